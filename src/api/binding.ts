@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import { conditionSchema, count, quantities, resourceRefSchema, stringMap, strings } from './common.ts';
+import type { Typed } from './object.ts';
+import {
+  conflictResolutionSchema,
+  failoverSchema,
+  placementSchema,
+  purgeModeSchema,
+  suspensionSchema,
+} from './policy.ts';
+
+const targetSchema = z.strictObject({ name: z.string(), replicas: count.optional() });
+export type Target = z.infer<typeof targetSchema>;
+
+const evictionTaskSchema = z.strictObject({
+  fromCluster: z.string(),
+  replicas: count.optional(),
+  reason: z.string(),
+  message: z.string().optional(),
+  producer: z.string(),
+  purgeMode: purgeModeSchema.optional(),
+  gracePeriodSeconds: count.optional(),
+  suppressDeletion: z.boolean().optional(),
+  creationTimestamp: z.string().optional(),
+  clustersBeforeFailover: strings.optional(),
+  preservedLabelState: stringMap.optional(),
+});
+export type EvictionTask = z.infer<typeof evictionTaskSchema>;
+
+export const bindingSpecSchema = z.strictObject({
+  resource: resourceRefSchema.extend({ uid: z.string().optional(), resourceVersion: z.string().optional() }),
+  replicas: count.optional(),
+  replicaRequirements: z.looseObject({ resourceRequest: quantities.optional() }).optional(),
+  components: z.array(z.looseObject({})).optional(),
+  clusters: z.array(targetSchema).optional(),
+  placement: placementSchema.optional(),
+  gracefulEvictionTasks: z.array(evictionTaskSchema).optional(),
+  requiredBy: z
+    .array(
+      z.strictObject({
+        namespace: z.string().optional(),
+        name: z.string(),
+        clusters: z.array(targetSchema).optional(),
+      }),
+    )
+    .optional(),
+  schedulerName: z.string().optional(),
+  propagateDeps: z.boolean().optional(),
+  failover: failoverSchema.optional(),
+  conflictResolution: conflictResolutionSchema.optional(),
+  rescheduleTriggeredAt: z.string().optional(),
+  suspension: suspensionSchema.extend({ scheduling: z.boolean().optional() }).optional(),
+  preserveResourcesOnDeletion: z.boolean().optional(),
+  schedulePriority: z.strictObject({ priority: z.int().optional() }).optional(),
+  workloadAffinityGroups: z
+    .strictObject({ affinityGroup: z.string().optional(), antiAffinityGroup: z.string().optional() })
+    .optional(),
+});
+export type BindingSpec = z.infer<typeof bindingSpecSchema>;
+
+const copyStatusSchema = z.strictObject({
+  clusterName: z.string(),
+  applied: z.boolean().optional(),
+  appliedMessage: z.string().optional(),
+  health: z.enum(['Healthy', 'Unhealthy', 'Unknown']).optional(),
+  status: z
+    .looseObject({
+      replicas: count.optional(),
+      readyReplicas: count.optional(),
+      /** Stored so that the timer of application failover survives a restart. */
+      unhealthySince: z.string().optional(),
+    })
+    .optional(),
+});
+/** How one cluster's copy of an object is doing. */
+export type CopyStatus = z.infer<typeof copyStatusSchema>;
+export type Health = NonNullable<CopyStatus['health']>;
+
+export const bindingStatusSchema = z.strictObject({
+  schedulerObservedGeneration: z.int().optional(),
+  schedulerObservingAffinityName: z.string().optional(),
+  lastScheduledTime: z.string().optional(),
+  conditions: z.array(conditionSchema).optional(),
+  aggregatedStatus: z.array(copyStatusSchema).optional(),
+});
+export type BindingStatus = z.infer<typeof bindingStatusSchema>;
+
+/** A ResourceBinding or a ClusterResourceBinding. */
+export type Binding = Typed<BindingSpec, BindingStatus>;

@@ -1,0 +1,31 @@
+import { compareText } from './object.ts';
+
+export interface Problem {
+  severity: 'error' | 'warning';
+  /** From the root of the folder that was read, with forward slashes. */
+  file?: string;
+  line?: number;
+  /** Names the object and the field, and says what to do next. Never quotes a Secret's value. */
+  message: string;
+}
+
+export function hasErrors(problems: readonly Problem[]): boolean {
+  return problems.some((problem) => problem.severity === 'error');
+}
+
+export function formatProblem({ file, line, message }: Problem): string {
+  return file ? `${file}${line ? `:${line}` : ''} ${message}` : message;
+}
+
+export function compareProblems(a: Problem, b: Problem): number {
+  return (
+    compareText(a.severity, b.severity) ||
+    compareText(a.file ?? '', b.file ?? '') ||
+    (a.line ?? 0) - (b.line ?? 0) ||
+    compareText(a.message, b.message)
+  );
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

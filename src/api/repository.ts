@@ -1,0 +1,34 @@
+import type { Binding } from './binding.ts';
+import type { Cluster } from './cluster.ts';
+import type { Config } from './config.ts';
+import type { KubeObject } from './object.ts';
+import type { Problem } from './problem.ts';
+
+/**
+ * An object and where it was written. Nobody edits one, and a reader hands back the same one for as long as its
+ * file is unchanged, so later steps may cache by identity.
+ */
+export interface Sourced<T extends KubeObject = KubeObject> {
+  readonly object: T;
+  readonly file?: string;
+  readonly line?: number;
+  /** The line of a field, or of its nearest parent that was written. Slow: meant for problems. */
+  readonly lineOf?: (path: readonly (string | number)[]) => number | undefined;
+}
+
+/** What a commit or a folder holds. */
+export interface Repository {
+  readonly config: Config;
+  /** The valid objects, each once, with namespaces filled in and server-set fields dropped. */
+  readonly objects: readonly Sourced[];
+  readonly problems: readonly Problem[];
+  readonly skipped: readonly { file: string; reason: string }[];
+}
+
+/** What exists now: read from a hub, from the status branch or from `--live`. */
+export interface Live {
+  readonly clusters: readonly Cluster[];
+  readonly bindings: readonly Binding[];
+}
+
+export const NO_LIVE_STATE: Live = { clusters: [], bindings: [] };

@@ -1,0 +1,49 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { messageOf } from '../api/problem.ts';
+import { scrubUrls } from '../report/redact.ts';
+
+interface CommandModule {
+  register(program: Command): void;
+}
+
+// Only the command that was asked for is loaded, which keeps `plan` from paying for the daemon's imports.
+const COMMANDS = new Map<string, () => Promise<CommandModule>>([
+  ['plan', () => import('./plan.ts')],
+  ['render', () => import('./render.ts')],
+  ['explain', () => import('./explain.ts')],
+  ['diff', () => import('./diff.ts')],
+  ['simulate', () => import('./simulate.ts')],
+  ['preview', () => import('./preview.ts')],
+  ['run', () => import('./run.ts')],
+  ['status', () => import('./status.ts')],
+  ['approve', () => import('./approve.ts')],
+  ['pause', () => import('./pause.ts')],
+  ['resume', () => import('./resume.ts')],
+  ['crds', () => import('./crds.ts')],
+  ['demo', () => import('./demo.ts')],
+]);
+
+const { version, description } = createRequire(import.meta.url)('../../package.json');
+const program = new Command('berth')
+  .description(description)
+  .version(version)
+  .showHelpAfterError('Add --help for usage.')
+  .addHelpText(
+    'after',
+    '\nExit status: 0 fine; 1 the repository has errors or something is unschedulable; 2 a wrong call or a failure to run.',
+  )
+  .exitOverride();
+
+// A reader such as `head` may close the pipe early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? undefined : 2));
+
+try {
+  const asked = COMMANDS.get(process.argv[2] ?? '');
+  for (const load of asked ? [asked] : COMMANDS.values()) (await load()).register(program);
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) process.stderr.write(`berth: ${scrubUrls(messageOf(error))}\n`);
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;
+}

@@ -1,0 +1,120 @@
+import type { Binding, Target } from '../api/binding.ts';
+import type { Cluster } from '../api/cluster.ts';
+import type { MultiClusterIngress, MultiClusterService } from '../api/networking.ts';
+import type { KubeObject, ResourceRef } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import type { Live, Repository, Sourced } from '../api/repository.ts';
+import type { Plugin } from './plugin.ts';
+
+/** Everything that a plan depends on. */
+export interface Snapshot {
+  readonly repository: Pick<Repository, 'config' | 'objects'>;
+  readonly live: Live;
+  /** Milliseconds since the epoch. */
+  readonly now: number;
+  readonly plugins?: readonly Plugin[];
+  /** The keys of objects to place afresh, as a WorkloadRebalancer would. */
+  readonly rebalance?: ReadonlySet<string>;
+  /**
+   * Schedules the live bindings that name this scheduler, each from its own spec, in place of the repository's
+   * workloads. Karmada's controllers then own taints and remedy actions, so live ones are taken as they are.
+   */
+  readonly schedulerName?: string;
+}
+
+export type Reason = 'Success' | 'NoClusterFit' | 'Unschedulable' | 'SchedulerError';
+
+export interface PolicyRef {
+  kind: string;
+  namespace?: string;
+  name: string;
+}
+
+/** Why a cluster of the earlier binding is not in the new one. */
+export interface Departure {
+  cluster: string;
+  reason: 'PlacementChanged' | 'TaintUntolerated' | 'ApplicationFailure' | 'ClusterRemoved';
+  message: string;
+  purgeMode: 'Directly' | 'Gracefully' | 'Never';
+}
+
+export interface PlannedBinding {
+  /** `keyOf(resource)`. */
+  readonly key: string;
+  readonly resource: ResourceRef;
+  /** What placed it: a policy, a MultiClusterService, a MultiClusterIngress, or a workload that depends on it. */
+  readonly policy: PolicyRef;
+  /** The manifest before replicas and overrides. Absent when scheduling from a binding's own spec. */
+  readonly source?: Sourced;
+  readonly scheduled: boolean;
+  readonly reason: Reason;
+  readonly message: string;
+  /** Sorted by name. When not scheduled, the last placement. */
+  readonly clusters: readonly Target[];
+  readonly departures: readonly Departure[];
+  /** Why `clusters` differs from the earlier binding, in a few words. Empty when it does not. */
+  readonly cause: string;
+  /** Where the manifest keeps its replica count, for kinds that have one. */
+  readonly replicasPath?: readonly string[];
+  /** The term of `clusterAffinities` in use. */
+  readonly affinityName?: string;
+  /**
+   * The binding to store: its name, the annotations that the next plan reads back, and its whole spec apart from
+   * `gracefulEvictionTasks`. It has no status.
+   */
+  readonly record: Binding;
+}
+
+export interface PlannedCluster {
+  readonly name: string;
+  /** Git's declaration over the live object, with the taints and remedy actions that are now in force. */
+  readonly cluster: Cluster;
+  /** The metadata and spec that Berth applies to the hub. Absent when it has nothing to declare. */
+  readonly declaration?: Cluster;
+  readonly inGit: boolean;
+  /** Git declared it and has stopped. It is offered to no workload, and goes once nothing is left on it. */
+  readonly removed: boolean;
+  /** False when its Ready condition is anything but True. With no such condition it counts as ready. */
+  readonly ready: boolean;
+  readonly remedyActions: readonly string[];
+  /** The fullest resource's share in use after this plan, from 0 up, where capacity is known. */
+  readonly load?: number;
+}
+
+export interface PlannedService {
+  readonly namespace: string;
+  readonly name: string;
+  readonly object: MultiClusterService;
+  readonly providers: readonly string[];
+  readonly consumers: readonly string[];
+  /** The providers under TrafficControl. */
+  readonly blocked: readonly string[];
+}
+
+export interface PlannedIngress {
+  readonly namespace: string;
+  readonly name: string;
+  readonly object: MultiClusterIngress;
+  readonly serviceLocations: readonly { name: string; clusters: string[] }[];
+  readonly trafficBlockClusters: readonly string[];
+}
+
+/** A cluster's copy of an object, or the reason that it is held there. */
+export type Rendered = { readonly manifest: KubeObject } | { readonly held: string };
+
+export interface Plan {
+  /** Sorted by key. */
+  readonly bindings: readonly PlannedBinding[];
+  readonly clusters: readonly PlannedCluster[];
+  readonly services: readonly PlannedService[];
+  readonly ingresses: readonly PlannedIngress[];
+  /** The planner's own; the reader's are in the repository. */
+  readonly problems: readonly Problem[];
+  /** When the first running timer ends, after which the same inputs give another plan. */
+  readonly replanAt?: number;
+  /**
+   * A binding's manifest for one cluster, with its share of replicas and the overrides. `replicas` replaces the
+   * share, for a cluster that keeps its replicas until others are healthy.
+   */
+  render(binding: PlannedBinding, cluster: string, replicas?: number): Rendered;
+}

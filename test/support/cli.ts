@@ -1,0 +1,25 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+
+export const projectPath = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+const entry = process.env.TEST_BUILT_CLI
+  ? [projectPath('dist/cli/main.js')]
+  : ['--import', pathToFileURL(projectPath('node_modules/tsx/dist/loader.mjs')).href, projectPath('src/cli/main.ts')];
+
+/** Starts the `berth` command. */
+export const spawnBerth = (args, { env = {}, nodeArgs = [], ...options } = {}) =>
+  spawn(process.execPath, [...nodeArgs, ...entry, ...args], {
+    stdio: ['ignore', 'pipe', 'pipe'],
+    env: { ...process.env, NO_COLOR: '1', ...env },
+    ...options,
+  });
+
+/** Runs the `berth` command to its end. */
+export async function berth(args, options = {}) {
+  const child = spawnBerth(args, options);
+  const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
+  return { status, stdout, stderr };
+}
