@@ -1,13 +1,11 @@
 import type { Binding, CopyStatus } from '../api/binding.ts';
 import type { Config } from '../api/config.ts';
 import type { ResourceRef } from '../api/object.ts';
-import type { Live } from '../api/repository.ts';
+import type { Live, Sourced } from '../api/repository.ts';
 import type { Plan, PlannedBinding } from '../plan/types.ts';
 
 /** What a member holds of one object, as far as Berth has seen. */
 export interface Copy extends Omit<CopyStatus, 'clusterName'> {
-  /** The copy has been removed or released, so its record may go. */
-  gone?: boolean;
   /** The replica count that Berth asked of the copy that this describes. */
   askedReplicas?: number;
 }
@@ -17,12 +15,16 @@ export interface ChangeInput {
   readonly live: Live;
   readonly config: Config;
   readonly now: number;
+  /** The repository's objects, for the policies of what has left the plan. */
+  readonly objects?: readonly Sourced[];
   /** Ids from `Berth-Approve` trailers. */
   readonly approvals?: ReadonlySet<string>;
   /** Clusters that get no write. */
   readonly paused?: (cluster: string) => boolean;
   /** Without it health cannot be known, and a move shrinks as it grows. */
   readonly observe?: (cluster: string, key: string) => Copy | undefined;
+  /** Whether a copy has been removed or released, so that its record may go. */
+  readonly gone?: (cluster: string, key: string) => boolean;
 }
 
 export type Action =

@@ -1,0 +1,55 @@
+import { describe, groupOf } from '../api/object.ts';
+import type { Plan } from '../plan/types.ts';
+import type { Draft } from './draft.ts';
+import { isCrd, isNamespace } from './release.ts';
+
+const RUNS_PODS = new Set(['DaemonSet', 'CronJob', 'Pod']);
+
+function isWorkload({ resource, planned, earlier }: Draft): boolean {
+  return RUNS_PODS.has(resource.kind) || (planned?.record ?? earlier)?.spec.replicas !== undefined;
+}
+
+/** Whether deleting the first object would take the second with it. */
+function contains({ resource: outer }: Draft, inner: Draft['resource']): boolean {
+  if (isNamespace(outer)) return inner.namespace === outer.name;
+  return outer.name.slice(outer.name.indexOf('.') + 1) === groupOf(inner.apiVersion);
+}
+
+const isContainer = ({ resource }: Draft): boolean => isNamespace(resource) || isCrd(resource);
+
+/** A Namespace or CRD that opted in to deletion is still only released while planned objects live in it. */
+export function spareContainers(leaving: readonly Draft[], plan: Plan): void {
+  for (const draft of leaving.filter(isContainer)) {
+    for (const leaver of draft.leavers) {
+      leaver.release ||= plan.bindings.some(
+        ({ resource, clusters }) =>
+          contains(draft, resource) && clusters.some(({ name }) => name === leaver.task.fromCluster),
+      );
+    }
+  }
+}
+
+/**
+ * Workloads leave a cluster first, then what they may use, then Namespaces and CRDs. A pod can use anything in its
+ * namespace without naming it, such as a Service or a Role, so everything there waits.
+ */
+export function orderDepartures(leaving: readonly Draft[]): void {
+  const workloadIn = new Map<string, Draft>();
+  for (const draft of leaving.filter(isWorkload)) {
+    for (const { task } of draft.leavers) {
+      workloadIn.set(`${task.fromCluster}/${draft.resource.namespace ?? ''}`, draft).set(`${task.fromCluster}/`, draft);
+    }
+  }
+  for (const draft of leaving.filter((candidate) => !isWorkload(candidate))) {
+    for (const leaver of draft.leavers) {
+      const cluster = leaver.task.fromCluster;
+      const first = isContainer(draft)
+        ? leaving.find(
+            (other) =>
+              contains(draft, other.resource) && other.leavers.some(({ task }) => task.fromCluster === cluster),
+          )
+        : workloadIn.get(`${cluster}/${draft.resource.namespace ?? ''}`);
+      if (first) leaver.waitingFor ??= `${describe(first.resource)} to leave ${cluster}`;
+    }
+  }
+}
