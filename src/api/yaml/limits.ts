@@ -1,0 +1,36 @@
+export const MAX_NESTING = 100;
+/** The parser holds some 200 bytes for each token of a document, so this is what bounds its memory. */
+export const MAX_TOKENS = 600_000;
+const MAX_ALIAS_BYTES = 16 * 2 ** 20;
+
+/** Text that cannot be read. Its wording never includes any of that text, which may be a secret. */
+export class YamlError extends Error {
+  readonly line: number;
+  readonly reason: string;
+
+  constructor(line: number, reason: string) {
+    super(`line ${line}: ${reason}`);
+    this.line = line;
+    this.reason = reason;
+  }
+}
+
+/** Text that is refused for its size or shape. Nothing after it in the file is worth reading. */
+export class LimitError extends YamlError {}
+
+export const tooDeep = (line: number) =>
+  new LimitError(line, `The nesting here is deeper than the limit of ${MAX_NESTING} levels.`);
+
+export const tooManyTokens = (line: number) =>
+  new LimitError(line, `This document is past the limit of ${MAX_TOKENS.toLocaleString('en')} tokens. Split it up.`);
+
+/** Counts what the aliases of one file expand to. */
+export class AliasBudget {
+  used = 0;
+
+  spend(bytes: number, line: () => number): void {
+    this.used += bytes;
+    if (this.used <= MAX_ALIAS_BYTES) return;
+    throw new LimitError(line(), `The aliases in this file expand past the limit of ${MAX_ALIAS_BYTES / 2 ** 20} MiB.`);
+  }
+}
