@@ -1,0 +1,66 @@
+import { findCondition } from '../api/common.ts';
+import { compareText } from '../api/object.ts';
+import type { Plan, PlannedCluster, PlannedIngress, PlannedService } from '../plan/types.ts';
+import type { ClusterSummary, IngressSummary, ServiceSummary } from './status-format.ts';
+
+/** The plan's clusters, services and ingresses as plain data, with nothing of how a cluster is reached. */
+export function fleetOf(plan: Plan): {
+  clusters: ClusterSummary[];
+  services: ServiceSummary[];
+  ingresses: IngressSummary[];
+} {
+  const totals = new Map(plan.clusters.map(({ name }) => [name, { objects: 0, replicas: 0 }]));
+  for (const binding of plan.bindings) {
+    for (const { name, replicas = 0 } of binding.clusters) {
+      const total = totals.get(name);
+      if (!total) continue;
+      total.objects += 1;
+      total.replicas += replicas;
+    }
+  }
+  return {
+    clusters: plan.clusters.map((cluster) => clusterSummary(cluster, totals.get(cluster.name))),
+    services: plan.services.map(serviceSummary).sort(byNameThenNamespace),
+    ingresses: plan.ingresses.map(ingressSummary).sort(byNameThenNamespace),
+  };
+}
+
+type Named = { readonly namespace?: string; readonly name: string };
+
+export function byNameThenNamespace(a: Named, b: Named): number {
+  return compareText(a.name, b.name) || compareText(a.namespace ?? '', b.namespace ?? '');
+}
+
+function clusterSummary(planned: PlannedCluster, totals = { objects: 0, replicas: 0 }): ClusterSummary {
+  const { spec, status } = planned.cluster;
+  const probe = findCondition(status?.conditions, 'Ready');
+  return {
+    name: planned.name,
+    provider: spec?.provider,
+    region: spec?.region,
+    zones: spec?.zones ?? (spec?.zone ? [spec.zone] : []),
+    version: status?.kubernetesVersion,
+    ready: probe ? planned.ready : undefined,
+    notReadyReason: planned.ready ? undefined : probe?.reason,
+    removed: planned.removed,
+    taints: (spec?.taints ?? []).map(({ key, value, effect }) => `${key}${value ? `=${value}` : ''}:${effect}`),
+    remedyActions: [...planned.remedyActions],
+    load:
+      planned.load === undefined || !Number.isFinite(planned.load) ? undefined : Math.round(planned.load * 100) / 100,
+    ...totals,
+  };
+}
+
+export function serviceSummary({ namespace, name, providers, consumers, blocked }: PlannedService): ServiceSummary {
+  return { namespace, name, providers: [...providers], consumers: [...consumers], blocked: [...blocked] };
+}
+
+export function ingressSummary(ingress: PlannedIngress): IngressSummary {
+  return {
+    namespace: ingress.namespace,
+    name: ingress.name,
+    hosts: [...new Set(ingress.object.spec.rules?.flatMap(({ host }) => host ?? []))],
+    serviceLocations: [...ingress.serviceLocations],
+    trafficBlockClusters: [...ingress.trafficBlockClusters],
+  };
+}

@@ -1,0 +1,63 @@
+import type { Binding, CopyStatus } from '../api/binding.ts';
+import { findCondition } from '../api/common.ts';
+import type { Tone } from './document.ts';
+
+/** How an object is doing across the fleet, worst first. */
+export const STATES = {
+  unschedulable: { label: 'Unschedulable', tone: 'bad' },
+  notApplied: { label: 'Not applied', tone: 'bad' },
+  unhealthy: { label: 'Unhealthy', tone: 'bad' },
+  leaving: { label: 'Leaving', tone: 'warn' },
+  moving: { label: 'Moving', tone: 'warn' },
+  unknown: { label: 'Not known', tone: 'quiet' },
+  healthy: { label: 'Healthy', tone: 'good' },
+} as const satisfies Record<string, { label: string; tone: Tone }>;
+export type State = keyof typeof STATES;
+
+export interface Standing {
+  readonly state: State;
+  /** What is wrong, for the states whose tone is bad. */
+  readonly detail: string;
+  /** The copies that are not applied or not healthy. */
+  readonly troubled: readonly string[];
+}
+
+const standings = new WeakMap<Binding, Standing>();
+
+export function standingOf(binding: Binding): Standing {
+  const standing = standings.get(binding) ?? judge(binding);
+  standings.set(binding, standing);
+  return standing;
+}
+
+function judge({ spec, status }: Binding): Standing {
+  const reported = new Map(status?.aggregatedStatus?.map((copy) => [copy.clusterName, copy]));
+  const copies = (spec.clusters ?? []).map(({ name }): CopyStatus => reported.get(name) ?? { clusterName: name });
+  const refused = copies.filter((copy) => !copy.applied && copy.appliedMessage);
+  const unhealthy = copies.filter((copy) => copy.health === 'Unhealthy');
+  const troubled = [...new Set([...refused, ...unhealthy].map((copy) => copy.clusterName))];
+  const standing = (state: State, detail = '') => ({ state, detail, troubled });
+
+  const scheduled = findCondition(status?.conditions, 'Scheduled');
+  if (scheduled?.status === 'False') return standing('unschedulable', scheduled.message || scheduled.reason);
+  if (refused.length)
+    return standing(
+      'notApplied',
+      byCluster(refused, (copy) => copy.appliedMessage ?? ''),
+    );
+  if (unhealthy.length) return standing('unhealthy', byCluster(unhealthy, readiness));
+  if (spec.gracefulEvictionTasks?.length) return standing(copies.length ? 'moving' : 'leaving');
+  return standing(copies.length && copies.every((copy) => copy.health === 'Healthy') ? 'healthy' : 'unknown');
+}
+
+function readiness({ status }: CopyStatus): string {
+  return status?.replicas === undefined ? 'not healthy' : `${status.readyReplicas ?? 0} of ${status.replicas} ready`;
+}
+
+/** Says each message once, after the clusters that gave it. */
+function byCluster(copies: readonly CopyStatus[], messageOf: (copy: CopyStatus) => string): string {
+  const clusters = new Map<string, string[]>();
+  for (const copy of copies)
+    clusters.set(messageOf(copy), [...(clusters.get(messageOf(copy)) ?? []), copy.clusterName]);
+  return [...clusters].map(([message, names]) => `${names.join(', ')}: ${message}`).join('; ');
+}

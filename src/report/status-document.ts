@@ -1,0 +1,198 @@
+import type { Binding } from '../api/binding.ts';
+import { TRAFFIC_CONTROL } from '../api/cluster.ts';
+import { compareText, keyOf } from '../api/object.ts';
+import {
+  type Block,
+  code,
+  command,
+  joined,
+  list,
+  note,
+  paragraph,
+  section,
+  state,
+  strong,
+  type Text,
+  table,
+  title,
+} from './document.ts';
+import { STATES, standingOf } from './health.ts';
+import { clustersSection, problemsSection, trafficSections } from './sections.ts';
+import { bindingsFile, type Status } from './status-format.ts';
+import { counted, namesText, number, objectText, replicasOf, shortRevision, sum, targetsText } from './words.ts';
+
+const DELIVERY: Record<Status['mode'], string> = {
+  direct: 'applied straight to the clusters',
+  git: 'delivered through Git',
+  karmada: 'delivered by Karmada',
+};
+
+/** The state of a fleet for people, with what needs attention first. No table has more than `most` rows. */
+export function statusDocument(status: Status, stored: readonly Binding[], most: number): Block[] {
+  const bindings = stored
+    .map((binding) => ({ binding, key: keyOf(binding.spec.resource) }))
+    .sort((a, b) => compareText(a.key, b.key))
+    .map(({ binding }) => binding);
+  const troubled = bindings.filter(isTroubled);
+  return [
+    title('Fleet status'),
+    ...glance(status, troubled.length),
+    ...problemsSection('error', status.problems, most),
+    ...section('Waiting for approval', ...status.holds.map((hold) => holdBlocks(hold, most))),
+    ...section('Paused', pausesTable(status.pauses, most)),
+    ...section('Needs attention', troubleTable(troubled, most)),
+    ...section('Moving', movesTable(status.moves, most)),
+    ...clustersSection(status.clusters, most),
+    ...section('Namespaces', bindings.length > most ? namespacesTable(bindings, most) : []),
+    ...section('What runs where', placementTable(bindings, status.observed, most)),
+    ...trafficSections(status, most),
+    ...problemsSection('warning', status.problems, most),
+  ];
+}
+
+function isTroubled(binding: Binding): boolean {
+  return STATES[standingOf(binding).state].tone === 'bad';
+}
+
+function glance(status: Status, troubled: number): Block[] {
+  const { counts, clusters, observed, refused, revision } = status;
+  const size = [counted(counts.bindings ?? 0, 'object'), counted(counts.replicas ?? 0, 'replica')].join(', ');
+  const blocks = [
+    paragraph(joined(verdicts(status, troubled), ' · ')),
+    paragraph(
+      `${size} on ${counted(clusters.length, 'cluster')}. Commit `,
+      code(shortRevision(revision)),
+      ` is in force, ${DELIVERY[status.mode]}.`,
+    ),
+  ];
+  if (refused) {
+    blocks.push(
+      paragraph(
+        strong('A later commit was refused.'),
+        ' Nothing of ',
+        code(shortRevision(refused)),
+        ' is delivered until its errors are mended.',
+      ),
+    );
+  }
+  if (!observed) {
+    blocks.push(
+      note(
+        'Nothing observes the clusters, so this shows what was decided. Whether it has arrived and is healthy is not known, and a move shrinks as it grows. Give the daemon --members to see health.',
+      ),
+    );
+  }
+  return blocks;
+}
+
+/** The first line: everything that is amiss, or that nothing is. */
+function verdicts({ counts, clusters, holds, pauses, moves, refused, observed }: Status, troubled: number): Text[] {
+  const down = clusters.filter((cluster) => cluster.ready === false).length;
+  const blocked = clusters.filter((cluster) => cluster.remedyActions.includes(TRAFFIC_CONTROL)).length;
+  const unknown = observed ? (counts.unknown ?? 0) : 0;
+  const fleetPaused = pauses.some((pause) => !pause.cluster);
+  const found = [
+    refused ? state('bad', 'Commit refused') : counts.errors && state('bad', counted(counts.errors, 'error')),
+    down && state('bad', `${counted(down, 'cluster')} not ready`),
+    troubled && state('bad', `${counted(troubled, 'object')} in need of attention`),
+    holds.length && state('warn', `${counted(counts.held ?? 0, 'change')} waiting for approval`),
+    pauses.length && state('warn', fleetPaused ? 'Fleet paused' : `${counted(pauses.length, 'cluster')} paused`),
+    blocked && state('warn', `Traffic blocked on ${counted(blocked, 'cluster')}`),
+    moves.length && state('warn', `${counted(moves.length, 'move')} under way`),
+    unknown && state('quiet', `Health of ${counted(unknown, 'object')} not known yet`),
+  ].filter((verdict) => typeof verdict === 'object');
+  if (found.length) return found;
+  if (!counts.bindings) return [state('quiet', 'Nothing is placed')];
+  return [observed ? state('good', 'Everything is delivered and healthy') : state('good', 'Everything is placed')];
+}
+
+function holdBlocks({ id, reason, items }: Status['holds'][number], most: number): Block[] {
+  return [
+    paragraph(reason),
+    ...list('held change', items, (item) => item, most),
+    paragraph('To let exactly this go ahead, run the following and push. To drop it, revert the commit.'),
+    command(`berth approve ${id}`),
+  ];
+}
+
+function pausesTable(pauses: Status['pauses'], most: number): Block[] {
+  return table(
+    'pause',
+    pauses,
+    {
+      What: ({ cluster }) => (cluster ? code(cluster) : 'The whole fleet'),
+      By: ({ by }) => code(by),
+      Since: ({ since }) => code(since),
+      Until: ({ until }) => (until ? code(until) : 'resumed'),
+      Reason: ({ reason }) => reason ?? '',
+    },
+    most,
+  );
+}
+
+function stateText(binding: Binding): Text {
+  const { label, tone } = STATES[standingOf(binding).state];
+  return state(tone, label);
+}
+
+function troubleTable(troubled: readonly Binding[], most: number): Block[] {
+  const rank = (binding: Binding) => Object.keys(STATES).indexOf(standingOf(binding).state);
+  return table(
+    'object',
+    troubled.toSorted((a, b) => rank(a) - rank(b)),
+    {
+      Object: ({ spec }) => objectText(spec.resource),
+      State: stateText,
+      Why: (binding) => standingOf(binding).detail,
+    },
+    most,
+  );
+}
+
+function movesTable(moves: Status['moves'], most: number): Block[] {
+  return table(
+    'move',
+    moves,
+    {
+      Object: ({ resource }) => objectText(resource),
+      Leaving: ({ from }) => namesText(from),
+      'Going to': ({ to }) => namesText(to),
+      'Waiting for': ({ waitingFor }) => waitingFor,
+    },
+    most,
+  );
+}
+
+function namespacesTable(bindings: readonly Binding[], most: number): Block[] {
+  const groups = new Map<string | undefined, Binding[]>();
+  for (const binding of bindings) {
+    const group = groups.get(binding.metadata.namespace) ?? [];
+    groups.set(binding.metadata.namespace, group);
+    group.push(binding);
+  }
+  return table(
+    'namespace',
+    [...groups],
+    {
+      Namespace: ([namespace]) => ({ file: bindingsFile(namespace), label: namespace ?? '(cluster-scoped)' }),
+      Objects: ([, group]) => number(group.length),
+      Replicas: ([, group]) => number(sum(group, ({ spec }) => replicasOf(spec.clusters ?? []))),
+      'Need attention': ([, group]) =>
+        group.some(isTroubled) ? state('bad', number(group.filter(isTroubled).length)) : '',
+    },
+    most,
+  );
+}
+
+function placementTable(bindings: readonly Binding[], observed: boolean, most: number): Block[] {
+  return table(
+    'object',
+    bindings,
+    {
+      Object: ({ spec }) => objectText(spec.resource),
+      State: (binding) => (observed || standingOf(binding).state !== 'unknown' ? stateText(binding) : ''),
+      Where: ({ spec }) => targetsText(spec.clusters ?? []),
+    },
+    most,
+  );
+}

@@ -1,0 +1,69 @@
+import { z } from 'zod';
+import { strings } from '../api/common.ts';
+
+// These schemas let unknown fields by, so that an older `berth status` can read what a newer daemon wrote.
+const text = z.string();
+const resource = z.object({ apiVersion: text, kind: text, namespace: text.optional(), name: text });
+
+const cluster = z.object({
+  name: text,
+  provider: text.optional(),
+  region: text.optional(),
+  zones: strings,
+  version: text.optional(),
+  /** Absent when nothing has probed the cluster. */
+  ready: z.boolean().optional(),
+  notReadyReason: text.optional(),
+  removed: z.boolean(),
+  taints: strings,
+  remedyActions: strings,
+  load: z.number().optional(),
+  objects: z.number(),
+  replicas: z.number(),
+});
+const service = z.object({ namespace: text, name: text, providers: strings, consumers: strings, blocked: strings });
+const ingress = z.object({
+  namespace: text,
+  name: text,
+  hosts: strings,
+  serviceLocations: z.array(z.object({ name: text, clusters: strings })),
+  trafficBlockClusters: strings,
+});
+
+/** status.json on the status branch. */
+export const statusSchema = z.object({
+  format: z.literal(1),
+  revision: text,
+  refused: text.optional(),
+  mode: z.enum(['direct', 'git', 'karmada']),
+  observed: z.boolean(),
+  counts: z.record(text, z.number()),
+  problems: z.array(
+    z.object({
+      severity: z.enum(['error', 'warning']),
+      file: text.optional(),
+      line: z.number().optional(),
+      message: text,
+    }),
+  ),
+  holds: z.array(z.object({ id: text, reason: text, items: strings })),
+  pauses: z.array(
+    z.object({ cluster: text.optional(), by: text, reason: text.optional(), since: text, until: text.optional() }),
+  ),
+  moves: z.array(z.object({ resource, from: strings, to: strings, waitingFor: text })),
+  clusters: z.array(cluster),
+  services: z.array(service),
+  ingresses: z.array(ingress),
+});
+
+export type Status = z.infer<typeof statusSchema>;
+export type ClusterSummary = z.infer<typeof cluster>;
+export type ServiceSummary = z.infer<typeof service>;
+export type IngressSummary = z.infer<typeof ingress>;
+
+export const STATUS_FILE = 'status.json';
+
+/** No namespace has an underscore in its name. */
+export function bindingsFile(namespace: string | undefined): string {
+  return `bindings/${namespace ? encodeURIComponent(namespace) : '_cluster'}.yaml`;
+}

@@ -1,0 +1,54 @@
+import { compareText } from '../api/object.ts';
+import { compareProblems } from '../api/problem.ts';
+import type { BindingChange } from '../changes/types.ts';
+import { fleetOf } from './fleet.ts';
+import { STATES, standingOf } from './health.ts';
+import type { Status } from './status-format.ts';
+import type { Report } from './types.ts';
+import { sum } from './words.ts';
+
+/** What a report says beyond its bindings. Fields are picked one by one, so that their order never varies. */
+export function statusOf(report: Report): Status {
+  const fleet = fleetOf(report.plan);
+  const problems = [...report.problems].sort(compareProblems);
+  const errors = problems.filter((problem) => problem.severity === 'error').length;
+  const states: Record<string, number> = Object.fromEntries(Object.keys(STATES).map((state) => [state, 0]));
+  for (const { state } of report.live.bindings.map(standingOf)) states[state] = (states[state] ?? 0) + 1;
+  return {
+    format: 1,
+    revision: report.revision,
+    refused: report.refused,
+    mode: report.mode,
+    observed: report.observed,
+    counts: {
+      clusters: fleet.clusters.length,
+      readyClusters: fleet.clusters.filter((cluster) => cluster.ready).length,
+      bindings: report.live.bindings.length,
+      replicas: sum(fleet.clusters, (cluster) => cluster.replicas),
+      ...states,
+      held: sum(report.holds, (hold) => hold.items.length),
+      errors,
+      warnings: problems.length - errors,
+    },
+    problems: problems.map(({ severity, file, line, message }) => ({ severity, file, line, message })),
+    holds: report.holds
+      .map(({ id, reason, items }) => ({ id, reason, items: [...items] }))
+      .sort((a, b) => compareText(a.id, b.id)),
+    pauses: report.pauses
+      .map(({ cluster, by, reason, since, until }) => ({ cluster, by, reason, since, until }))
+      .sort((a, b) => compareText(a.cluster ?? '', b.cluster ?? '')),
+    moves: report.changes.bindings.flatMap(moveOf),
+    ...fleet,
+  };
+}
+
+function moveOf({
+  resource: { apiVersion, kind, namespace, name },
+  record,
+  waitingFor,
+}: BindingChange): Status['moves'] {
+  if (!waitingFor) return [];
+  const from = (record?.spec.gracefulEvictionTasks ?? []).map((task) => task.fromCluster);
+  const to = (record?.spec.clusters ?? []).map((target) => target.name);
+  return [{ resource: { apiVersion, kind, namespace, name }, from, to, waitingFor }];
+}

@@ -1,0 +1,75 @@
+import type { Target } from '../api/binding.ts';
+import type { ResourceRef } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import { code, joined, type Text } from './document.ts';
+
+/** `en-US` digit groups, without the cost of loading a locale. */
+export function number(value: number): string {
+  return String(value).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+export function counted(count: number, noun: string): string {
+  return `${number(count)} ${noun}${count === 1 ? '' : /(s|x)$/.test(noun) ? 'es' : 's'}`;
+}
+
+export function duration(milliseconds: number): string {
+  const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  if (seconds < 120) return counted(seconds, 'second');
+  if (seconds < 2 * 3600) return counted(Math.floor(seconds / 60), 'minute');
+  if (seconds < 48 * 3600) return counted(Math.floor(seconds / 3600), 'hour');
+  return counted(Math.floor(seconds / 86_400), 'day');
+}
+
+export function percent(share: number | undefined): string {
+  return share === undefined ? '' : `${Math.round(share * 100)}%`;
+}
+
+export function shortRevision(revision: string): string {
+  return revision.slice(0, 8);
+}
+
+export function sum<T>(values: readonly T[], amount: (value: T) => number | undefined): number {
+  return values.reduce((total, value) => total + (amount(value) ?? 0), 0);
+}
+
+export function replicasOf(targets: readonly Target[]): number {
+  return sum(targets, (target) => target.replicas);
+}
+
+export function sameTargets(a: readonly Target[], b: readonly Target[]): boolean {
+  return a.length === b.length && a.every(({ name, replicas }, i) => name === b[i]?.name && replicas === b[i].replicas);
+}
+
+export function objectText({ kind, namespace, name }: Pick<ResourceRef, 'kind' | 'namespace' | 'name'>): Text {
+  return [`${kind} `, code(namespace ? `${namespace}/${name}` : name)];
+}
+
+/** The first of many things, and how many more there are. */
+export function some<T>(values: readonly T[], text: (value: T) => Text, most = 12): Text {
+  const rest = values.length - most;
+  return [joined(values.slice(0, most).map(text)), rest > 0 ? ` and ${number(rest)} more` : ''];
+}
+
+export function namesText(names: readonly string[]): Text {
+  return some(names, code);
+}
+
+/** A placement, such as `ash 2, birch 1`. */
+export function targetsText(targets: readonly Target[], most?: number): Text {
+  if (!targets.length) return 'nowhere';
+  return some(targets, ({ name, replicas }) => [code(name), replicas === undefined ? '' : ` ${replicas}`], most);
+}
+
+/** A long placement is narrowed to the clusters where it differs from another, so that the change stays in sight. */
+export function changedTargetsText(targets: readonly Target[], other: readonly Target[]): Text {
+  if (Math.max(targets.length, other.length) <= 8) return targetsText(targets);
+  const shares = new Map(other.map(({ name, replicas }) => [name, replicas]));
+  const changed = targets.filter(({ name, replicas }) => !shares.has(name) || shares.get(name) !== replicas);
+  const same = targets.length - changed.length;
+  if (!same) return targetsText(targets);
+  return [changed.length ? [targetsText(changed), ', '] : '', `${counted(same, 'cluster')} unchanged`];
+}
+
+export function problemText({ file, line, message }: Problem): Text {
+  return file ? [code(line ? `${file}:${line}` : file), ' ', message] : message;
+}
