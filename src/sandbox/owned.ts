@@ -1,0 +1,84 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import fs from 'node:fs';
+import type { Socket } from 'node:net';
+import os from 'node:os';
+import path from 'node:path';
+import { type Probe, until } from './until.ts';
+
+/**
+ * Runs a shell command once this process is gone, even after `kill -9`: the shell waits on a pipe that only this
+ * process holds. Returns a function that calls it off.
+ */
+function afterOwnerEnds(command: string, argument: string): () => void {
+  const guard = spawn('/bin/sh', ['-c', `read -r _; ${command}`, 'guard', argument], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+    detached: true,
+  });
+  // Without a POSIX shell, only an orderly stop cleans up.
+  guard.on('error', () => {}).unref();
+  (guard.stdin as Socket).unref();
+  return () => guard.kill('SIGKILL');
+}
+
+/** A temporary folder that does not outlive this process. */
+export function ownedFolder(prefix: string): { path: string; remove(): Promise<void> } {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), prefix));
+  // The pause lets the programs that write there end first.
+  const callOff = afterOwnerEnds('sleep 1; rm -rf -- "$1"', folder);
+  return {
+    path: folder,
+    remove: () => fs.promises.rm(folder, { recursive: true, force: true, maxRetries: 5 }).finally(callOff),
+  };
+}
+
+/** A program that logs to a file and does not outlive this process. */
+export class OwnedProcess {
+  readonly #child: ChildProcess;
+  readonly #log: string;
+  readonly #name: string;
+  readonly #ended: Promise<string>;
+
+  constructor(command: string, args: readonly string[], log: string, env: NodeJS.ProcessEnv = process.env) {
+    const output = fs.openSync(log, 'a');
+    // Detached, so that Ctrl-C reaches only the owner, which then stops things in order.
+    const child = spawn(command, args, { stdio: ['ignore', output, output], env, detached: true });
+    fs.closeSync(output);
+    const callOff = child.pid ? afterOwnerEnds('kill -9 "$1"', String(child.pid)) : undefined;
+    this.#ended = new Promise<string>((resolve) => {
+      child.once('error', (error) => resolve(`could not start: ${error.message}`));
+      child.once('exit', (code, signal) => resolve(`ended with ${signal ?? `status ${code}`}`));
+    }).finally(callOff);
+    this.#child = child;
+    this.#log = log;
+    this.#name = path.basename(log, '.log');
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
+  get running(): boolean {
+    return this.pid !== undefined && this.#child.exitCode === null && this.#child.signalCode === null;
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    this.#child.kill(signal);
+  }
+
+  async stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
+    this.signal(signal);
+    await this.#ended;
+  }
+
+  /** Waits for a condition, and fails at once, with the end of the log, if the program ends first. */
+  async until<T>(what: string, probe: Probe<T>, timeoutMs?: number): Promise<T> {
+    const found = await until(what, async () => (this.running ? wrap(await probe()) : { value: undefined }), timeoutMs);
+    if (found.value) return found.value;
+    const tail = fs.readFileSync(this.#log, 'utf8').trimEnd().split('\n').slice(-8).join('\n');
+    throw new Error(`While waiting for ${what}, ${this.#name} ${await this.#ended}.\n${tail}`.trimEnd());
+  }
+}
+
+function wrap<T>(value: T): { value: T } | undefined {
+  return value ? { value } : undefined;
+}
