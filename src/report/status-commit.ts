@@ -3,6 +3,7 @@ import { type Cluster, TRAFFIC_CONTROL } from '../api/cluster.ts';
 import { findCondition } from '../api/common.ts';
 import { compareText, describe, keyOf } from '../api/object.ts';
 import type { Live } from '../api/repository.ts';
+import { CAUSE_ANNOTATION } from '../changes/record.ts';
 import { printable } from './document.ts';
 import { STATES, standingOf } from './health.ts';
 import { scrubUrls } from './redact.ts';
@@ -10,7 +11,6 @@ import { plainText } from './terminal.ts';
 import type { Report } from './types.ts';
 import { changedTargetsText, counted, number, sameTargets, shortRevision, targetsText } from './words.ts';
 
-const CAUSE_ANNOTATION = 'berth.dev/cause';
 const MOST_LINES = 100;
 const LONGEST_LINE = 400;
 const LONGEST_SUBJECT = 72;

@@ -1,0 +1,144 @@
+import { describe, keyOf } from '../api/object.ts';
+import type { Removal } from '../changes/types.ts';
+import type { Change, Comparison, LiveOrigin, Unschedulable } from './comparison.ts';
+import {
+  type Block,
+  code,
+  command,
+  joined,
+  note,
+  paragraph,
+  section,
+  state,
+  strong,
+  type Text,
+  table,
+} from './document.ts';
+import type { FleetChange } from './fleet-diff.ts';
+import { problemsSection } from './sections.ts';
+import { plainText } from './terminal.ts';
+import { changedTargetsText, counted, duration, namesText, number, objectText, sameTargets } from './words.ts';
+
+export function hasChanges({ changes, removals, fleet, summary }: Comparison): boolean {
+  return changes.length + removals.length + fleet.length + summary.newlyUnschedulable > 0;
+}
+
+/** The one line that leads a preview. It holds no text from the repository. */
+export function diffHeadline(comparison: Comparison): string {
+  const { changed, replicasMoved, removals, newlyUnschedulable, errors } = comparison.summary;
+  if (comparison.refused) return `${counted(errors, 'error')}: nothing would be delivered`;
+  const tail = errors ? [counted(errors, 'error')] : [];
+  if (!hasChanges(comparison)) return ['No changes', ...tail].join(', ');
+  return [
+    `${counted(changed, 'workload')} changed`,
+    `${counted(replicasMoved, 'replica')} moved`,
+    counted(removals, 'removal'),
+    `${number(newlyUnschedulable)} newly unschedulable`,
+    ...tail,
+  ].join(', ');
+}
+
+export function diffDocument(comparison: Comparison): Block[] {
+  const { problems, manifests, fleet } = comparison;
+  const old = problems.filter((problem) => problem.severity === 'warning' && !problem.new).length;
+  const folds = manifests.map(({ resource, clusters, patch }) => ({
+    summary: `${describe(resource)} on ${plainText(namesText(clusters))}`,
+    patch,
+  }));
+  return [
+    paragraph(strong(diffHeadline(comparison))),
+    note(liveText(comparison.live)),
+    ...problemsSection('error', problems),
+    ...section('Removals', gateBlocks(comparison), removalsTable(comparison.removals)),
+    ...section('Unschedulable', unschedulableTable(comparison.unschedulable)),
+    ...section('Placement', changesBlocks(comparison.changes)),
+    ...section('Manifests', folds.length ? [{ type: 'folds', noun: 'manifest diff', items: folds }] : []),
+    ...section('Clusters', fleetTable(fleet.filter(({ kind }) => kind === 'Cluster'))),
+    ...section('Services and traffic', fleetTable(fleet.filter(({ kind }) => kind !== 'Cluster'))),
+    ...problemsSection(
+      'warning',
+      problems.filter((problem) => problem.new),
+    ),
+    ...(old ? [note(`Not repeated here: ${counted(old, 'warning')} that the base has too.`)] : []),
+  ];
+}
+
+export function liveText(live: LiveOrigin | undefined): Text {
+  if (!live) return 'No live state was found, so the base is taken as delivered and every cluster as ready.';
+  return ['Live state from ', code(live.name), `, last changed ${duration(live.ageMs)} ago.`];
+}
+
+function gateBlocks({ hold, removals }: Comparison): Block[] {
+  if (!hold) return removals.some(({ release }) => !release) ? [paragraph('The removal gate lets these through.')] : [];
+  const ours = removals.some(({ held }) => held);
+  return [
+    paragraph(
+      state('warn', `The gate ${ours ? 'will hold' : 'already holds'} ${counted(hold.items.length, 'removal')}.`),
+      ` ${hold.reason} Everything else goes ahead. To approve exactly these, run this and push:`,
+    ),
+    command(`berth approve ${hold.id}`),
+  ];
+}
+
+function removalsTable(removals: readonly Removal[]): Block[] {
+  const rows = new Map<string, Removal & { clusters: string[] }>();
+  for (const removal of removals) {
+    const id = `${keyOf(removal.resource)} ${removal.held} ${removal.release}`;
+    const row = rows.get(id) ?? { ...removal, clusters: [] };
+    rows.set(id, row);
+    row.clusters.push(removal.cluster);
+  }
+  return table('removed object', [...rows.values()], {
+    Object: ({ resource }) => objectText(resource),
+    From: ({ clusters }) => namesText(clusters.sort()),
+    Outcome: ({ held, release }) =>
+      held ? state('warn', 'Held') : release ? state('quiet', 'Released, left running') : state('bad', 'Deleted'),
+  });
+}
+
+function unschedulableTable(entries: readonly Unschedulable[]): Block[] {
+  return table(
+    'unschedulable object',
+    entries.toSorted((a, b) => Number(b.new) - Number(a.new)),
+    {
+      Object: ({ resource }) => objectText(resource),
+      Since: (entry) => (entry.new ? state('bad', 'This change') : state('quiet', 'Before')),
+      Why: ({ message, reason }) => message || reason,
+    },
+  );
+}
+
+function changesBlocks(changes: readonly Change[]): Block[] {
+  const stays = ({ before, after }: Change) => sameTargets(before, after);
+  const rows = table(
+    'changed workload',
+    changes.toSorted((a, b) => Number(stays(a)) - Number(stays(b))),
+    {
+      Workload: ({ resource }) => objectText(resource),
+      Before: ({ before, after }) => changedTargetsText(before, after),
+      After: (change) => [
+        stays(change) ? 'the same' : changedTargetsText(change.after, change.before),
+        change.estimate ? ' (estimate)' : '',
+      ],
+      Cause: ({ cause, suspended }) =>
+        joined([cause, ...(suspended ? [['suspended on ', namesText(suspended)]] : [])], '; '),
+    },
+  );
+  const estimates = changes.some((change) => change.estimate);
+  return estimates
+    ? [...rows, note('An estimate is for a policy that another scheduler places, which may choose otherwise.')]
+    : rows;
+}
+
+function fleetTable(changes: readonly FleetChange[]): Block[] {
+  const only = (values: readonly string[], others: readonly string[]) => {
+    const excluded = new Set(others);
+    return namesText(values.filter((value) => !excluded.has(value)));
+  };
+  return table('change', changes, {
+    Object: (change) => objectText(change),
+    What: ({ field }) => field,
+    Gains: ({ before, after }) => only(after, before),
+    Loses: ({ before, after }) => only(before, after),
+  });
+}

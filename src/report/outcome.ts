@@ -1,0 +1,58 @@
+import type { Target } from '../api/binding.ts';
+import { compareText, type ResourceRef } from '../api/object.ts';
+import { compareProblems, hasErrors, type Problem } from '../api/problem.ts';
+import type { Live, Repository } from '../api/repository.ts';
+import type { Plan, PlannedBinding } from '../plan/types.ts';
+import { byNameThenNamespace } from './fleet.ts';
+import { Redactor } from './redact.ts';
+
+/** A redactor that knows the Secrets of these repositories. */
+export function redactorFor(...repositories: Pick<Repository, 'objects'>[]): Redactor {
+  const redactor = new Redactor();
+  for (const { objects } of repositories) for (const { object } of objects) redactor.learnFrom(object);
+  return redactor;
+}
+
+export function problemsOf(redactor: Redactor, ...sources: (readonly Problem[])[]): Problem[] {
+  return redactor.problems(sources.flat()).sort(compareProblems);
+}
+
+/** What exit status 1 stands for. */
+export function isFailing(problems: readonly Problem[], plan: Plan): boolean {
+  return hasErrors(problems) || plan.bindings.some((binding) => !binding.scheduled);
+}
+
+export function byResource(
+  { resource: a }: { resource: ResourceRef },
+  { resource: b }: { resource: ResourceRef },
+): number {
+  return byNameThenNamespace(a, b) || compareText(a.kind, b.kind) || compareText(a.apiVersion, b.apiVersion);
+}
+
+/** Names and replica counts alone, whatever else a planner keeps on its targets. */
+export function targetsOf(binding: Pick<PlannedBinding, 'clusters'> | undefined): Target[] {
+  return (binding?.clusters ?? []).map(({ name, replicas }) =>
+    replicas === undefined ? { name } : { name, replicas },
+  );
+}
+
+/** The live state once a plan has been carried out in full. */
+export function settled(plan: Plan, live: Live): Live {
+  const known = new Set(live.clusters.map((cluster) => cluster.metadata.name));
+  const declared = plan.clusters.flatMap(({ name, declaration }) =>
+    declaration && !known.has(name) ? [declaration] : [],
+  );
+  return { clusters: [...live.clusters, ...declared], bindings: plan.bindings.map((binding) => binding.record) };
+}
+
+/** How many replicas leave one cluster for another. Growth and shrinkage are not moves. */
+export function replicasMoved(before: readonly Target[], after: readonly Target[]): number {
+  const steps = new Map(after.map(({ name, replicas = 0 }) => [name, replicas]));
+  for (const { name, replicas = 0 } of before) steps.set(name, (steps.get(name) ?? 0) - replicas);
+  let [gained, lost] = [0, 0];
+  for (const step of steps.values()) {
+    if (step > 0) gained += step;
+    else lost -= step;
+  }
+  return Math.min(gained, lost);
+}
