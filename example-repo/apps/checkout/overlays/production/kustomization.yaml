@@ -1,0 +1,12 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: shop
+resources: [../../base]
+replicas:
+  - {name: checkout, count: 4}
+images:
+  - {name: registry.example.com/shop/checkout, newTag: 1.9.2}
+configMapGenerator:
+  - name: checkout
+    behavior: merge
+    literals: [PAYMENTS=live]

@@ -1,0 +1,21 @@
+# Payments run on exactly two clouds, and leave a failed cluster after a minute.
+apiVersion: policy.karmada.io/v1alpha1
+kind: PropagationPolicy
+metadata:
+  name: checkout
+  namespace: shop
+spec:
+  resourceSelectors:
+    - {apiVersion: apps/v1, kind: Deployment, name: checkout}
+  propagateDeps: true
+  failover:
+    cluster: {purgeMode: Gracefully}
+  placement:
+    clusterTolerations:
+      - {key: example.com/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
+    spreadConstraints:
+      - {spreadByField: provider, minGroups: 2}
+      - {spreadByField: cluster, minGroups: 2, maxGroups: 2}
+    replicaScheduling:
+      replicaSchedulingType: Divided
+      replicaDivisionPreference: Weighted
