@@ -1,0 +1,77 @@
+import type { Commit, Objects } from './objects.ts';
+import { pace } from './pace.ts';
+
+export const APPROVAL_TRAILER = 'Berth-Approve';
+export const APPROVAL_ID = /^[0-9a-f]{8}$/;
+
+const MAX_COMMITS = 2000;
+// A squash merge indents the messages that it gathers, or makes a list of them.
+const APPROVAL_LINE = new RegExp(`^[ \\t]*(?:[*-] )?${APPROVAL_TRAILER}:[ \\t]*([0-9a-f]{8})[ \\t]*$`, 'gim');
+
+interface Bounds {
+  depth?: number;
+  limit?: number;
+  /** Commits that are neither taken nor passed. */
+  stopAt?: { has(oid: string): boolean };
+}
+
+/** The commits that can be reached from `starts` and are here, nearest first. */
+export async function ancestry(
+  objects: Objects,
+  starts: readonly string[],
+  { depth = Infinity, limit = Infinity, stopAt }: Bounds = {},
+): Promise<Map<string, Commit>> {
+  const found = new Map<string, Commit>();
+  const depths = new Map(starts.map((oid) => [oid, 1]));
+  for (const [oid, level] of depths) {
+    if (level > depth || found.size >= limit) break;
+    const commit = stopAt?.has(oid) ? undefined : await objects.commit(oid);
+    if (!commit) continue;
+    found.set(oid, commit);
+    for (const parent of commit.parents) if (!depths.has(parent)) depths.set(parent, level + 1);
+    await pace();
+  }
+  return found;
+}
+
+/** The commits of a walk that have a parent outside it. */
+export function edgeOf(commits: ReadonlyMap<string, Commit>): [string, Commit][] {
+  return [...commits].filter(([, { parents }]) => parents.some((parent) => !commits.has(parent)));
+}
+
+/** The ids that the commits after `since`, up to `head`, approve. Without a line between the two, only head counts. */
+export async function approvalsBetween(objects: Objects, head: string, since?: string): Promise<Set<string>> {
+  const own = await objects.commit(head);
+  if (!own) throw new Error(`Commit ${head} has not been fetched.`);
+  const commits = [own, ...(since ? await commitsAfter(objects, head, since) : [])];
+  const lines = commits.flatMap(({ message }) => [...message.matchAll(APPROVAL_LINE)]);
+  return new Set(lines.map(([, id = '']) => id.toLowerCase()));
+}
+
+async function commitsAfter(objects: Objects, head: string, since: string): Promise<Commit[]> {
+  const old = await ancestry(objects, [since], { limit: MAX_COMMITS });
+  const fresh = await ancestry(objects, [head], { limit: MAX_COMMITS, stopAt: old });
+  const descendants = old.has(since) ? descendantsOf(since, fresh) : new Set();
+  if (!descendants.has(head)) return [];
+  // A merged branch may lead behind the edge of what is known of `since`. Approvals there were spent long ago.
+  const horizon = Math.max(-Infinity, ...edgeOf(old).map(([, { time }]) => time));
+  return [...fresh].filter(([oid, { time }]) => descendants.has(oid) || time > horizon).map(([, commit]) => commit);
+}
+
+function descendantsOf(root: string, commits: ReadonlyMap<string, Commit>): Set<string> {
+  const children = new Map<string, string[]>();
+  for (const [oid, { parents }] of commits) {
+    for (const parent of parents) children.set(parent, [...(children.get(parent) ?? []), oid]);
+  }
+  const found = new Set(children.get(root));
+  for (const oid of found) for (const child of children.get(oid) ?? []) found.add(child);
+  return found;
+}
+
+/** The newest commit that both histories hold, as far as they are here. */
+export async function mergeBase(objects: Objects, one: string, other: string): Promise<string | undefined> {
+  const first = await ancestry(objects, [one]);
+  const shared = [...(await ancestry(objects, [other]))].filter(([oid]) => first.has(oid));
+  const behind = new Set(shared.flatMap(([, { parents }]) => parents));
+  return shared.filter(([oid]) => !behind.has(oid)).sort(([, a], [, b]) => b.time - a.time)[0]?.[0];
+}

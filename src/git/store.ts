@@ -1,0 +1,204 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import type { Tree } from '../source/tree.ts';
+import { CacheFolder, type Contents } from './cache-folder.ts';
+import { applyEdits, Differ } from './edit.ts';
+import { ancestry, approvalsBetween, edgeOf, mergeBase } from './history.ts';
+import { makeCommit } from './library.ts';
+import { refOf } from './location.ts';
+import { FOLDER_MODE, idOf } from './objects.ts';
+import { Pack, writePack } from './pack.ts';
+import { PackSet } from './pack-set.ts';
+import { Remote, type RemoteOptions, type Wish } from './remote.ts';
+import { findEntry, Trees } from './trees.ts';
+
+export interface PublishOptions {
+  message: string;
+  /** The paths that are Berth's to write and delete. */
+  owns: (path: string) => boolean;
+  /** The tip that `files` were worked out from, or null for no branch. */
+  expectedTip?: string | null;
+}
+
+export class StaleTipError extends Error {
+  constructor(
+    branch: string,
+    readonly tip: string | undefined,
+  ) {
+    super(`The branch ${branch} has moved since it was read.`);
+  }
+}
+
+/** How far back approvals can be seen. */
+const HISTORY_DEPTH = 50;
+const MAX_TIPS = 8;
+const PUSH_ATTEMPTS = 8;
+
+/** A cache of one remote's commits, held in memory and copied to a folder. One process uses a folder at a time. */
+export class Store {
+  readonly #remote: Remote;
+  readonly #folder: CacheFolder;
+  readonly #tips: Contents['tips'];
+  readonly #pins: Contents['pins'];
+  readonly #trees = new Trees();
+  readonly #differ = new Differ();
+  readonly #closing = new AbortController();
+  /** Fetches, pushes and compactions take turns. Reads and pins never wait for them. */
+  readonly #inTurn = pLimit(1);
+  readonly #saving = pLimit(1);
+  #objects: PackSet;
+
+  private constructor(remote: Remote, folder: CacheFolder, { packs, tips, pins }: Contents) {
+    this.#remote = remote;
+    this.#folder = folder;
+    this.#objects = new PackSet(packs);
+    this.#tips = new Map([...tips].filter(([, { oid }]) => this.#objects.has(oid)));
+    this.#pins = new Map([...pins].filter(([, oid]) => this.#objects.has(oid)));
+  }
+
+  static async open(dir: string, options: RemoteOptions): Promise<Store> {
+    const remote = new Remote(options);
+    const folder = new CacheFolder(dir, remote.location.display);
+    return new Store(remote, folder, await folder.load());
+  }
+
+  /**
+   * The tip of a branch or a full ref. Undefined only when the remote answers and has no such branch. With `depth`,
+   * that much history is downloaded even if the tip is already here.
+   */
+  async fetch(branch: string, depth?: number): Promise<string | undefined> {
+    return this.#change(() => this.#fetch(refOf(branch), depth));
+  }
+
+  async has(oid: string): Promise<boolean> {
+    return this.#objects.has(oid);
+  }
+
+  /** It stays readable for as long as it is held. */
+  tree(oid: string, folder = '.'): Tree {
+    return this.#trees.of(this.#objects, oid, folder);
+  }
+
+  async readText(oid: string, path: string): Promise<string | undefined> {
+    const objects = this.#objects;
+    const entry = await findEntry(objects, oid, path);
+    if (!entry || entry.mode === FOLDER_MODE || entry.mode === '160000') return undefined;
+    return new TextDecoder().decode(await objects.read(entry.oid));
+  }
+
+  /** Keeps a commit through restarts and compaction, until the name is given to another. */
+  async pin(name: string, oid: string): Promise<void> {
+    if (!this.#objects.has(oid)) throw new Error(`Commit ${oid} has not been fetched.`);
+    this.#pins.set(name, oid);
+    await this.#save();
+  }
+
+  async pinned(name: string): Promise<string | undefined> {
+    return this.#pins.get(name);
+  }
+
+  approvals(head: string, since?: string): Promise<Set<string>> {
+    return approvalsBetween(this.#objects, head, since);
+  }
+
+  mergeBase(one: string, other: string): Promise<string | undefined> {
+    return mergeBase(this.#objects, one, other);
+  }
+
+  /** In milliseconds since the epoch. */
+  async commitTime(oid: string): Promise<number | undefined> {
+    return (await this.#objects.commit(oid))?.time;
+  }
+
+  /** Makes the owned paths of a branch equal `files`, in one commit on top of whatever is there. */
+  publish(
+    branch: string,
+    files: ReadonlyMap<string, string>,
+    options: PublishOptions,
+  ): Promise<{ tip: string; committed: boolean }> {
+    return this.#change(async () => {
+      const ref = refOf(branch);
+      let tip = await this.#fetch(ref);
+      for (let attempt = 1; ; attempt++) {
+        if (options.expectedTip !== undefined && (tip ?? null) !== options.expectedTip) {
+          throw new StaleTipError(branch, tip);
+        }
+        const edits = await this.#differ.edits(tip ? await this.tree(tip).list() : [], files, options.owns);
+        if (tip && edits.size === 0) return { tip, committed: false };
+        const parent = tip ? await this.#objects.commit(tip) : undefined;
+        const { tree, created } = await applyEdits(this.#objects, parent?.tree, edits);
+        const commit = await makeCommit(tree, tip, options.message);
+        const oid = idOf(commit);
+        const pack = await writePack([commit, ...created]);
+        try {
+          await this.#remote.upload(ref, tip, oid, pack);
+        } catch (error) {
+          // A race and a protected branch are refused alike, and an answer can be lost. The tip tells them apart.
+          await sleep(Math.random() * 25 * attempt);
+          const now = await this.#fetch(ref).catch(() => tip);
+          if (now === oid) return { tip: oid, committed: true };
+          if (now === tip || attempt === PUSH_ATTEMPTS) throw error;
+          tip = now;
+          continue;
+        }
+        this.#objects.add(await Pack.fromBytes(pack));
+        await this.#remember(ref, oid, 1);
+        return { tip: oid, committed: true };
+      }
+    });
+  }
+
+  /** Aborts what is in flight. Commits that are already here can still be read. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    this.#remote.close();
+    await this.#inTurn(() => this.#saving(() => {}));
+  }
+
+  async #fetch(ref: string, depth?: number): Promise<string | undefined> {
+    const { tip, pack } = await this.#remote.download(ref, async (found) =>
+      this.#objects.has(found) && !depth ? undefined : this.#wish(depth ?? HISTORY_DEPTH),
+    );
+    if (!tip) return undefined;
+    if (pack) this.#objects.add(await Pack.fromBytes(pack));
+    if (!(await this.#objects.commit(tip))) throw new Error(`The Git remote named commit ${tip}, but did not send it.`);
+    if (pack || this.#tips.get(ref)?.oid !== tip) await this.#remember(ref, tip, HISTORY_DEPTH);
+    return tip;
+  }
+
+  async #wish(depth: number): Promise<Wish> {
+    const haves = [...new Set([...this.#tips.values()].map(({ oid }) => oid))];
+    return { depth, haves, shallows: edgeOf(await ancestry(this.#objects, haves)).map(([oid]) => oid) };
+  }
+
+  async #remember(ref: string, oid: string, depth: number): Promise<void> {
+    this.#tips.delete(ref);
+    this.#tips.set(ref, { oid, depth });
+    for (const oldest of [...this.#tips.keys()].slice(0, -MAX_TIPS)) this.#tips.delete(oldest);
+    // A full disk must not stop delivery. The next save writes what this one could not, and `pin` reports a failure.
+    await this.#save().catch(() => {});
+  }
+
+  #save(): Promise<void> {
+    return this.#saving(() => this.#folder.save({ packs: this.#objects.packs, tips: this.#tips, pins: this.#pins }));
+  }
+
+  /** Runs work that may add a pack. The caller does not wait for the compaction that may follow. */
+  #change<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#inTurn(work);
+    // A compaction that fails has changed nothing, and the next change tries again.
+    this.#inTurn(() => this.#compact()).catch(() => {});
+    return result;
+  }
+
+  async #compact(): Promise<void> {
+    if (!this.#objects.overgrown) return;
+    const tips = [...this.#tips.values()].map(({ oid, depth }) => [oid, depth] as const);
+    const pins = [...this.#pins.values()].map((oid) => [oid, 1] as const);
+    const compacted = await this.#objects.compacted([...tips, ...pins], this.#closing.signal);
+    const pinnedMeanwhile = [...this.#pins.values()].some((oid) => !compacted.has(oid));
+    if (pinnedMeanwhile) return;
+    this.#objects = compacted;
+    await this.#save();
+  }
+}
