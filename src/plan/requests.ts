@@ -1,0 +1,57 @@
+import { isRecord, valueAt } from '../api/object.ts';
+import { parseQuantity } from '../api/quantity.ts';
+
+type Amounts = Map<string, number>;
+
+/** CPU is counted in thousandths and the rest in whole units, rounded up as Kubernetes does, so sums are exact. */
+export function toUnits(resource: string, quantity: unknown): number {
+  const value = parseQuantity(quantity);
+  return resource === 'cpu' ? Math.ceil(Math.round(value * 1e9) / 1e6) : Math.ceil(value);
+}
+
+export function fromUnits(resource: string, units: number): number {
+  return resource === 'cpu' ? units / 1000 : units;
+}
+
+export function unitsOf(quantities: unknown): Amounts {
+  const entries = isRecord(quantities) ? Object.entries(quantities) : [];
+  const stated = entries.filter(([, quantity]) => quantity !== null);
+  return new Map(stated.map(([resource, quantity]) => [resource, toUnits(resource, quantity)]));
+}
+
+export function listAt(root: unknown, ...path: string[]): unknown[] {
+  const value = valueAt(root, path);
+  return Array.isArray(value) ? value : [];
+}
+
+/** What a pod asks of each resource, in base units such as cores and bytes. Throws on a bad quantity. */
+export function podRequests(podSpec: unknown): Record<string, number> {
+  const running: Amounts = new Map();
+  const peak: Amounts = new Map();
+  for (const container of listAt(podSpec, 'initContainers')) {
+    const sidecar = valueAt(container, ['restartPolicy']) === 'Always';
+    // An init container runs beside the sidecars that started before it.
+    const together = add(sidecar ? running : new Map(running), requestsOf(container));
+    raise(peak, together);
+  }
+  for (const container of listAt(podSpec, 'containers')) add(running, requestsOf(container));
+  raise(peak, running);
+  for (const [resource, units] of unitsOf(valueAt(podSpec, ['resources', 'requests']))) peak.set(resource, units);
+  add(peak, unitsOf(valueAt(podSpec, ['overhead'])));
+  return Object.fromEntries([...peak].map(([resource, units]) => [resource, fromUnits(resource, units)]));
+}
+
+function requestsOf(container: unknown): Amounts {
+  const amounts = unitsOf(valueAt(container, ['resources', 'limits']));
+  for (const [resource, units] of unitsOf(valueAt(container, ['resources', 'requests']))) amounts.set(resource, units);
+  return amounts;
+}
+
+function add(total: Amounts, more: Amounts): Amounts {
+  for (const [resource, units] of more) total.set(resource, (total.get(resource) ?? 0) + units);
+  return total;
+}
+
+function raise(peak: Amounts, amounts: Amounts): void {
+  for (const [resource, units] of amounts) peak.set(resource, Math.max(peak.get(resource) ?? 0, units));
+}
