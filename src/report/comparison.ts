@@ -1,23 +1,22 @@
 import type { Target } from '../api/binding.ts';
 import { karmadaKindOf } from '../api/kinds.ts';
-import { SCHEDULER_NAME } from '../api/marks.ts';
-import { canonicalJson, describe, keyOf, type ResourceRef, refOf, valueAt } from '../api/object.ts';
+import { canonicalJson, keyOf, type ResourceRef, refOf } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
 import { type Live, NO_LIVE_STATE, type Repository } from '../api/repository.ts';
 import { computeChanges } from '../changes/changes.ts';
 import { isSuspended } from '../changes/suspension.ts';
 import type { BindingChange, ChangeSet, Hold, Removal } from '../changes/types.ts';
-import { plan } from '../plan/plan.ts';
+import { plan } from '../plan/planner.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { Plan, Reason } from '../plan/types.ts';
+import { type Delivery, estimatedKeys } from './estimates.ts';
 import { type FleetChange, fleetChanges } from './fleet-diff.ts';
 import { type ManifestDiff, manifestDiffs } from './manifest-diff.ts';
 import { byResource, problemsOf, redactorFor, replicasMoved, settled, targetsOf } from './outcome.ts';
 import type { Redactor } from './redact.ts';
-import type { DeliveryMode } from './types.ts';
 import { sameTargets, sum } from './words.ts';
 
-export interface ComparisonInput {
+export interface ComparisonInput extends Delivery {
   readonly base: Repository;
   /** What the base would hold after the merge. */
   readonly merged: Repository;
@@ -26,7 +25,6 @@ export interface ComparisonInput {
   /** Where the live state is from, such as `berth/status`, and the milliseconds since it last changed. */
   readonly liveOrigin?: LiveOrigin;
   readonly now: number;
-  readonly mode?: DeliveryMode;
   readonly plugins?: readonly Plugin[];
   /** Ids from the `Berth-Approve` trailers of the commits to be merged. */
   readonly approvals?: ReadonlySet<string>;
@@ -117,7 +115,9 @@ export function compare(input: ComparisonInput): Comparison {
     input.merged.problems,
     merged?.plan.problems ?? [],
   ).map((problem) => ({ ...problem, new: !old.has(idOf(problem)) }));
-  const effects = merged ? effectsOf(base, merged, input.mode, redactor) : NO_EFFECTS;
+  const effects = merged
+    ? effectsOf(base, merged, estimatedKeys(input, input.merged, merged.plan, known), redactor)
+    : NO_EFFECTS;
   const summary = {
     changed: effects.changes.length,
     replicasMoved: sum(effects.changes, ({ before, after }) => replicasMoved(before, after)),
@@ -132,13 +132,12 @@ function conflictProblem(file: string): Problem {
   return { severity: 'error', file, message: 'conflicts with the base. Merge or rebase to see what would change.' };
 }
 
-function effectsOf(base: Outcome, merged: Outcome, mode: DeliveryMode | undefined, redactor: Redactor): Effects {
+function effectsOf(base: Outcome, merged: Outcome, estimated: ReadonlySet<string>, redactor: Redactor): Effects {
   // A base with errors is not in force, so what runs is what the live state says, and all that is pending is new.
   const baseRefused = hasErrors(base.repository.problems);
   const earlier = new Map(base.changes.bindings.map((change) => [change.key, change]));
   const later = new Map(merged.changes.bindings.map((change) => [change.key, change]));
   const inGit = new Set(merged.repository.objects.map(({ object }) => keyOf(refOf(object))));
-  const estimated = mode === 'karmada' ? foreignPolicies(merged) : new Set();
   const sameOverrides = overrideInputs(base) === overrideInputs(merged);
   const changes: Change[] = [];
   const manifests: ManifestDiff[] = [];
@@ -168,7 +167,7 @@ function effectsOf(base: Outcome, merged: Outcome, mode: DeliveryMode | undefine
       before,
       after,
       cause: redactor.text(cause),
-      ...(now?.planned && estimated.has(describe(now.planned.policy)) && { estimate: true }),
+      ...(estimated.has(key) && { estimate: true }),
       ...(suspended.length > 0 && { suspended }),
     });
   }
@@ -215,19 +214,4 @@ function overrideInputs({ repository, plan }: Outcome): string {
     .filter((object) => karmadaKindOf(object)?.endsWith('OverridePolicy'));
   const clusters = overrides.length ? plan.clusters.map(({ cluster }) => [cluster.metadata.labels, cluster.spec]) : [];
   return canonicalJson([overrides, clusters, repository.config.kinds]);
-}
-
-/** A policy that names no scheduler keeps the one that Karmada has for it, which only its bindings show. */
-function foreignPolicies({ repository, changes }: Outcome): Set<string> {
-  const isForeign = (scheduler: unknown) => scheduler !== undefined && scheduler !== SCHEDULER_NAME;
-  const named = new Map(
-    repository.objects
-      .filter(({ object }) => karmadaKindOf(object)?.endsWith('PropagationPolicy'))
-      .map(({ object }) => [describe(refOf(object)), valueAt(object, ['spec', 'schedulerName'])]),
-  );
-  const foreign = new Set([...named].filter(([, scheduler]) => isForeign(scheduler)).map(([policy]) => policy));
-  for (const { planned, earlier } of changes.bindings) {
-    if (planned && isForeign(earlier?.spec.schedulerName)) foreign.add(describe(planned.policy));
-  }
-  return foreign;
 }

@@ -31,11 +31,13 @@ const ingress = z.object({
 });
 
 /** status.json on the status branch. */
-export const statusSchema = z.object({
+const statusSchema = z.object({
   format: z.literal(1),
   revision: text,
   refused: text.optional(),
   mode: z.enum(['direct', 'git', 'karmada']),
+  /** The scheduler that Berth serves as, in `karmada` mode. */
+  schedulerName: text.optional(),
   observed: z.boolean(),
   counts: z.record(text, z.number()),
   problems: z.array(
@@ -66,4 +68,12 @@ export const STATUS_FILE = 'status.json';
 /** No namespace has an underscore in its name. */
 export function bindingsFile(namespace: string | undefined): string {
   return `bindings/${namespace ? encodeURIComponent(namespace) : '_cluster'}.yaml`;
+}
+
+export function parseStatus(text: string): Status {
+  const result = statusSchema.safeParse(JSON.parse(text));
+  if (result.success) return result.data;
+  const field = result.error.issues[0]?.path.join('.');
+  if (field === 'format') throw new Error(`${STATUS_FILE} has a format that this version of Berth does not know.`);
+  throw new Error(`${STATUS_FILE} is not as Berth writes it: ${field || 'the whole'} is wrong or missing.`);
 }

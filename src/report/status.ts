@@ -1,6 +1,7 @@
 import { compareText } from '../api/object.ts';
 import { compareProblems } from '../api/problem.ts';
 import type { BindingChange } from '../changes/types.ts';
+import type { Plan } from '../plan/types.ts';
 import { fleetOf } from './fleet.ts';
 import { STATES, standingOf } from './health.ts';
 import type { Status } from './status-format.ts';
@@ -19,6 +20,7 @@ export function statusOf(report: Report): Status {
     revision: report.revision,
     refused: report.refused,
     mode: report.mode,
+    schedulerName: report.mode === 'karmada' ? servedScheduler(report.plan) : undefined,
     observed: report.observed,
     counts: {
       clusters: fleet.clusters.length,
@@ -40,6 +42,11 @@ export function statusOf(report: Report): Status {
     moves: report.changes.bindings.flatMap(moveOf),
     ...fleet,
   };
+}
+
+/** For Karmada, a plan holds only the bindings that name the scheduler that Berth serves as. */
+function servedScheduler({ bindings }: Plan): string | undefined {
+  return bindings.find(({ record }) => record.spec.schedulerName)?.record.spec.schedulerName;
 }
 
 function moveOf({

@@ -1,0 +1,183 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { Command } from 'commander';
+import yoctoSpinner from 'yocto-spinner';
+import { messageOf } from '../api/problem.ts';
+import { type Live, NO_LIVE_STATE, type Repository } from '../api/repository.ts';
+import { type Checkout, openCheckout } from '../git/checkout.ts';
+import { askGit } from '../git/command.ts';
+import { checkPlugin, type Plugin } from '../plan/plugin.ts';
+import type { Snapshot } from '../plan/types.ts';
+import type { LiveOrigin } from '../report/comparison.ts';
+import type { Delivery } from '../report/estimates.ts';
+import { redactorFor } from '../report/outcome.ts';
+import type { Redactor } from '../report/redact.ts';
+import { parseStatus, STATUS_FILE, type Status } from '../report/status-format.ts';
+import { duration, number } from '../report/words.ts';
+import { folderTree } from '../source/folder.ts';
+import { readLive, readLivePath } from '../source/live.ts';
+import { Reader, type ReaderOptions } from '../source/reader.ts';
+import type { Tree } from '../source/tree.ts';
+import { tell } from './output.ts';
+
+export const DEFAULT_STATUS_BRANCH = 'berth/status';
+
+export interface SourceOptions extends ReaderOptions {
+  ref?: string;
+  /** False for `--no-live`. */
+  live?: string | false;
+  plugin?: string[];
+  statusBranch?: string;
+}
+
+/** The delivery is known when the state is from the status branch. */
+export interface LiveState extends Delivery {
+  readonly live: Live;
+  readonly origin: LiveOrigin;
+}
+
+export interface Loaded {
+  readonly repository: Repository;
+  readonly snapshot: Snapshot;
+  /** Knows the repository's Secrets. */
+  readonly redactor: Redactor;
+  /** Absent when there is no live state. */
+  readonly state?: LiveState;
+}
+
+/** `diff` names its commits by other flags, so it leaves `--ref` out. */
+export function addSourceOptions(command: Command, { ref = true } = {}): Command {
+  if (ref) command.option('--ref <ref>', 'read this commit, branch or tag instead of the working tree');
+  return command
+    .option('--live <path>', 'a file or folder of Clusters and bindings, as kubectl get -o yaml prints them')
+    .option('--no-live', 'use no live state, even if there is a status branch')
+    .option('--status-branch <name>', 'where live state is found without --live', DEFAULT_STATUS_BRANCH)
+    .option('--plugin <file>', 'load a placement plugin; may be repeated', repeated)
+    .option('--allow-exec', 'let kustomize run exec plugins')
+    .option('--allow-remote-bases', 'let kustomize download remote bases')
+    .option('--allow-outside', 'let kustomize read paths outside the repository');
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export async function loadPlugins(files: readonly string[] = []): Promise<Plugin[]> {
+  const plugins: Plugin[] = [];
+  for (const file of new Set(files.map((name) => path.resolve(name)))) {
+    try {
+      if (!fs.existsSync(file)) throw new Error('there is no such file.');
+      const plugin = checkPlugin((await import(pathToFileURL(file).href)).default);
+      if (plugins.some(({ name }) => name === plugin.name)) throw new Error(`another is named ${plugin.name} too.`);
+      plugins.push(plugin);
+    } catch (error) {
+      throw new Error(`Cannot load the plugin ${file}: ${messageOf(error)}`);
+    }
+  }
+  return plugins;
+}
+
+/** A folder, the repository around it if there is one, and a reader that keeps its caches between reads. */
+export class Source {
+  readonly #reader: Reader;
+
+  private constructor(
+    readonly folder: string,
+    readonly checkout: Checkout | undefined,
+    readonly plugins: readonly Plugin[],
+    private readonly options: SourceOptions,
+  ) {
+    const { allowExec, allowRemoteBases, allowOutside } = options;
+    this.#reader = new Reader({ allowExec, allowRemoteBases, allowOutside });
+  }
+
+  static async open(folder: string, options: SourceOptions): Promise<Source> {
+    return new Source(folder, await checkoutOf(folder), await loadPlugins(options.plugin), options);
+  }
+
+  /** The checkout, for a flag that makes no sense without one. */
+  checkoutFor(flag: string): Checkout {
+    if (!this.checkout) throw new Error(`${flag} needs a Git repository, and ${path.resolve(this.folder)} is in none.`);
+    return this.checkout;
+  }
+
+  /** Reads this folder out of a tree of the whole repository, so that a kustomization may reach a base beside it. */
+  async read(tree: Tree, folder = this.checkout?.folder, inForce?: Repository): Promise<Repository> {
+    const spinner = process.stderr.isTTY ? yoctoSpinner({ text: 'Reading' }) : undefined;
+    // Most reads end before a spinner would do more than flicker.
+    const timer = setTimeout(() => spinner?.start(), 300);
+    const onProgress = (done: number, total: number) => {
+      if (spinner && done % 100 === 0) spinner.text = `Reading: ${number(done)} of ${number(total)} files`;
+    };
+    try {
+      return await this.#reader.read(tree, { folder, inForce, onProgress });
+    } finally {
+      clearTimeout(timer);
+      spinner?.stop();
+    }
+  }
+
+  async liveState(): Promise<LiveState | undefined> {
+    const { live, statusBranch = DEFAULT_STATUS_BRANCH } = this.options;
+    if (live === false) return undefined;
+    if (live !== undefined) {
+      return { live: await readLivePath(live), origin: { name: live, ageMs: Date.now() - fs.statSync(live).mtimeMs } };
+    }
+    const tip = await this.checkout?.branchTip(statusBranch);
+    if (!this.checkout || !tip) {
+      if (statusBranch === DEFAULT_STATUS_BRANCH) return undefined;
+      throw new Error(`There is no branch ${statusBranch} here. Fetch it, or pass --no-live.`);
+    }
+    const published = await readStatusBranch(this.checkout.tree(tip), statusBranch);
+    const ageMs = Date.now() - (await this.checkout.commitTime(tip));
+    tell(`Using live state from ${statusBranch} as last fetched; it changed ${duration(ageMs)} ago.`);
+    const { mode, schedulerName } = published.status ?? {};
+    return { live: published.live, mode, schedulerName, origin: { name: statusBranch, ageMs } };
+  }
+
+  async load(): Promise<Loaded> {
+    const state = await this.liveState();
+    const repository = await this.#readCurrent();
+    const snapshot = { repository, live: state?.live ?? NO_LIVE_STATE, now: Date.now(), plugins: this.plugins };
+    return { repository, snapshot, redactor: redactorFor(repository), state };
+  }
+
+  async #readCurrent(): Promise<Repository> {
+    if (this.options.ref !== undefined) {
+      const checkout = this.checkoutFor('--ref');
+      return this.read(checkout.tree(await checkout.resolve(this.options.ref)));
+    }
+    const root = await this.root();
+    return root === this.checkout?.root ? this.read(folderTree(root)) : this.read(folderTree(root), '.');
+  }
+
+  /** The outermost folder that a read may reach. A folder that Git ignores is no part of the repository around it. */
+  async root(): Promise<string> {
+    const { checkout } = this;
+    if (!checkout || checkout.folder === '.') return checkout?.root ?? this.folder;
+    const ignored = await askGit(checkout.root, ['check-ignore', '--', `./${checkout.folder}`]).catch(() => 'unknown');
+    return ignored === undefined ? checkout.root : this.folder;
+  }
+}
+
+export async function checkoutOf(folder: string): Promise<Checkout | undefined> {
+  const stats = fs.statSync(folder, { throwIfNoEntry: false });
+  if (!stats) throw new Error(`${folder} does not exist.`);
+  if (!stats.isDirectory()) throw new Error(`${folder} is not a folder. Name the folder that holds it.`);
+  return openCheckout(folder);
+}
+
+export async function load(folder: string, options: SourceOptions): Promise<Loaded> {
+  return (await Source.open(folder, options)).load();
+}
+
+export async function readStatusBranch(tree: Tree, branch: string): Promise<{ live: Live; status?: Status }> {
+  try {
+    const entry = (await tree.list()).find((file) => file.path === STATUS_FILE);
+    const status = entry && parseStatus(new TextDecoder().decode(await tree.read(entry)));
+    return { live: await readLive(tree), status };
+  } catch (error) {
+    throw new Error(`Cannot read the branch ${branch}: ${messageOf(error)}`);
+  }
+}

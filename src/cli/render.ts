@@ -1,0 +1,75 @@
+import type { Command } from 'commander';
+import { describe, type KubeObject } from '../api/object.ts';
+import { hasErrors, type Problem } from '../api/problem.ts';
+import { nearest } from '../api/suggest.ts';
+import { toYamlDocuments } from '../api/yaml.ts';
+import { isCrd, isNamespace } from '../changes/release.ts';
+import { plan } from '../plan/planner.ts';
+import type { Plan } from '../plan/types.ts';
+import { problemsOf } from '../report/outcome.ts';
+import { problemsSection } from '../report/sections.ts';
+import { addSourceOptions, load, type SourceOptions } from './load.ts';
+import { outputOption, printDocument, printJson, tell } from './output.ts';
+
+interface RenderOptions extends SourceOptions {
+  cluster: string;
+  output: 'yaml' | 'json';
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('render')
+    .description('Print the manifests that one cluster gets')
+    .argument('[path]', 'a folder, in a Git repository or not', '.')
+    .requiredOption('--cluster <name>', 'the cluster')
+    .addOption(outputOption('yaml', 'json'));
+  addSourceOptions(command)
+    .addHelpText(
+      'after',
+      `
+Secrets are printed with their values. Exit status 1 means that the output may be incomplete: do not prune by it.
+
+Example:
+  berth render example-repo --cluster aws-dublin`,
+    )
+    .action(run);
+}
+
+async function run(folder: string, options: RenderOptions): Promise<void> {
+  const { repository, snapshot, redactor } = await load(folder, options);
+  const planned = plan(snapshot);
+  const names = planned.clusters.map(({ name }) => name);
+  const known = names.includes(options.cluster);
+  // A broken file may be the one that declares the cluster, and then its error is the better message.
+  if (!known && !hasErrors(repository.problems)) {
+    const guess = nearest(options.cluster, names);
+    const advice = guess ? `Did you mean ${guess}?` : `There are: ${names.slice(0, 20).join(', ') || 'none'}.`;
+    throw new Error(`There is no cluster ${JSON.stringify(options.cluster)}. ${advice}`);
+  }
+  const { manifests, gaps } = manifestsFor(planned, options.cluster);
+  if (options.output === 'json') printJson({ apiVersion: 'v1', kind: 'List', items: manifests });
+  else process.stdout.write(toYamlDocuments(manifests));
+
+  const problems = problemsOf(redactor, repository.problems, planned.problems, gaps);
+  printDocument([...problemsSection('warning', problems), ...problemsSection('error', problems)], process.stderr);
+  if (hasErrors(problems)) process.exitCode = 1;
+  else if (!manifests.length) tell(`Nothing is placed on ${options.cluster}.`);
+}
+
+/** In an order that `kubectl apply` can take, with an error for each object that may be missing. */
+function manifestsFor(planned: Plan, cluster: string): { manifests: KubeObject[]; gaps: Problem[] } {
+  const manifests: KubeObject[] = [];
+  const gaps: Problem[] = [];
+  for (const binding of planned.bindings) {
+    const { file, line } = binding.source ?? {};
+    const gap = (news: string) =>
+      gaps.push({ severity: 'error', file, line, message: `${describe(binding.resource)} ${news}` });
+    if (!binding.scheduled) gap(`is unschedulable: ${binding.message}`);
+    if (!binding.clusters.some(({ name }) => name === cluster)) continue;
+    const rendered = planned.render(binding, cluster);
+    if ('manifest' in rendered) manifests.push(rendered.manifest);
+    else gap(`is left out: ${rendered.held}`);
+  }
+  const rank = (manifest: KubeObject) => (isNamespace(manifest) || isCrd(manifest) ? 0 : 1);
+  return { manifests: manifests.sort((a, b) => rank(a) - rank(b)), gaps };
+}

@@ -1,0 +1,67 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { plan } from '../plan/planner.ts';
+import { isFailing, problemsOf } from '../report/outcome.ts';
+import { unschedulableSection } from '../report/plan-document.ts';
+import { problemsSection } from '../report/sections.ts';
+import { type Loss, lossesBy, OUTAGE_FIELDS, type OutageField, simulate } from '../report/simulation.ts';
+import { outageDocument, survivalDocument } from '../report/simulation-document.ts';
+import { addSourceOptions, load, type SourceOptions } from './load.ts';
+import { outputOption, printDocument, printJson } from './output.ts';
+
+interface SimulateOptions extends SourceOptions {
+  lose?: Loss[];
+  each?: OutageField;
+  output: 'text' | 'json';
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('simulate')
+    .description('Show what an outage would do')
+    .argument('[path]', 'a folder, in a Git repository or not', '.')
+    .option('--lose <field=value...>', `what fails, all at once; the field is ${OUTAGE_FIELDS.join(', ')}`, parseLoss)
+    .addOption(
+      new Option('--each <field>', 'lose each one in turn, and print a survival table')
+        .choices(OUTAGE_FIELDS)
+        .conflicts('lose'),
+    )
+    .addOption(outputOption('text', 'json'));
+  addSourceOptions(command)
+    .addHelpText(
+      'after',
+      `
+Exits 1 when a workload cannot survive, so that CI can guard it.
+
+Examples:
+  berth simulate example-repo --lose cluster=aws-dublin
+  berth simulate example-repo --each region`,
+    )
+    .action(run);
+}
+
+function parseLoss(text: string, earlier: Loss[] = []): Loss[] {
+  const field = OUTAGE_FIELDS.find((name) => text.startsWith(`${name}=`));
+  if (field) return [...earlier, { field, value: text.slice(field.length + 1) }];
+  throw new InvalidArgumentError(
+    `Write FIELD=VALUE, where FIELD is one of ${OUTAGE_FIELDS.join(', ')}. The path goes before --lose.`,
+  );
+}
+
+async function run(folder: string, options: SimulateOptions, command: Command): Promise<void> {
+  const { lose, each, output } = options;
+  if (!lose && !each) command.error('error: say what fails, by --lose FIELD=VALUE or --each FIELD');
+  const { repository, snapshot, redactor } = await load(folder, options);
+  const baseline = plan(snapshot);
+  const problems = problemsOf(redactor, repository.problems, baseline.problems);
+  const scenarios = each ? lossesBy(baseline, each).map((loss) => [loss]) : [lose ?? []];
+  const outages = scenarios.map((losses) => simulate(snapshot, baseline, losses, redactor));
+  if (output === 'json') printJson(each ? { field: each, outages, problems } : { ...outages[0], problems });
+  else {
+    printDocument([
+      ...(each ? survivalDocument(each, outages) : outages.flatMap(outageDocument)),
+      ...unschedulableSection('Unschedulable before any outage', baseline, redactor),
+      ...problemsSection('error', problems),
+    ]);
+  }
+  if (isFailing(problems, baseline) || outages.some(({ summary }) => summary.cannotSurvive)) process.exitCode = 1;
+}

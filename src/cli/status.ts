@@ -1,0 +1,120 @@
+import fs from 'node:fs/promises';
+import os from 'node:os';
+import path from 'node:path';
+import type { Command } from 'commander';
+import { hasErrors, messageOf } from '../api/problem.ts';
+import { askGit, runGit } from '../git/command.ts';
+import { refOf } from '../git/location.ts';
+import { Store } from '../git/store.ts';
+import { code, note } from '../report/document.ts';
+import { standingOf } from '../report/health.ts';
+import { byResource } from '../report/outcome.ts';
+import { scrubUrls } from '../report/redact.ts';
+import { statusDocument } from '../report/status-document.ts';
+import { STATUS_FILE } from '../report/status-format.ts';
+import { duration } from '../report/words.ts';
+import type { Tree } from '../source/tree.ts';
+import { checkoutOf, DEFAULT_STATUS_BRANCH, readStatusBranch } from './load.ts';
+import { outputOption, printDocument, printJson, tell } from './output.ts';
+
+interface StatusOptions {
+  repo?: string;
+  statusBranch: string;
+  output: 'text' | 'json';
+  all?: boolean;
+}
+
+interface Published {
+  readonly tree: Tree;
+  readonly time: number;
+  /** The remote did not answer, so this is what was fetched last. */
+  readonly stale?: boolean;
+}
+
+const ROWS = 100;
+
+export function register(program: Command): void {
+  program
+    .command('status')
+    .description("Show the daemon's latest report, from the status branch")
+    .argument('[path]', 'a clone of the repository; its remote is asked for the latest report', '.')
+    .option('--repo <url>', 'ask this repository instead; a token is taken from BERTH_GIT_TOKEN')
+    .option('--status-branch <name>', 'the branch that the daemon reports to', DEFAULT_STATUS_BRANCH)
+    .option('--all', `show every row, not only the first ${ROWS} of each table`)
+    .addOption(outputOption('text', 'json'))
+    .addHelpText(
+      'after',
+      `
+Exits 1 when the report has errors or something is unschedulable, and 2 when it cannot be fetched.
+
+Examples:
+  berth status
+  berth status --repo git@example.com:platform/fleet.git -o json`,
+    )
+    .action(run);
+}
+
+async function run(folder: string, { repo, statusBranch, output, all }: StatusOptions): Promise<void> {
+  const published = await (repo === undefined
+    ? fromCheckout(folder, statusBranch)
+    : fromRepository(repo, statusBranch));
+  if (!published)
+    throw new Error(`There is no branch ${statusBranch}. The daemon (berth run) writes it after its first pass.`);
+  const { status, live } = await readStatusBranch(published.tree, statusBranch);
+  if (!status) throw new Error(`The branch ${statusBranch} has no ${STATUS_FILE}, so Berth did not write it.`);
+  if (output === 'json') {
+    const bindings = live.bindings.map((binding) => {
+      const { state, detail } = standingOf(binding);
+      const { resource, clusters = [] } = binding.spec;
+      return { resource, state, message: detail, clusters, copies: binding.status?.aggregatedStatus ?? [] };
+    });
+    printJson({ ...status, changedAt: new Date(published.time).toISOString(), bindings: bindings.sort(byResource) });
+  } else {
+    const age = note('From ', code(statusBranch), `, last changed ${duration(Date.now() - published.time)} ago.`);
+    printDocument([...statusDocument(status, live.bindings, all ? Infinity : ROWS), age]);
+  }
+  if (published.stale) process.exitCode = 2;
+  else if (hasErrors(status.problems) || status.counts.unschedulable) process.exitCode = 1;
+}
+
+/** Git itself fetches here, so that the user's own credentials serve, and `plan` and `diff` see the new state too. */
+async function fromCheckout(folder: string, branch: string): Promise<Published | undefined> {
+  const checkout = await checkoutOf(folder);
+  if (!checkout) throw new Error(`${path.resolve(folder)} is not in a clone. Name one, or pass --repo.`);
+  const remotes = (await runGit(checkout.root, ['remote'])).split('\n');
+  const remote = remotes.includes('origin') ? 'origin' : remotes[0];
+  const ref = refOf(branch);
+  let failure: string | undefined;
+  try {
+    if (remote && (await askGit(checkout.root, ['ls-remote', '--', remote, ref]))) {
+      await runGit(checkout.root, [
+        'fetch',
+        '--quiet',
+        '--no-tags',
+        '--no-write-fetch-head',
+        '--',
+        remote,
+        `+${ref}:refs/remotes/${remote}/${branch}`,
+      ]);
+    }
+  } catch (error) {
+    failure = `Cannot fetch ${branch} from ${remote}: ${scrubUrls(messageOf(error)).split('\n')[0]}`;
+  }
+  const tip = await checkout.branchTip(branch);
+  if (failure && !tip) throw new Error(failure);
+  if (failure) tell(`${failure} This is the report as it was last fetched.`);
+  return tip ? { tree: checkout.tree(tip), time: await checkout.commitTime(tip), stale: !!failure } : undefined;
+}
+
+async function fromRepository(url: string, branch: string): Promise<Published | undefined> {
+  const cache = await fs.mkdtemp(path.join(os.tmpdir(), 'berth-status-'));
+  let store: Store | undefined;
+  try {
+    store = await Store.open(cache, { url, token: async () => process.env.BERTH_GIT_TOKEN });
+    const tip = await store.fetch(branch, 1);
+    return tip ? { tree: store.tree(tip), time: (await store.commitTime(tip)) ?? 0 } : undefined;
+  } finally {
+    await store?.close();
+    await fs.rm(cache, { recursive: true, force: true });
+  }
+}

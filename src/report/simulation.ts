@@ -1,0 +1,174 @@
+import type { Target } from '../api/binding.ts';
+import type { Cluster } from '../api/cluster.ts';
+import { mergeConditions } from '../api/common.ts';
+import { isKind } from '../api/kinds.ts';
+import { compareText, type ResourceRef, timestamp } from '../api/object.ts';
+import type { Live } from '../api/repository.ts';
+import { nearest } from '../api/suggest.ts';
+import { plan } from '../plan/planner.ts';
+import type { Plan, PlannedBinding, Snapshot } from '../plan/types.ts';
+import { byResource, settled, targetsOf } from './outcome.ts';
+import type { Redactor } from './redact.ts';
+import { replicasOf } from './words.ts';
+
+export const OUTAGE_FIELDS = ['cluster', 'zone', 'region', 'provider'] as const;
+export type OutageField = (typeof OUTAGE_FIELDS)[number];
+
+export interface Loss {
+  readonly field: OutageField;
+  readonly value: string;
+}
+
+/** What an outage does to one object. */
+export interface Impact {
+  readonly resource: ResourceRef;
+  readonly before: readonly Target[];
+  /** What still runs at the moment of the outage. */
+  readonly remaining: readonly Target[];
+  /** Where it would run once failed over. The same as `remaining` when it does not fit. */
+  readonly after: readonly Target[];
+  /** Whether its policy can be met on the clusters that are left, and why not. */
+  readonly fits: boolean;
+  readonly message: string;
+  /** It can be failed over, or what remains is already a whole copy. */
+  readonly survives: boolean;
+  /** Whether its policy moves it with nobody acting, and how long after the clusters stop being ready. */
+  readonly automatic: boolean;
+  readonly automaticAfterSeconds?: number;
+}
+
+export interface Outage {
+  readonly lose: readonly Loss[];
+  readonly lostClusters: readonly string[];
+  readonly summary: { affected: number; down: number; replicasLost: number; automatic: number; cannotSurvive: number };
+  readonly changes: readonly Impact[];
+}
+
+/** Timers are followed one after another; a fleet has few distinct ones. */
+const MOST_TIMERS = 50;
+
+function valuesOf({ metadata, spec }: Cluster, field: OutageField): string[] {
+  if (field === 'cluster') return [metadata.name];
+  const value = spec?.[field];
+  return field === 'zone' && spec?.zones?.length ? spec.zones : value ? [value] : [];
+}
+
+/** Every value that some cluster has for a field. */
+export function lossesBy(baseline: Plan, field: OutageField): Loss[] {
+  const values = new Set(baseline.clusters.flatMap(({ cluster }) => valuesOf(cluster, field)));
+  if (!values.size) throw new Error(field === 'cluster' ? 'There are no clusters.' : `No cluster has a ${field}.`);
+  return [...values].sort(compareText).map((value) => ({ field, value }));
+}
+
+function lostClusters(baseline: Plan, lose: readonly Loss[]): Set<string> {
+  for (const { field, value } of lose) {
+    const known = lossesBy(baseline, field).map((loss) => loss.value);
+    if (known.includes(value)) continue;
+    const guess = nearest(value, known);
+    throw new Error(
+      `There is no ${field} "${value}". ${guess ? `Did you mean ${guess}?` : `There are: ${known.slice(0, 20).join(', ')}.`}`,
+    );
+  }
+  const isLost = (cluster: Cluster) => lose.some(({ field, value }) => valuesOf(cluster, field).includes(value));
+  return new Set(baseline.clusters.filter(({ cluster }) => isLost(cluster)).map(({ name }) => name));
+}
+
+/** What losing some clusters would do to a fleet that runs `baseline`, the snapshot's own plan. */
+export function simulate(snapshot: Snapshot, baseline: Plan, lose: readonly Loss[], redactor: Redactor): Outage {
+  const lost = lostClusters(baseline, lose);
+  const running = { ...snapshot, live: settled(baseline, snapshot.live) };
+  const failedOver = new Map(planWithout(running, lost).bindings.map((binding) => [binding.key, binding]));
+  const affected = baseline.bindings.filter(({ clusters }) => clusters.some((target) => runsOn(lost, target)));
+  const delays = automaticMoves(running, baseline, affected, lost);
+  const changes = affected
+    .map((binding) => impactOf(binding, failedOver.get(binding.key), lost, delays.get(binding.key)))
+    .map((impact) => ({ ...impact, message: redactor.text(impact.message) }))
+    .sort(byResource);
+  const summary = {
+    affected: changes.length,
+    down: changes.filter(isDown).length,
+    replicasLost: changes.reduce(
+      (total, { before, remaining }) => total + replicasOf(before) - replicasOf(remaining),
+      0,
+    ),
+    automatic: changes.filter((impact) => impact.automatic).length,
+    cannotSurvive: changes.filter((impact) => !impact.survives).length,
+  };
+  return { lose, lostClusters: [...lost], summary, changes };
+}
+
+export function isDown({ remaining }: Pick<Impact, 'remaining'>): boolean {
+  return remaining.every(({ replicas }) => replicas === 0);
+}
+
+function runsOn(clusters: ReadonlySet<string>, { name, replicas }: Target): boolean {
+  return clusters.has(name) && replicas !== 0;
+}
+
+function impactOf(
+  binding: PlannedBinding,
+  next: PlannedBinding | undefined,
+  lost: ReadonlySet<string>,
+  delay: number | undefined,
+): Impact {
+  const before = targetsOf(binding);
+  const remaining = before.filter(({ name }) => !lost.has(name));
+  const fits = !!next?.scheduled && next.clusters.length > 0 && !next.clusters.some(({ name }) => lost.has(name));
+  const whole = !isDown({ remaining }) && replicasOf(remaining) >= (binding.record.spec.replicas ?? 0);
+  return {
+    resource: binding.resource,
+    before,
+    remaining,
+    after: fits ? targetsOf(next) : remaining,
+    fits,
+    message: fits ? '' : next?.message || 'What it goes with has nowhere to run.',
+    survives: fits || whole,
+    automatic: delay !== undefined,
+    automaticAfterSeconds: delay,
+  };
+}
+
+/** The clusters are taken out rather than tainted, since a policy may tolerate any taint. */
+function planWithout({ repository, live, ...rest }: Snapshot, lost: ReadonlySet<string>): Plan {
+  const objects = repository.objects.filter(
+    ({ object }) => !(isKind(object, 'Cluster') && lost.has(object.metadata.name)),
+  );
+  const clusters = live.clusters.filter(({ metadata }) => !lost.has(metadata.name));
+  return plan({ ...rest, repository: { config: repository.config, objects }, live: { ...live, clusters } });
+}
+
+/** Plays the outage as the daemon would see it, and gives the seconds after which each object leaves by itself. */
+function automaticMoves(
+  running: Snapshot,
+  baseline: Plan,
+  affected: readonly PlannedBinding[],
+  lost: ReadonlySet<string>,
+): Map<string, number> {
+  const waiting = new Set(affected.map(({ key }) => key));
+  const delays = new Map<string, number>();
+  let live: Live = {
+    clusters: running.live.clusters.map((cluster) =>
+      lost.has(cluster.metadata.name) ? unreachable(cluster, running.now) : cluster,
+    ),
+    bindings: running.live.bindings,
+  };
+  let now: number | undefined = running.now;
+  for (let step = 0; step < MOST_TIMERS && now !== undefined && waiting.size; step++) {
+    const next: Plan = plan({ ...running, live, now });
+    for (const { key, clusters } of next.bindings) {
+      if (!clusters.some(({ name }) => lost.has(name)) && waiting.delete(key))
+        delays.set(key, Math.round((now - running.now) / 1000));
+    }
+    live = settled(next, live);
+    now = next.replanAt;
+  }
+  return delays;
+}
+
+function unreachable(cluster: Cluster, now: number): Cluster {
+  const ready = { type: 'Ready', status: 'False', reason: 'ClusterNotReachable' } as const;
+  return {
+    ...cluster,
+    status: { ...cluster.status, conditions: mergeConditions(cluster.status?.conditions, [ready], timestamp(now)) },
+  };
+}
