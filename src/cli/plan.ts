@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { karmadaWarnings } from '../plan/karmada.ts';
 import { plan } from '../plan/planner.ts';
-import { namedSchedulers } from '../report/estimates.ts';
+import { estimatedKeys, namedSchedulers } from '../report/estimates.ts';
 import { isFailing, problemsOf } from '../report/outcome.ts';
 import { planDocument, planJson } from '../report/plan-document.ts';
 import type { DeliveryMode } from '../report/types.ts';
@@ -61,14 +61,17 @@ async function run(folder: string, options: PlanOptions): Promise<void> {
 /** Gives whether the plan fails. */
 async function show({ repository, snapshot, redactor, state }: Loaded, options: PlanOptions): Promise<boolean> {
   const planned = plan(snapshot);
-  const forKarmada = (options.deliver ?? state?.mode) === 'karmada' || namedSchedulers(repository).size > 0;
+  const mode = options.deliver ?? state?.mode;
+  const forKarmada = mode === 'karmada' || namedSchedulers(repository).size > 0;
   const problems = problemsOf(
     redactor,
     repository.problems,
     planned.problems,
     forKarmada ? karmadaWarnings(repository.objects) : [],
   );
-  const view = { plan: planned, problems, redactor, skipped: options.skipped ? repository.skipped : undefined };
+  const estimated = estimatedKeys({ ...state, mode }, repository, planned, snapshot.live);
+  const skipped = options.skipped ? repository.skipped : undefined;
+  const view = { plan: planned, problems, redactor, estimated, skipped };
   if (options.output === 'json') printJson(planJson(view));
   else if (options.output === 'html') process.stdout.write((await import('../report/page/page.ts')).planPage(view));
   else printDocument(planDocument(view));

@@ -15,7 +15,7 @@ import {
   table,
 } from './document.ts';
 import type { FleetChange } from './fleet-diff.ts';
-import { problemsSection } from './sections.ts';
+import { ESTIMATE_NOTE, problemsSection } from './sections.ts';
 import { plainText } from './terminal.ts';
 import { changedTargetsText, counted, duration, namesText, number, objectText, sameTargets } from './words.ts';
 
@@ -125,9 +125,7 @@ function changesBlocks(changes: readonly Change[]): Block[] {
     },
   );
   const estimates = changes.some((change) => change.estimate);
-  return estimates
-    ? [...rows, note('An estimate is for a policy that another scheduler places, which may choose otherwise.')]
-    : rows;
+  return estimates ? [...rows, ESTIMATE_NOTE] : rows;
 }
 
 function fleetTable(changes: readonly FleetChange[]): Block[] {

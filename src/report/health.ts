@@ -50,6 +50,11 @@ function judge({ spec, status }: Binding): Standing {
   return standing(copies.length && copies.every((copy) => copy.health === 'Healthy') ? 'healthy' : 'unknown');
 }
 
+export function copyState({ applied, appliedMessage, health }: CopyStatus): (typeof STATES)[State] {
+  if (!applied && appliedMessage) return STATES.notApplied;
+  return health === 'Healthy' ? STATES.healthy : health === 'Unhealthy' ? STATES.unhealthy : STATES.unknown;
+}
+
 function readiness({ status }: CopyStatus): string {
   return status?.replicas === undefined ? 'not healthy' : `${status.readyReplicas ?? 0} of ${status.replicas} ready`;
 }

@@ -1,11 +1,12 @@
 import type { Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
-import type { Plan } from '../plan/types.ts';
-import { type Block, code, paragraph, section, state, table } from './document.ts';
+import type { Plan, PlannedBinding } from '../plan/types.ts';
+import { type Block, type Columns, code, note, paragraph, section, state, type Text, table } from './document.ts';
 import { fleetOf } from './fleet.ts';
 import { byResource, targetsOf } from './outcome.ts';
 import type { Redactor } from './redact.ts';
-import { clustersSection, problemsSection, trafficSections } from './sections.ts';
+import { clustersSection, ESTIMATE_NOTE, problemsSection, trafficSections } from './sections.ts';
+import type { ClusterSummary } from './status-format.ts';
 import { counted, number, objectText, sum, targetsText } from './words.ts';
 
 /** An offline plan, ready to be shown. */
@@ -14,12 +15,14 @@ export interface PlanView {
   /** The reader's and the planner's, redacted. */
   readonly problems: readonly Problem[];
   readonly redactor: Redactor;
+  /** The keys of the objects that another scheduler places. */
+  readonly estimated: ReadonlySet<string>;
   /** Set when the skipped files were asked for. */
   readonly skipped?: Repository['skipped'];
 }
 
 /** `berth plan -o json`. */
-export function planJson({ plan, problems, redactor, skipped }: PlanView): object {
+export function planJson({ plan, problems, redactor, estimated, skipped }: PlanView): object {
   const bindings = plan.bindings.toSorted(byResource).map((binding) => {
     const { resource, policy, scheduled, reason, message } = binding;
     return {
@@ -29,54 +32,62 @@ export function planJson({ plan, problems, redactor, skipped }: PlanView): objec
       reason,
       message: message && redactor.text(message),
       clusters: targetsOf(binding),
+      estimate: estimated.has(binding.key) || undefined,
     };
   });
   return { bindings, ...fleetOf(plan), problems, skipped };
 }
 
-export function planDocument({ plan, problems, redactor, skipped = [] }: PlanView): Block[] {
+export function planDocument(view: PlanView): Block[] {
+  const { plan, problems, redactor, estimated } = view;
   const fleet = fleetOf(plan);
-  const stuck = plan.bindings.filter((binding) => !binding.scheduled);
-  const errors = problems.filter((problem) => problem.severity === 'error').length;
   return [
     ...table('object', plan.bindings, {
       Object: ({ resource }) => objectText(resource),
       Policy: ({ policy }) =>
         policy.kind.endsWith('PropagationPolicy') ? policy.name : `${policy.kind} ${policy.name}`,
-      Where: ({ scheduled, reason, clusters }) =>
+      Where: ({ key, scheduled, reason, clusters }) => [
         scheduled
           ? targetsText(clusters)
           : [state('bad', reason), clusters.length ? [', stays on ', targetsText(clusters)] : ''],
+        estimated.has(key) ? ' (estimate)' : '',
+      ],
     }),
+    ...(estimated.size ? [ESTIMATE_NOTE] : []),
     ...clustersSection(fleet.clusters),
     ...trafficSections(fleet),
-    ...section(
-      'Skipped files',
-      table('file', skipped, { File: ({ file }) => code(file), Why: ({ reason }) => reason }),
-    ),
+    ...skippedSection(view),
     ...problemsSection('warning', problems),
     ...unschedulableSection('Unschedulable', plan, redactor),
     ...problemsSection('error', problems),
-    paragraph(
-      `${counted(plan.bindings.length, 'object')} and ${counted(
-        sum(fleet.clusters, (cluster) => cluster.replicas),
-        'replica',
-      )}`,
-      ` on ${counted(fleet.clusters.length, 'cluster')}`,
-      stuck.length ? [', ', state('bad', `${number(stuck.length)} unschedulable`)] : '',
-      errors ? [', ', state('bad', counted(errors, 'error'))] : '',
-      '.',
-    ),
+    paragraph(planSummary(view, fleet.clusters)),
   ];
 }
 
-export function unschedulableSection(heading: string, plan: Plan, redactor: Redactor): Block[] {
+export function planSummary({ plan, problems }: PlanView, clusters: readonly ClusterSummary[]): Text {
+  const stuck = plan.bindings.filter((binding) => !binding.scheduled).length;
+  const errors = problems.filter((problem) => problem.severity === 'error').length;
+  const replicas = sum(clusters, (cluster) => cluster.replicas);
+  return [
+    `${counted(plan.bindings.length, 'object')} and ${counted(replicas, 'replica')}`,
+    ` on ${counted(clusters.length, 'cluster')}`,
+    stuck ? [', ', state('bad', `${number(stuck)} unschedulable`)] : '',
+    errors ? [', ', state('bad', counted(errors, 'error'))] : '',
+    '.',
+  ];
+}
+
+export function skippedSection({ skipped }: PlanView): Block[] {
+  if (skipped?.length === 0) return [note('No file was skipped.')];
+  const rows = table('file', skipped ?? [], { File: ({ file }) => code(file), Why: ({ reason }) => reason });
+  return section('Skipped files', rows);
+}
+
+export function unschedulableSection(heading: string, plan: Plan, redactor: Redactor, most?: number): Block[] {
   const stuck = plan.bindings.filter((binding) => !binding.scheduled);
-  return section(
-    heading,
-    table('object', stuck, {
-      Object: ({ resource }) => objectText(resource),
-      Why: ({ message }) => redactor.text(message),
-    }),
-  );
+  const columns: Columns<PlannedBinding> = {
+    Object: ({ resource }) => objectText(resource),
+    Why: ({ message }) => redactor.text(message),
+  };
+  return section(heading, table('object', stuck, columns, most));
 }

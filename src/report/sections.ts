@@ -1,8 +1,12 @@
 import { TRAFFIC_CONTROL } from '../api/cluster.ts';
 import type { Problem } from '../api/problem.ts';
-import { type Block, code, joined, list, section, state, type Text, type Tone, table } from './document.ts';
+import { type Block, code, joined, list, note, section, state, type Text, type Tone, table } from './document.ts';
 import type { ClusterSummary, IngressSummary, ServiceSummary } from './status-format.ts';
 import { namesText, number, percent, problemText, some } from './words.ts';
+
+export const ESTIMATE_NOTE = note(
+  'An estimate is for a policy that another scheduler places, which may choose otherwise.',
+);
 
 export function problemsSection(severity: Problem['severity'], problems: readonly Problem[], most?: number): Block[] {
   const matching = problems.filter((problem) => problem.severity === severity);

@@ -79,7 +79,7 @@ export function simulate(snapshot: Snapshot, baseline: Plan, lose: readonly Loss
   const running = { ...snapshot, live: settled(baseline, snapshot.live) };
   const failedOver = new Map(planWithout(running, lost).bindings.map((binding) => [binding.key, binding]));
   const affected = baseline.bindings.filter(({ clusters }) => clusters.some((target) => runsOn(lost, target)));
-  const delays = automaticMoves(running, baseline, affected, lost);
+  const delays = automaticMoves(running, affected, lost);
   const changes = affected
     .map((binding) => impactOf(binding, failedOver.get(binding.key), lost, delays.get(binding.key)))
     .map((impact) => ({ ...impact, message: redactor.text(impact.message) }))
@@ -140,7 +140,6 @@ function planWithout({ repository, live, ...rest }: Snapshot, lost: ReadonlySet<
 /** Plays the outage as the daemon would see it, and gives the seconds after which each object leaves by itself. */
 function automaticMoves(
   running: Snapshot,
-  baseline: Plan,
   affected: readonly PlannedBinding[],
   lost: ReadonlySet<string>,
 ): Map<string, number> {

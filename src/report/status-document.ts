@@ -19,7 +19,17 @@ import {
 import { STATES, standingOf } from './health.ts';
 import { clustersSection, problemsSection, trafficSections } from './sections.ts';
 import { bindingsFile, type Status } from './status-format.ts';
-import { counted, namesText, number, objectText, replicasOf, shortRevision, sum, targetsText } from './words.ts';
+import {
+  counted,
+  groupBy,
+  namesText,
+  number,
+  objectText,
+  replicasOf,
+  shortRevision,
+  sum,
+  targetsText,
+} from './words.ts';
 
 const DELIVERY: Record<Status['mode'], string> = {
   direct: 'applied straight to the clusters',
@@ -29,25 +39,36 @@ const DELIVERY: Record<Status['mode'], string> = {
 
 /** The state of a fleet for people, with what needs attention first. No table has more than `most` rows. */
 export function statusDocument(status: Status, stored: readonly Binding[], most: number): Block[] {
-  const bindings = stored
-    .map((binding) => ({ binding, key: keyOf(binding.spec.resource) }))
-    .sort((a, b) => compareText(a.key, b.key))
-    .map(({ binding }) => binding);
-  const troubled = bindings.filter(isTroubled);
+  const bindings = inOrder(stored);
   return [
     title('Fleet status'),
-    ...glance(status, troubled.length),
-    ...problemsSection('error', status.problems, most),
-    ...section('Waiting for approval', ...status.holds.map((hold) => holdBlocks(hold, most))),
-    ...section('Paused', pausesTable(status.pauses, most)),
-    ...section('Needs attention', troubleTable(troubled, most)),
-    ...section('Moving', movesTable(status.moves, most)),
+    ...attentionBlocks(status, bindings, most),
     ...clustersSection(status.clusters, most),
     ...section('Namespaces', bindings.length > most ? namespacesTable(bindings, most) : []),
     ...section('What runs where', placementTable(bindings, status.observed, most)),
     ...trafficSections(status, most),
     ...problemsSection('warning', status.problems, most),
   ];
+}
+
+/** The state at a glance, then whatever someone may have to act on. */
+export function attentionBlocks(status: Status, bindings: readonly Binding[], most: number): Block[] {
+  const troubled = inOrder(bindings.filter(isTroubled));
+  return [
+    ...glance(status, troubled.length),
+    ...problemsSection('error', status.problems, most),
+    ...section('Waiting for approval', ...status.holds.map((hold) => holdBlocks(hold, most))),
+    ...section('Paused', pausesTable(status.pauses, most)),
+    ...section('Needs attention', troubleTable(troubled, most)),
+    ...section('Moving', movesTable(status.moves, most)),
+  ];
+}
+
+function inOrder(bindings: readonly Binding[]): Binding[] {
+  return bindings
+    .map((binding) => ({ binding, key: keyOf(binding.spec.resource) }))
+    .sort((a, b) => compareText(a.key, b.key))
+    .map(({ binding }) => binding);
 }
 
 function isTroubled(binding: Binding): boolean {
@@ -164,15 +185,9 @@ function movesTable(moves: Status['moves'], most: number): Block[] {
 }
 
 function namespacesTable(bindings: readonly Binding[], most: number): Block[] {
-  const groups = new Map<string | undefined, Binding[]>();
-  for (const binding of bindings) {
-    const group = groups.get(binding.metadata.namespace) ?? [];
-    groups.set(binding.metadata.namespace, group);
-    group.push(binding);
-  }
   return table(
     'namespace',
-    [...groups],
+    [...groupBy(bindings, ({ metadata }) => metadata.namespace)],
     {
       Namespace: ([namespace]) => ({ file: bindingsFile(namespace), label: namespace ?? '(cluster-scoped)' }),
       Objects: ([, group]) => number(group.length),

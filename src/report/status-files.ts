@@ -9,6 +9,7 @@ import { statusOf } from './status.ts';
 import { statusDocument } from './status-document.ts';
 import { bindingsFile, STATUS_FILE } from './status-format.ts';
 import type { Report } from './types.ts';
+import { groupBy } from './words.ts';
 
 export { statusCommitMessage } from './status-commit.ts';
 
@@ -38,12 +39,7 @@ export function statusFiles(report: Report): Map<string, string> {
     [STATUS_FILE, `${JSON.stringify(status, withoutPasswords, 2)}\n`],
     ['clusters.yaml', documents(report.live.clusters, storedCluster)],
   ]);
-  const namespaces = new Map<string | undefined, Binding[]>();
-  for (const binding of report.live.bindings) {
-    const group = namespaces.get(binding.metadata.namespace) ?? [];
-    namespaces.set(binding.metadata.namespace, group);
-    group.push(binding);
-  }
+  const namespaces = groupBy(report.live.bindings, ({ metadata }) => metadata.namespace);
   for (const [namespace, group] of namespaces) files.set(bindingsFile(namespace), documents(group, storedBinding));
   return files;
 }

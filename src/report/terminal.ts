@@ -1,7 +1,7 @@
 import picocolors from 'picocolors';
 import stringWidth from 'string-width';
 import { type Block, type Fold, printable, type Span, spansOf, type Text } from './document.ts';
-import { counted, number } from './words.ts';
+import { notShown } from './words.ts';
 
 type Colors = ReturnType<typeof picocolors.createColors>;
 
@@ -78,10 +78,8 @@ export function toTerminal(blocks: readonly Block[], color: boolean): string {
   const colors = picocolors.createColors(color);
   const drawn = blocks.map((block) => {
     const lines = linesOf(block, colors);
-    if ('items' in block && block.total && block.total > block.items.length) {
-      const left = number(block.total - block.items.length);
-      lines.push(colors.dim(`${left} of ${counted(block.total, block.noun)} not shown.`));
-    }
+    const cut = notShown(block);
+    if (cut) lines.push(colors.dim(cut));
     return lines.join('\n') + (block.type === 'heading' ? '\n' : '\n\n');
   });
   return drawn.join('').replace(/\n$/, '');

@@ -1,7 +1,7 @@
 import type { Target } from '../api/binding.ts';
 import type { ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
-import { code, joined, type Text } from './document.ts';
+import { type Block, code, joined, type Text } from './document.ts';
 
 /** `en-US` digit groups, without the cost of loading a locale. */
 export function number(value: number): string {
@@ -30,6 +30,21 @@ export function shortRevision(revision: string): string {
 
 export function sum<T>(values: readonly T[], amount: (value: T) => number | undefined): number {
   return values.reduce((total, value) => total + (amount(value) ?? 0), 0);
+}
+
+export function groupBy<T, Key>(values: readonly T[], keyOf: (value: T) => Key): Map<Key, [T, ...T[]]> {
+  const groups = new Map<Key, [T, ...T[]]>();
+  for (const value of values) {
+    const key = keyOf(value);
+    if (!groups.get(key)?.push(value)) groups.set(key, [value]);
+  }
+  return groups;
+}
+
+/** Says how much of a list or table was left out, if any was. */
+export function notShown(block: Block): string | undefined {
+  if (!('items' in block) || !block.total || block.total === block.items.length) return undefined;
+  return `${number(block.total - block.items.length)} of ${counted(block.total, block.noun)} not shown.`;
 }
 
 export function replicasOf(targets: readonly Target[]): number {

@@ -1,0 +1,83 @@
+import type { Binding } from '../../api/binding.ts';
+import { compareText, keyOf } from '../../api/object.ts';
+import { paragraph } from '../document.ts';
+import { fleetOf } from '../fleet.ts';
+import { STATES, standingOf } from '../health.ts';
+import { type PlanView, planSummary, skippedSection, unschedulableSection } from '../plan-document.ts';
+import { problemsSection, trafficSections } from '../sections.ts';
+import { statusOf } from '../status.ts';
+import { attentionBlocks } from '../status-document.ts';
+import type { Report } from '../types.ts';
+import { detailsOf } from './details.ts';
+import type { Row } from './grid.ts';
+import { layOut } from './layout.ts';
+
+/** Of each list and table around the grid. */
+const MOST_ROWS = 500;
+
+/**
+ * The daemon's page. A server should pass each request's `query`: the page then asks `?explain=KEY` for the one
+ * explanation that is clicked, and this answers that too. Without it, the page carries every explanation.
+ */
+export function fleetPage(report: Report, query?: URLSearchParams): string {
+  const stored = new Map(report.live.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
+  const details = detailsOf(report.plan, stored);
+  const asked = query?.get('explain');
+  if (asked) return details(asked).join('');
+
+  const status = statusOf(report);
+  const rows = new Map(report.plan.bindings.map((binding) => [binding.key, plannedRow(binding)]));
+  for (const [key, binding] of stored) rows.set(key, storedRow(key, binding, report.observed));
+  return layOut({
+    title: 'Fleet',
+    above: attentionBlocks(status, report.live.bindings, MOST_ROWS),
+    below: [...trafficSections(status, MOST_ROWS), ...problemsSection('warning', status.problems, MOST_ROWS)],
+    clusters: status.clusters,
+    rows: [...rows.values()].sort((a, b) => compareText(a.key, b.key)),
+    details: query ? undefined : ({ key }) => details(key),
+  });
+}
+
+/** The same page for a plan that has not been delivered, as one file. */
+export function planPage(view: PlanView): string {
+  const { plan, problems, redactor } = view;
+  const fleet = fleetOf(plan);
+  const details = detailsOf(plan, new Map(), redactor);
+  return layOut({
+    title: 'Plan',
+    above: [
+      paragraph(planSummary(view, fleet.clusters)),
+      ...problemsSection('error', problems, MOST_ROWS),
+      ...unschedulableSection('Unschedulable', plan, redactor, MOST_ROWS),
+    ],
+    below: [
+      ...trafficSections(fleet, MOST_ROWS),
+      ...problemsSection('warning', problems, MOST_ROWS),
+      ...skippedSection(view),
+    ],
+    clusters: fleet.clusters,
+    rows: plan.bindings.map((binding) => {
+      const row = plannedRow(binding);
+      return !row.state && view.estimated.has(row.key) ? { ...row, state: { label: 'Estimate', tone: 'quiet' } } : row;
+    }),
+    details: ({ key }) => details(key),
+  });
+}
+
+function plannedRow({ key, resource, scheduled, clusters }: Report['plan']['bindings'][number]): Row {
+  return { key, resource, state: scheduled ? undefined : STATES.unschedulable, cells: clusters };
+}
+
+function storedRow(key: string, binding: Binding, observed: boolean): Row {
+  const { resource, clusters = [], gracefulEvictionTasks = [] } = binding.spec;
+  const { state, troubled } = standingOf(binding);
+  const cells: Row['cells'] = [
+    ...clusters.map((target) => (troubled.includes(target.name) ? { ...target, tone: 'bad' as const } : target)),
+    ...gracefulEvictionTasks.map(({ fromCluster, replicas }) => ({
+      name: fromCluster,
+      replicas,
+      tone: 'warn' as const,
+    })),
+  ];
+  return { key, resource, state: observed || state !== 'unknown' ? STATES[state] : undefined, cells };
+}
