@@ -1,6 +1,6 @@
+import { pace } from '../source/pace.ts';
 import type { TreeEntry } from '../source/tree.ts';
 import { FOLDER_MODE, type GitObject, idOf, isSafeName, MAX_BLOB_BYTES, type Objects, parseFolder } from './objects.ts';
-import { isDue, pace } from './pace.ts';
 
 /** New text by path, or undefined to delete. */
 export type Edits = Map<string, string | undefined>;
@@ -19,11 +19,11 @@ export class Differ {
     for (const { path, type, id } of present) {
       if (!files.has(path) && owns(path)) edits.set(path, undefined);
       else if (type === 'file') ids.set(path, id);
-      if (isDue()) await pace();
+      await pace();
     }
     for (const [path, text] of files) {
       if (this.#idOf(path, text) !== ids.get(path)) edits.set(path, text);
-      if (isDue()) await pace();
+      await pace();
     }
     for (const path of this.#hashed.keys()) if (!files.has(path)) this.#hashed.delete(path);
     return edits;
@@ -67,7 +67,7 @@ export async function applyEdits(
     for (const [name, text] of files) {
       if (text === undefined) rows.delete(sortKey(name));
       else rows.set(sortKey(name), row('100644', name, create('blob', Buffer.from(text))));
-      if (isDue()) await pace();
+      await pace();
     }
     for (const [name, deeper] of folders) {
       const key = `${sortKey(name)}/`;

@@ -1,12 +1,13 @@
+import { pace } from '../source/pace.ts';
 import type { Commit, Objects } from './objects.ts';
-import { pace } from './pace.ts';
 
 export const APPROVAL_TRAILER = 'Berth-Approve';
 export const APPROVAL_ID = /^[0-9a-f]{8}$/;
 
-const MAX_COMMITS = 2000;
+/** The most commits that are searched for approvals. */
+export const MAX_COMMITS = 2000;
 // A squash merge indents the messages that it gathers, or makes a list of them.
-const APPROVAL_LINE = new RegExp(`^[ \\t]*(?:[*-] )?${APPROVAL_TRAILER}:[ \\t]*([0-9a-f]{8})[ \\t]*$`, 'gim');
+const APPROVAL_LINE = new RegExp(`^[ \\t]*(?:[*-] )?${APPROVAL_TRAILER}:(.*)$`, 'gim');
 
 interface Bounds {
   depth?: number;
@@ -39,23 +40,40 @@ export function edgeOf(commits: ReadonlyMap<string, Commit>): [string, Commit][]
   return [...commits].filter(([, { parents }]) => parents.some((parent) => !commits.has(parent)));
 }
 
-/** The ids that the commits after `since`, up to `head`, approve. Without a line between the two, only head counts. */
+/** The ids that the commits after `since`, up to `head`, approve. Without `since`, what head itself brought counts. */
 export async function approvalsBetween(objects: Objects, head: string, since?: string): Promise<Set<string>> {
   const own = await objects.commit(head);
   if (!own) throw new Error(`Commit ${head} has not been fetched.`);
-  const commits = [own, ...(since ? await commitsAfter(objects, head, since) : [])];
-  const lines = commits.flatMap(({ message }) => [...message.matchAll(APPROVAL_LINE)]);
-  return new Set(lines.map(([, id = '']) => id.toLowerCase()));
+  const start = since && since !== head && (await objects.commit(since)) ? since : own.parents[0];
+  return new Set([...approvedBy([own]), ...(start ? await approvedAfter(objects, head, start) : [])]);
 }
 
-async function commitsAfter(objects: Objects, head: string, since: string): Promise<Commit[]> {
+async function approvedAfter(objects: Objects, head: string, since: string): Promise<string[]> {
   const old = await ancestry(objects, [since], { limit: MAX_COMMITS });
+  if (old.size === 0) return [];
   const fresh = await ancestry(objects, [head], { limit: MAX_COMMITS, stopAt: old });
-  const descendants = old.has(since) ? descendantsOf(since, fresh) : new Set();
-  if (!descendants.has(head)) return [];
-  // A merged branch may lead behind the edge of what is known of `since`. Approvals there were spent long ago.
+  const descendants = descendantsOf(since, fresh);
+  // Other commits may lie behind the edge of what is known of `since`. Approvals there were spent long ago.
   const horizon = Math.max(-Infinity, ...edgeOf(old).map(([, { time }]) => time));
-  return [...fresh].filter(([oid, { time }]) => descendants.has(oid) || time > horizon).map(([, commit]) => commit);
+  const recent = [...fresh].filter(([oid, { authored }]) => descendants.has(oid) || authored > horizon);
+  // A force-push may have rewritten old approvals into new commits.
+  const spent = new Set(descendants.has(head) ? [] : approvedBy([...old.values()]));
+  return approvedBy(recent.map(([, commit]) => commit)).filter((id) => !spent.has(id));
+}
+
+function approvedBy(commits: readonly Commit[]): string[] {
+  const lists = commits.flatMap(({ message }) => [...message.matchAll(APPROVAL_LINE)]);
+  const words = lists.flatMap(([, list = '']) => list.toLowerCase().split(/[\s,]+/));
+  return words.filter((word) => APPROVAL_ID.test(word));
+}
+
+/** Whether commits between an earlier tip and this one may be missing, because history was cut short above it. */
+export async function hasGap(objects: Objects, tip: string, earlier: string): Promise<boolean> {
+  const old = await ancestry(objects, [earlier], { limit: MAX_COMMITS });
+  const since = old.get(earlier)?.time ?? Infinity;
+  const fresh = await ancestry(objects, [tip], { limit: MAX_COMMITS, stopAt: old });
+  const isMissing = (oid: string) => !fresh.has(oid) && !old.has(oid);
+  return [...fresh.values()].some(({ parents, time }) => time >= since && parents.some(isMissing));
 }
 
 function descendantsOf(root: string, commits: ReadonlyMap<string, Commit>): Set<string> {

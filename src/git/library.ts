@@ -51,8 +51,8 @@ export async function readObject(repository: LibraryRepository, oid: string): Pr
 }
 
 export async function readCommit(repository: LibraryRepository, oid: string): Promise<Commit> {
-  const { tree, parent, message, committer } = (await git.readCommit({ ...repository, oid })).commit;
-  return { tree, parents: parent, message, time: committer.timestamp * 1000 };
+  const { tree, parent, message, author, committer } = (await git.readCommit({ ...repository, oid })).commit;
+  return { tree, parents: parent, message, time: committer.timestamp * 1000, authored: author.timestamp * 1000 };
 }
 
 export async function makeCommit(tree: string, parent: string | undefined, message: string): Promise<GitObject> {

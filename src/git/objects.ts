@@ -15,6 +15,8 @@ export interface Commit {
   readonly message: string;
   /** When it was committed, in milliseconds since the epoch. */
   readonly time: number;
+  /** When it was first written, which a rebase leaves as it is. */
+  readonly authored: number;
 }
 
 /** Somewhere that objects are read from. */

@@ -1,3 +1,4 @@
+import { pace } from '../source/pace.ts';
 import { ancestry } from './history.ts';
 import {
   type Commit,
@@ -8,7 +9,6 @@ import {
   parseFolder,
   tooLarge,
 } from './objects.ts';
-import { pace } from './pace.ts';
 import { Pack, writePack } from './pack.ts';
 
 const MAX_PACKS = 64;

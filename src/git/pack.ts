@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { deflate, deflateSync } from 'node:zlib';
 import git from 'isomorphic-git';
+import { pace } from '../source/pace.ts';
 import { memoryRepository, readCommit, readObject } from './library.ts';
 import type { Commit, GitObject } from './objects.ts';
-import { pace } from './pace.ts';
 
 const TYPE_CODES = { commit: 1, tree: 2, blob: 3 };
 const PACK_PATH = 'objects/pack/pack.pack';

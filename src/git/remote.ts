@@ -1,9 +1,8 @@
-import { messageOf } from '../api/problem.ts';
 import { Redactor } from '../report/redact.ts';
 import { type Location, parseLocation } from './location.ts';
 import { MAX_BLOB_BYTES, SHA256_UNSUPPORTED } from './objects.ts';
 import { FLUSH, PacketReader, packet } from './packets.ts';
-import { type Credentials, httpTransport, processTransport, type Service } from './transport.ts';
+import { type Credentials, httpTransport, networkReason, processTransport, type Service } from './transport.ts';
 
 export interface RemoteOptions {
   url: string;
@@ -98,10 +97,8 @@ export class Remote {
     } catch (error) {
       const name = ref.replace(/^refs\/heads\//, '');
       const doing = service === 'upload-pack' ? `fetch ${name} from` : `push ${name} to`;
-      // fetch() says only "fetch failed", and keeps the reason in its cause.
-      const cause = error instanceof TypeError && error.cause ? error.cause : error;
-      const reason = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
-      throw new Error(redactor.text(`Cannot ${doing} ${this.location.display}: ${reason.replace(/\p{Cc}+/gu, ' ')}`));
+      const reason = networkReason(error).replace(/\p{Cc}+/gu, ' ');
+      throw new Error(redactor.text(`Cannot ${doing} ${this.location.display}: ${reason}`));
     }
   }
 

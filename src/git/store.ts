@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import type { Tree } from '../source/tree.ts';
 import { CacheFolder, type Contents } from './cache-folder.ts';
 import { applyEdits, Differ } from './edit.ts';
-import { ancestry, approvalsBetween, edgeOf, mergeBase } from './history.ts';
+import { ancestry, approvalsBetween, edgeOf, hasGap, MAX_COMMITS, mergeBase } from './history.ts';
 import { makeCommit } from './library.ts';
 import { refOf } from './location.ts';
 import { FOLDER_MODE, idOf } from './objects.ts';
@@ -29,7 +29,7 @@ export class StaleTipError extends Error {
   }
 }
 
-/** How far back approvals can be seen. */
+/** How much history comes with a tip. More is fetched when more than this arrived at once. */
 const HISTORY_DEPTH = 50;
 const MAX_TIPS = 8;
 const PUSH_ATTEMPTS = 8;
@@ -67,7 +67,13 @@ export class Store {
    * that much history is downloaded even if the tip is already here.
    */
   async fetch(branch: string, depth?: number): Promise<string | undefined> {
-    return this.#change(() => this.#fetch(refOf(branch), depth));
+    const ref = refOf(branch);
+    return this.#change(async () => {
+      const earlier = this.#tips.get(ref)?.oid;
+      const tip = await this.#fetch(ref, depth);
+      const gap = !depth && tip && earlier && tip !== earlier && (await hasGap(this.#objects, tip, earlier));
+      return gap ? this.#fetch(ref, MAX_COMMITS) : tip;
+    });
   }
 
   async has(oid: string): Promise<boolean> {
@@ -162,7 +168,7 @@ export class Store {
     if (!tip) return undefined;
     if (pack) this.#objects.add(await Pack.fromBytes(pack));
     if (!(await this.#objects.commit(tip))) throw new Error(`The Git remote named commit ${tip}, but did not send it.`);
-    if (pack || this.#tips.get(ref)?.oid !== tip) await this.#remember(ref, tip, HISTORY_DEPTH);
+    if (pack || this.#tips.get(ref)?.oid !== tip) await this.#remember(ref, tip, depth ?? HISTORY_DEPTH);
     return tip;
   }
 

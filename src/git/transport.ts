@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { messageOf } from '../api/problem.ts';
 import { gitEnvironment, notInstalled } from './command.ts';
 import type { Location } from './location.ts';
 
@@ -22,6 +23,12 @@ const HTTP_ADVICE = new Map([
   [403, 'The token lacks the right to do this.'],
   [404, 'Check the URL, and that the token may see the repository.'],
 ]);
+
+/** fetch() says only "fetch failed", and keeps the reason in its cause. */
+export function networkReason(error: unknown): string {
+  const cause = error instanceof TypeError && error.cause ? error.cause : error;
+  return messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+}
 
 export function httpTransport(
   url: URL,
