@@ -1,0 +1,181 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { z } from 'zod';
+import { networkReason } from '../git/transport.ts';
+import { Redactor } from '../report/redact.ts';
+
+export interface ClientOptions {
+  /** Asked before every request, so that a token may be rotated. */
+  token: () => Promise<string | undefined>;
+  signal?: AbortSignal;
+  /** Told before each wait for a rate limit. */
+  onWait?: (seconds: number) => void;
+}
+
+export class ForgeError extends Error {
+  constructor(
+    message: string,
+    /** Absent when no answer came. */
+    readonly status?: number,
+  ) {
+    super(message);
+  }
+
+  /** The request may have taken effect, and may work if it is made again. */
+  get passing(): boolean {
+    return this.status === undefined || this.status >= 500 || this.status === 409;
+  }
+}
+
+interface Answer {
+  headers: Headers;
+  status: number;
+  text: string;
+}
+
+const DEADLINE_MS = 30_000;
+const ATTEMPTS = 4;
+const LONGEST_WAIT_MS = 300_000;
+const MAX_PAGES = 200;
+
+/** JSON over HTTP, as all three forges speak it. It follows no address that an answer gives. */
+export class ForgeClient {
+  /** A rate limit is on the token, so it holds back every request. */
+  #notBefore = 0;
+
+  constructor(
+    private readonly headersFor: (token: string) => Record<string, string>,
+    /** What a token needs on this forge, said when one is refused. */
+    private readonly rights: string,
+    private readonly options: ClientOptions,
+  ) {}
+
+  async read<T>(url: string, schema: z.ZodType<T>, body?: object): Promise<T> {
+    return parse(await this.#repeating(() => this.#send(body ? 'POST' : 'GET', url, body)), schema, url);
+  }
+
+  async *pages<T>(url: string, schema: z.ZodType<T>): AsyncGenerator<T> {
+    for (let page = 1; page <= MAX_PAGES; page++) {
+      const answer = await this.#repeating(() => this.#send('GET', `${url}&page=${page}`));
+      yield* parse(answer, schema.array(), url);
+      if (!answer.headers.get('x-next-page') && !/rel="?next/.test(answer.headers.get('link') ?? '')) return;
+    }
+    throw new Error(`${url} has more than ${MAX_PAGES} pages.`);
+  }
+
+  /** For a write that does no harm if it happens twice. */
+  async write(method: string, url: string, body?: object): Promise<void> {
+    await this.#repeating(() => this.#send(method, url, body));
+  }
+
+  /** Not repeated after an unclear failure, since the thing may exist by then. */
+  async create(url: string, body: object): Promise<void> {
+    await this.#send('POST', url, body);
+  }
+
+  async #repeating(request: () => Promise<Answer>): Promise<Answer> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await request();
+      } catch (error) {
+        if (!(error instanceof ForgeError && error.passing) || attempt === ATTEMPTS) throw error;
+        await sleep(100 * 3 ** (attempt - 1) * (1 + Math.random()), undefined, { signal: this.options.signal });
+      }
+    }
+  }
+
+  async #send(method: string, url: string, body?: object): Promise<Answer> {
+    for (let attempt = 1; ; attempt++) {
+      await this.#waitForLimit();
+      const token = (await this.options.token())?.trim();
+      if (!token) throw new Error('There is no token for the forge. Set BERTH_FORGE_TOKEN.');
+      if (!/^[!-~]+$/.test(token)) throw new Error('The token for the forge holds a space or another stray character.');
+      const failure = (reason: string, status?: number) => {
+        const redactor = new Redactor();
+        redactor.learn(token);
+        return new ForgeError(redactor.text(`${method} ${url} ${reason}`), status);
+      };
+      const answer = await this.#exchange(method, url, token, body).catch((error) => {
+        this.options.signal?.throwIfAborted();
+        throw failure(`failed: ${networkReason(error)}`);
+      });
+      if (answer.status < 300) return answer;
+      const waitMs = rateLimitWait(answer, attempt);
+      if (waitMs !== undefined) this.#notBefore = Date.now() + waitMs;
+      if (waitMs !== undefined && attempt < ATTEMPTS) continue;
+      const said = answer.text
+        .replaceAll(token, '')
+        .replace(/[\p{Cc}\s]+/gu, ' ')
+        .slice(0, 300)
+        .trim();
+      const status = waitMs === undefined ? answer.status : 429;
+      throw failure(`gave HTTP ${answer.status}: ${said} ${this.#advice(status)}`.trim(), status);
+    }
+  }
+
+  #advice(status: number): string {
+    if (status < 400) return 'The repository or the forge has moved. Use its present URL.';
+    return [401, 403, 404].includes(status) ? this.rights : '';
+  }
+
+  async #waitForLimit(): Promise<void> {
+    const waitMs = this.#notBefore - Date.now();
+    if (waitMs <= 0) return;
+    if (waitMs > LONGEST_WAIT_MS) {
+      throw new ForgeError(
+        `The forge's rate limit is used up for the next ${Math.ceil(waitMs / 60_000)} minutes.`,
+        429,
+      );
+    }
+    this.options.onWait?.(Math.ceil(waitMs / 1000));
+    await sleep(waitMs, undefined, { signal: this.options.signal });
+  }
+
+  async #exchange(method: string, url: string, token: string, body?: object): Promise<Answer> {
+    this.options.signal?.throwIfAborted();
+    const controller = new AbortController();
+    const abort = () => controller.abort(new Error(`no answer within ${DEADLINE_MS / 1000} seconds`));
+    const deadline = setTimeout(abort, DEADLINE_MS);
+    this.options.signal?.addEventListener('abort', abort);
+    try {
+      const response = await fetch(url, {
+        method,
+        headers: { 'user-agent': 'berth', 'content-type': 'application/json', ...this.headersFor(token) },
+        body: body && JSON.stringify(body),
+        redirect: 'manual',
+        signal: controller.signal,
+      });
+      return { headers: response.headers, status: response.status, text: await response.text() };
+    } finally {
+      clearTimeout(deadline);
+      this.options.signal?.removeEventListener('abort', abort);
+    }
+  }
+}
+
+/** How long a refusal asks us to wait. Undefined when it is not about a rate limit. */
+function rateLimitWait({ status, headers, text }: Answer, attempt: number): number | undefined {
+  const retryAfter = headers.get('retry-after');
+  const exhausted = headers.get('x-ratelimit-remaining') === '0';
+  if (status !== 429 && !(status === 403 && (retryAfter || exhausted || /rate limit/i.test(text)))) return undefined;
+  const reset = headers.get(exhausted ? 'x-ratelimit-reset' : 'ratelimit-reset');
+  const asked = [
+    retryAfter && Number(retryAfter) * 1000,
+    retryAfter && Date.parse(retryAfter) - Date.now(),
+    reset && Number(reset) * 1000 - Date.now(),
+  ].find((ms): ms is number => Number.isFinite(ms));
+  return Math.max(0, asked ?? 60_000 * 2 ** (attempt - 1));
+}
+
+function parse<T>({ text, status }: Answer, schema: z.ZodType<T>, url: string): T {
+  try {
+    return schema.parse(JSON.parse(text));
+  } catch {
+    throw new ForgeError(`${url} did not answer as this kind of forge does. Check --forge and --forge-url.`, status);
+  }
+}
+
+/** A status description that a forge with this limit takes. GitHub also refuses characters outside the basic plane. */
+export function fitted(description: string, limit: number): string {
+  const line = description.replace(/[\p{Cc}\p{Cs}\s\u{10000}-\u{10ffff}]+/gu, ' ').trim();
+  return line.length > limit ? `${line.slice(0, limit - 1)}…` : line;
+}

@@ -1,0 +1,44 @@
+import { Queue } from './queue.ts';
+import type { Verdict } from './types.ts';
+
+const REMEMBERED_COMMITS = 50;
+const FIRST_RETRY_MS = 5000;
+const LONGEST_RETRY_MS = 900_000;
+
+/** Passes on each change of a commit's verdict once, in the background, and tries again until it has arrived. */
+export class DeliveryStatuses {
+  readonly #latest = new Map<string, Verdict>();
+  readonly #queue: Queue<string, Verdict>;
+  #retryMs = FIRST_RETRY_MS;
+
+  constructor(
+    send: (revision: string, verdict: Verdict) => Promise<void>,
+    onFailure: (revision: string, error: unknown) => void,
+  ) {
+    this.#queue = new Queue(REMEMBERED_COMMITS, async (revision, verdict) => {
+      try {
+        await send(revision, verdict);
+        this.#retryMs = FIRST_RETRY_MS;
+      } catch (error) {
+        onFailure(revision, error);
+        const retry = () => this.#latest.get(revision) === verdict && this.#queue.add(revision, verdict);
+        setTimeout(retry, this.#retryMs).unref();
+        this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS);
+      }
+    });
+  }
+
+  report(revision: string, verdict: Verdict): void {
+    const last = this.#latest.get(revision);
+    // Progress would use up GitHub's 1,000 statuses for a commit, and GitLab refuses a second "pending".
+    if (last?.state === verdict.state && (last.state === 'pending' || last.description === verdict.description)) return;
+    if (!this.#queue.add(revision, verdict)) return;
+    this.#latest.delete(revision);
+    this.#latest.set(revision, verdict);
+    for (const oldest of [...this.#latest.keys()].slice(0, -REMEMBERED_COMMITS)) this.#latest.delete(oldest);
+  }
+
+  idle(): Promise<void> {
+    return this.#queue.idle();
+  }
+}

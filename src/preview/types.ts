@@ -1,0 +1,39 @@
+import type { CommitStatus } from '../forge/types.ts';
+
+export type Verdict = Pick<CommitStatus, 'state' | 'description'>;
+
+/** What is posted on a pull request. */
+export interface Preview extends Verdict {
+  /** The commit that it is of. */
+  readonly head: string;
+  readonly markdown: string;
+}
+
+/** Reads a token or a secret afresh, so that it may be rotated. */
+export type SecretSource = () => Promise<string | undefined>;
+
+export interface Log {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+}
+
+/** A pull request to fetch and preview. Plain JSON, since it goes to another process. */
+export interface PreviewJob {
+  readonly repoUrl: string;
+  readonly gitUsername?: string;
+  readonly gitToken?: string;
+  readonly cacheDir: string;
+  /** The branch that it would be merged into. */
+  readonly base: string;
+  readonly headRef: string;
+  /** The commit that the forge says `headRef` is at. */
+  readonly head: string;
+  readonly folder: string;
+  /** Absent when no live state is to be used. */
+  readonly statusBranch?: string;
+  readonly pluginFiles: readonly string[];
+  /** The most bytes that the comment may have. */
+  readonly commentLimit: number;
+}
+
+export type JobResult = { preview: Preview } | { error: string };
