@@ -23,6 +23,10 @@ export interface Repository {
   readonly objects: readonly Sourced[];
   readonly problems: readonly Problem[];
   readonly skipped: readonly { file: string; reason: string }[];
+  /** The files that gave objects, each with those objects' keys. A kustomization or a Chart.yaml stands for its build. */
+  readonly sources?: ReadonlyMap<string, readonly string[]>;
+  /** Set when an error may not lie in the files, such as a tool that ran out of time: reading again may succeed. */
+  readonly transient?: boolean;
 }
 
 /** What exists now: read from a hub, from the status branch or from `--live`. */

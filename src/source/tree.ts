@@ -10,6 +10,8 @@ export interface TreeEntry {
 
 /** A folder or a commit, as the reader sees it. */
 export interface Tree {
+  /** Where the tree lies on this machine, if it is a folder. */
+  readonly location?: string;
   list(): Promise<readonly TreeEntry[]>;
   /** A file's bytes, or a symbolic link's target. Links are never followed here. */
   read(entry: TreeEntry): Promise<Uint8Array>;

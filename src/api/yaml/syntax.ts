@@ -51,7 +51,8 @@ function compose(fragment: Fragment, lexer: Lexer, maxTokens: number): Node | nu
     throw failure;
   };
   // Left alone, the composer builds an error object for every echo, which takes seconds on a large broken file.
-  const composer = Object.assign(new Composer({ schema: 'failsafe', uniqueKeys: false }), {
+  const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false });
+  Object.assign(composer, {
     onError(at: number | number[] | { offset: number }, code: ErrorCode, message: string, warning?: boolean) {
       if (warning) return;
       fail(typeof at === 'number' ? at : Array.isArray(at) ? (at[0] ?? 0) : at.offset, reasonFor(code, message));

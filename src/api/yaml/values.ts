@@ -49,7 +49,7 @@ export class ValueBuilder {
   }
 
   #scalar(node: Scalar): unknown {
-    const text = String(node.value ?? '');
+    const text = node.source ?? '';
     const value = node.tag ? this.#tagged(node, node.tag, text) : node.type === 'PLAIN' ? resolvePlain(text) : text;
     if (typeof value !== 'number' || Number.isFinite(value)) return value;
     throw new YamlError(this.#line(node), 'Kubernetes has no infinity and no NaN. Quote the value if it is text.');

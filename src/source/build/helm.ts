@@ -1,0 +1,125 @@
+import path from 'node:path';
+import { isRecord, valueAt } from '../../api/object.ts';
+import type { Problem } from '../../api/problem.ts';
+import { AliasBudget, YamlError } from '../../api/yaml/limits.ts';
+import { toYaml } from '../../api/yaml.ts';
+import { headingOf } from '../check/object.ts';
+import { itemsOf } from '../documents.ts';
+import type { Files } from '../files.ts';
+import { Harvest, type Origin } from '../manifest.ts';
+import { pace } from '../pace.ts';
+import { CHART_FOLDER, type Chart } from './chart.ts';
+import { type Build, type BuildContext, keyOfInputs, Staging } from './inputs.ts';
+import { runTool, withScratch, writeInto } from './tool.ts';
+
+const INLINE_VALUES = 'values-inline.yaml';
+const STANDARD_SCHEMA = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/(2019-09|2020-12)\/)?schema#?$/;
+const UNSTABLE =
+  'renders differently each time, as randAlphaNum, genCA and now do. Its objects would change at every restart. ' +
+  'Set those values in a values file.';
+
+export function helmBuild({ files, options }: BuildContext, chart: Chart): Build {
+  const { listed, name, release, location, valuesFiles, inputs } = chart;
+  const build = (staging: Staging) =>
+    withScratch(async (scratch) => {
+      await writeInto(scratch, [...staging.contents, [INLINE_VALUES, toYaml(listed.values ?? {})]]);
+      const args = [
+        'template',
+        '--include-crds',
+        '--skip-tests',
+        `--namespace=${listed.namespace ?? 'default'}`,
+        ...[...valuesFiles, INLINE_VALUES].map((file) => `--values=${path.resolve(scratch, file)}`),
+        ...(listed.kubeVersion ? [`--kube-version=${listed.kubeVersion}`] : []),
+        ...(listed.apiVersions ?? []).map((version) => `--api-versions=${version}`),
+        ...(!options.allowRemoteBases && schemasMayReachOut(staging) ? ['--skip-schema-validation'] : []),
+        ...['--', release, path.resolve(scratch, location)],
+      ];
+      const result = await runTool('helm', args, scratch);
+      if (!result.ok) return Harvest.failed([failureOf(result.stderr, scratch, files, chart, staging)]);
+      const harvest = await harvestOf(result.stdout, files, chart);
+      const again = await runTool('helm', args, scratch);
+      if (again.stdout !== result.stdout) harvest.report('warning', { file: name }, [], UNSTABLE);
+      return harvest;
+    });
+  const reachesOut = [location, ...valuesFiles].some((file) => path.isAbsolute(file));
+  return {
+    name,
+    cacheKey: reachesOut ? undefined : keyOfInputs([name, release, listed], inputs),
+    async run() {
+      const staging = await new Staging().add(files, inputs);
+      return staging.run(name, () => build(staging));
+    },
+  };
+}
+
+/** Helm follows a values schema's references to any URL or file. An archive may hide such a schema. */
+function schemasMayReachOut({ contents }: Staging): boolean {
+  return [...contents].some(([file, content]) => {
+    if (!file.endsWith('/values.schema.json')) return file.endsWith('.tgz');
+    let reaches = false;
+    try {
+      JSON.parse(Buffer.from(content).toString(), (key, value) => {
+        if (typeof value !== 'string') return value;
+        if (key === '$schema' ? !STANDARD_SCHEMA.test(value) : /^\$\w*ref$/i.test(key) && value[0] !== '#')
+          reaches = true;
+        return value;
+      });
+    } catch {
+      return true;
+    }
+    return reaches;
+  });
+}
+
+/** Helm names a template from the chart's name, which need not be its folder's. */
+function templateFile(template: string, files: Files, { inputs, name }: Chart): string {
+  const input = inputs.get(template.replace(/^[^/]*/, CHART_FOLDER));
+  return input ? files.name(input.entry.path) : name;
+}
+
+async function harvestOf(output: string, files: Files, chart: Chart): Promise<Harvest> {
+  const harvest = new Harvest();
+  const aliases = new AliasBudget();
+  for (const part of output.split(/^---\n(?=# Source: )/m)) {
+    const file = templateFile(/^# Source: (.*)/.exec(part)?.[1] ?? '', files, chart);
+    const origin: Origin = { file, builtBy: `the release ${chart.release}` };
+    for (const item of itemsOf(part, aliases)) {
+      if (item instanceof YamlError) harvest.report('error', origin, [], `In what Helm rendered: ${item.reason}`);
+      else if (takeHook(item.value, origin, chart, harvest)) {
+        const was = harvest.add(item.value, origin, chart.listed.namespace);
+        if (was === 'other')
+          harvest.report('error', origin, [], 'This renders a document with no apiVersion and kind.');
+      }
+      await pace();
+    }
+  }
+  harvest.bytes = output.length + aliases.used;
+  return harvest;
+}
+
+/** Whether a document is delivered. Berth has no install or upgrade to run a hook before or after. */
+function takeHook(value: unknown, origin: Origin, { listed }: Chart, harvest: Harvest): boolean {
+  const annotations = valueAt(value, ['metadata', 'annotations']);
+  const hook = isRecord(annotations) ? annotations['helm.sh/hook'] : undefined;
+  if (typeof hook !== 'string') return true;
+  const onInstall = /install|upgrade/.test(hook);
+  if (onInstall && listed.hooks) return true;
+  if (onInstall && listed.hooks === undefined) {
+    const advice = 'Set hooks: true on the chart in berth.yaml to deliver it, or hooks: false to silence this.';
+    harvest.report('warning', origin, [], `${headingOf(value)}left out, because it is a Helm hook. ${advice}`);
+  } else harvest.skipped.push({ file: origin.file, reason: 'a Helm hook' });
+  return false;
+}
+
+function failureOf(stderr: string, scratch: string, files: Files, chart: Chart, staging: Staging): Problem {
+  // Which values end up in a Secret is not known until the chart renders.
+  staging.hide(chart.listed.values);
+  for (const [file, items] of staging.items)
+    if (/values[^/]*$/.test(file)) staging.hide(items.map(({ value }) => value));
+  const [, template, line] = /([^\s"(]+\/templates\/[^\s:")]+)(?::(\d+))?/.exec(stderr) ?? [];
+  const file = template ? templateFile(template, files, chart) : chart.name;
+  const complaint = stderr.replace(/^[\s\S]*?^Error: /m, '').replace(/\s*Use --debug flag[\s\S]*/, '');
+  const advice = /missing in charts\/ directory/.test(stderr) ? ' Commit the dependencies in its charts folder.' : '';
+  const message = `Helm cannot render the release ${chart.release}: ${staging.retell(complaint, scratch)}${advice}`;
+  return { severity: 'error', file, line: line && file !== chart.name ? Number(line) : undefined, message };
+}

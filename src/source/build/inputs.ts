@@ -1,0 +1,155 @@
+import { digest, isRecord } from '../../api/object.ts';
+import type { Problem } from '../../api/problem.ts';
+import { splitDocuments, withUnixLines } from '../../api/yaml/documents.ts';
+import { AliasBudget, YamlError } from '../../api/yaml/limits.ts';
+import { lineAt } from '../../api/yaml/syntax.ts';
+import { Redactor } from '../../report/redact.ts';
+import type { RecentCache } from '../cache.ts';
+import { type Item, itemsOf } from '../documents.ts';
+import { type Files, Unreadable } from '../files.ts';
+import { MAX_ERRORS_PER_FILE, SizeBudget } from '../limits.ts';
+import { encodingProblem, Harvest } from '../manifest.ts';
+import type { ReaderOptions } from '../options.ts';
+import { isDue, pace } from '../pace.ts';
+import { decode } from '../text.ts';
+import type { TreeEntry } from '../tree.ts';
+import { ToolFailure } from './tool.ts';
+
+/** What every build of one read shares. */
+export interface BuildContext {
+  readonly files: Files;
+  readonly options: ReaderOptions;
+  readonly budget: SizeBudget;
+  readonly parsed: RecentCache<Documents>;
+}
+
+/** A kustomization or a chart that is ready to be built. */
+export interface Build {
+  /** The file that stands for it, as it is shown. */
+  readonly name: string;
+  /** Equal for equal input. Absent when some of the input lies outside the tree. */
+  readonly cacheKey?: string;
+  readonly run: () => Promise<Harvest>;
+}
+
+/** A file that a tool is given: YAML and text are saved the way that tools want them, and bytes as they are. */
+export interface Input {
+  readonly entry: TreeEntry;
+  readonly form: 'yaml' | 'text' | 'bytes';
+  readonly secret?: boolean;
+}
+
+export interface Documents {
+  readonly items: readonly Item[];
+  readonly problems: readonly Problem[];
+  readonly bytes: number;
+}
+
+export function keyOfInputs(settings: unknown, inputs: Iterable<[string, Input]>): string {
+  return digest(JSON.stringify([settings, [...inputs].map(([path, { entry }]) => [path, entry.id])]), 40);
+}
+
+/** A file that steers a build, and so is needed on every read. Its values are shared: copy before editing. */
+export async function documentsOf({ files, parsed, budget }: BuildContext, entry: TreeEntry): Promise<Documents> {
+  const file = files.name(entry.path);
+  const key = `${entry.id} ${file}`;
+  try {
+    const documents = parsed.get(key) ?? parsed.keep(key, await parseDocuments(file, await files.read(entry)));
+    budget.spend(documents.bytes);
+    return documents;
+  } catch (error) {
+    if (error instanceof Unreadable) return { items: [], problems: [error.problem], bytes: 0 };
+    throw error;
+  }
+}
+
+async function parseDocuments(file: string, bytes: Uint8Array): Promise<Documents> {
+  const text = decode(bytes);
+  const misread = encodingProblem(file, bytes, text);
+  const items: Item[] = [];
+  const problems = misread ? [misread] : [];
+  const aliases = new AliasBudget();
+  for (const item of misread ? [] : itemsOf(text, aliases)) {
+    if (!(item instanceof YamlError)) items.push(item);
+    else if (problems.push({ severity: 'error', file, line: item.line, message: item.reason }) > MAX_ERRORS_PER_FILE)
+      break;
+    if (isDue()) await pace();
+  }
+  return { items, problems, bytes: bytes.length + aliases.used };
+}
+
+/** The input of one run of a tool. YAML is parsed first: the tools neither bound it nor say where it is wrong. */
+export class Staging {
+  readonly contents = new Map<string, Uint8Array | string>();
+  /** The documents of each YAML input, by its path in the scratch folder. */
+  readonly items = new Map<string, readonly Item[]>();
+  readonly problems: Problem[] = [];
+  transient = false;
+  readonly #redactor = new Redactor();
+
+  async add(files: Files, inputs: Iterable<[string, Input]>): Promise<this> {
+    const budget = new SizeBudget();
+    for (const [path, { entry, form, secret }] of inputs) {
+      try {
+        const bytes = await files.read(entry);
+        if (form === 'yaml') {
+          const documents = await parseDocuments(files.name(entry.path), bytes);
+          this.problems.push(...documents.problems);
+          this.items.set(path, documents.items);
+          budget.spend(documents.bytes);
+        } else budget.spend(bytes.length);
+        this.contents.set(
+          path,
+          form === 'bytes' ? bytes : form === 'yaml' ? asYaml(bytes) : withUnixLines(decode(bytes)),
+        );
+        if (secret) for (const line of decode(bytes).split('\n')) this.hide([line, line.slice(line.indexOf('=') + 1)]);
+      } catch (error) {
+        if (!(error instanceof Unreadable)) throw error;
+        this.problems.push(error.problem);
+        this.transient ||= error.transient;
+      }
+    }
+    return this;
+  }
+
+  /** Both tools quote their input when they fail, and some of it may be secret. */
+  hide(value: unknown): void {
+    if (typeof value === 'string' || typeof value === 'number') this.#redactor.learn(String(value));
+    else if (Array.isArray(value) || isRecord(value)) for (const item of Object.values(value)) this.hide(item);
+  }
+
+  /** One line of a tool's complaint, without scratch paths, known secrets, or the documents that it dumps. */
+  retell(complaint: string, scratchRoot: string): string {
+    const text = complaint
+      .replaceAll(`${scratchRoot}/`, '')
+      .replaceAll(scratchRoot, '.')
+      .replace(/(map\[|\{\{|\{\\?"|\[\{|\[\]byte|"[^"\n]*\\n|\[[^\]\n]*\n)[\s\S]*/, '…');
+    const line = this.#redactor
+      .text(text)
+      .replace(/[\s\p{C}]+/gu, ' ')
+      .trim();
+    return line.length > 600 ? `${line.slice(0, 200)} … ${line.slice(-400)}` : line;
+  }
+
+  /** Runs the tool unless the input is faulty. A tool that gives no verdict is an error that may pass. */
+  async run(name: string, work: () => Promise<Harvest>): Promise<Harvest> {
+    if (this.problems.length > 0) return Harvest.failed(this.problems, this.transient);
+    return work().catch((error) => {
+      if (!(error instanceof ToolFailure)) throw error;
+      return Harvest.failed([{ severity: 'error', file: name, message: `cannot be built: ${error.message}` }], true);
+    });
+  }
+}
+
+/** With no empty documents, which a tool that reads only the first would take for the whole file. Lines stay put. */
+function asYaml(bytes: Uint8Array): string {
+  const parts: string[] = [];
+  let line = 1;
+  for (const fragment of splitDocuments(decode(bytes))) {
+    const gap = '\n'.repeat(Math.max(0, fragment.line - line - (parts.length ? 1 : 0)));
+    const text = `${parts.length ? '---\n' : ''}${gap}${fragment.text}`;
+    parts.push(text);
+    line = lineAt({ text, line }, Infinity);
+  }
+  return parts.join('');
+}

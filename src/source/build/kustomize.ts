@@ -1,0 +1,118 @@
+import path, { posix } from 'node:path';
+import { isRecord, valueAt } from '../../api/object.ts';
+import { YamlError } from '../../api/yaml/limits.ts';
+import { parseYaml, toYaml } from '../../api/yaml.ts';
+import { each } from '../check/fault.ts';
+import { itemsOf } from '../documents.ts';
+import { type Files, joined } from '../files.ts';
+import { Harvest, type Origin } from '../manifest.ts';
+import { pace } from '../pace.ts';
+import { type Build, type BuildContext, type Input, keyOfInputs, Staging } from './inputs.ts';
+import type { Kustomization } from './kustomization.ts';
+import { referencesAt } from './references.ts';
+import { runTool, ToolMissing, withScratch, writeInto } from './tool.ts';
+
+const ORIGIN = 'config.kubernetes.io/origin';
+
+/** The build of a kustomization. `parts` is itself and all that it includes. */
+export function kustomizeBuild({ files }: BuildContext, root: Kustomization, parts: Kustomization[]): Build {
+  const inputs = new Map<string, Input>();
+  for (const [at, input] of parts.flatMap((part) => [...part.inputs])) {
+    if (inputs.get(at)?.form !== 'bytes') inputs.set(at, input);
+  }
+  const reachesOut = parts.some((part) => part.reachesOut);
+  const runsPlugins = parts.some((part) => part.runsPlugins);
+  const asked = Array.isArray(root.value.buildMetadata) ? root.value.buildMetadata : [];
+  const keepOrigin = asked.includes('originAnnotations');
+  // An empty kustomization stays an error, which one more field would hide.
+  const traced = keepOrigin || !hasContent(root.value) ? {} : { buildMetadata: [...asked, 'originAnnotations'] };
+  const flags = [
+    '--load-restrictor=LoadRestrictionsNone',
+    ...(runsPlugins ? ['--enable-alpha-plugins', '--enable-exec'] : []),
+  ];
+
+  const build = (staging: Staging) =>
+    withScratch(async (scratch) => {
+      const top = path.join(scratch, 'repository');
+      for (const part of parts)
+        staging.contents.set(part.path, toYaml(part === root ? { ...part.value, ...traced } : part.value));
+      await writeInto(top, staging.contents, runsPlugins ? 0o700 : 0o600);
+      const args = [path.join(top, root.folder), ...flags];
+      const { ok, stdout, stderr } = await runTool('kustomize', ['build', ...args], scratch).catch((error) => {
+        if (error instanceof ToolMissing) return runTool('kubectl', ['kustomize', ...args], scratch);
+        throw error;
+      });
+      if (ok) return harvestOf(stdout, root.name, (value) => originOf(value, files, root, staging, keepOrigin));
+      hideSecrets(staging, parts);
+      const complaint = staging.retell(
+        stderr.replace(/^(# Warning|.*\bwarning:).*\n/gim, '').replace(/^error: /i, ''),
+        top,
+      );
+      const message = `kustomize cannot build this: ${complaint}`;
+      return Harvest.failed([{ severity: 'error', file: root.name, message }], reachesOut || runsPlugins);
+    });
+
+  return {
+    name: root.name,
+    cacheKey: reachesOut ? undefined : keyOfInputs([root.name, parts.map((part) => [part.path, part.value])], inputs),
+    async run() {
+      const staging = await new Staging().add(files, inputs);
+      return staging.run(root.name, () => build(staging));
+    },
+  };
+}
+
+const hasContent = (value: object) => Object.keys(value).some((key) => key !== 'apiVersion' && key !== 'kind');
+
+async function harvestOf(output: string, name: string, originOf: (value: unknown) => Origin): Promise<Harvest> {
+  const harvest = new Harvest();
+  harvest.bytes = output.length;
+  for (const item of itemsOf(output)) {
+    if (item instanceof YamlError)
+      harvest.report('error', { file: name }, [], `In what kustomize built: ${item.reason}`);
+    else harvest.add(item.value, originOf(item.value));
+    await pace();
+  }
+  return harvest;
+}
+
+/** Takes kustomize's note of where an object came from off the object, and finds the document there. */
+function originOf(value: unknown, files: Files, root: Kustomization, staging: Staging, keepNote: boolean): Origin {
+  const metadata = valueAt(value, ['metadata']);
+  const annotations = valueAt(metadata, ['annotations']);
+  if (!isRecord(metadata) || !isRecord(annotations) || typeof annotations[ORIGIN] !== 'string')
+    return { file: root.name };
+  const note = parseYaml(annotations[ORIGIN]);
+  if (!keepNote) delete annotations[ORIGIN];
+  if (Object.keys(annotations).length === 0) delete metadata.annotations;
+  const source = posix.normalize(joined(root.folder, String(valueAt(note, ['path']))));
+  const items = staging.items.get(source);
+  if (!items) return { file: root.name };
+  const nameOf = (object: unknown) => String(valueAt(object, ['metadata', 'name']));
+  const ofKind = items.filter((item) => valueAt(item.value, ['kind']) === valueAt(value, ['kind']));
+  const written =
+    ofKind.find((item) => nameOf(item.value) === nameOf(value)) ??
+    ofKind.find((item) => nameOf(value).includes(nameOf(item.value)));
+  return { file: files.name(source), lineOf: written?.lineOf, builtBy: root.name };
+}
+
+function hideSecrets(staging: Staging, parts: Kustomization[]): void {
+  const documents = [...staging.items.values()].flat().map(({ value }) => value);
+  for (const { value } of parts) {
+    for (const { text } of referencesAt(value, 'secretGenerator.*.literals.*')) {
+      staging.hide([text, text.slice(text.indexOf('=') + 1)]);
+    }
+    for (const { text } of ['patches.*.patch', 'patchesStrategicMerge.*', 'generators.*'].flatMap((at) =>
+      referencesAt(value, at),
+    )) {
+      for (const item of itemsOf(text)) if (!(item instanceof YamlError)) documents.push(item.value);
+    }
+  }
+  for (const document of documents) {
+    if (String(valueAt(document, ['kind'])).startsWith('Secret')) {
+      for (const field of ['data', 'stringData', 'literals']) staging.hide(valueAt(document, [field]));
+    }
+    // A JSON patch does not say what it is for.
+    if (Array.isArray(document)) staging.hide(each(document, '*.value').map(([value]) => value));
+  }
+}

@@ -1,0 +1,140 @@
+import type { Config } from '../api/config.ts';
+import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import type { Sourced } from '../api/repository.ts';
+import { BUILT_IN_KINDS, isWellKnownClusterScoped, KARMADA_KINDS, typeOf } from './check/catalog.ts';
+import { formatFault } from './check/fault.ts';
+import { shapeFaults } from './check/workload.ts';
+import type { Candidate, Harvest } from './manifest.ts';
+import { pace } from './pace.ts';
+
+/** What the rest of the repository says about a custom kind. */
+interface KindRule {
+  readonly clusterScoped: boolean;
+  readonly replicasPath?: string;
+  readonly podTemplatePath?: string;
+}
+
+/** A file, kustomization or chart, by the name that it is shown under, and what it gave. */
+export interface Yield {
+  readonly source: string;
+  readonly harvest: Harvest;
+}
+
+interface Settled {
+  readonly rule?: KindRule;
+  readonly sourced: Sourced;
+  readonly key: string;
+  readonly problems: readonly Problem[];
+}
+
+const settledCandidates = new WeakMap<Candidate, Settled>();
+
+/** Joins what each source gave: fills in namespaces, and keeps each object once. */
+export async function collect(yields: readonly Yield[], config: Config) {
+  const ruleOf = kindRules(yields, config);
+  const objects: Sourced[] = [];
+  const problems: Problem[] = [];
+  const sources = new Map<string, string[]>();
+  const firsts = new Map<string, Candidate>();
+  for (const { source, harvest } of yields) {
+    // A chart may be listed more than once.
+    const keys = sources.get(source) ?? [];
+    for (const candidate of harvest.candidates) {
+      if (objects.length % 256 === 0) await pace();
+      const settled = settle(candidate, candidate.custom ? ruleOf(candidate.sourced.object) : undefined);
+      const first = firsts.get(settled.key);
+      keys.push(settled.key);
+      if (!first) firsts.set(settled.key, candidate);
+      else if (!isSameNamespace(first, candidate)) problems.push(duplicate(settled.sourced.object, first, candidate));
+      if (settled.problems.length > 0) problems.push(...settled.problems);
+      else if (!first) objects.push(settled.sourced);
+    }
+    if (keys.length > 0) sources.set(source, keys);
+  }
+  return { objects, problems, sources, has: (key: string) => firsts.has(key) };
+}
+
+function kindRules(yields: readonly Yield[], config: Config): (object: KubeObject) => KindRule {
+  let scopes: Map<string, unknown> | undefined;
+  const rules = new Map<string, KindRule>();
+  return ({ apiVersion, kind }) => {
+    let rule = rules.get(`${apiVersion} ${kind}`);
+    if (rule) return rule;
+    scopes ??= declaredScopes(yields, config);
+    const type = typeOf({ apiVersion, kind });
+    const listed = config.kinds.find((entry) => entry.apiVersion === apiVersion && entry.kind === kind);
+    const clusterScoped = scopes.has(type) ? scopes.get(type) === 'Cluster' : isWellKnownClusterScoped(type);
+    rule = { clusterScoped, replicasPath: listed?.replicasPath, podTemplatePath: listed?.podTemplatePath };
+    rules.set(`${apiVersion} ${kind}`, rule);
+    return rule;
+  };
+}
+
+function declaredScopes(yields: readonly Yield[], config: Config): Map<string, unknown> {
+  const scopes = new Map<string, unknown>();
+  for (const listed of config.kinds) if (listed.scope) scopes.set(typeOf(listed), listed.scope);
+  for (const { harvest } of yields) {
+    for (const { sourced, custom } of harvest.candidates) {
+      if (custom || sourced.object.kind !== 'CustomResourceDefinition') continue;
+      const [kind, group, scope] = [['names', 'kind'], ['group'], ['scope']].map((at) =>
+        valueAt(sourced.object.spec, at),
+      );
+      if (typeof kind === 'string' && typeof group === 'string' && scope) scopes.set(`${kind}.${group}`, scope);
+    }
+  }
+  return scopes;
+}
+
+/** The same candidate under the same rule gives the very same `Sourced`, which later steps cache by. */
+function settle(candidate: Candidate, rule: KindRule | undefined): Settled {
+  const earlier = settledCandidates.get(candidate);
+  if (earlier && sameRule(earlier.rule, rule)) return earlier;
+  const sourced = withScope(candidate, rule);
+  const { object, file, lineOf } = sourced;
+  const counts = rule?.replicasPath ? [stepsOf(rule.replicasPath)] : [];
+  const podTemplate = rule?.podTemplatePath ? stepsOf(rule.podTemplatePath) : undefined;
+  const problems = shapeFaults(object, { counts, podTemplate }).map((fault): Problem => {
+    const message = `${describe(refOf(object))}: ${formatFault(fault)}`;
+    return { severity: 'error', file, line: lineOf?.(fault.path), message };
+  });
+  const settled = { rule, sourced, key: keyOf(refOf(object)), problems };
+  settledCandidates.set(candidate, settled);
+  return settled;
+}
+
+const sameRule = (a?: KindRule, b?: KindRule) =>
+  a?.clusterScoped === b?.clusterScoped &&
+  a?.replicasPath === b?.replicasPath &&
+  a?.podTemplatePath === b?.podTemplatePath;
+
+function withScope({ sourced, defaultNamespace }: Candidate, rule: KindRule | undefined): Sourced {
+  const { object } = sourced;
+  const { clusterScoped } = rule ?? BUILT_IN_KINDS.get(typeOf(object)) ?? KARMADA_KINDS.get(typeOf(object)) ?? {};
+  if (clusterScoped === (object.metadata.namespace === undefined)) return sourced;
+  const { name, namespace: _, ...rest } = object.metadata;
+  const metadata = clusterScoped ? { name, ...rest } : { name, namespace: defaultNamespace, ...rest };
+  return { ...sourced, object: { ...object, metadata } };
+}
+
+const stepsOf = (pointer: string) =>
+  pointer
+    .split('/')
+    .slice(1)
+    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+
+/** Apps that share a namespace each declare it. That is one object, so long as they agree. */
+function isSameNamespace({ sourced: a }: Candidate, { sourced: b }: Candidate): boolean {
+  return typeOf(a.object) === 'Namespace.' && canonicalJson(a.object) === canonicalJson(b.object);
+}
+
+function duplicate(object: KubeObject, first: Candidate, second: Candidate): Problem {
+  const place = ({ sourced: { file, line }, builtBy }: Candidate) =>
+    `${file}${line ? `:${line}` : ''}${builtBy ? ` (built by ${builtBy})` : ''}`;
+  const advice =
+    first.builtBy && second.builtBy
+      ? 'Give each build its own namespace, read one folder, or list the other under ignore in berth.yaml.'
+      : 'Remove or rename one.';
+  const message = `${describe(refOf(object))}: is defined twice, at ${place(first)} and at ${place(second)}. ${advice}`;
+  return { severity: 'error', file: second.sourced.file, line: second.sourced.line, message };
+}

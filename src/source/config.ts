@@ -1,0 +1,116 @@
+import { type Config, configSchema, DEFAULT_CONFIG } from '../api/config.ts';
+import { isRecord } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import { YamlError } from '../api/yaml/limits.ts';
+import type { Path } from '../api/yaml/syntax.ts';
+import { type Fault, formatFault, quoted, wrongType } from './check/fault.ts';
+import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults, typeFaults } from './check/identity.ts';
+import { dropEmptyFields, schemaFaults } from './check/schema.ts';
+import { type Item, itemsOf } from './documents.ts';
+import { type Files, Unreadable } from './files.ts';
+import { ignoreMatcher, MAX_WILDCARDS, wildcardsIn } from './ignore.ts';
+import { decode } from './text.ts';
+
+export const CONFIG_NAME = /^berth\.ya?ml$/i;
+
+/** berth.yaml as it was read. A setting with an error has its default, so that the others still apply. */
+export interface Settings {
+  readonly config: Config;
+  readonly problems: readonly Problem[];
+  readonly ignores: (name: string) => boolean;
+  /** An error at one of its fields. */
+  readonly problemAt: (fault: Fault) => Problem;
+}
+
+const NO_SETTINGS: Settings = settingsOf('berth.yaml', DEFAULT_CONFIG, []);
+
+/** Reads the berth.yaml of the source folder, if it has one. */
+export async function settingsIn(files: Files): Promise<Settings> {
+  const start = files.folder === '' ? 0 : files.folder.length + 1;
+  const [found, other] = files.under(files.folder).filter(({ path }) => CONFIG_NAME.test(path.slice(start)));
+  if (!found) return NO_SETTINGS;
+  const file = files.name(found.path);
+  if (other) throw new Unreadable(file, `has ${files.name(other.path)} beside it. Keep only one.`);
+  const place = found.type === 'file' ? ({ type: 'file', entry: found } as const) : await files.resolve('', found.path);
+  if (place.type !== 'file') throw new Unreadable(file, files.whyNot(place));
+  return readSettings(file, decode(await files.read(place.entry)));
+}
+
+async function readSettings(file: string, text: string): Promise<Settings> {
+  const [item, second] = itemsOf(text);
+  if (!item) return NO_SETTINGS;
+  const failed = (line: number, message: string) =>
+    settingsOf(file, DEFAULT_CONFIG, [{ severity: 'error', file, line, message }]);
+  if (item instanceof YamlError) return failed(item.line, item.reason);
+  if (second) {
+    const line = second instanceof YamlError ? second.line : second.lineOf([]);
+    return failed(line, 'A second document starts here. Remove the --- line above it.');
+  }
+  const { value } = item;
+  if (!isRecord(value)) return failed(item.lineOf([]), `The file ${wrongType('a map', value)}`);
+  dropEmptyFields(configSchema, value);
+  const shapeFaults = schemaFaults(configSchema, value);
+  const shaped = configSchema.parse(without(value, shapeFaults));
+  const ruleFaults = [...listFaults(shaped), ...(await scheduleFaults(shaped))];
+  const problems = [...shapeFaults, ...ruleFaults].map((fault) => problemAt(file, item, fault));
+  for (const { line, reason } of item.doubts) problems.push({ severity: 'warning', file, line, message: reason });
+  return settingsOf(file, configSchema.parse(without(shaped, ruleFaults)), problems, item);
+}
+
+function settingsOf(file: string, config: Config, problems: Problem[], item?: Item): Settings {
+  return {
+    config,
+    problems,
+    ignores: ignoreMatcher(config.ignore),
+    problemAt: (fault) => problemAt(file, item, fault),
+  };
+}
+
+function problemAt(file: string, item: Item | undefined, fault: Fault): Problem {
+  return { severity: 'error', file, line: item?.lineOf(fault.path), message: formatFault(fault) };
+}
+
+function without(settings: object, faults: Fault[]): object {
+  const faulty = new Set(faults.map(({ path }) => path[0]));
+  return Object.fromEntries(Object.entries(settings).filter(([key]) => !faulty.has(key)));
+}
+
+function* listFaults({ ignore, charts, kinds }: Config): Generator<Fault> {
+  for (const [index, pattern] of ignore.entries()) {
+    const path = ['ignore', index];
+    if (/^!?$/.test(pattern)) yield { path, text: 'is empty. Quote a pattern that starts with ! or #.' };
+    else if (/\\\w/.test(pattern)) yield { path, text: 'has a backslash. Separate folders with /.' };
+    else if (pattern.length > 1000 || wildcardsIn(pattern) > MAX_WILDCARDS) {
+      yield { path, text: `is past the limit of 1,000 characters or ${MAX_WILDCARDS} wildcards.` };
+    }
+  }
+  for (const [index, { release, namespace }] of charts.entries()) {
+    const at = (field: string): Path => ['charts', index, field];
+    if (release !== undefined) yield* nameFaults(release, at('release'), { ...DNS_SUBDOMAIN, longest: 53 });
+    if (namespace !== undefined) yield* nameFaults(namespace, at('namespace'), DNS_LABEL);
+  }
+  const listed = new Set<string>();
+  for (const [index, { apiVersion, kind }] of kinds.entries()) {
+    for (const { path, text } of typeFaults(apiVersion, kind)) yield { path: ['kinds', index, ...path], text };
+    if (listed.has(`${apiVersion} ${kind}`)) yield { path: ['kinds', index], text: 'repeats a kind. Merge the two.' };
+    listed.add(`${apiVersion} ${kind}`);
+  }
+}
+
+async function scheduleFaults({ rebalance }: Config): Promise<Fault[]> {
+  if (!rebalance) return [];
+  const faults: Fault[] = [];
+  const { validate } = await import('node-cron');
+  // Ranges are expanded before they are checked, so a long number would fill the memory.
+  if (rebalance.schedule.length > 200 || /\d{3}/.test(rebalance.schedule) || !validate(rebalance.schedule)) {
+    const text = `cannot be ${quoted(rebalance.schedule)}. Write a cron expression, such as "0 3 * * *".`;
+    faults.push({ path: ['rebalance', 'schedule'], text });
+  }
+  try {
+    new Intl.DateTimeFormat('en', { timeZone: rebalance.timezone });
+  } catch {
+    const text = `cannot be ${quoted(rebalance.timezone)}. Write an IANA time zone, such as Europe/Berlin.`;
+    faults.push({ path: ['rebalance', 'timezone'], text });
+  }
+  return faults;
+}

@@ -1,0 +1,49 @@
+import { isRecord } from '../api/object.ts';
+import { lineIn, parseFragment, splitObjects } from '../api/yaml/documents.ts';
+import { AliasBudget, LimitError, YamlError } from '../api/yaml/limits.ts';
+import type { Fragment, Path } from '../api/yaml/syntax.ts';
+import type { Doubt } from '../api/yaml/values.ts';
+
+/** A document of a file, or an item of a List. */
+export interface Item {
+  readonly value: unknown;
+  readonly doubts: readonly Doubt[];
+  readonly lineOf: (path: Path) => number;
+}
+
+/** The items of a file in order, with an error in place of each document that cannot be read. */
+export function* itemsOf(text: string, aliases = new AliasBudget(), maxTokens?: number): Generator<Item | YamlError> {
+  for (const fragment of splitObjects(text)) {
+    try {
+      const { value, doubts } = parseFragment(fragment, aliases, maxTokens);
+      let pending = doubts;
+      for (const [item, path] of flatten(value, [])) {
+        yield { value: item, doubts: pending, lineOf: locator(fragment, path) };
+        pending = [];
+      }
+    } catch (error) {
+      if (!(error instanceof YamlError)) throw error;
+      yield error;
+      if (error instanceof LimitError) return;
+    }
+  }
+}
+
+// Made out here so that it holds on to the text alone.
+const locator = (fragment: Fragment, base: Path) => (path: Path) => lineIn(fragment, [...base, ...path]);
+
+function* flatten(value: unknown, path: Path): Generator<[unknown, Path]> {
+  if (value === null) return;
+  if (!isList(value)) return yield [value, path];
+  for (const [index, item] of (value.items ?? []).entries()) {
+    // The API server leaves these out of the items of a typed list, such as a ConfigMapList.
+    const typed = isRecord(item) && value.kind !== 'List' && !('kind' in item || 'apiVersion' in item);
+    const whole = typed ? { apiVersion: value.apiVersion, kind: value.kind.slice(0, -4), ...item } : item;
+    yield* flatten(whole, [...path, 'items', index]);
+  }
+}
+
+function isList(value: unknown): value is { apiVersion?: unknown; kind: string; items: unknown[] | null } {
+  if (!isRecord(value) || typeof value.kind !== 'string' || !value.kind.endsWith('List')) return false;
+  return Array.isArray(value.items) || value.items === null;
+}

@@ -1,0 +1,121 @@
+import { execFile } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { promisify } from 'node:util';
+import { joined, parentOf } from './files.ts';
+import { MAX_FILES } from './limits.ts';
+import { pace } from './pace.ts';
+import type { Tree, TreeEntry } from './tree.ts';
+
+const NOT_CHECKED_OUT = 'sparse';
+
+/** A folder as a commit of it would read: inside a Git repository, what Git ignores is not there. */
+export function folderTree(folder: string): Tree {
+  return treeOf(folder, async (root) => (await listWithGit(root)) ?? walk(root));
+}
+
+/** A folder with everything in it, whatever Git thinks of it. */
+export function plainFolderTree(folder: string): Tree {
+  return treeOf(folder, walk);
+}
+
+// Synchronous calls throughout: for thousands of small files they are several times faster than the thread pool.
+function treeOf(folder: string, list: (root: string) => Promise<TreeEntry[]>): Tree {
+  const root = path.resolve(folder);
+  return {
+    location: root,
+    async list() {
+      const stats = fs.statSync(root, { throwIfNoEntry: false });
+      if (!stats?.isDirectory()) throw new Error(`${folder} ${stats ? 'is not a folder' : 'does not exist'}.`);
+      return list(root);
+    },
+    async read(entry) {
+      if (entry.id === NOT_CHECKED_OUT) throw new Error('this sparse checkout leaves it out. Use --ref HEAD.');
+      const file = path.join(root, entry.path);
+      if (entry.type === 'symlink') return fs.readlinkSync(file, 'buffer');
+      const descriptor = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW);
+      try {
+        return fs.readFileSync(descriptor);
+      } finally {
+        fs.closeSync(descriptor);
+      }
+    },
+  };
+}
+
+/** Undefined for what Git would not hold either: a folder, a socket, a file that has just gone. */
+function entryAt(root: string, name: string): TreeEntry | undefined {
+  const stats = fs.lstatSync(`${root}/${name}`, { throwIfNoEntry: false });
+  if (!stats || !(stats.isFile() || stats.isSymbolicLink())) return undefined;
+  const id = `${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}:${stats.ino}`;
+  return { path: name, type: stats.isFile() ? 'file' : 'symlink', id, size: stats.size };
+}
+
+async function walk(root: string): Promise<TreeEntry[]> {
+  const entries: TreeEntry[] = [];
+  const folders = [''];
+  for (const folder of folders) {
+    for (const child of fs.readdirSync(path.join(root, folder), { withFileTypes: true })) {
+      if (child.name === '.git' || child.name === 'node_modules') continue;
+      const name = joined(folder, child.name);
+      const entry = child.isDirectory() ? undefined : entryAt(root, name);
+      if (entry) entries.push(entry);
+      else if (child.isDirectory()) folders.push(name);
+      // The reader refuses a listing this long, so there is no use in finishing it.
+      if (entries.length > MAX_FILES) return entries;
+      await pace();
+    }
+  }
+  return entries;
+}
+
+/** Undefined outside a repository, without Git, and for a folder that Git ignores as a whole. */
+async function listWithGit(root: string): Promise<TreeEntry[] | undefined> {
+  const [tracked, untracked] = await Promise.all([
+    lsFiles(root, '--stage', '-t'),
+    lsFiles(root, '--others', '--exclude-standard'),
+  ]);
+  if (!tracked || !untracked || tracked.length + untracked.length === 0) return undefined;
+  const entries = new Map<string, TreeEntry>();
+  const isRealFolder = realFolders(root);
+  const add = (name: string) => {
+    const entry = isRealFolder(parentOf(name)) ? entryAt(root, name) : undefined;
+    if (entry) entries.set(name, entry);
+    return entry;
+  };
+  for (const line of tracked) {
+    const name = line.slice(line.indexOf('\t') + 1);
+    if (line.startsWith('160000', 2)) entries.set(name, { path: name, type: 'submodule', id: line });
+    else if (!add(name) && line[0] === 'S') entries.set(name, { path: name, type: 'file', id: NOT_CHECKED_OUT });
+    await pace();
+  }
+  for (const name of untracked) {
+    // Git names a folder only when it is a repository of its own, which it would commit as a submodule.
+    if (name.endsWith('/')) entries.set(name, { path: name.slice(0, -1), type: 'submodule', id: name });
+    else add(name);
+    await pace();
+  }
+  return [...entries.values()];
+}
+
+async function lsFiles(cwd: string, ...options: string[]): Promise<string[] | undefined> {
+  // Inside a Git hook these are set, often as relative paths, for a working folder other than this one.
+  const env = { ...process.env, GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
+  const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', ...options];
+  const result = await promisify(execFile)('git', args, { cwd, env, maxBuffer: 2 ** 28 }).catch(() => undefined);
+  return result?.stdout.split('\0').slice(0, -1);
+}
+
+/** The index may still list files under a folder that has since become a link to somewhere else. */
+function realFolders(root: string): (folder: string) => boolean {
+  const known = new Map([['', true]]);
+  const isReal = (folder: string): boolean => {
+    let real = known.get(folder);
+    if (real === undefined) {
+      real = isReal(parentOf(folder)) && !!fs.lstatSync(`${root}/${folder}`, { throwIfNoEntry: false })?.isDirectory();
+      known.set(folder, real);
+    }
+    return real;
+  };
+  return isReal;
+}

@@ -1,0 +1,131 @@
+import { isUtf8 } from 'node:buffer';
+import { isRecord, type KubeObject } from '../api/object.ts';
+import { hasErrors, type Problem } from '../api/problem.ts';
+import type { Sourced } from '../api/repository.ts';
+import { AliasBudget, YamlError } from '../api/yaml/limits.ts';
+import { lineAt, type Path } from '../api/yaml/syntax.ts';
+import { formatFault } from './check/fault.ts';
+import { headingOf, judge } from './check/object.ts';
+import { itemsOf } from './documents.ts';
+import { MAX_ERRORS_PER_FILE } from './limits.ts';
+import { isDue, pace } from './pace.ts';
+import { decode } from './text.ts';
+
+/** Where a document was written. */
+export interface Origin {
+  readonly file: string;
+  readonly lineOf?: (path: Path) => number | undefined;
+  /** The kustomization or chart whose output it is. */
+  readonly builtBy?: string;
+}
+
+/** An object that is valid as far as its own file can tell. Its namespace may still be missing. */
+export interface Candidate {
+  readonly sourced: Sourced;
+  readonly custom: boolean;
+  readonly defaultNamespace: string;
+  readonly builtBy?: string;
+}
+
+/** What one file, kustomization or chart gave. */
+export class Harvest {
+  readonly candidates: Candidate[] = [];
+  readonly problems: Problem[] = [];
+  readonly skipped: { file: string; reason: string }[] = [];
+  /** What it counts towards the limit on total size. */
+  bytes = 0;
+  /** The same input may give another result next time. */
+  transient = false;
+
+  static failed(problems: readonly Problem[], transient = false): Harvest {
+    const harvest = new Harvest();
+    harvest.problems.push(...problems.slice(0, MAX_ERRORS_PER_FILE));
+    harvest.transient = transient;
+    return harvest;
+  }
+
+  report(severity: Problem['severity'], origin: Origin, path: Path, text: string): void {
+    if (this.problems.length > MAX_ERRORS_PER_FILE && (severity === 'warning' || hasErrors(this.problems))) return;
+    const last = this.problems.length === MAX_ERRORS_PER_FILE ? ' Further problems in this file are not shown.' : '';
+    const message = `${text}${origin.builtBy ? ` (Built by ${origin.builtBy}.)` : ''}${last}`;
+    this.problems.push({ severity, file: origin.file, line: origin.lineOf?.(path), message });
+  }
+
+  /** Takes in one document, and says what it was. */
+  add(value: unknown, origin: Origin, defaultNamespace = 'default') {
+    const verdict = judge(value);
+    if (verdict.is === 'object') {
+      const sourced = sourcedFrom(verdict.object, origin);
+      this.candidates.push({ sourced, custom: verdict.custom, defaultNamespace, builtBy: origin.builtBy });
+    } else if (verdict.is === 'invalid') {
+      for (const fault of verdict.faults)
+        this.report('error', origin, fault.path, headingOf(value) + formatFault(fault));
+    } else if (verdict.is === 'left out') {
+      this.report('warning', origin, [], `${headingOf(value)}left out, because ${verdict.why}.`);
+    }
+    return verdict.is;
+  }
+}
+
+function sourcedFrom(object: KubeObject, { file, lineOf }: Origin): Sourced {
+  return { object, file, line: lineOf?.([]), lineOf };
+}
+
+const NOT_A_MANIFEST = 'not a Kubernetes manifest';
+const STRAY_DOCUMENT = 'This document has no apiVersion and kind. If it belongs to the one above, remove the --- line.';
+const BARE_ARRAY = 'This is a bare list of objects. Separate them with --- lines, or put them in a List.';
+
+/** Reads a YAML or JSON file that may or may not be a manifest. */
+export async function readManifest(file: string, bytes: Uint8Array): Promise<Harvest> {
+  const harvest = new Harvest();
+  const text = decode(bytes);
+  const misread = encodingProblem(file, bytes, text);
+  if (misread) harvest.problems.push(misread);
+  else if (/\b(apiVersion|kind)["']?\s*:/i.test(text)) await readDocuments(harvest, file, text);
+  else harvest.skipped.push({ file, reason: /^[ \t]*[^\s#-]/m.test(text) ? NOT_A_MANIFEST : 'empty' });
+  harvest.bytes += bytes.length;
+  return harvest;
+}
+
+/** Text in another encoding would be delivered with its letters replaced, or not be recognised at all. */
+export function encodingProblem(file: string, bytes: Uint8Array, text: string): Problem | undefined {
+  const replaced = text.includes('\ufffd') && text.includes('apiVersion') && !isUtf8(bytes);
+  const offset = text.indexOf(replaced ? '\ufffd' : '\0');
+  if (offset < 0) return undefined;
+  const message = 'This is not UTF-8 text, and has no byte order mark that says what it is. Save it as UTF-8.';
+  return { severity: 'error', file, line: lineAt({ text, line: 1 }, offset), message };
+}
+
+async function readDocuments(harvest: Harvest, file: string, text: string): Promise<void> {
+  const aliases = new AliasBudget();
+  const strays: Origin[] = [];
+  const seen = new Set<string>();
+  for (const item of itemsOf(text, aliases)) {
+    if (harvest.problems.length > MAX_ERRORS_PER_FILE && hasErrors(harvest.problems)) break;
+    if (isDue()) await pace();
+    if (item instanceof YamlError) {
+      harvest.report('error', { file, lineOf: () => item.line }, [], item.reason);
+      continue;
+    }
+    const origin = { file, lineOf: item.lineOf };
+    const was = harvest.add(item.value, origin);
+    seen.add(was);
+    if (was === 'object' || was === 'invalid') {
+      for (const { line, reason } of item.doubts) {
+        harvest.report('warning', { file, lineOf: () => line }, [], headingOf(item.value) + reason);
+      }
+    } else if (Array.isArray(item.value) && item.value.some(looksLikeObject)) {
+      harvest.report('error', origin, [], BARE_ARRAY);
+    } else if (was === 'other' && strays.length < MAX_ERRORS_PER_FILE) strays.push(origin);
+  }
+  harvest.bytes += aliases.used;
+  if (seen.has('object') || seen.has('invalid')) {
+    for (const origin of strays) harvest.report('error', origin, [], STRAY_DOCUMENT);
+  } else if (harvest.problems.length === 0) {
+    const reason = seen.has('settings') ? "another tool's settings" : seen.has('other') ? NOT_A_MANIFEST : 'empty';
+    harvest.skipped.push({ file, reason });
+  }
+}
+
+const looksLikeObject = (value: unknown) =>
+  isRecord(value) && ['apiVersion', 'kind', 'metadata'].every((key) => key in value);

@@ -1,0 +1,14 @@
+import { setImmediate } from 'node:timers/promises';
+
+const SLICE_MS = 20;
+let sliceStart = performance.now();
+
+/** For loops so tight that an await on each turn would show. */
+export const isDue = () => performance.now() - sliceStart >= SLICE_MS;
+
+/** Awaited between steps of long work, so that the daemon goes on answering probes and renewing its lease. */
+export async function pace(): Promise<void> {
+  if (!isDue()) return;
+  await setImmediate();
+  sliceStart = performance.now();
+}

@@ -1,0 +1,153 @@
+import { availableParallelism } from 'node:os';
+import pLimit from 'p-limit';
+import { DEFAULT_CONFIG } from '../api/config.ts';
+import { compareText } from '../api/object.ts';
+import { compareProblems, type Problem } from '../api/problem.ts';
+import type { Repository } from '../api/repository.ts';
+import { findBuilds } from './build/builds.ts';
+import type { Build, BuildContext, Documents } from './build/inputs.ts';
+import { RecentCache } from './cache.ts';
+import { collect, type Yield } from './collect.ts';
+import { settingsIn } from './config.ts';
+import { Files, Unreadable } from './files.ts';
+import { emptiedSources } from './in-force.ts';
+import { MAX_FILES, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
+import { Harvest, readManifest } from './manifest.ts';
+import type { ReaderOptions } from './options.ts';
+import { isDue, pace } from './pace.ts';
+import { Survey } from './survey.ts';
+import type { Tree, TreeEntry } from './tree.ts';
+
+export type { ReaderOptions };
+
+export interface ReadOptions {
+  /** The folder of the tree that is the source. Kustomizations and charts may reach the rest of the tree. */
+  readonly folder?: string;
+  /** What the commit in force gave, so that a file which has lost its objects is noticed. */
+  readonly inForce?: Repository;
+  readonly onProgress?: (done: number, total: number) => void;
+}
+
+const BUILDS_AT_ONCE = Math.min(4, availableParallelism());
+
+/** Turns trees into objects. It keeps what recent reads parsed and built, so reading a similar tree is quick. */
+export class Reader {
+  readonly #options: ReaderOptions;
+  readonly #harvests = new RecentCache<Harvest>();
+  readonly #documents = new RecentCache<Documents>();
+
+  constructor(options: ReaderOptions = {}) {
+    this.#options = options;
+  }
+
+  /** Throws when the tree cannot be listed. Whatever is wrong inside it is among the problems. */
+  async read(tree: Tree, options: ReadOptions = {}): Promise<Repository> {
+    const files = new Files(tree, await tree.list());
+    try {
+      if (files.entries.length > MAX_FILES) throw tooManyFiles();
+      await files.enter(options.folder ?? '.');
+      return await this.#read(files, options);
+    } catch (error) {
+      if (error instanceof Unreadable) return refusal(error.problem, error.transient);
+      if (error instanceof TooLarge) return refusal({ severity: 'error', message: error.message });
+      throw error;
+    } finally {
+      this.#harvests.finishRead();
+      this.#documents.finishRead();
+    }
+  }
+
+  async #read(files: Files, { inForce, onProgress }: ReadOptions): Promise<Repository> {
+    const context: BuildContext = { files, options: this.#options, budget: new SizeBudget(), parsed: this.#documents };
+    const settings = await settingsIn(files);
+    const survey = await new Survey(files, settings.ignores).run();
+    const { builds, inputs, problems: buildProblems } = await findBuilds(context, survey, settings);
+    const { manifests, skipped } = survey.divide(inputs);
+    let done = 0;
+    const advance = () => onProgress?.(++done, manifests.length + builds.length);
+    const yields = [
+      ...(await this.#readFiles(manifests, context, advance)),
+      ...(await this.#build(builds, context, advance)),
+    ];
+    const { objects, problems, sources, has } = await collect(yields, settings.config);
+    for (const { harvest } of yields) {
+      if (harvest.problems.length > 0) problems.push(...harvest.problems);
+      if (harvest.skipped.length > 0) skipped.push(...harvest.skipped);
+    }
+    const found = [...settings.problems, ...survey.problems, ...buildProblems, ...problems];
+    const passedOn = (path: string) => inputs.has(path) && !builds.some(({ name }) => name === files.name(path));
+    const emptied = inForce
+      ? await emptiedSources(inForce, { files, settings, passedOn, sources, has, problems: found })
+      : [];
+    return {
+      config: settings.config,
+      objects,
+      problems: distinct([...found, ...emptied]),
+      skipped: skipped.sort((a, b) => compareText(a.file, b.file)),
+      sources,
+      transient: files.failedToRead || yields.some(({ harvest }) => harvest.transient),
+    };
+  }
+
+  /** All bytes are counted before any are parsed: they lie outside the heap, so a refusal costs little. */
+  async #readFiles(entries: TreeEntry[], { files, budget }: BuildContext, advance: () => void): Promise<Yield[]> {
+    const yields: Yield[] = [];
+    const unparsed: { source: string; key: string; bytes: Uint8Array }[] = [];
+    for (const entry of entries) {
+      const source = files.name(entry.path);
+      const key = `${entry.id} ${source}`;
+      let harvest = this.#harvests.get(key);
+      try {
+        if (!harvest) {
+          const bytes = await files.read(entry);
+          budget.spend(bytes.length);
+          unparsed.push({ source, key, bytes });
+          if (isDue()) await pace();
+          continue;
+        }
+      } catch (error) {
+        if (!(error instanceof Unreadable)) throw error;
+        harvest = Harvest.failed([error.problem]);
+      }
+      budget.spend(harvest.bytes);
+      yields.push({ source, harvest });
+      advance();
+    }
+    for (let next = unparsed.pop(); next; next = unparsed.pop()) {
+      const harvest = this.#harvests.keep(next.key, await readManifest(next.source, next.bytes));
+      budget.spend(harvest.bytes - next.bytes.length);
+      yields.push({ source: next.source, harvest });
+      advance();
+      if (isDue()) await pace();
+    }
+    return yields.sort((a, b) => compareText(a.source, b.source));
+  }
+
+  async #build(builds: Build[], { budget }: BuildContext, advance: () => void): Promise<Yield[]> {
+    const limit = pLimit(BUILDS_AT_ONCE);
+    const buildOne = async ({ name, cacheKey, run }: Build): Promise<Yield> => {
+      // Once the budget is spent, this stops the builds that were waiting.
+      budget.spend(0);
+      let harvest = (cacheKey && this.#harvests.get(cacheKey)) || (await run());
+      if (cacheKey && !harvest.transient) harvest = this.#harvests.keep(cacheKey, harvest);
+      budget.spend(harvest.bytes);
+      advance();
+      return { source: name, harvest };
+    };
+    const running = builds.map((build) => limit(buildOne, build));
+    await Promise.allSettled(running);
+    return Promise.all(running);
+  }
+}
+
+function refusal(problem: Problem, transient = false): Repository {
+  return { config: DEFAULT_CONFIG, objects: [], problems: [problem], skipped: [], transient };
+}
+
+/** Overlays that share a base share its problems. */
+function distinct(problems: Problem[]): Problem[] {
+  return problems.sort(compareProblems).filter((problem, index, all) => {
+    const previous = all[index - 1];
+    return !previous || compareProblems(previous, problem) !== 0;
+  });
+}

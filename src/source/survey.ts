@@ -1,0 +1,133 @@
+import type { Problem } from '../api/problem.ts';
+import { CONFIG_NAME } from './config.ts';
+import { baseOf, type Files, isWithin, parentOf, Unreadable } from './files.ts';
+import type { TreeEntry } from './tree.ts';
+
+export const MANIFEST_NAME = /\.(ya?ml|json)$/i;
+export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+const UNLISTED_CHART = 'in a chart that berth.yaml does not list';
+const HIDDEN = /(?:^|\/)(?:\.|node_modules\/)/;
+
+/** A file that may be read, by its real path. A link's own name decides whether it is taken for a manifest. */
+interface Visible {
+  readonly entry: TreeEntry;
+  readonly isManifest: boolean;
+}
+
+/** Sorts the source folder's entries by their names alone, following links that stay inside the repository. */
+export class Survey {
+  readonly #visible: Visible[] = [];
+  /** Why entries are not read, by path. */
+  readonly #passedOver = new Map<string, string>();
+  readonly problems: Problem[] = [];
+  /** Folders that hold a kustomization, and those that hold a Chart.yaml, each with that file's path. */
+  readonly kustomizations = new Map<string, string>();
+  readonly #charts = new Map<string, string>();
+  readonly #files: Files;
+  readonly #ignores: (name: string) => boolean;
+  readonly #links: TreeEntry[] = [];
+
+  constructor(files: Files, ignores: (name: string) => boolean) {
+    this.#files = files;
+    this.#ignores = ignores;
+  }
+
+  async run(): Promise<this> {
+    const { folder } = this.#files;
+    for (const entry of this.#files.under(folder)) this.#sort(entry, this.#files.name(entry.path));
+    if (this.#links.length === 0) return this;
+    const reached = new Set([
+      ...this.#links,
+      ...this.#visible.filter((file) => file.isManifest).map((file) => file.entry),
+    ]);
+    // Following a link may find more, which this loop then meets.
+    for (const link of this.#links) {
+      await this.#follow(link, reached).catch((error) => {
+        if (!(error instanceof Unreadable)) throw error;
+        this.problems.push(error.problem);
+      });
+    }
+    return this;
+  }
+
+  isInChart(folder: string): boolean {
+    return this.#charts.has(folder) || (folder !== '' && this.isInChart(parentOf(folder)));
+  }
+
+  /** The files to read raw, and why the others are not. What a build took in is in neither list. */
+  divide(inputs: ReadonlySet<string>) {
+    const manifests: TreeEntry[] = [];
+    const reasons = new Map(this.#passedOver);
+    for (const { entry, isManifest } of this.#visible) {
+      const owner = this.#ownerOf(entry.path);
+      if (inputs.has(entry.path)) continue;
+      if (owner?.endsWith('Chart.yaml')) reasons.set(entry.path, UNLISTED_CHART);
+      else if (!isManifest) reasons.set(entry.path, 'not YAML or JSON');
+      else if (owner) reasons.set(entry.path, `not listed in ${this.#files.name(owner)}`);
+      else manifests.push(entry);
+    }
+    for (const path of this.#charts.values()) reasons.set(path, UNLISTED_CHART);
+    for (const [folder, path] of this.kustomizations) {
+      reasons.set(path, this.isInChart(folder) ? UNLISTED_CHART : 'a kustomization that is not built');
+    }
+    const skipped = [...reasons]
+      .filter(([path]) => !inputs.has(path))
+      .map(([path, reason]) => ({ file: this.#files.name(path), reason }));
+    return { manifests, skipped };
+  }
+
+  /** The nearest kustomization or chart above a path. */
+  #ownerOf(path: string): string | undefined {
+    if (this.kustomizations.size + this.#charts.size === 0) return undefined;
+    for (let folder = parentOf(path); ; folder = parentOf(folder)) {
+      const owner = this.#charts.get(folder) ?? this.kustomizations.get(folder);
+      if (owner || folder === '') return owner;
+    }
+  }
+
+  #sort(entry: TreeEntry, name: string): void {
+    const { path, type } = entry;
+    const base = baseOf(name);
+    if (HIDDEN.test(name)) this.#passedOver.set(path, name.includes('node_modules/') ? 'in node_modules' : 'hidden');
+    else if (this.#ignores(name)) this.#passedOver.set(path, 'ignored by berth.yaml');
+    else if (type === 'submodule') {
+      this.#passedOver.set(path, 'a Git submodule');
+      const message =
+        'is a Git submodule, whose files are not read. To silence this, list it under ignore in berth.yaml.';
+      this.problems.push({ severity: 'warning', file: this.#files.name(path), message });
+    } else if (KUSTOMIZATION_NAMES.includes(base)) this.kustomizations.set(parentOf(path), path);
+    else if (base === 'Chart.yaml') this.#charts.set(parentOf(path), path);
+    else if (CONFIG_NAME.test(name)) return;
+    else if (/^kustomization\.ya?ml$/i.test(base)) {
+      const message =
+        'is not a name that kustomize knows, so its folder would be read raw. Name it kustomization.yaml.';
+      this.problems.push({ severity: 'error', file: this.#files.name(path), message });
+    } else if (type === 'symlink') this.#links.push(entry);
+    else this.#visible.push({ entry, isManifest: MANIFEST_NAME.test(base) });
+  }
+
+  async #follow(link: TreeEntry, reached: Set<TreeEntry>): Promise<void> {
+    const files = this.#files;
+    const name = files.name(link.path);
+    const place = await files.resolve('', link.path);
+    const owned = this.#ownerOf(link.path) !== undefined;
+    if (place.type !== 'file' && place.type !== 'folder') {
+      const why = place.type === 'bad link' ? 'leaves the repository or loops.' : files.whyNot(place);
+      const message = `is a symbolic link whose target ${why} It is not read.`;
+      const severity = MANIFEST_NAME.test(name) ? 'error' : 'warning';
+      this.#passedOver.set(link.path, 'a symbolic link that cannot be followed');
+      if (!owned) this.problems.push({ severity, file: name, message });
+      return;
+    }
+    this.#passedOver.set(link.path, `a symbolic link to ${files.name(place.path)}`);
+    // A link to a folder above itself would pull in all of the source's neighbours.
+    if (owned || isWithin(link.path, place.path) || (place.type === 'file' && !MANIFEST_NAME.test(name))) return;
+    for (const entry of place.type === 'file' ? [place.entry] : files.under(place.path)) {
+      if (reached.has(entry)) continue;
+      reached.add(entry);
+      this.#passedOver.delete(entry.path);
+      if (place.type === 'file') this.#visible.push({ entry, isManifest: true });
+      else this.#sort(entry, name + entry.path.slice(place.path.length));
+    }
+  }
+}
