@@ -1,6 +1,6 @@
 import { describe, keyOf } from '../api/object.ts';
 import type { Removal } from '../changes/types.ts';
-import type { Change, Comparison, LiveOrigin, Unschedulable } from './comparison.ts';
+import type { Comparison, LiveOrigin } from './comparison.ts';
 import {
   type Block,
   code,
@@ -14,10 +14,13 @@ import {
   type Text,
   table,
 } from './document.ts';
+import type { Change, Unschedulable } from './effects.ts';
 import type { FleetChange } from './fleet-diff.ts';
 import { ESTIMATE_NOTE, problemsSection } from './sections.ts';
 import { plainText } from './terminal.ts';
-import { changedTargetsText, counted, duration, namesText, number, objectText, sameTargets } from './words.ts';
+import { changedTargetsText, counted, duration, groupBy, namesText, number, objectText, sameTargets } from './words.ts';
+
+type Removals = [Removal, ...Removal[]];
 
 export function hasChanges({ changes, removals, fleet, summary }: Comparison): boolean {
   return changes.length + removals.length + fleet.length + summary.newlyUnschedulable > 0;
@@ -40,7 +43,8 @@ export function diffHeadline(comparison: Comparison): string {
 
 export function diffDocument(comparison: Comparison): Block[] {
   const { problems, manifests, fleet } = comparison;
-  const old = problems.filter((problem) => problem.severity === 'warning' && !problem.new).length;
+  const inherited = (severity: string) => problems.filter((found) => found.severity === severity && !found.new).length;
+  const old = inherited('warning');
   const folds = manifests.map(({ resource, clusters, patch }) => ({
     summary: `${describe(resource)} on ${plainText(namesText(clusters))}`,
     patch,
@@ -48,8 +52,9 @@ export function diffDocument(comparison: Comparison): Block[] {
   return [
     paragraph(strong(diffHeadline(comparison))),
     note(liveText(comparison.live)),
+    ...section('Removals', gateBlocks(comparison), removalsTable(comparison)),
     ...problemsSection('error', problems),
-    ...section('Removals', gateBlocks(comparison), removalsTable(comparison.removals)),
+    ...(inherited('error') ? [note(`The base has ${inherited('error')} of these too.`)] : []),
     ...section('Unschedulable', unschedulableTable(comparison.unschedulable)),
     ...section('Placement', changesBlocks(comparison.changes)),
     ...section('Manifests', folds.length ? [{ type: 'folds', noun: 'manifest diff', items: folds }] : []),
@@ -63,7 +68,7 @@ export function diffDocument(comparison: Comparison): Block[] {
   ];
 }
 
-export function liveText(live: LiveOrigin | undefined): Text {
+function liveText(live: LiveOrigin | undefined): Text {
   if (!live) return 'No live state was found, so the base is taken as delivered and every cluster as ready.';
   return ['Live state from ', code(live.name), `, last changed ${duration(live.ageMs)} ago.`];
 }
@@ -80,19 +85,20 @@ function gateBlocks({ hold, removals }: Comparison): Block[] {
   ];
 }
 
-function removalsTable(removals: readonly Removal[]): Block[] {
-  const rows = new Map<string, Removal & { clusters: string[] }>();
-  for (const removal of removals) {
-    const id = `${keyOf(removal.resource)} ${removal.held} ${removal.release}`;
-    const row = rows.get(id) ?? { ...removal, clusters: [] };
-    rows.set(id, row);
-    row.clusters.push(removal.cluster);
-  }
-  return table('removed object', [...rows.values()], {
-    Object: ({ resource }) => objectText(resource),
-    From: ({ clusters }) => namesText(clusters.sort()),
-    Outcome: ({ held, release }) =>
+function removalsTable({ removals, changes }: Comparison): Block[] {
+  const remaining = new Map(changes.map(({ resource, after }) => [keyOf(resource), after.map(({ name }) => name)]));
+  const rest = ([{ resource }]: Removals) => remaining.get(keyOf(resource)) ?? [];
+  const rows = [
+    ...groupBy(removals, ({ resource, held, release }) => `${keyOf(resource)} ${held} ${release}`).values(),
+  ];
+  // What goes for good comes first, since a long table is cut from its end.
+  rows.sort((a, b) => Number(rest(a).length > 0) - Number(rest(b).length > 0));
+  return table('removed object', rows, {
+    Object: ([{ resource }]) => objectText(resource),
+    From: (row) => namesText(row.map(({ cluster }) => cluster).sort()),
+    Outcome: ([{ held, release }]) =>
       held ? state('warn', 'Held') : release ? state('quiet', 'Released, left running') : state('bad', 'Deleted'),
+    'Runs on afterwards': (row) => namesText(rest(row)),
   });
 }
 

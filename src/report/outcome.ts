@@ -1,8 +1,8 @@
 import type { Target } from '../api/binding.ts';
 import { compareText, type ResourceRef } from '../api/object.ts';
 import { compareProblems, hasErrors, type Problem } from '../api/problem.ts';
-import type { Live, Repository } from '../api/repository.ts';
-import type { Plan, PlannedBinding } from '../plan/types.ts';
+import type { Repository } from '../api/repository.ts';
+import type { Plan } from '../plan/types.ts';
 import { byNameThenNamespace } from './fleet.ts';
 import { Redactor } from './redact.ts';
 
@@ -30,19 +30,10 @@ export function byResource(
 }
 
 /** Names and replica counts alone, whatever else a planner keeps on its targets. */
-export function targetsOf(binding: Pick<PlannedBinding, 'clusters'> | undefined): Target[] {
+export function targetsOf(binding: { readonly clusters?: readonly Target[] } | undefined): Target[] {
   return (binding?.clusters ?? []).map(({ name, replicas }) =>
     replicas === undefined ? { name } : { name, replicas },
   );
-}
-
-/** The live state once a plan has been carried out in full. */
-export function settled(plan: Plan, live: Live): Live {
-  const known = new Set(live.clusters.map((cluster) => cluster.metadata.name));
-  const declared = plan.clusters.flatMap(({ name, declaration }) =>
-    declaration && !known.has(name) ? [declaration] : [],
-  );
-  return { clusters: [...live.clusters, ...declared], bindings: plan.bindings.map((binding) => binding.record) };
 }
 
 /** How many replicas leave one cluster for another. Growth and shrinkage are not moves. */

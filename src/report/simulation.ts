@@ -7,8 +7,9 @@ import type { Live } from '../api/repository.ts';
 import { nearest } from '../api/suggest.ts';
 import { plan } from '../plan/planner.ts';
 import type { Plan, PlannedBinding, Snapshot } from '../plan/types.ts';
-import { byResource, settled, targetsOf } from './outcome.ts';
+import { byResource, targetsOf } from './outcome.ts';
 import type { Redactor } from './redact.ts';
+import { settled } from './settled.ts';
 import { replicasOf } from './words.ts';
 
 export const OUTAGE_FIELDS = ['cluster', 'zone', 'region', 'provider'] as const;
@@ -76,7 +77,7 @@ function lostClusters(baseline: Plan, lose: readonly Loss[]): Set<string> {
 /** What losing some clusters would do to a fleet that runs `baseline`, the snapshot's own plan. */
 export function simulate(snapshot: Snapshot, baseline: Plan, lose: readonly Loss[], redactor: Redactor): Outage {
   const lost = lostClusters(baseline, lose);
-  const running = { ...snapshot, live: settled(baseline, snapshot.live) };
+  const running = { ...snapshot, live: settled(snapshot.live, baseline) };
   const failedOver = new Map(planWithout(running, lost).bindings.map((binding) => [binding.key, binding]));
   const affected = baseline.bindings.filter(({ clusters }) => clusters.some((target) => runsOn(lost, target)));
   const delays = automaticMoves(running, affected, lost);
@@ -158,7 +159,7 @@ function automaticMoves(
       if (!clusters.some(({ name }) => lost.has(name)) && waiting.delete(key))
         delays.set(key, Math.round((now - running.now) / 1000));
     }
-    live = settled(next, live);
+    live = settled(live, next);
     now = next.replanAt;
   }
   return delays;

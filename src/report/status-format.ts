@@ -71,9 +71,17 @@ export function bindingsFile(namespace: string | undefined): string {
 }
 
 export function parseStatus(text: string): Status {
-  const result = statusSchema.safeParse(JSON.parse(text));
+  const result = statusSchema.safeParse(jsonOf(text));
   if (result.success) return result.data;
   const field = result.error.issues[0]?.path.join('.');
   if (field === 'format') throw new Error(`${STATUS_FILE} has a format that this version of Berth does not know.`);
   throw new Error(`${STATUS_FILE} is not as Berth writes it: ${field || 'the whole'} is wrong or missing.`);
+}
+
+function jsonOf(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Error(`${STATUS_FILE} is not JSON. Was it edited by hand?`);
+  }
 }

@@ -9,7 +9,8 @@ export function number(value: number): string {
 }
 
 export function counted(count: number, noun: string): string {
-  return `${number(count)} ${noun}${count === 1 ? '' : /(s|x)$/.test(noun) ? 'es' : 's'}`;
+  const plural = `${noun.replace(/s$/, 'se').replace(/([^aeiou])y$/, '$1ie')}s`;
+  return `${number(count)} ${count === 1 ? noun : plural}`;
 }
 
 export function duration(milliseconds: number): string {
