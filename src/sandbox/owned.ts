@@ -21,8 +21,8 @@ function afterOwnerEnds(command: string, argument: string): () => void {
 }
 
 /** A temporary folder that does not outlive this process. */
-export function ownedFolder(prefix: string): { path: string; remove(): Promise<void> } {
-  const folder = fs.mkdtempSync(path.join(os.tmpdir(), prefix));
+export function ownedFolder(prefix: string, parent = os.tmpdir()): { path: string; remove(): Promise<void> } {
+  const folder = fs.mkdtempSync(path.join(parent, prefix));
   // The pause lets the programs that write there end first.
   const callOff = afterOwnerEnds('sleep 1; rm -rf -- "$1"', folder);
   return {
@@ -74,8 +74,16 @@ export class OwnedProcess {
   async until<T>(what: string, probe: Probe<T>, timeoutMs?: number): Promise<T> {
     const found = await until(what, async () => (this.running ? wrap(await probe()) : { value: undefined }), timeoutMs);
     if (found.value) return found.value;
-    const tail = fs.readFileSync(this.#log, 'utf8').trimEnd().split('\n').slice(-8).join('\n');
-    throw new Error(`While waiting for ${what}, ${this.#name} ${await this.#ended}.\n${tail}`.trimEnd());
+    return this.failure(`While waiting for ${what}, `);
+  }
+
+  /** Rejects when the program ends, with the end of its log. */
+  async failure(context = ''): Promise<never> {
+    throw new Error(`${context}${this.#name} ${await this.#ended}.\n${this.tail()}`.trimEnd());
+  }
+
+  tail(): string {
+    return fs.readFileSync(this.#log, 'utf8').trimEnd().split('\n').slice(-8).join('\n');
   }
 }
 

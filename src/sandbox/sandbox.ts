@@ -2,7 +2,7 @@ import path from 'node:path';
 import { OwnedProcess, ownedFolder } from './owned.ts';
 import { type Claim, LOOPBACK, reservePort } from './ports.ts';
 import { Server, writeKubeconfig } from './server.ts';
-import { findTool, type OnInstall } from './tools.ts';
+import { findTool } from './tools.ts';
 
 export { pathOf } from './client.ts';
 
@@ -18,12 +18,9 @@ export interface Sandbox<Name extends string = string> {
 let serversStarted = 0;
 
 /** Starts one etcd and a real API server for each name, on loopback. Nothing outlives this process. */
-export async function startSandbox<Name extends string>(
-  names: readonly Name[],
-  { onInstall }: { onInstall?: OnInstall } = {},
-): Promise<Sandbox<Name>> {
-  const program = await findTool('kube-apiserver', onInstall);
-  const etcdProgram = await findTool('etcd', onInstall);
+export async function startSandbox<Name extends string>(names: readonly Name[]): Promise<Sandbox<Name>> {
+  const program = await findTool('kube-apiserver');
+  const etcdProgram = await findTool('etcd');
   const folder = ownedFolder('berth-sandbox-');
   const servers: Record<Name, Server> = Object.create(null);
   const claims: Claim[] = [];

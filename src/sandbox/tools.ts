@@ -6,6 +6,7 @@ import { promisify } from 'node:util';
 import { digest } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
 import { downloadEnvtest, ENVTEST_TOOLS } from './envtest.ts';
+import { ownedFolder } from './owned.ts';
 import { type Claim, claim } from './ports.ts';
 import { until } from './until.ts';
 
@@ -31,9 +32,9 @@ export async function findTool(tool: Tool, onInstall?: OnInstall): Promise<strin
 }
 
 /** A value for a child's PATH on which these programs are found. */
-export async function pathWithTools(tools: readonly Tool[], onInstall?: OnInstall): Promise<string> {
+export async function pathWithTools(tools: readonly Tool[]): Promise<string> {
   const folders = searchPath();
-  for (const tool of tools) folders.push(path.dirname(await findTool(tool, onInstall)));
+  for (const tool of tools) folders.push(path.dirname(await findTool(tool)));
   return [...new Set(folders)].join(path.delimiter);
 }
 
@@ -46,7 +47,8 @@ function searchPath(): string[] {
   return (process.env.PATH ?? '').split(path.delimiter).filter(Boolean);
 }
 
-function cacheFolder(): string {
+/** Where installed programs are kept. */
+export function cacheFolder(): string {
   return path.resolve(process.env.XDG_CACHE_HOME || path.join(os.homedir(), '.cache'), 'berth', 'bin');
 }
 
@@ -121,12 +123,12 @@ function lockCache(cache: string): Promise<Claim> {
 
 async function installFrom(source: Source, cache: string): Promise<void> {
   await fs.promises.mkdir(cache, { recursive: true });
-  const scratch = await fs.promises.mkdtemp(path.join(cache, '..', 'install-'));
+  const scratch = ownedFolder('install-', path.dirname(cache));
   try {
     // A rename is atomic, so nobody ever sees half a program.
-    for (const file of await source.fetch(scratch))
+    for (const file of await source.fetch(scratch.path))
       await fs.promises.rename(file, path.join(cache, path.basename(file)));
   } finally {
-    await fs.promises.rm(scratch, { recursive: true, force: true });
+    await scratch.remove();
   }
 }

@@ -1,0 +1,109 @@
+import { spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import type { KubeObject } from '../api/object.ts';
+import { messageOf } from '../api/problem.ts';
+import { type Block, code, list, note, paragraph, title } from '../report/document.ts';
+import { ownedFolder } from '../sandbox/owned.ts';
+import { findTool, type OnInstall, pathWithTools } from '../sandbox/tools.ts';
+import { Daemon } from './daemon.ts';
+import { copyExample, MEMBERS, type Member } from './example.ts';
+import { Fleet } from './fleet.ts';
+import { playground } from './playground.ts';
+import { DEPLOY_BRANCH, type ScratchRepository, STATUS_BRANCH, scratchEnvironment } from './repository.ts';
+import { walkBranch, walkFleet } from './steps.ts';
+import { Tour } from './tour.ts';
+
+export interface DemoSettings {
+  /** The arguments with which Node runs the `berth` command. */
+  readonly berth: readonly string[];
+  readonly stay?: boolean;
+  print(blocks: readonly Block[]): void;
+  /** For progress, which is no part of the result. */
+  tell(message: string): void;
+}
+
+/** Ctrl-C needs no handler during the walk: the folders and programs are owned, and go when this process does. */
+export async function runDemo({ berth, stay, print, tell }: DemoSettings): Promise<void> {
+  const onInstall: OnInstall = (tool, source) => tell(`Fetching ${tool} from ${source}. It is kept for next time.`);
+  const folder = ownedFolder('berth-demo-');
+  let fleet: Fleet | undefined;
+  let daemon: Daemon | undefined;
+  try {
+    const { repository, tools, omissions } = await copyExample(folder.path, onInstall);
+    const lack = await whyNoServers(onInstall);
+    print([title('Berth demo'), ...introduction(lack), ...omissions.map((omission) => note(omission))]);
+    if (!lack) {
+      tell(`Starting etcd and ${MEMBERS.length + 1} API servers on loopback…`);
+      fleet = await Fleet.start(repository);
+    }
+
+    const env = { PATH: await pathWithTools(tools) };
+    const flags = fleet
+      ? ['--kubeconfig', fleet.hub.kubeconfig, '--members', fleet.sandbox.kubeconfig(MEMBERS)]
+      : ['--deliver', 'git'];
+    repository.commit('Describe the fleet');
+    repository.push();
+    daemon = new Daemon({ berth, repository, dir: folder.path, flags, env });
+    const deployments = async (member: Member) => fleet?.deployments(member) ?? onDeployBranch(repository, member);
+    const tour = new Tour({ repository, daemon, deployments, print });
+    await (fleet ? walkFleet(tour, fleet) : walkBranch(tour));
+
+    tour.step('The report', `The daemon has committed each change to the branch ${STATUS_BRANCH}.`);
+    const subjects = repository.remote('log', '--reverse', '--format=%s', STATUS_BRANCH).split('\n');
+    print([...list('commit', subjects, (subject) => subject), paragraph('This is ', code('berth status'), ' on it:')]);
+    showStatus(berth, repository);
+
+    if (!stay) return print([note('Add --stay to keep it all running and try your own changes.')]);
+    const stopped = ['SIGINT', 'SIGTERM'].map((signal) => once(process, signal));
+    print(playground({ berth, repository, fleet, url: await daemon.url(), log: daemon.log }));
+    await Promise.race([...stopped, daemon.failure()]);
+  } finally {
+    await daemon?.stop();
+    await fleet?.stop();
+    await folder.remove();
+  }
+}
+
+async function whyNoServers(onInstall: OnInstall): Promise<string | undefined> {
+  try {
+    for (const tool of ['kube-apiserver', 'etcd'] as const) await findTool(tool, onInstall);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+function introduction(lack: string | undefined): Block[] {
+  if (!lack) {
+    return [
+      paragraph(
+        'The daemon, Git and the Kubernetes API servers here are real: one is the hub, the others are members.',
+      ),
+      paragraph('No kubelet runs, so a stand-in marks workloads ready. No container is started.'),
+    ];
+  }
+  return [
+    paragraph(
+      'No API server can be started here, so this shows ',
+      code('berth run --deliver git'),
+      ', which needs none.',
+    ),
+    ...list('reason', lack.split('\n'), (line) => line),
+    paragraph(
+      'For the whole demo, put etcd and kube-apiserver on PATH, or name their folder in KUBEBUILDER_ASSETS, ',
+      'or install micromamba (https://mamba.readthedocs.io). Then run it again.',
+    ),
+  ];
+}
+
+function onDeployBranch(repository: ScratchRepository, member: Member): KubeObject[] {
+  return repository.published(DEPLOY_BRANCH, `clusters/${member}`).filter(({ kind }) => kind === 'Deployment');
+}
+
+function showStatus(berth: readonly string[], repository: ScratchRepository): void {
+  const { status } = spawnSync(process.execPath, [...berth, 'status', repository.work], {
+    env: scratchEnvironment(),
+    stdio: ['ignore', 'inherit', 'inherit'],
+  });
+  if (status !== 0) throw new Error('The report shows a problem.');
+}

@@ -1,0 +1,56 @@
+import fs from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import type { Cluster } from '../api/cluster.ts';
+import { parseYaml } from '../api/yaml.ts';
+import { findTool, installedTool, type OnInstall, type Tool } from '../sandbox/tools.ts';
+import { ScratchRepository } from './repository.ts';
+
+const EXAMPLE = fileURLToPath(new URL('../../example-repo', import.meta.url));
+
+export const FIRST_MEMBERS = ['aws-dublin', 'gcp-frankfurt', 'azure-virginia'] as const;
+export const NEWCOMER = 'gcp-oregon';
+export const MEMBERS = [...FIRST_MEMBERS, NEWCOMER] as const;
+export type Member = (typeof MEMBERS)[number];
+
+export interface Example {
+  readonly repository: ScratchRepository;
+  /** The programs that reading it needs. */
+  readonly tools: readonly Tool[];
+  /** What was left out for want of a program. */
+  readonly omissions: readonly string[];
+}
+
+export function clusterFile(name: Member): string {
+  return `${name === NEWCOMER ? 'spare' : 'clusters'}/${name}.yaml`;
+}
+
+export function declaredCluster(repository: ScratchRepository, name: Member): Cluster {
+  return parseYaml(repository.read(clusterFile(name))) as Cluster;
+}
+
+/** A scratch copy of the example, less the apps that cannot be built on this machine. */
+export async function copyExample(dir: string, onInstall: OnInstall): Promise<Example> {
+  const repository = new ScratchRepository(dir);
+  fs.cpSync(EXAMPLE, repository.work, { recursive: true });
+  const tools: Tool[] = [];
+  const omissions: string[] = [];
+  const obtain = (tool: Tool) =>
+    findTool(tool, onInstall).then(
+      () => tools.push(tool),
+      () => false,
+    );
+
+  // kubectl has kustomize built in, and can be had in more ways.
+  if (!(await obtain(installedTool('kustomize') ? 'kustomize' : 'kubectl'))) {
+    repository.remove('apps/checkout');
+    omissions.push(
+      'The checkout app is left out: it is a kustomize overlay, and neither kustomize nor kubectl was found.',
+    );
+  }
+  if (!(await obtain('helm'))) {
+    repository.remove('apps/search');
+    repository.replace('berth.yaml', /^charts:\n( .*\n)+\n/m, '');
+    omissions.push('The search app is left out: it is a Helm chart, and helm was not found.');
+  }
+  return { repository, tools, omissions };
+}

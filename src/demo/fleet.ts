@@ -1,0 +1,61 @@
+import type { Cluster } from '../api/cluster.ts';
+import { type KubeObject, valueAt } from '../api/object.ts';
+import { standInKubelet } from '../sandbox/kubelet.ts';
+import { type Sandbox, startSandbox } from '../sandbox/sandbox.ts';
+import type { Server } from '../sandbox/server.ts';
+import { declaredCluster, MEMBERS, type Member } from './example.ts';
+import type { ScratchRepository } from './repository.ts';
+
+/** The demo's hub and members: real API servers, with a stand-in for each member's nodes. */
+export class Fleet {
+  /** While set, pods that are new do not turn ready. */
+  slowStarts = false;
+  readonly sandbox: Sandbox<Member | 'hub'>;
+  readonly #kubelets: { stop(): Promise<void> }[];
+
+  private constructor(sandbox: Sandbox<Member | 'hub'>) {
+    this.sandbox = sandbox;
+    const ready = (object: KubeObject) => !this.slowStarts || object.kind !== 'Deployment' || isRolledOut(object);
+    this.#kubelets = MEMBERS.map((name) => standInKubelet(sandbox.servers[name], { ready }));
+  }
+
+  static async start(repository: ScratchRepository): Promise<Fleet> {
+    const fleet = new Fleet(await startSandbox(['hub', ...MEMBERS]));
+    try {
+      for (const name of MEMBERS) await addNode(fleet.sandbox.servers[name], declaredCluster(repository, name));
+    } catch (error) {
+      await fleet.stop();
+      throw error;
+    }
+    return fleet;
+  }
+
+  get hub(): Server {
+    return this.sandbox.servers.hub;
+  }
+
+  async deployments(member: Member): Promise<KubeObject[]> {
+    return (await this.sandbox.servers[member].get<{ items: KubeObject[] }>('/apis/apps/v1/deployments')).items;
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.#kubelets.map((kubelet) => kubelet.stop()));
+    await this.sandbox.stop();
+  }
+}
+
+function isRolledOut(deployment: KubeObject): boolean {
+  return (
+    valueAt(deployment, ['status', 'observedGeneration']) === deployment.metadata.generation &&
+    valueAt(deployment, ['status', 'readyReplicas']) === valueAt(deployment, ['spec', 'replicas'])
+  );
+}
+
+/** One node as large as the cluster is declared to be, so that the daemon's probe finds room. */
+async function addNode(server: Server, { status }: Cluster): Promise<void> {
+  const capacity = status?.resourceSummary?.allocatable;
+  await server.send('POST', '/api/v1/nodes', {
+    metadata: { name: 'stand-in' },
+    status: { capacity, allocatable: capacity, conditions: [{ type: 'Ready', status: 'True' }] },
+  });
+}

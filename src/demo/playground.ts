@@ -1,0 +1,48 @@
+import { type Block, code, command, note, paragraph, table, title } from '../report/document.ts';
+import { cacheFolder } from '../sandbox/tools.ts';
+import { MEMBERS } from './example.ts';
+import type { Fleet } from './fleet.ts';
+import { DEPLOY_BRANCH, type ScratchRepository } from './repository.ts';
+
+interface Playground {
+  readonly berth: readonly string[];
+  readonly repository: ScratchRepository;
+  readonly fleet?: Fleet;
+  readonly url: string;
+  readonly log: string;
+}
+
+/** The paths and commands for trying things on a demo that stays. */
+export function playground({ berth, repository, fleet, url, log }: Playground): Block[] {
+  const places = Object.entries({ 'Fleet page': url, 'Git clone': repository.work, "Daemon's log": log });
+  const commands = [
+    `cd ${quoted(repository.work)}`,
+    `export PATH="$PATH":${quoted(cacheFolder())}`,
+    `alias berth=${quoted([process.execPath, ...berth].map(quoted).join(' '))}`,
+    ...(fleet ? clusterCommands(fleet) : [`git fetch && git ls-tree -r --name-only origin/${DEPLOY_BRANCH}`]),
+    "git revert --no-commit HEAD && git commit -m 'End the drain' && git push",
+    'berth status',
+    'berth explain deployment/storefront -n shop',
+    'berth simulate --lose provider=gcp',
+  ];
+  return [
+    title('Still running'),
+    ...table('place', places, { What: ([what]) => what, Where: ([, where]) => code(where) }),
+    paragraph('Things to try in another terminal:'),
+    ...commands.map(command),
+    note('Ctrl-C stops everything and removes the files.'),
+  ];
+}
+
+function clusterCommands({ sandbox }: Fleet): string[] {
+  return [
+    `export KUBECONFIG=${quoted(sandbox.kubeconfig(['hub', ...MEMBERS]))}`,
+    'kubectl get clusters',
+    'kubectl get rb,mci -A',
+    `kubectl --context ${MEMBERS[0]} get deployments -n shop`,
+  ];
+}
+
+function quoted(word: string): string {
+  return /^[\w./:=@+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}

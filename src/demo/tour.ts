@@ -1,0 +1,114 @@
+import type { Binding } from '../api/binding.ts';
+import { type KubeObject, valueAt } from '../api/object.ts';
+import { messageOf } from '../api/problem.ts';
+import { type Block, note, paragraph, state, strong, type Text, table, title } from '../report/document.ts';
+import type { Status } from '../report/status-format.ts';
+import { shortRevision } from '../report/words.ts';
+import type { Probe } from '../sandbox/until.ts';
+import type { Daemon } from './daemon.ts';
+import { MEMBERS, type Member } from './example.ts';
+import { type ScratchRepository, STATUS_BRANCH } from './repository.ts';
+
+const STEP_TIMEOUT_MS = 120_000;
+
+/** Replicas by Deployment, then by cluster. */
+export type Grid = Record<string, Partial<Record<string, number>>>;
+
+export interface Stage {
+  readonly repository: ScratchRepository;
+  readonly daemon: Daemon;
+  /** What a member really holds, as opposed to what the daemon reports. */
+  deployments(member: Member): Promise<KubeObject[]>;
+  print(blocks: readonly Block[]): void;
+}
+
+/** Makes changes, waits for the daemon to follow, and shows what came of them. */
+export class Tour {
+  readonly repository: ScratchRepository;
+  readonly #stage: Stage;
+  #steps = 0;
+  #revision: string;
+  #shown?: Grid;
+
+  constructor(stage: Stage) {
+    this.#stage = stage;
+    this.repository = stage.repository;
+    this.#revision = stage.repository.remote('rev-parse', 'main');
+  }
+
+  step(name: string, ...explanation: Text[]): void {
+    this.print(title(`${++this.#steps}. ${name}`), paragraph(...explanation));
+  }
+
+  print(...blocks: Block[]): void {
+    this.#stage.print(blocks);
+  }
+
+  push(message: string): void {
+    this.#revision = this.repository.commit(message);
+    this.repository.push();
+    this.print(note(`Pushed ${shortRevision(this.#revision)}: ${message}`));
+  }
+
+  async until<T>(what: string, probe: Probe<T>): Promise<T> {
+    const { daemon } = this.#stage;
+    try {
+      return await daemon.until(what, probe, STEP_TIMEOUT_MS);
+    } catch (error) {
+      if (!daemon.running) throw error;
+      throw new Error(`${messageOf(error)}\nThe daemon's log ends:\n${daemon.tail()}`);
+    }
+  }
+
+  /** Waits until the last push is reported, and the members hold what the report says. */
+  async settle(what: string, done: (grid: Grid, status: Status) => unknown = () => true): Promise<void> {
+    await this.until(what, async () => {
+      const status = this.repository.status();
+      const { bindings, healthy, moving, leaving } = status.counts;
+      if (status.revision !== this.#revision || !bindings || moving || leaving) return false;
+      if (status.observed && healthy !== bindings) return false;
+      const grid = await this.grid();
+      return done(grid, status) && this.#isReported(grid);
+    });
+  }
+
+  async grid(): Promise<Grid> {
+    const grid: Grid = {};
+    for (const member of MEMBERS) {
+      for (const deployment of await this.#stage.deployments(member)) {
+        const { name } = deployment.metadata;
+        grid[name] = { ...grid[name], [member]: valueAt(deployment, ['spec', 'replicas']) as number };
+      }
+    }
+    return grid;
+  }
+
+  /** Prints each member's replicas, marking what differs from the last time. */
+  async showReplicas(): Promise<void> {
+    const after = await this.grid();
+    const before = this.#shown ?? after;
+    this.#shown = after;
+    const columns = MEMBERS.map((member) => [
+      member,
+      (name: string) => changeText(before[name]?.[member], after[name]?.[member]),
+    ]);
+    const names = Object.keys(after).sort();
+    this.print(...table('Deployment', names, { Replicas: strong, ...Object.fromEntries(columns) }));
+  }
+
+  #isReported(grid: Grid): boolean {
+    const bindings = this.repository.published(STATUS_BRANCH, 'bindings') as Binding[];
+    return bindings
+      .filter(({ spec }) => spec.resource.kind === 'Deployment')
+      .every(({ spec: { resource, clusters = [] } }) =>
+        MEMBERS.every(
+          (member) => grid[resource.name]?.[member] === clusters.find(({ name }) => name === member)?.replicas,
+        ),
+      );
+  }
+}
+
+function changeText(before = 0, after = 0): Text {
+  if (before === after) return after ? String(after) : '';
+  return state(after > before ? 'good' : 'warn', `${before} → ${after}`);
+}
