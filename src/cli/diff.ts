@@ -3,7 +3,7 @@ import { compare } from '../report/comparison.ts';
 import { diffDocument, hasChanges } from '../report/diff-document.ts';
 import { diffMarkdown } from '../report/diff-markdown.ts';
 import { addSourceOptions, Source, type SourceOptions } from './load.ts';
-import { outputOption, printDocument, printJson } from './output.ts';
+import { outputOption, printDocument, printJson, tell } from './output.ts';
 
 interface DiffOptions extends SourceOptions {
   base: string;
@@ -41,6 +41,7 @@ async function run(folder: string, options: DiffOptions): Promise<void> {
   const headCommit = await checkout.resolve(options.head ?? 'HEAD');
   const { tree, conflicts } = await checkout.mergedTree(options.base, options.head);
   const state = await source.liveState();
+  if (state?.remark && options.output !== 'text') tell(state.remark);
   const base = await source.read(checkout.tree(baseCommit));
   const comparison = compare({
     base,

@@ -2,10 +2,9 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Command } from 'commander';
-import yoctoSpinner from 'yocto-spinner';
 import { messageOf } from '../api/problem.ts';
 import { type Live, NO_LIVE_STATE, type Repository } from '../api/repository.ts';
-import { type Checkout, openCheckout } from '../git/checkout.ts';
+import { Checkout, openCheckout } from '../git/checkout.ts';
 import { askGit } from '../git/command.ts';
 import { checkPlugin, type Plugin } from '../plan/plugin.ts';
 import type { Snapshot } from '../plan/types.ts';
@@ -14,12 +13,12 @@ import type { Delivery } from '../report/estimates.ts';
 import { redactorFor } from '../report/outcome.ts';
 import type { Redactor } from '../report/redact.ts';
 import { parseStatus, STATUS_FILE, type Status } from '../report/status-format.ts';
-import { duration, number } from '../report/words.ts';
+import { duration } from '../report/words.ts';
 import { folderTree } from '../source/folder.ts';
 import { readLive, readLivePath } from '../source/live.ts';
 import { Reader, type ReaderOptions } from '../source/reader.ts';
 import type { Tree } from '../source/tree.ts';
-import { tell } from './output.ts';
+import { tell, withProgress } from './output.ts';
 
 export const DEFAULT_STATUS_BRANCH = 'berth/status';
 
@@ -35,6 +34,8 @@ export interface SourceOptions extends ReaderOptions {
 export interface LiveState extends Delivery {
   readonly live: Live;
   readonly origin: LiveOrigin;
+  /** Says that the status branch is in use, since nobody asked for it. */
+  readonly remark?: string;
 }
 
 export interface Loaded {
@@ -81,6 +82,7 @@ export async function loadPlugins(files: readonly string[] = []): Promise<Plugin
 /** A folder, the repository around it if there is one, and a reader that keeps its caches between reads. */
 export class Source {
   readonly #reader: Reader;
+  #published?: { tip: string; time: number; live: Live; status?: Status };
 
   private constructor(
     readonly folder: string,
@@ -93,7 +95,8 @@ export class Source {
   }
 
   static async open(folder: string, options: SourceOptions): Promise<Source> {
-    return new Source(folder, await checkoutOf(folder), await loadPlugins(options.plugin), options);
+    const checkout = await (options.ref === undefined ? checkoutOf(folder) : checkoutAround(folder));
+    return new Source(folder, checkout, await loadPlugins(options.plugin), options);
   }
 
   /** The checkout, for a flag that makes no sense without one. */
@@ -103,19 +106,8 @@ export class Source {
   }
 
   /** Reads this folder out of a tree of the whole repository, so that a kustomization may reach a base beside it. */
-  async read(tree: Tree, folder = this.checkout?.folder, inForce?: Repository): Promise<Repository> {
-    const spinner = process.stderr.isTTY ? yoctoSpinner({ text: 'Reading' }) : undefined;
-    // Most reads end before a spinner would do more than flicker.
-    const timer = setTimeout(() => spinner?.start(), 300);
-    const onProgress = (done: number, total: number) => {
-      if (spinner && done % 100 === 0) spinner.text = `Reading: ${number(done)} of ${number(total)} files`;
-    };
-    try {
-      return await this.#reader.read(tree, { folder, inForce, onProgress });
-    } finally {
-      clearTimeout(timer);
-      spinner?.stop();
-    }
+  read(tree: Tree, folder = this.checkout?.folder, inForce?: Repository): Promise<Repository> {
+    return withProgress('Reading files', (onProgress) => this.#reader.read(tree, { folder, inForce, onProgress }));
   }
 
   async liveState(): Promise<LiveState | undefined> {
@@ -129,11 +121,14 @@ export class Source {
       if (statusBranch === DEFAULT_STATUS_BRANCH) return undefined;
       throw new Error(`There is no branch ${statusBranch} here. Fetch it, or pass --no-live.`);
     }
-    const published = await readStatusBranch(this.checkout.tree(tip), statusBranch);
-    const ageMs = Date.now() - (await this.checkout.commitTime(tip));
-    tell(`Using live state from ${statusBranch} as last fetched; it changed ${duration(ageMs)} ago.`);
-    const { mode, schedulerName } = published.status ?? {};
-    return { live: published.live, mode, schedulerName, origin: { name: statusBranch, ageMs } };
+    if (this.#published?.tip !== tip) {
+      const { live, status } = await readStatusBranch(this.checkout.tree(tip), statusBranch);
+      this.#published = { tip, live, status, time: await this.checkout.commitTime(tip) };
+    }
+    const { live: published, status, time } = this.#published;
+    const origin = { name: statusBranch, ageMs: Date.now() - time };
+    const remark = `Using live state from ${statusBranch} as last fetched; it changed ${duration(origin.ageMs)} ago.`;
+    return { live: published, mode: status?.mode, schedulerName: status?.schedulerName, origin, remark };
   }
 
   async load(): Promise<Loaded> {
@@ -168,15 +163,25 @@ export async function checkoutOf(folder: string): Promise<Checkout | undefined> 
   return openCheckout(folder);
 }
 
+/** A commit may have a folder that the working tree has not. */
+async function checkoutAround(folder: string): Promise<Checkout | undefined> {
+  const place = path.resolve(folder);
+  if (fs.existsSync(place)) return checkoutOf(folder);
+  const outer = await checkoutAround(path.dirname(place));
+  return outer && new Checkout(outer.root, path.posix.join(outer.folder, path.basename(place)));
+}
+
 export async function load(folder: string, options: SourceOptions): Promise<Loaded> {
-  return (await Source.open(folder, options)).load();
+  const loaded = await (await Source.open(folder, options)).load();
+  if (loaded.state?.remark) tell(loaded.state.remark);
+  return loaded;
 }
 
 export async function readStatusBranch(tree: Tree, branch: string): Promise<{ live: Live; status?: Status }> {
   try {
     const entry = (await tree.list()).find((file) => file.path === STATUS_FILE);
     const status = entry && parseStatus(new TextDecoder().decode(await tree.read(entry)));
-    return { live: await readLive(tree), status };
+    return { live: await withProgress('Reading live state', () => readLive(tree)), status };
   } catch (error) {
     throw new Error(`Cannot read the branch ${branch}: ${messageOf(error)}`);
   }

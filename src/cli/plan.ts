@@ -3,13 +3,19 @@ import { karmadaWarnings } from '../plan/karmada.ts';
 import { plan } from '../plan/planner.ts';
 import { estimatedKeys, namedSchedulers } from '../report/estimates.ts';
 import { isFailing, problemsOf } from '../report/outcome.ts';
-import { planDocument, planJson } from '../report/plan-document.ts';
+import { type PlanView, planDocument, planJson } from '../report/plan-document.ts';
 import type { DeliveryMode } from '../report/types.ts';
-import { addSourceOptions, type Loaded, Source, type SourceOptions } from './load.ts';
-import { outputOption, printDocument, printJson } from './output.ts';
+import { addSourceOptions, type Loaded, load, Source, type SourceOptions } from './load.ts';
+import { documentText, listsJson, outputOption } from './output.ts';
+
+const FORMATS = {
+  table: (view: PlanView) => documentText(planDocument(view)),
+  json: (view: PlanView) => listsJson(planJson(view)),
+  html: async (view: PlanView) => (await import('../report/page/page.ts')).planPage(view),
+};
 
 interface PlanOptions extends SourceOptions {
-  output: 'table' | 'json' | 'html';
+  output: keyof typeof FORMATS;
   watch?: boolean;
   skipped?: boolean;
   deliver?: DeliveryMode;
@@ -46,20 +52,22 @@ Examples:
 
 async function run(folder: string, options: PlanOptions): Promise<void> {
   if (options.watch && options.output === 'html') throw new Error('--watch works with -o table and -o json.');
-  const source = await Source.open(folder, options);
   if (!options.watch) {
-    if (await show(await source.load(), options)) process.exitCode = 1;
+    const { text, failing } = await draw(await load(folder, options), options);
+    process.stdout.write(text);
+    if (failing) process.exitCode = 1;
     return;
   }
+  const source = await Source.open(folder, options);
   const { redrawOnChange } = await import('./watch.ts');
   await redrawOnChange([await source.root(), ...(options.live ? [options.live] : [])], async () => {
-    console.clear();
-    await show(await source.load(), options);
+    const loaded = await source.load();
+    return { text: (await draw(loaded, options)).text, remark: loaded.state?.remark };
   });
 }
 
-/** Gives whether the plan fails. */
-async function show({ repository, snapshot, redactor, state }: Loaded, options: PlanOptions): Promise<boolean> {
+async function draw(loaded: Loaded, options: PlanOptions): Promise<{ text: string; failing: boolean }> {
+  const { repository, snapshot, redactor, state } = loaded;
   const planned = plan(snapshot);
   const mode = options.deliver ?? state?.mode;
   const forKarmada = mode === 'karmada' || namedSchedulers(repository).size > 0;
@@ -72,8 +80,5 @@ async function show({ repository, snapshot, redactor, state }: Loaded, options: 
   const estimated = estimatedKeys({ ...state, mode }, repository, planned, snapshot.live);
   const skipped = options.skipped ? repository.skipped : undefined;
   const view = { plan: planned, problems, redactor, estimated, skipped };
-  if (options.output === 'json') printJson(planJson(view));
-  else if (options.output === 'html') process.stdout.write((await import('../report/page/page.ts')).planPage(view));
-  else printDocument(planDocument(view));
-  return isFailing(problems, planned);
+  return { text: await FORMATS[options.output](view), failing: isFailing(problems, planned) };
 }

@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import { describe, type KubeObject } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
-import { nearest } from '../api/suggest.ts';
 import { toYamlDocuments } from '../api/yaml.ts';
 import { isCrd, isNamespace } from '../changes/release.ts';
 import { plan } from '../plan/planner.ts';
 import type { Plan } from '../plan/types.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { problemsSection } from '../report/sections.ts';
+import { noSuch } from '../report/words.ts';
 import { addSourceOptions, load, type SourceOptions } from './load.ts';
 import { outputOption, printDocument, printJson, tell } from './output.ts';
 
@@ -41,11 +41,7 @@ async function run(folder: string, options: RenderOptions): Promise<void> {
   const names = planned.clusters.map(({ name }) => name);
   const known = names.includes(options.cluster);
   // A broken file may be the one that declares the cluster, and then its error is the better message.
-  if (!known && !hasErrors(repository.problems)) {
-    const guess = nearest(options.cluster, names);
-    const advice = guess ? `Did you mean ${guess}?` : `There are: ${names.slice(0, 20).join(', ') || 'none'}.`;
-    throw new Error(`There is no cluster ${JSON.stringify(options.cluster)}. ${advice}`);
-  }
+  if (!known && !hasErrors(repository.problems)) throw new Error(noSuch('cluster', options.cluster, names));
   const { manifests, gaps } = manifestsFor(planned, options.cluster);
   if (options.output === 'json') printJson({ apiVersion: 'v1', kind: 'List', items: manifests });
   else process.stdout.write(toYamlDocuments(manifests));

@@ -1,12 +1,16 @@
+import { setImmediate } from 'node:timers/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { hasErrors } from '../api/problem.ts';
 import { plan } from '../plan/planner.ts';
+import { paragraph } from '../report/document.ts';
+import { type Loss, lossesBy, OUTAGE_FIELDS, type OutageField } from '../report/losses.ts';
 import { isFailing, problemsOf } from '../report/outcome.ts';
 import { unschedulableSection } from '../report/plan-document.ts';
 import { problemsSection } from '../report/sections.ts';
-import { type Loss, lossesBy, OUTAGE_FIELDS, type OutageField, simulate } from '../report/simulation.ts';
+import { type Outage, simulate } from '../report/simulation.ts';
 import { outageDocument, survivalDocument } from '../report/simulation-document.ts';
 import { addSourceOptions, load, type SourceOptions } from './load.ts';
-import { outputOption, printDocument, printJson } from './output.ts';
+import { outputOption, printDocument, printJson, withProgress } from './output.ts';
 
 interface SimulateOptions extends SourceOptions {
   lose?: Loss[];
@@ -53,8 +57,21 @@ async function run(folder: string, options: SimulateOptions, command: Command): 
   const { repository, snapshot, redactor } = await load(folder, options);
   const baseline = plan(snapshot);
   const problems = problemsOf(redactor, repository.problems, baseline.problems);
+  // Broken files may hold the very clusters or workloads in question, so no verdict would be true.
+  if (hasErrors(repository.problems)) {
+    if (output === 'json') printJson({ ...(each ? { field: each, outages: [] } : { lose, changes: [] }), problems });
+    else printDocument([...problemsSection('error', problems), paragraph('Mend the errors to simulate an outage.')]);
+    process.exitCode = 1;
+    return;
+  }
   const scenarios = each ? lossesBy(baseline, each).map((loss) => [loss]) : [lose ?? []];
-  const outages = scenarios.map((losses) => simulate(snapshot, baseline, losses, redactor));
+  const outages: Outage[] = [];
+  await withProgress('Simulating outages', async (onProgress) => {
+    for (const losses of scenarios) {
+      onProgress(outages.push(simulate(snapshot, baseline, losses, redactor)), scenarios.length);
+      await setImmediate();
+    }
+  });
   if (output === 'json') printJson(each ? { field: each, outages, problems } : { ...outages[0], problems });
   else {
     printDocument([

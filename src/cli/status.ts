@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import fs from 'node:fs/promises';
 import os from 'node:os';
 import path from 'node:path';
@@ -55,9 +56,8 @@ Examples:
 }
 
 async function run(folder: string, { repo, statusBranch, output, all }: StatusOptions): Promise<void> {
-  const published = await (repo === undefined
-    ? fromCheckout(folder, statusBranch)
-    : fromRepository(repo, statusBranch));
+  const url = repo ?? (isBare(folder) ? folder : undefined);
+  const published = await (url === undefined ? fromCheckout(folder, statusBranch) : fromRepository(url, statusBranch));
   if (!published)
     throw new Error(`There is no branch ${statusBranch}. The daemon (berth run) writes it after its first pass.`);
   const { status, live } = await readStatusBranch(published.tree, statusBranch);
@@ -75,6 +75,10 @@ async function run(folder: string, { repo, statusBranch, output, all }: StatusOp
   }
   if (published.stale) process.exitCode = 2;
   else if (hasErrors(status.problems) || status.counts.unschedulable) process.exitCode = 1;
+}
+
+function isBare(folder: string): boolean {
+  return ['HEAD', 'objects', 'refs'].every((name) => existsSync(path.join(folder, name)));
 }
 
 /** Git itself fetches here, so that the user's own credentials serve, and `plan` and `diff` see the new state too. */

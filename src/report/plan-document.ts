@@ -22,7 +22,13 @@ export interface PlanView {
 }
 
 /** `berth plan -o json`. */
-export function planJson({ plan, problems, redactor, estimated, skipped }: PlanView): object {
+export function planJson({
+  plan,
+  problems,
+  redactor,
+  estimated,
+  skipped,
+}: PlanView): Record<string, readonly object[] | undefined> {
   const bindings = plan.bindings.toSorted(byResource).map((binding) => {
     const { resource, policy, scheduled, reason, message } = binding;
     return {

@@ -1,5 +1,6 @@
 import { type Block, code, joined, note, paragraph, section, state, strong, type Text, table } from './document.ts';
-import { type Impact, isDown, type Outage, type OutageField } from './simulation.ts';
+import type { OutageField } from './losses.ts';
+import { type Impact, isDown, type Outage } from './simulation.ts';
 import {
   changedTargetsText,
   counted,

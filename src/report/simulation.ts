@@ -2,23 +2,15 @@ import type { Target } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import { mergeConditions } from '../api/common.ts';
 import { isKind } from '../api/kinds.ts';
-import { compareText, type ResourceRef, timestamp } from '../api/object.ts';
+import { type ResourceRef, timestamp } from '../api/object.ts';
 import type { Live } from '../api/repository.ts';
-import { nearest } from '../api/suggest.ts';
 import { plan } from '../plan/planner.ts';
 import type { Plan, PlannedBinding, Snapshot } from '../plan/types.ts';
+import { type Loss, lostClusters } from './losses.ts';
 import { byResource, targetsOf } from './outcome.ts';
 import type { Redactor } from './redact.ts';
 import { settled } from './settled.ts';
-import { replicasOf } from './words.ts';
-
-export const OUTAGE_FIELDS = ['cluster', 'zone', 'region', 'provider'] as const;
-export type OutageField = (typeof OUTAGE_FIELDS)[number];
-
-export interface Loss {
-  readonly field: OutageField;
-  readonly value: string;
-}
+import { percent, replicasOf, sum } from './words.ts';
 
 /** What an outage does to one object. */
 export interface Impact {
@@ -26,9 +18,9 @@ export interface Impact {
   readonly before: readonly Target[];
   /** What still runs at the moment of the outage. */
   readonly remaining: readonly Target[];
-  /** Where it would run once failed over. The same as `remaining` when it does not fit. */
+  /** Where it would run once failed over. The same as `remaining` when it would be unschedulable. */
   readonly after: readonly Target[];
-  /** Whether its policy can be met on the clusters that are left, and why not. */
+  /** Whether the clusters that are left meet its policy and have the room, and why not. */
   readonly fits: boolean;
   readonly message: string;
   /** It can be failed over, or what remains is already a whole copy. */
@@ -48,50 +40,25 @@ export interface Outage {
 /** Timers are followed one after another; a fleet has few distinct ones. */
 const MOST_TIMERS = 50;
 
-function valuesOf({ metadata, spec }: Cluster, field: OutageField): string[] {
-  if (field === 'cluster') return [metadata.name];
-  const value = spec?.[field];
-  return field === 'zone' && spec?.zones?.length ? spec.zones : value ? [value] : [];
-}
-
-/** Every value that some cluster has for a field. */
-export function lossesBy(baseline: Plan, field: OutageField): Loss[] {
-  const values = new Set(baseline.clusters.flatMap(({ cluster }) => valuesOf(cluster, field)));
-  if (!values.size) throw new Error(field === 'cluster' ? 'There are no clusters.' : `No cluster has a ${field}.`);
-  return [...values].sort(compareText).map((value) => ({ field, value }));
-}
-
-function lostClusters(baseline: Plan, lose: readonly Loss[]): Set<string> {
-  for (const { field, value } of lose) {
-    const known = lossesBy(baseline, field).map((loss) => loss.value);
-    if (known.includes(value)) continue;
-    const guess = nearest(value, known);
-    throw new Error(
-      `There is no ${field} "${value}". ${guess ? `Did you mean ${guess}?` : `There are: ${known.slice(0, 20).join(', ')}.`}`,
-    );
-  }
-  const isLost = (cluster: Cluster) => lose.some(({ field, value }) => valuesOf(cluster, field).includes(value));
-  return new Set(baseline.clusters.filter(({ cluster }) => isLost(cluster)).map(({ name }) => name));
-}
-
 /** What losing some clusters would do to a fleet that runs `baseline`, the snapshot's own plan. */
 export function simulate(snapshot: Snapshot, baseline: Plan, lose: readonly Loss[], redactor: Redactor): Outage {
   const lost = lostClusters(baseline, lose);
   const running = { ...snapshot, live: settled(snapshot.live, baseline) };
-  const failedOver = new Map(planWithout(running, lost).bindings.map((binding) => [binding.key, binding]));
-  const affected = baseline.bindings.filter(({ clusters }) => clusters.some((target) => runsOn(lost, target)));
+  const afterwards = planWithout(running, lost);
+  const failedOver = new Map(afterwards.bindings.map((binding) => [binding.key, binding]));
+  const loads = new Map(afterwards.clusters.map(({ name, load = 0 }) => [name, load]));
+  const affected = baseline.bindings.filter(
+    (binding) => !isFollower(binding) && binding.clusters.some((target) => runsOn(lost, target)),
+  );
   const delays = automaticMoves(running, affected, lost);
   const changes = affected
-    .map((binding) => impactOf(binding, failedOver.get(binding.key), lost, delays.get(binding.key)))
+    .map((binding) => impactOf(binding, failedOver.get(binding.key), lost, loads, delays.get(binding.key)))
     .map((impact) => ({ ...impact, message: redactor.text(impact.message) }))
     .sort(byResource);
   const summary = {
     affected: changes.length,
     down: changes.filter(isDown).length,
-    replicasLost: changes.reduce(
-      (total, { before, remaining }) => total + replicasOf(before) - replicasOf(remaining),
-      0,
-    ),
+    replicasLost: sum(changes, ({ before, remaining }) => replicasOf(before) - replicasOf(remaining)),
     automatic: changes.filter((impact) => impact.automatic).length,
     cannotSurvive: changes.filter((impact) => !impact.survives).length,
   };
@@ -102,6 +69,11 @@ export function isDown({ remaining }: Pick<Impact, 'remaining'>): boolean {
   return remaining.every(({ replicas }) => replicas === 0);
 }
 
+/** What is placed only because something else is, such as a pod's ConfigMap, shares that object's fate. */
+function isFollower({ policy }: PlannedBinding): boolean {
+  return !policy.kind.endsWith('PropagationPolicy') && policy.kind !== 'MultiClusterService';
+}
+
 function runsOn(clusters: ReadonlySet<string>, { name, replicas }: Target): boolean {
   return clusters.has(name) && replicas !== 0;
 }
@@ -110,23 +82,40 @@ function impactOf(
   binding: PlannedBinding,
   next: PlannedBinding | undefined,
   lost: ReadonlySet<string>,
+  loads: ReadonlyMap<string, number>,
   delay: number | undefined,
 ): Impact {
   const before = targetsOf(binding);
   const remaining = before.filter(({ name }) => !lost.has(name));
-  const fits = !!next?.scheduled && next.clusters.length > 0 && !next.clusters.some(({ name }) => lost.has(name));
+  const placed = !!next?.scheduled && next.clusters.length > 0;
+  const after = placed ? targetsOf(next) : remaining;
+  const message = placed ? overloadOf(remaining, after, loads) : next?.message || 'No cluster is left for it.';
+  const fits = !message;
   const whole = !isDown({ remaining }) && replicasOf(remaining) >= (binding.record.spec.replicas ?? 0);
   return {
     resource: binding.resource,
     before,
     remaining,
-    after: fits ? targetsOf(next) : remaining,
+    after,
     fits,
-    message: fits ? '' : next?.message || 'What it goes with has nowhere to run.',
+    message,
     survives: fits || whole,
     automatic: delay !== undefined,
     automaticAfterSeconds: delay,
   };
+}
+
+/** Static weights and Duplicated place replicas whatever the room, and those past it would stay Pending. */
+function overloadOf(
+  remaining: readonly Target[],
+  after: readonly Target[],
+  loads: ReadonlyMap<string, number>,
+): string {
+  const kept = new Map(remaining.map(({ name, replicas = 0 }) => [name, replicas]));
+  return after
+    .filter(({ name, replicas = 0 }) => replicas > (kept.get(name) ?? 0) && (loads.get(name) ?? 0) > 1)
+    .map(({ name }) => `${name} would be at ${percent(loads.get(name))} of its capacity.`)
+    .join(' ');
 }
 
 /** The clusters are taken out rather than tainted, since a policy may tolerate any taint. */

@@ -1,6 +1,7 @@
 import type { Target } from '../api/binding.ts';
 import type { ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
+import { didYouMean } from '../api/suggest.ts';
 import { type Block, code, joined, type Text } from './document.ts';
 
 /** `en-US` digit groups, without the cost of loading a locale. */
@@ -88,4 +89,10 @@ export function changedTargetsText(targets: readonly Target[], other: readonly T
 
 export function problemText({ file, line, message }: Problem): Text {
   return file ? [code(line ? `${file}:${line}` : file), ' ', message] : message;
+}
+
+/** For a name that a user typed and the fleet does not have. */
+export function noSuch(noun: string, name: string, known: readonly string[]): string {
+  const choices = `${known.slice(0, 20).join(', ') || 'none'}${known.length > 20 ? ' and more' : ''}`;
+  return `There is no ${noun} ${JSON.stringify(name)}.${didYouMean(name, known) || ` There are: ${choices}.`}`;
 }

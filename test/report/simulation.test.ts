@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
 import { NO_LIVE_STATE } from '../../src/api/repository.ts';
 import { plan } from '../../src/plan/planner.ts';
+import { lossesBy } from '../../src/report/losses.ts';
 import { Redactor } from '../../src/report/redact.ts';
-import { lossesBy, simulate } from '../../src/report/simulation.ts';
+import { simulate } from '../../src/report/simulation.ts';
 import { CLUSTERS, cluster, DIVIDED, deployment, NOW, named, on, policy, repositoryOf, shares } from './fixtures.ts';
 
 const TAINTS = named('policy.karmada.io/v1alpha1', 'ClusterTaintPolicy', 'down', {
