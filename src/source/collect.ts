@@ -6,7 +6,7 @@ import { BUILT_IN_KINDS, isWellKnownClusterScoped, KARMADA_KINDS, typeOf } from 
 import { formatFault } from './check/fault.ts';
 import { shapeFaults } from './check/workload.ts';
 import type { Candidate, Harvest } from './manifest.ts';
-import { pace } from './pace.ts';
+import { isDue, pace } from './pace.ts';
 
 /** What the rest of the repository says about a custom kind. */
 interface KindRule {
@@ -28,7 +28,8 @@ interface Settled {
   readonly problems: readonly Problem[];
 }
 
-const settledCandidates = new WeakMap<Candidate, Settled>();
+/** How each candidate of a harvest was last settled, in order. */
+const settledHarvests = new WeakMap<Harvest, Settled[]>();
 
 /** Joins what each source gave: fills in namespaces, and keeps each object once. */
 export async function collect(yields: readonly Yield[], config: Config) {
@@ -40,9 +41,13 @@ export async function collect(yields: readonly Yield[], config: Config) {
   for (const { source, harvest } of yields) {
     // A chart may be listed more than once.
     const keys = sources.get(source) ?? [];
+    const known = settledHarvests.get(harvest) ?? [];
+    if (known.length === 0) settledHarvests.set(harvest, known);
+    let index = 0;
     for (const candidate of harvest.candidates) {
-      if (objects.length % 256 === 0) await pace();
-      const settled = settle(candidate, candidate.custom ? ruleOf(candidate.sourced.object) : undefined);
+      if (objects.length % 256 === 0 && isDue()) await pace();
+      const settled = settle(candidate, candidate.custom ? ruleOf(candidate.sourced.object) : undefined, known[index]);
+      known[index++] = settled;
       const first = firsts.get(settled.key);
       keys.push(settled.key);
       if (!first) firsts.set(settled.key, candidate);
@@ -87,8 +92,7 @@ function declaredScopes(yields: readonly Yield[], config: Config): Map<string, u
 }
 
 /** The same candidate under the same rule gives the very same `Sourced`, which later steps cache by. */
-function settle(candidate: Candidate, rule: KindRule | undefined): Settled {
-  const earlier = settledCandidates.get(candidate);
+function settle(candidate: Candidate, rule: KindRule | undefined, earlier: Settled | undefined): Settled {
   if (earlier && sameRule(earlier.rule, rule)) return earlier;
   const sourced = withScope(candidate, rule);
   const { object, file, lineOf } = sourced;
@@ -98,9 +102,7 @@ function settle(candidate: Candidate, rule: KindRule | undefined): Settled {
     const message = `${describe(refOf(object))}: ${formatFault(fault)}`;
     return { severity: 'error', file, line: lineOf?.(fault.path), message };
   });
-  const settled = { rule, sourced, key: keyOf(refOf(object)), problems };
-  settledCandidates.set(candidate, settled);
-  return settled;
+  return { rule, sourced, key: keyOf(refOf(object)), problems };
 }
 
 const sameRule = (a?: KindRule, b?: KindRule) =>

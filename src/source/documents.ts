@@ -12,10 +12,10 @@ export interface Item {
 }
 
 /** The items of a file in order, with an error in place of each document that cannot be read. */
-export function* itemsOf(text: string, aliases = new AliasBudget(), maxTokens?: number): Generator<Item | YamlError> {
+export function* itemsOf(text: string, aliases = new AliasBudget()): Generator<Item | YamlError> {
   for (const fragment of splitObjects(text)) {
     try {
-      const { value, doubts } = parseFragment(fragment, aliases, maxTokens);
+      const { value, doubts } = parseFragment(fragment, aliases);
       let pending = doubts;
       for (const [item, path] of flatten(value, [])) {
         yield { value: item, doubts: pending, lineOf: locator(fragment, path) };

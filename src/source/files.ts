@@ -65,6 +65,11 @@ export class Files {
     return posix.relative(`/${this.folder}`, `/${path}`) || '.';
   }
 
+  /** What is cached for a file holds its name, which depends on the source folder. */
+  versionOf({ id }: TreeEntry): string {
+    return this.folder === '' ? id : `${id} ${this.folder}`;
+  }
+
   /** Every entry in a folder, at any depth. */
   under(folder: string): readonly TreeEntry[] {
     return folder === '' ? this.entries : (this.#indexed().byFolder.get(folder) ?? []);

@@ -2,8 +2,8 @@ import fs from 'node:fs/promises';
 import path from 'node:path';
 import type { Binding } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
-import { type KarmadaKind, karmadaKindOf } from '../api/kinds.ts';
-import { canonicalJson, isRecord, type KubeObject, keyOf, refOf } from '../api/object.ts';
+import { type KarmadaKind, KINDS, karmadaKindOf } from '../api/kinds.ts';
+import { canonicalJson, groupOf, isRecord, type KubeObject, keyOf, refOf } from '../api/object.ts';
 import { formatProblem } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
 import { YamlError } from '../api/yaml/limits.ts';
@@ -92,6 +92,9 @@ class LiveState {
     if (typeof kind !== 'string' || !LIVE_KINDS.includes(kind)) return undefined;
     if (typeof apiVersion !== 'string') return { path: ['apiVersion'], text: wrongType('a string', apiVersion) };
     const known = karmadaKindOf({ apiVersion, kind });
+    if (!known && kind !== 'Cluster' && groupOf(apiVersion) === groupOf(KINDS.ResourceBinding.apiVersion)) {
+      return { path: ['apiVersion'], text: `has to be ${KINDS.ResourceBinding.apiVersion}.` };
+    }
     if (!known) return typeFaults(apiVersion, kind)[0];
     const object = value as KubeObject;
     const fault = firstFault(object, known);

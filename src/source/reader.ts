@@ -92,32 +92,33 @@ export class Reader {
   /** All bytes are counted before any are parsed: they lie outside the heap, so a refusal costs little. */
   async #readFiles(entries: TreeEntry[], { files, budget }: BuildContext, advance: () => void): Promise<Yield[]> {
     const yields: Yield[] = [];
-    const unparsed: { source: string; key: string; bytes: Uint8Array }[] = [];
-    for (const entry of entries) {
-      const source = files.name(entry.path);
-      const key = `${entry.id} ${source}`;
-      let harvest = this.#harvests.get(key);
-      try {
-        if (!harvest) {
-          const bytes = await files.read(entry);
-          budget.spend(bytes.length);
-          unparsed.push({ source, key, bytes });
-          if (isDue()) await pace();
-          continue;
-        }
-      } catch (error) {
-        if (!(error instanceof Unreadable)) throw error;
-        harvest = Harvest.failed([error.problem]);
-      }
-      budget.spend(harvest.bytes);
+    const unparsed: { entry: TreeEntry; bytes: Uint8Array }[] = [];
+    const take = (source: string, harvest: Harvest, counted = 0) => {
+      budget.spend(harvest.bytes - counted);
       yields.push({ source, harvest });
       advance();
+    };
+    for (const entry of entries) {
+      const cached = this.#harvests.get(entry.path, files.versionOf(entry));
+      if (cached) {
+        take(files.name(entry.path), cached);
+        continue;
+      }
+      try {
+        const bytes = await files.read(entry);
+        budget.spend(bytes.length);
+        unparsed.push({ entry, bytes });
+      } catch (error) {
+        if (!(error instanceof Unreadable)) throw error;
+        take(files.name(entry.path), Harvest.failed([error.problem]));
+      }
+      if (isDue()) await pace();
     }
     for (let next = unparsed.pop(); next; next = unparsed.pop()) {
-      const harvest = this.#harvests.keep(next.key, await readManifest(next.source, next.bytes));
-      budget.spend(harvest.bytes - next.bytes.length);
-      yields.push({ source: next.source, harvest });
-      advance();
+      const { entry, bytes } = next;
+      const source = files.name(entry.path);
+      const harvest = await readManifest(source, bytes);
+      take(source, this.#harvests.keep(entry.path, files.versionOf(entry), harvest), bytes.length);
       if (isDue()) await pace();
     }
     return yields.sort((a, b) => compareText(a.source, b.source));
@@ -128,8 +129,8 @@ export class Reader {
     const buildOne = async ({ name, cacheKey, run }: Build): Promise<Yield> => {
       // Once the budget is spent, this stops the builds that were waiting.
       budget.spend(0);
-      let harvest = (cacheKey && this.#harvests.get(cacheKey)) || (await run());
-      if (cacheKey && !harvest.transient) harvest = this.#harvests.keep(cacheKey, harvest);
+      let harvest = (cacheKey && this.#harvests.get(name, cacheKey)) || (await run());
+      if (cacheKey && !harvest.transient) harvest = this.#harvests.keep(name, cacheKey, harvest);
       budget.spend(harvest.bytes);
       advance();
       return { source: name, harvest };

@@ -1,9 +1,10 @@
 import type { Node } from 'yaml';
 import { AliasBudget, MAX_NESTING, MAX_TOKENS, tooDeep, tooManyTokens, YamlError } from './limits.ts';
+import { parseSimple } from './simple.ts';
 import { type Fragment, lineAt, offsetOf, type Path, syntaxTree } from './syntax.ts';
 import { type Doubt, INEXACT, isInexact, ValueBuilder } from './values.ts';
 
-export interface Parsed {
+interface Parsed {
   readonly value: unknown;
   readonly doubts: readonly Doubt[];
 }
@@ -36,15 +37,20 @@ export function* splitObjects(source: string): Generator<Fragment> {
   }
 }
 
-export function parseFragment(fragment: Fragment, budget = new AliasBudget(), maxTokens = MAX_TOKENS): Parsed {
+export function parseFragment(fragment: Fragment, budget = new AliasBudget()): Parsed {
   const control = fragment.text.search(CONTROL);
   if (control >= 0) {
     throw new YamlError(lineAt(fragment, control), 'There is a control character here. Remove it, or escape it.');
   }
-  const json = fragment.text.startsWith('{') ? parseJson(fragment, maxTokens) : undefined;
+  const json = fragment.text.startsWith('{') ? parseJson(fragment) : undefined;
   if (json) return json;
+  const simple = parseSimple(fragment.text);
+  return simple ? { value: simple, doubts: [] } : parseInFull(fragment, budget);
+}
+
+export function parseInFull(fragment: Fragment, budget: AliasBudget): Parsed {
   const builder = new ValueBuilder(fragment, budget);
-  return { value: builder.build(syntaxTree(fragment, maxTokens)), doubts: builder.doubts };
+  return { value: builder.build(syntaxTree(fragment)), doubts: builder.doubts };
 }
 
 /** Problems come in runs, so a tree is kept until the collector wants the room. */
@@ -98,10 +104,10 @@ function* splitList(list: Fragment): Generator<Fragment> {
 }
 
 /** Undefined when the text is not strict JSON: it may still be YAML. */
-function parseJson(fragment: Fragment, maxTokens: number): Parsed | undefined {
-  if (fragment.text.length > maxTokens) {
+function parseJson(fragment: Fragment): Parsed | undefined {
+  if (fragment.text.length > MAX_TOKENS) {
     let collections = 0;
-    for (const _ of fragment.text.matchAll(/[[{]/g)) if (++collections > maxTokens) throw tooManyTokens(fragment.line);
+    for (const _ of fragment.text.matchAll(/[[{]/g)) if (++collections > MAX_TOKENS) throw tooManyTokens(fragment.line);
   }
   let value: unknown;
   try {

@@ -16,13 +16,13 @@ export function lineAt({ text, line }: Fragment, offset: number): number {
 }
 
 /** A document's syntax tree, with every scalar still a string. Throws at the first error: the rest are its echoes. */
-export function syntaxTree(fragment: Fragment, maxTokens = MAX_TOKENS): Node | null {
+export function syntaxTree(fragment: Fragment): Node | null {
   try {
-    return compose(fragment, new Lexer(), maxTokens);
+    return compose(fragment, new Lexer());
   } catch (error) {
     if (error instanceof LimitError) throw error;
     try {
-      return compose(fragment, lenientLexer(), maxTokens);
+      return compose(fragment, lenientLexer());
     } catch (second) {
       // The strict reading stops nearer to an unclosed quote or bracket.
       throw second instanceof LimitError ? second : error;
@@ -44,7 +44,7 @@ export function offsetOf(root: Node | null, path: Path): number {
   return offset;
 }
 
-function compose(fragment: Fragment, lexer: Lexer, maxTokens: number): Node | null {
+function compose(fragment: Fragment, lexer: Lexer): Node | null {
   let failure: YamlError | undefined;
   const fail = (offset: number, reason: string) => {
     failure ??= new YamlError(lineAt(fragment, offset), `This is not valid YAML: ${reason}.`);
@@ -59,7 +59,7 @@ function compose(fragment: Fragment, lexer: Lexer, maxTokens: number): Node | nu
     },
   });
   const documents = [];
-  for (const token of tokensOf(fragment, lexer, maxTokens)) {
+  for (const token of tokensOf(fragment, lexer)) {
     if (token.type === 'error' || documents.length > 0) fail(token.offset, STRAY);
     documents.push(...composer.next(token));
   }
@@ -68,11 +68,11 @@ function compose(fragment: Fragment, lexer: Lexer, maxTokens: number): Node | nu
   return document?.contents ?? null;
 }
 
-function* tokensOf(fragment: Fragment, lexer: Lexer, maxTokens: number): Generator<CST.Token> {
+function* tokensOf(fragment: Fragment, lexer: Lexer): Generator<CST.Token> {
   const parser = new Parser();
   let count = 0;
   for (const lexeme of lexer.lex(fragment.text)) {
-    if (++count > maxTokens) throw tooManyTokens(fragment.line);
+    if (++count > MAX_TOKENS) throw tooManyTokens(fragment.line);
     // The stack also holds the document and the scalar being read.
     if (parser.stack.length > MAX_NESTING + 2) throw tooDeep(lineAt(fragment, parser.offset));
     for (const token of parser.next(lexeme)) yield token;

@@ -1,10 +1,9 @@
 import fs from 'node:fs/promises';
 import path from 'node:path';
 import type { Config } from '../../api/config.ts';
-import { valueAt } from '../../api/object.ts';
 import type { Problem } from '../../api/problem.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
-import { each, type Fault, quoted } from '../check/fault.ts';
+import { each, type Fault, quoted, textAt } from '../check/fault.ts';
 import { baseOf, isWithin, joined } from '../files.ts';
 import { MAX_FILES, tooManyFiles } from '../limits.ts';
 import { type BuildContext, documentsOf, type Input } from './inputs.ts';
@@ -88,10 +87,7 @@ async function addChart(
   const manifest = chart.inputs.get(`${target}/Chart.yaml`);
   const [item] = manifest ? (await documentsOf(context, manifest.entry)).items : [];
   for (const [dependency, at] of each(item?.value, 'dependencies.*')) {
-    const [name, repository] = ['name', 'repository'].map((field) => String(valueAt(dependency, [field]))) as [
-      string,
-      string,
-    ];
+    const [name, repository] = [textAt(dependency, 'name'), textAt(dependency, 'repository')];
     const inside = `${target}/charts/${name}`;
     const isThere = (staged: string) =>
       isWithin(staged, inside) || (staged.startsWith(`${inside}-`) && staged.endsWith('.tgz'));

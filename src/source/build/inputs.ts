@@ -52,9 +52,11 @@ export function keyOfInputs(settings: unknown, inputs: Iterable<[string, Input]>
 /** A file that steers a build, and so is needed on every read. Its values are shared: copy before editing. */
 export async function documentsOf({ files, parsed, budget }: BuildContext, entry: TreeEntry): Promise<Documents> {
   const file = files.name(entry.path);
-  const key = `${entry.id} ${file}`;
+  const version = files.versionOf(entry);
   try {
-    const documents = parsed.get(key) ?? parsed.keep(key, await parseDocuments(file, await files.read(entry)));
+    const documents =
+      parsed.get(entry.path, version) ??
+      parsed.keep(entry.path, version, await parseDocuments(file, await files.read(entry)));
     budget.spend(documents.bytes);
     return documents;
   } catch (error) {

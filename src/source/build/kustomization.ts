@@ -14,9 +14,9 @@ import { type BuildContext, documentsOf, type Input } from './inputs.ts';
 import { outsidePath } from './outside.ts';
 import { kustomizationNames, pluginSettings } from './plugins.ts';
 import {
-  BUILT_IN_PLUGIN,
   BUILT_IN_REFERENCES,
   folded,
+  isBuiltIn,
   KUSTOMIZATION_FIELDS,
   KUSTOMIZATION_REFERENCES,
   looksInline,
@@ -27,6 +27,8 @@ import {
 
 type Complain = (path: Path, text: string) => void;
 
+/** kustomize opens as a path or a URL what it cannot read as YAML. This in front makes it neither. */
+const INLINE = '# inline\n';
 const KNOWN_FIELDS = new Set(KUSTOMIZATION_FIELDS.map(folded));
 const FORMS = { env: 'text', data: 'bytes' } as Partial<Record<Use, Input['form']>>;
 /** kustomize takes no absolute path for a base, and the scratch folder's depth is not known yet. */
@@ -168,8 +170,6 @@ export class Kustomization {
     this.problems.push(...found.problems);
     for (const entry of found.files) this.inputs.set(entry.path, { entry, form: 'yaml' });
     for (const folder of found.folders) this.includes.add(folder);
-    const isBuiltIn = (value: unknown) =>
-      isRecord(value) && value.apiVersion === 'builtin' && BUILT_IN_PLUGIN.test(String(value.kind));
     if (found.values?.every(isBuiltIn)) {
       const values = structuredClone(found.values);
       for (const value of values) {
@@ -177,7 +177,7 @@ export class Kustomization {
           refuse(`has a plugin whose ${formatFault({ path, text: why })}`),
         );
       }
-      return values.length > 0 ? toYamlDocuments(values) : '\n';
+      return INLINE + toYamlDocuments(values);
     }
     const before = this.problems.length;
     const reference = looksInline(text) ? text : await this.#resolve(text, 'plugin', refuse);
@@ -202,11 +202,10 @@ export class Kustomization {
   }
 }
 
-/** kustomize opens as a path what it cannot read as a patch, so the comment in front rules out any path. */
 function inlinePatch(text: string, refuse: (why: string) => void): string {
   checkInline(text, refuse);
   if (text.split('/').includes('..')) refuse('holds "/../" in an inline patch. Move the patch to a file.');
-  return `# inline\n${text}`;
+  return INLINE + text;
 }
 
 function checkInline(text: string, refuse: (why: string) => void): void {

@@ -1,8 +1,8 @@
 import path, { posix } from 'node:path';
 import { isRecord, valueAt } from '../../api/object.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
-import { parseYaml, toYaml } from '../../api/yaml.ts';
-import { each } from '../check/fault.ts';
+import { toYaml } from '../../api/yaml.ts';
+import { each, textAt } from '../check/fault.ts';
 import { itemsOf } from '../documents.ts';
 import { type Files, joined } from '../files.ts';
 import { Harvest, type Origin } from '../manifest.ts';
@@ -82,13 +82,13 @@ function originOf(value: unknown, files: Files, root: Kustomization, staging: St
   const annotations = valueAt(metadata, ['annotations']);
   if (!isRecord(metadata) || !isRecord(annotations) || typeof annotations[ORIGIN] !== 'string')
     return { file: root.name };
-  const note = parseYaml(annotations[ORIGIN]);
+  const [note] = itemsOf(annotations[ORIGIN]);
   if (!keepNote) delete annotations[ORIGIN];
   if (Object.keys(annotations).length === 0) delete metadata.annotations;
-  const source = posix.normalize(joined(root.folder, String(valueAt(note, ['path']))));
+  const source = posix.normalize(joined(root.folder, textAt(note, 'value', 'path')));
   const items = staging.items.get(source);
   if (!items) return { file: root.name };
-  const nameOf = (object: unknown) => String(valueAt(object, ['metadata', 'name']));
+  const nameOf = (object: unknown) => textAt(object, 'metadata', 'name');
   const ofKind = items.filter((item) => valueAt(item.value, ['kind']) === valueAt(value, ['kind']));
   const written =
     ofKind.find((item) => nameOf(item.value) === nameOf(value)) ??
@@ -109,7 +109,7 @@ function hideSecrets(staging: Staging, parts: Kustomization[]): void {
     }
   }
   for (const document of documents) {
-    if (String(valueAt(document, ['kind'])).startsWith('Secret')) {
+    if (textAt(document, 'kind').startsWith('Secret')) {
       for (const field of ['data', 'stringData', 'literals']) staging.hide(valueAt(document, [field]));
     }
     // A JSON patch does not say what it is for.

@@ -1,6 +1,7 @@
 import { isRecord } from '../../api/object.ts';
 import type { Problem } from '../../api/problem.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
+import { textAt } from '../check/fault.ts';
 import { itemsOf } from '../documents.ts';
 import { KUSTOMIZATION_NAMES } from '../survey.ts';
 import type { TreeEntry } from '../tree.ts';
@@ -48,7 +49,7 @@ export async function pluginSettings(context: BuildContext, from: string, text: 
     // Anything more could patch the settings into naming any file or program.
     if (!isRecord(listing) || !Object.keys(listing).every((key) => ONLY_LISTS.has(key))) return false;
     if (!Array.isArray(listing.resources)) return false;
-    for (const resource of listing.resources) if (!(await gather(place.path, String(resource)))) return false;
+    for (const resource of listing.resources) if (!(await gather(place.path, textAt(resource)))) return false;
     return true;
   };
   if (looksInline(text)) {

@@ -1,5 +1,6 @@
 import { isRecord } from '../../api/object.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
+import { textAt } from '../check/fault.ts';
 
 /** What kustomize does with a path or a URL that it is given. */
 export type Use = 'resource' | 'yaml' | 'patch' | 'env' | 'data' | 'plugin';
@@ -43,9 +44,19 @@ export const BUILT_IN_REFERENCES: Record<string, Use> = {
   ...generator(''),
 };
 
-export const BUILT_IN_PLUGIN = new RegExp(
-  `^(${'Annotations Hash ImageTag Label Namespace Patch PatchJson6902 PatchStrategicMerge Prefix PrefixSuffix Replacement ReplicaCount Suffix ValueAdd'.replaceAll(' ', '|')})Transformer$|^(ConfigMap|Secret|IAMPolicy)Generator$`,
-);
+const BUILT_IN_KINDS = new Set([
+  ...['ConfigMap', 'Secret', 'IAMPolicy'].map((name) => `${name}Generator`),
+  ...`Annotations Hash ImageTag Label Namespace Patch PatchJson6902 PatchStrategicMerge Prefix PrefixSuffix Replacement
+    ReplicaCount Suffix ValueAdd`
+    .split(/\s+/)
+    .map((name) => `${name}Transformer`),
+]);
+
+/** kustomize prints settings and reads them again, which could turn a quoted << into a merge of unchecked fields. */
+export const isBuiltIn = (settings: unknown) =>
+  textAt(settings, 'apiVersion') === 'builtin' &&
+  BUILT_IN_KINDS.has(textAt(settings, 'kind')) &&
+  !JSON.stringify(settings).includes('"<<":');
 
 /** kustomize matches field names as Go does: whatever their letter case. */
 export const folded = (name: string) => name.toUpperCase().toLowerCase();

@@ -1,7 +1,7 @@
 import { isRecord, type KubeObject, valueAt } from '../../api/object.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { typeOf } from './catalog.ts';
-import { each } from './fault.ts';
+import { each, textAt } from './fault.ts';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const SERVER_METADATA = `uid resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds
@@ -79,7 +79,7 @@ function dropAllocations(object: KubeObject): void {
       drop('spec', 'nodeName');
       break;
     case 'ServiceAccount.':
-      if (each(object, 'secrets.*.name').every(([name]) => /-(token|dockercfg)-\w{5}$/.test(`${name}`)))
+      if (each(object, 'secrets.*.name').every(([name]) => /-(token|dockercfg)-\w{5}$/.test(textAt(name))))
         drop('secrets');
       break;
   }

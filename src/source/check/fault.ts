@@ -32,6 +32,12 @@ export function wrongType(wanted: string, value: unknown): string {
   return `has to be ${wanted}, but is ${found}.${hint}`;
 }
 
+/** The string at a path, or '' for whatever else its author put there. */
+export function textAt(root: unknown, ...path: Path): string {
+  const value = valueAt(root, path);
+  return typeof value === 'string' ? value : '';
+}
+
 /** The values at a dotted pattern, in which `*` stands for every item of a list or value of a map. */
 export function each(root: unknown, pattern: string, from: Path = []): [value: unknown, path: Path][] {
   let found: [unknown, Path][] = [[valueAt(root, from), from]];
