@@ -5,6 +5,7 @@ import type { Sourced } from '../api/repository.ts';
 import { BUILT_IN_KINDS, isWellKnownClusterScoped, KARMADA_KINDS, typeOf } from './check/catalog.ts';
 import { formatFault } from './check/fault.ts';
 import { shapeFaults } from './check/workload.ts';
+import { MAX_ERRORS_PER_FILE } from './limits.ts';
 import type { Candidate, Harvest } from './manifest.ts';
 import { isDue, pace } from './pace.ts';
 
@@ -43,8 +44,10 @@ export async function collect(yields: readonly Yield[], config: Config) {
     const keys = sources.get(source) ?? [];
     const known = settledHarvests.get(harvest) ?? [];
     if (known.length === 0) settledHarvests.set(harvest, known);
+    const room = problems.length + MAX_ERRORS_PER_FILE;
     let index = 0;
     for (const candidate of harvest.candidates) {
+      if (problems.length >= room) break;
       if (objects.length % 256 === 0 && isDue()) await pace();
       const settled = settle(candidate, candidate.custom ? ruleOf(candidate.sourced.object) : undefined, known[index]);
       known[index++] = settled;

@@ -3,6 +3,7 @@ import { lineIn, parseFragment, splitObjects } from '../api/yaml/documents.ts';
 import { AliasBudget, LimitError, YamlError } from '../api/yaml/limits.ts';
 import type { Fragment, Path } from '../api/yaml/syntax.ts';
 import type { Doubt } from '../api/yaml/values.ts';
+import { MAX_DOCUMENTS } from './limits.ts';
 
 /** A document of a file, or an item of a List. */
 export interface Item {
@@ -13,11 +14,14 @@ export interface Item {
 
 /** The items of a file in order, with an error in place of each document that cannot be read. */
 export function* itemsOf(text: string, aliases = new AliasBudget()): Generator<Item | YamlError> {
+  let count = 0;
   for (const fragment of splitObjects(text)) {
     try {
+      if (++count > MAX_DOCUMENTS) throw tooManyDocuments(fragment.line);
       const { value, doubts } = parseFragment(fragment, aliases);
       let pending = doubts;
       for (const [item, path] of flatten(value, [])) {
+        if (path.length > 0 && ++count > MAX_DOCUMENTS) throw tooManyDocuments(fragment.line);
         yield { value: item, doubts: pending, lineOf: locator(fragment, path) };
         pending = [];
       }
@@ -28,6 +32,9 @@ export function* itemsOf(text: string, aliases = new AliasBudget()): Generator<I
     }
   }
 }
+
+const tooManyDocuments = (line: number) =>
+  new LimitError(line, `This file is past the limit of ${MAX_DOCUMENTS.toLocaleString('en')} documents. Split it up.`);
 
 // Made out here so that it holds on to the text alone.
 const locator = (fragment: Fragment, base: Path) => (path: Path) => lineIn(fragment, [...base, ...path]);

@@ -4,6 +4,7 @@ export const MAX_FILE_BYTES = 16 * MiB;
 export const MAX_TOTAL_BYTES = 128 * MiB;
 export const MAX_LIVE_FILE_BYTES = 256 * MiB;
 export const MAX_FILES = 500_000;
+export const MAX_DOCUMENTS = 100_000;
 export const MAX_ERRORS_PER_FILE = 200;
 export const MAX_BUILD_OUTPUT_BYTES = 32 * MiB;
 export const TOOL_TIMEOUT_MS = 60_000;

@@ -16,7 +16,9 @@ const CONTENT = /(?<=^|\n)\ufeff?(?:[^\s#%]|[ \t]+[^\s#])/;
 const CONTROL = /[\u0000-\u0008\u000b\u000c\u000e-\u001f]/;
 const LARGE_LIST = 100_000;
 
-export const withUnixLines = (text: string) => (text.includes('\r') ? text.replace(/\r\n?/g, '\n') : text);
+/** In pieces, because one replacement keeps all its matches in memory. */
+export const withUnixLines = (text: string) =>
+  text.includes('\r') ? text.replace(/.{1,65536}\n?/gs, (piece) => piece.split(/\r\n?/).join('\n')) : text;
 
 /** Cuts a file at its `---` lines, as kubectl does, so that each document is parsed, and fails, alone. */
 export function* splitDocuments(source: string): Generator<Fragment> {

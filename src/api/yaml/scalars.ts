@@ -12,6 +12,7 @@ const WORDS = new Map<string, boolean | number | null>([
   ...['.inf', '.Inf', '.INF'].flatMap((word) => ['', '+', '-'].map((sign) => [sign + word, Infinity] as const)),
 ]);
 
+const LONGEST_NUMBER = 1000;
 const INTEGER = /^([-+]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+)$/i;
 const DECIMAL = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
 const FRACTION = /^\.\d+(_\d+)*(e[-+]?\d+(_\d+)*)?$/i;
@@ -20,7 +21,7 @@ const FRACTION = /^\.\d+(_\d+)*(e[-+]?\d+(_\d+)*)?$/i;
 export function resolvePlain(text: string): string | number | boolean | null {
   const word = text.length <= 5 ? WORDS.get(text) : undefined;
   if (word !== undefined) return word;
-  return /^[-+.\d]/.test(text) ? (numberOf(text) ?? text) : text;
+  return /^[-+.\d]/.test(text) && text.length <= LONGEST_NUMBER ? (numberOf(text) ?? text) : text;
 }
 
 function numberOf(text: string): number | undefined {

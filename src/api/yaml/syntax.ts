@@ -1,5 +1,14 @@
 import { Composer, type CST, type ErrorCode, isMap, isNode, isScalar, isSeq, Lexer, type Node, Parser } from 'yaml';
-import { LimitError, MAX_NESTING, MAX_TOKENS, tooDeep, tooManyTokens, YamlError } from './limits.ts';
+import {
+  LimitError,
+  MAX_DOCUMENT_LENGTH,
+  MAX_NESTING,
+  MAX_TOKENS,
+  tooDeep,
+  tooLong,
+  tooManyTokens,
+  YamlError,
+} from './limits.ts';
 
 export type Path = readonly (string | number)[];
 
@@ -17,6 +26,7 @@ export function lineAt({ text, line }: Fragment, offset: number): number {
 
 /** A document's syntax tree, with every scalar still a string. Throws at the first error: the rest are its echoes. */
 export function syntaxTree(fragment: Fragment): Node | null {
+  if (fragment.text.length > MAX_DOCUMENT_LENGTH) throw tooLong(fragment.line);
   try {
     return compose(fragment, new Lexer());
   } catch (error) {
