@@ -5,7 +5,7 @@ import { askGit, runGit } from './command.ts';
 import { approvalsBetween } from './history.ts';
 import { diskRepository, isNotFound, type LibraryRepository, readCommit, readObject } from './library.ts';
 import { refOf } from './location.ts';
-import { type Merged, mergeTrees } from './merge.ts';
+import { type Merge, merge } from './merge.ts';
 import { MAX_BLOB_BYTES, type Objects, SHA256_UNSUPPORTED, tooLarge } from './objects.ts';
 import { Trees } from './trees.ts';
 import { workingTree } from './working-tree.ts';
@@ -91,15 +91,15 @@ export class Checkout {
   }
 
   /** The whole repository as merging `head`, or else the working tree, into `base` would leave it. */
-  async mergedTree(base: string, head: string | undefined): Promise<Merged> {
+  async mergedTree(base: string, head: string | undefined): Promise<Merge> {
     const [baseOid, headOid] = [await this.resolve(base), await this.resolve(head ?? 'HEAD')];
     const ancestor = await askGit(this.root, ['merge-base', baseOid, headOid]);
     if (!ancestor) {
       const advice = (await this.#isShallow()) ? SHALLOW_ADVICE : 'They cannot be merged.';
       throw new Error(`${base} and ${head ?? 'HEAD'} have no commit in common here. ${advice}`);
     }
-    const headTree = head === undefined ? await workingTree(this.root, this.#objects) : this.tree(headOid);
-    return mergeTrees(this.tree(ancestor), this.tree(baseOid), headTree);
+    const uncommitted = head === undefined ? await workingTree(this.root, this.#objects) : undefined;
+    return merge(this, { ancestor, base: baseOid, head: headOid }, uncommitted);
   }
 
   async #lookUp(ref: string): Promise<string | undefined> {

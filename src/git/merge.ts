@@ -2,8 +2,25 @@ import type { Tree, TreeEntry } from '../source/tree.ts';
 import { mergeLines } from './merge-lines.ts';
 import { idOf } from './objects.ts';
 
-export interface Merged {
+/** Somewhere that commits are read from: a checkout or a cache. */
+export interface History {
+  tree(oid: string): Tree;
+  approvals(head: string, since?: string): Promise<Set<string>>;
+}
+
+export interface MergeCommits {
+  ancestor: string;
+  base: string;
+  head: string;
+}
+
+/** What merging would leave in the whole repository. */
+export interface Merge {
+  commits: MergeCommits;
+  baseTree: Tree;
   tree: Tree;
+  /** The holds that the merged commits approve. */
+  approvals: ReadonlySet<string>;
   /** Paths that Git could not merge by itself. The tree has the head's side of each conflict. */
   conflicts: string[];
 }
@@ -14,9 +31,14 @@ interface Version {
 }
 type Versions = Map<string, Version>;
 
-/** A three-way merge, made in memory. */
-export async function mergeTrees(ancestorTree: Tree, baseTree: Tree, headTree: Tree): Promise<Merged> {
-  const ancestor = await versionsOf(ancestorTree);
+/** A three-way merge, made in memory. `headTree` may hold changes beyond the head commit's. */
+export async function merge(
+  history: History,
+  commits: MergeCommits,
+  headTree = history.tree(commits.head),
+): Promise<Merge> {
+  const baseTree = history.tree(commits.base);
+  const ancestor = await versionsOf(history.tree(commits.ancestor));
   const base = await versionsOf(baseTree);
   const head = await versionsOf(headTree);
   followMoves(ancestor, base, head);
@@ -34,7 +56,11 @@ export async function mergeTrees(ancestorTree: Tree, baseTree: Tree, headTree: T
     conflicts.push(path);
   }
   const entries = [...merged].map(([path, { entry }]) => ({ ...entry, path }));
+  const bringsCommits = commits.head !== commits.ancestor;
   return {
+    commits,
+    baseTree,
+    approvals: bringsCommits ? await history.approvals(commits.head, commits.ancestor) : new Set(),
     tree: { list: async () => entries, read: ({ path }) => (merged.get(path) as Version).read() },
     conflicts: [...new Set(conflicts)].sort(),
   };

@@ -1,0 +1,36 @@
+import { Store } from '../git/store.ts';
+import { compareMerge, previewOf } from '../preview/compare.ts';
+import { fetchMerge } from '../preview/fetch.ts';
+import type { Preview, PreviewJob } from '../preview/types.ts';
+import { Reader } from '../source/reader.ts';
+import { type LiveState, loadPlugins, readStatusBranch } from './load.ts';
+
+/** Previews a pull request straight from its remote, with no checkout. */
+export async function runPreviewJob(job: PreviewJob): Promise<Preview> {
+  const plugins = await loadPlugins(job.pluginFiles);
+  const token = async () => job.gitToken;
+  const store = await Store.open(job.cacheDir, { url: job.repoUrl, username: job.gitUsername, token });
+  try {
+    const merge = await fetchMerge(store, job);
+    const state = job.statusBranch ? await fetchLiveState(store, job.statusBranch) : undefined;
+    // With no options: a pull request runs no program, fetches no base and reads nothing outside the repository.
+    const reader = new Reader();
+    const comparison = await compareMerge(
+      merge,
+      { plugins, read: (tree, folder, inForce) => reader.read(tree, { folder, inForce }) },
+      job.folder,
+      state,
+    );
+    return previewOf(comparison, merge, job.commentLimit);
+  } finally {
+    await store.close();
+  }
+}
+
+async function fetchLiveState(store: Store, branch: string): Promise<LiveState | undefined> {
+  const tip = await store.fetch(branch);
+  if (!tip) return undefined;
+  const { live, status } = await readStatusBranch(store.tree(tip), branch);
+  const origin = { name: branch, ageMs: Date.now() - ((await store.commitTime(tip)) as number) };
+  return { live, origin, mode: status?.mode, schedulerName: status?.schedulerName };
+}

@@ -1,0 +1,143 @@
+import fs from 'node:fs/promises';
+import os from 'node:os';
+import path from 'node:path';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { messageOf } from '../api/problem.ts';
+import { type CiContext, ciContext } from '../forge/ci.ts';
+import { addressOf, apiOf, connectForge } from '../forge/forge.ts';
+import { FORGE_KINDS, type Forge, type ForgeAddress, type ForgeKind } from '../forge/types.ts';
+import { runGit } from '../git/command.ts';
+import { parseLocation } from '../git/location.ts';
+import { compareMerge, previewOf } from '../preview/compare.ts';
+import { failedPreview, postPreview } from '../preview/post.ts';
+import type { Preview } from '../preview/types.ts';
+import { DEFAULT_STATUS_BRANCH, repeated, Source } from './load.ts';
+import { tell } from './output.ts';
+import { runPreviewJob } from './preview-job.ts';
+
+interface PreviewOptions {
+  pr?: number;
+  repo?: string;
+  forge?: ForgeKind;
+  forgeUrl?: string;
+  forgeTokenFile?: string;
+  gitUsername?: string;
+  /** False for `--no-live`. */
+  live: boolean;
+  statusBranch: string;
+  plugin?: string[];
+  dryRun?: boolean;
+}
+
+interface Pull {
+  number: number;
+  base: string;
+  head: string;
+}
+
+export function register(program: Command): void {
+  program
+    .command('preview')
+    .description('Post what merging would change on a pull request, and set a commit status')
+    .argument('[path]', "the fleet's folder: in a clone, or with --repo from the repository's root", '.')
+    .option('--pr <number>', "the pull request (default: the CI job's)", parseNumber)
+    .option('--repo <url>', 'fetch from here, instead of reading a clone')
+    .addOption(new Option('--forge <kind>', 'needed outside CI for your own host').choices(FORGE_KINDS))
+    .option('--forge-url <url>', "the forge's address, if Git's does not lead to it")
+    .option(
+      '--forge-token-file <file>',
+      'default: BERTH_FORGE_TOKEN, or GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN in CI',
+    )
+    .option('--git-username <name>', 'the user that goes with BERTH_GIT_TOKEN, for --repo')
+    .option('--status-branch <name>', 'where live state is found', DEFAULT_STATUS_BRANCH)
+    .option('--no-live', 'use no live state, even if there is a status branch')
+    .option('--plugin <file>', 'load a placement plugin; may be repeated', repeated)
+    .option('--dry-run', 'print the comment and post nothing')
+    .addHelpText(
+      'after',
+      `
+In a GitHub, GitLab or Gitea CI job, the forge and the pull request come from the job's variables.
+Exits 1 when the status fails: on errors, conflicts or newly unschedulable work.
+
+Examples:
+  berth preview
+  BERTH_FORGE_TOKEN=... berth preview --repo https://github.com/acme/fleet.git --pr 12`,
+    )
+    .action(run);
+}
+
+function parseNumber(text: string): number {
+  if (!/^[#!]?[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Give its number, such as 12.');
+  return Number(text.replace(/^[#!]/, ''));
+}
+
+async function run(given: string, options: PreviewOptions): Promise<void> {
+  const ci = ciContext(process.env);
+  const number = options.pr ?? ci?.pull;
+  if (!number) throw new Error('No pull request is known. Run this in a CI job for one, or pass --pr.');
+  const { plugin, statusBranch, live } = options;
+  const source = options.repo ? undefined : await Source.open(given, { plugin, statusBranch, live: live && undefined });
+  const folder = source ? source.checkoutFor('Without --repo, berth preview').folder : given;
+
+  const address = await addressFor(options, ci, given);
+  // The job's own token goes only to the job's own forge.
+  const jobToken = ci?.address.api === address.api ? ci.token : undefined;
+  const { forgeTokenFile } = options;
+  const forge = connectForge(address, {
+    token: async () =>
+      forgeTokenFile ? fs.readFile(forgeTokenFile, 'utf8') : process.env.BERTH_FORGE_TOKEN || jobToken,
+    onWait: (seconds) => tell(`Waiting ${seconds} s for the forge's rate limit.`),
+  });
+  const known = !options.pr && ci?.base && ci.head ? { base: ci.base, head: ci.head } : undefined;
+  const { base, head } = known ?? (await forge.pullRequest(number));
+  const pull = { number, base, head };
+  const post = async (preview: Preview) => {
+    if (options.dryRun) return;
+    // A slow or repeated job must not put an old commit's preview over a newer one's.
+    const outdated = known && source && (await forge.pullRequest(number).catch(() => known)).head !== head;
+    if (outdated) return tell('The pull request has a newer commit, so nothing is posted.');
+    const outcome = await postPreview(forge, { pull: number, folder, url: ci?.jobUrl }, preview);
+    tell(`Comment ${outcome}. Status: ${preview.state}.`);
+  };
+
+  const making = source ? fromClone(source, folder, pull, forge) : fromRemote(options, folder, pull, forge);
+  const preview = await making.catch(async (error) => {
+    await post(failedPreview(head, messageOf(error))).catch((failure) => tell(messageOf(failure)));
+    throw error;
+  });
+  process.stdout.write(preview.markdown);
+  await post(preview);
+  if (preview.state === 'failure') process.exitCode = 1;
+}
+
+async function addressFor(options: PreviewOptions, ci: CiContext | undefined, clone: string): Promise<ForgeAddress> {
+  if (ci && !(options.repo && options.pr)) {
+    const kind = options.forge ?? ci.address.kind;
+    return { ...ci.address, kind, api: options.forgeUrl ? apiOf(kind, options.forgeUrl) : ci.address.api };
+  }
+  const url = options.repo ?? (await runGit(clone, ['remote', 'get-url', 'origin']));
+  return addressOf(parseLocation(url), options.forge, options.forgeUrl);
+}
+
+async function fromClone(source: Source, folder: string, { base, head }: Pull, forge: Forge): Promise<Preview> {
+  const checkout = source.checkoutFor('berth preview');
+  const merge = await checkout.mergedTree((await checkout.branchTip(base)) ?? base, head);
+  return previewOf(await compareMerge(merge, source, folder, await source.liveState()), merge, forge.commentLimit);
+}
+
+async function fromRemote(options: PreviewOptions, folder: string, pull: Pull, forge: Forge): Promise<Preview> {
+  const cacheDir = await fs.mkdtemp(path.join(os.tmpdir(), 'berth-preview-'));
+  return runPreviewJob({
+    repoUrl: options.repo as string,
+    gitUsername: options.gitUsername,
+    gitToken: process.env.BERTH_GIT_TOKEN,
+    cacheDir,
+    base: pull.base,
+    headRef: forge.pullRef(pull.number),
+    head: pull.head,
+    folder,
+    statusBranch: options.live ? options.statusBranch : undefined,
+    pluginFiles: options.plugin ?? [],
+    commentLimit: forge.commentLimit,
+  }).finally(() => fs.rm(cacheDir, { recursive: true, force: true }));
+}

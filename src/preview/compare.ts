@@ -1,0 +1,52 @@
+import type { Live, Repository } from '../api/repository.ts';
+import type { Merge } from '../git/merge.ts';
+import type { Plugin } from '../plan/plugin.ts';
+import { type Comparison, compare, type LiveOrigin } from '../report/comparison.ts';
+import { diffHeadline } from '../report/diff-document.ts';
+import { diffMarkdown } from '../report/diff-markdown.ts';
+import type { Delivery } from '../report/estimates.ts';
+import { shortRevision } from '../report/words.ts';
+import type { Tree } from '../source/tree.ts';
+import type { Preview } from './types.ts';
+
+interface Reading {
+  readonly plugins: readonly Plugin[];
+  read(tree: Tree, folder: string, inForce?: Repository): Promise<Repository>;
+}
+
+/** Room for the marker above a comment and the line below it. */
+const FRAME_BYTES = 200;
+
+/** What a merge would do to the fleet in one folder. */
+export async function compareMerge(
+  { baseTree, tree, conflicts, approvals }: Merge,
+  source: Reading,
+  folder: string,
+  state?: Delivery & { live: Live; origin: LiveOrigin },
+): Promise<Comparison> {
+  const { origin: liveOrigin, ...known } = state ?? {};
+  const base = await source.read(baseTree, folder);
+  const merged = await source.read(tree, folder, base);
+  return compare({
+    ...known,
+    liveOrigin,
+    base,
+    merged,
+    conflicts,
+    approvals,
+    plugins: source.plugins,
+    now: Date.now(),
+  });
+}
+
+/** Work that was unschedulable before is no fault of the pull request, and does not fail it. */
+export function previewOf(comparison: Comparison, { commits }: Merge, commentLimit: number): Preview {
+  const { errors, newlyUnschedulable } = comparison.summary;
+  const footer = `<sub>Berth's preview of merging ${shortRevision(commits.head)} into ${shortRevision(commits.base)}.</sub>`;
+  return {
+    head: commits.head,
+    markdown: `${diffMarkdown(comparison, commentLimit - FRAME_BYTES)}\n${footer}\n`,
+    state: errors + newlyUnschedulable > 0 ? 'failure' : 'success',
+    description: diffHeadline(comparison),
+  };
+}
