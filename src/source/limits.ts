@@ -1,7 +1,7 @@
 const MiB = 2 ** 20;
 
 export const MAX_FILE_BYTES = 16 * MiB;
-export const MAX_TOTAL_BYTES = 128 * MiB;
+const MAX_TOTAL_BYTES = 128 * MiB;
 export const MAX_LIVE_FILE_BYTES = 256 * MiB;
 export const MAX_FILES = 500_000;
 export const MAX_DOCUMENTS = 100_000;

@@ -20,7 +20,7 @@ import type { Tree, TreeEntry } from './tree.ts';
 
 export type { ReaderOptions };
 
-export interface ReadOptions {
+interface ReadOptions {
   /** The folder of the tree that is the source. Kustomizations and charts may reach the rest of the tree. */
   readonly folder?: string;
   /** What the commit in force gave, so that a file which has lost its objects is noticed. */

@@ -119,7 +119,7 @@ function failureOf(stderr: string, scratch: string, files: Files, chart: Chart, 
   const [, template, line] = /([^\s"(]+\/templates\/[^\s:")]+)(?::(\d+))?/.exec(stderr) ?? [];
   const file = template ? templateFile(template, files, chart) : chart.name;
   const complaint = stderr.replace(/^[\s\S]*?^Error: /m, '').replace(/\s*Use --debug flag[\s\S]*/, '');
-  const advice = /missing in charts\/ directory/.test(stderr) ? ' Commit the dependencies in its charts folder.' : '';
+  const advice = /missing in charts\/ directory/.test(stderr) ? '. Commit the dependencies in its charts folder.' : '';
   const message = `Helm cannot render the release ${chart.release}: ${staging.retell(complaint, scratch)}${advice}`;
   return { severity: 'error', file, line: line && file !== chart.name ? Number(line) : undefined, message };
 }

@@ -61,7 +61,7 @@ export const isBuiltIn = (settings: unknown) =>
 /** kustomize matches field names as Go does: whatever their letter case. */
 export const folded = (name: string) => name.toUpperCase().toLowerCase();
 
-export interface Reference {
+interface Reference {
   readonly text: string;
   readonly path: Path;
   readonly replace: (text: string) => void;

@@ -22,7 +22,7 @@ const CONTROLLER_MARK = new RegExp(
 const JOB_LABELS = ['controller-uid', 'job-name'].flatMap((name) => [name, `batch.kubernetes.io/${name}`]);
 
 /** Only a server gives out these. `creationTimestamp: null` comes from `--dry-run=client` and does not count. */
-export const cameFromServer = ({ metadata }: KubeObject) => Boolean(metadata.uid || metadata.resourceVersion);
+const cameFromServer = ({ metadata }: KubeObject) => Boolean(metadata.uid || metadata.resourceVersion);
 
 /** Whether `kubectl get` printed something that a controller made, such as a Deployment's ReplicaSet. */
 export function isControllersChild(object: KubeObject): boolean {
