@@ -8,7 +8,7 @@ import { askGit, runGit } from '../git/command.ts';
 import { refOf } from '../git/location.ts';
 import { Store } from '../git/store.ts';
 import { code, note } from '../report/document.ts';
-import { standingOf } from '../report/health.ts';
+import { placesOf, standingOf } from '../report/health.ts';
 import { byResource } from '../report/outcome.ts';
 import { scrubUrls } from '../report/redact.ts';
 import { statusDocument } from '../report/status-document.ts';
@@ -65,8 +65,8 @@ async function run(folder: string, { repo, statusBranch, output, all }: StatusOp
   if (output === 'json') {
     const bindings = live.bindings.map((binding) => {
       const { state, detail } = standingOf(binding);
-      const { resource, clusters = [] } = binding.spec;
-      return { resource, state, message: detail, clusters, copies: binding.status?.aggregatedStatus ?? [] };
+      const copies = binding.status?.aggregatedStatus ?? [];
+      return { resource: binding.spec.resource, state, message: detail, clusters: placesOf(binding), copies };
     });
     printJson({ ...status, changedAt: new Date(published.time).toISOString(), bindings: bindings.sort(byResource) });
   } else {

@@ -5,7 +5,8 @@ import { plan } from '../plan/planner.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import { type Effects, effectsOf, NO_EFFECTS, type Pass } from './effects.ts';
 import { type Delivery, estimatedKeys } from './estimates.ts';
-import { problemsOf, redactorFor, replicasMoved } from './outcome.ts';
+import { gateVerdict, karmadaVerdict, type Verdict } from './gates.ts';
+import { byResource, problemsOf, redactorFor, replicasMoved } from './outcome.ts';
 import { settled } from './settled.ts';
 import { sum } from './words.ts';
 
@@ -31,7 +32,7 @@ export interface LiveOrigin {
 }
 
 /** Plain JSON, with no Secret values. `berth diff -o json` prints it as it is. */
-export interface Comparison extends Effects {
+export interface Comparison extends Effects, Verdict {
   readonly summary: {
     changed: number;
     replicasMoved: number;
@@ -48,20 +49,14 @@ export interface Comparison extends Effects {
 
 /** What merging would do: the daemon's own passes, first over the base and then over the merge. */
 export function compare(input: ComparisonInput): Comparison {
-  const { now, plugins, conflicts = [] } = input;
+  const { conflicts = [] } = input;
   const redactor = redactorFor(input.base, input.merged);
-  const pass = (repository: Repository, live: Live, approvals?: ReadonlySet<string>): Pass => {
-    const planned = plan({ repository, live, now, plugins });
-    const { config, objects } = repository;
-    const changes = computeChanges({ plan: planned, live, config, objects, now, approvals });
-    return { repository, plan: planned, changes };
-  };
   const known = input.live ?? NO_LIVE_STATE;
-  const base = pass(input.base, known);
+  const base = passOver(input.base, known, { ...input, approvals: undefined });
   // A base with errors never comes into force, so the merge meets whatever runs now.
-  const live = hasErrors(input.base.problems) && input.live ? known : settled(known, base.plan, base.changes);
+  const live = hasErrors(input.base.problems) && input.live ? known : settled(base.plan, base.changes);
   const refused = conflicts.length > 0 || hasErrors(input.merged.problems);
-  const merged = refused ? undefined : pass(input.merged, live, input.approvals);
+  const merged = refused ? undefined : passOver(input.merged, live, input);
 
   const idOf = ({ file, message }: Problem) => `${file} ${message}`;
   const old = new Set(problemsOf(redactor, input.base.problems, base.plan.problems).map(idOf));
@@ -71,17 +66,35 @@ export function compare(input: ComparisonInput): Comparison {
     input.merged.problems,
     merged?.plan.problems ?? [],
   ).map((problem) => ({ ...problem, new: !old.has(idOf(problem)) }));
-  const effects = merged
-    ? effectsOf(base, merged, estimatedKeys(input, input.merged, merged.plan, known), redactor)
-    : NO_EFFECTS;
+  const estimated = merged ? estimatedKeys(input, input.merged, merged.plan, known) : new Set<string>();
+  const effects = merged ? effectsOf(base, merged, estimated, redactor) : NO_EFFECTS;
+  const { removals, holds } = !merged
+    ? { removals: [], holds: [] }
+    : input.mode === 'karmada'
+      ? karmadaVerdict(base, merged, estimated)
+      : gateVerdict(merged.changes);
   const summary = {
     changed: effects.changes.length,
     replicasMoved: sum(effects.changes, ({ before, after }) => replicasMoved(before, after)),
-    removals: effects.removals.length,
+    removals: removals.length,
     newlyUnschedulable: effects.unschedulable.filter((entry) => entry.new).length,
     errors: problems.filter((problem) => problem.severity === 'error').length,
   };
-  return { summary, refused, live: input.liveOrigin, ...effects, problems };
+  return {
+    summary,
+    refused,
+    live: input.liveOrigin,
+    removals: removals.toSorted(byResource),
+    holds,
+    ...effects,
+    problems,
+  };
+}
+
+function passOver(repository: Repository, live: Live, { now, plugins, approvals }: ComparisonInput): Pass {
+  const { config, objects } = repository;
+  const input = { plan: plan({ repository, live, now, plugins }), live, config, objects, now, approvals };
+  return { ...input, changes: computeChanges(input) };
 }
 
 function conflictProblem(file: string): Problem {

@@ -22,8 +22,10 @@ import { changedTargetsText, counted, duration, groupBy, namesText, number, obje
 
 type Removals = [Removal, ...Removal[]];
 
-export function hasChanges({ changes, removals, fleet, summary }: Comparison): boolean {
-  return changes.length + removals.length + fleet.length + summary.newlyUnschedulable > 0;
+export function hasChanges({ changes, removals, holds, fleet, summary }: Comparison): boolean {
+  return (
+    changes.length + removals.length + fleet.length + summary.newlyUnschedulable > 0 || holds.some((hold) => hold.new)
+  );
 }
 
 /** The one line that leads a preview. It holds no text from the repository. */
@@ -73,16 +75,16 @@ function liveText(live: LiveOrigin | undefined): Text {
   return ['Live state from ', code(live.name), `, last changed ${duration(live.ageMs)} ago.`];
 }
 
-function gateBlocks({ hold, removals }: Comparison): Block[] {
-  if (!hold) return removals.some(({ release }) => !release) ? [paragraph('The removal gate lets these through.')] : [];
-  const ours = removals.some(({ held }) => held);
-  return [
+function gateBlocks({ holds, removals }: Comparison): Block[] {
+  const deletes = removals.some(({ release }) => !release);
+  if (!holds.length) return deletes ? [paragraph('The removal gate lets these through.')] : [];
+  return holds.flatMap((hold) => [
     paragraph(
-      state('warn', `The gate ${ours ? 'will hold' : 'already holds'} ${counted(hold.items.length, 'removal')}.`),
+      state('warn', `The gate ${hold.new ? 'will hold' : 'already holds'} ${counted(hold.items.length, 'removal')}.`),
       ` ${hold.reason} Everything else goes ahead. To approve exactly these, run this and push:`,
     ),
     command(`berth approve ${hold.id}`),
-  ];
+  ]);
 }
 
 function removalsTable({ removals, changes }: Comparison): Block[] {

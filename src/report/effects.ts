@@ -1,10 +1,10 @@
 import type { Target } from '../api/binding.ts';
 import { karmadaKindOf } from '../api/kinds.ts';
 import { canonicalJson, keyOf, type ResourceRef, refOf } from '../api/object.ts';
-import type { Repository } from '../api/repository.ts';
+import type { Sourced } from '../api/repository.ts';
 import { isSuspended } from '../changes/suspension.ts';
-import type { BindingChange, ChangeSet, Hold, Removal } from '../changes/types.ts';
-import type { Plan, PlannedBinding, Reason } from '../plan/types.ts';
+import type { BindingChange, ChangeInput, ChangeSet } from '../changes/types.ts';
+import type { PlannedBinding, Reason } from '../plan/types.ts';
 import { type FleetChange, fleetChanges } from './fleet-diff.ts';
 import { type ManifestDiff, manifestDiffs } from './manifest-diff.ts';
 import { byResource, targetsOf } from './outcome.ts';
@@ -32,26 +32,22 @@ export interface Unschedulable {
 
 export interface Effects {
   readonly changes: readonly Change[];
-  readonly removals: readonly Removal[];
-  /** What the gate would hold after the merge, which includes what it holds already. */
-  readonly hold?: Hold;
   readonly unschedulable: readonly Unschedulable[];
   readonly manifests: readonly ManifestDiff[];
   readonly fleet: readonly FleetChange[];
 }
 
-export const NO_EFFECTS: Effects = { changes: [], removals: [], unschedulable: [], manifests: [], fleet: [] };
+export const NO_EFFECTS: Effects = { changes: [], unschedulable: [], manifests: [], fleet: [] };
 
-export interface Pass {
-  readonly repository: Repository;
-  readonly plan: Plan;
+export interface Pass extends ChangeInput {
+  readonly objects: readonly Sourced[];
   readonly changes: ChangeSet;
 }
 
 /** What the pass over the merge does that the pass over the base has not done already. */
 export function effectsOf(base: Pass, merged: Pass, estimated: ReadonlySet<string>, redactor: Redactor): Effects {
   const onBase = new Map(base.changes.bindings.map((change) => [change.key, change]));
-  const inGit = new Set(merged.repository.objects.map(({ object }) => keyOf(refOf(object))));
+  const inGit = new Set(merged.objects.map(({ object }) => keyOf(refOf(object))));
   const sameOverrides = overrideInputs(base) === overrideInputs(merged);
   const changes: Change[] = [];
   const manifests: ManifestDiff[] = [];
@@ -87,24 +83,10 @@ export function effectsOf(base: Pass, merged: Pass, estimated: ReadonlySet<strin
     }));
   return {
     changes: changes.sort(byResource),
-    removals: newRemovals(merged.changes).sort(byResource),
-    hold: merged.changes.hold,
     unschedulable: unschedulable.sort(byResource),
     manifests: manifests.sort(byResource),
     fleet: fleetChanges(base.plan, merged.plan, (text) => redactor.text(text)),
   };
-}
-
-/** Leaves out those that the gate has judged before, and judges the same way again. */
-function newRemovals({ bindings, removals }: ChangeSet): Removal[] {
-  const judged = new Set(
-    bindings.flatMap(({ key, earlier }) =>
-      (earlier?.spec.gracefulEvictionTasks ?? [])
-        .filter(({ purgeMode }) => purgeMode !== 'Never')
-        .map(({ fromCluster, suppressDeletion }) => `${fromCluster} ${key} ${suppressDeletion === true}`),
-    ),
-  );
-  return removals.filter(({ cluster, resource, held }) => !judged.has(`${cluster} ${keyOf(resource)} ${held}`));
 }
 
 function causeOf(planned: PlannedBinding | undefined, inGit: boolean): string {
@@ -121,10 +103,10 @@ function sameSource(a: PlannedBinding | undefined, b: PlannedBinding | undefined
 }
 
 /** Everything besides an object's own text that shapes its copies. While this is equal, rendering can be skipped. */
-function overrideInputs({ repository, plan }: Pass): string {
-  const overrides = repository.objects
+function overrideInputs({ objects, config, plan }: Pass): string {
+  const overrides = objects
     .map(({ object }) => object)
     .filter((object) => karmadaKindOf(object)?.endsWith('OverridePolicy'));
   const clusters = overrides.length ? plan.clusters.map(({ cluster }) => [cluster.metadata.labels, cluster.spec]) : [];
-  return canonicalJson([overrides, clusters, repository.config.kinds]);
+  return canonicalJson([overrides, clusters, config.kinds]);
 }

@@ -4,14 +4,17 @@ import type { Plan, PlannedCluster, PlannedIngress, PlannedService } from '../pl
 import type { ClusterSummary, IngressSummary, ServiceSummary } from './status-format.ts';
 
 /** The plan's clusters, services and ingresses as plain data, with nothing of how a cluster is reached. */
-export function fleetOf(plan: Plan): {
+export function fleetOf(
+  plan: Plan,
+  placements = plan.bindings.map(({ clusters }) => clusters),
+): {
   clusters: ClusterSummary[];
   services: ServiceSummary[];
   ingresses: IngressSummary[];
 } {
   const totals = new Map(plan.clusters.map(({ name }) => [name, { objects: 0, replicas: 0 }]));
-  for (const binding of plan.bindings) {
-    for (const { name, replicas = 0 } of binding.clusters) {
+  for (const targets of placements) {
+    for (const { name, replicas = 0 } of targets) {
       const total = totals.get(name);
       if (!total) continue;
       total.objects += 1;
@@ -51,7 +54,7 @@ function clusterSummary(planned: PlannedCluster, totals = { objects: 0, replicas
   };
 }
 
-export function serviceSummary({ namespace, name, providers, consumers, blocked }: PlannedService): ServiceSummary {
+function serviceSummary({ namespace, name, providers, consumers, blocked }: PlannedService): ServiceSummary {
   return { namespace, name, providers: [...providers], consumers: [...consumers], blocked: [...blocked] };
 }
 

@@ -1,6 +1,9 @@
-import type { Binding, CopyStatus } from '../api/binding.ts';
+import type { Binding, CopyStatus, Target } from '../api/binding.ts';
 import { findCondition } from '../api/common.ts';
+import { byName } from '../api/object.ts';
 import type { Tone } from './document.ts';
+import { plainText } from './terminal.ts';
+import { groupBy, namesText } from './words.ts';
 
 /** How an object is doing across the fleet, worst first. */
 export const STATES = {
@@ -22,6 +25,13 @@ export interface Standing {
   readonly troubled: readonly string[];
 }
 
+/** Where an object is meant to be. Karmada lists a dependency's clusters only under the workloads that need it. */
+export function placesOf({ spec: { clusters = [], requiredBy = [] } }: Binding): readonly Target[] {
+  if (!requiredBy.length) return clusters;
+  const required = requiredBy.flatMap((leader) => leader.clusters ?? []).map(({ name }) => ({ name }));
+  return [...new Map([...required, ...clusters].map((target) => [target.name, target])).values()].sort(byName);
+}
+
 const standings = new WeakMap<Binding, Standing>();
 
 export function standingOf(binding: Binding): Standing {
@@ -30,9 +40,10 @@ export function standingOf(binding: Binding): Standing {
   return standing;
 }
 
-function judge({ spec, status }: Binding): Standing {
+function judge(binding: Binding): Standing {
+  const { spec, status } = binding;
   const reported = new Map(status?.aggregatedStatus?.map((copy) => [copy.clusterName, copy]));
-  const copies = (spec.clusters ?? []).map(({ name }): CopyStatus => reported.get(name) ?? { clusterName: name });
+  const copies = placesOf(binding).map(({ name }): CopyStatus => reported.get(name) ?? { clusterName: name });
   const refused = copies.filter((copy) => !copy.applied && copy.appliedMessage);
   const unhealthy = copies.filter((copy) => copy.health === 'Unhealthy');
   const troubled = [...new Set([...refused, ...unhealthy].map((copy) => copy.clusterName))];
@@ -61,8 +72,7 @@ function readiness({ status }: CopyStatus): string {
 
 /** Says each message once, after the clusters that gave it. */
 function byCluster(copies: readonly CopyStatus[], messageOf: (copy: CopyStatus) => string): string {
-  const clusters = new Map<string, string[]>();
-  for (const copy of copies)
-    clusters.set(messageOf(copy), [...(clusters.get(messageOf(copy)) ?? []), copy.clusterName]);
-  return [...clusters].map(([message, names]) => `${names.join(', ')}: ${message}`).join('; ');
+  return [...groupBy(copies, messageOf)]
+    .map(([message, group]) => `${plainText(namesText(group.map((copy) => copy.clusterName)))}: ${message}`)
+    .join('; ');
 }

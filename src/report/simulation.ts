@@ -43,7 +43,7 @@ const MOST_TIMERS = 50;
 /** What losing some clusters would do to a fleet that runs `baseline`, the snapshot's own plan. */
 export function simulate(snapshot: Snapshot, baseline: Plan, lose: readonly Loss[], redactor: Redactor): Outage {
   const lost = lostClusters(baseline, lose);
-  const running = { ...snapshot, live: settled(snapshot.live, baseline) };
+  const running = { ...snapshot, live: settled(baseline) };
   const afterwards = planWithout(running, lost);
   const failedOver = new Map(afterwards.bindings.map((binding) => [binding.key, binding]));
   const loads = new Map(afterwards.clusters.map(({ name, load = 0 }) => [name, load]));
@@ -148,7 +148,7 @@ function automaticMoves(
       if (!clusters.some(({ name }) => lost.has(name)) && waiting.delete(key))
         delays.set(key, Math.round((now - running.now) / 1000));
     }
-    live = settled(live, next);
+    live = settled(next);
     now = next.replanAt;
   }
   return delays;

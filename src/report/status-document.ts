@@ -16,7 +16,7 @@ import {
   table,
   title,
 } from './document.ts';
-import { STATES, standingOf } from './health.ts';
+import { placesOf, STATES, standingOf } from './health.ts';
 import { clustersSection, problemsSection, trafficSections } from './sections.ts';
 import { bindingsFile, type Status } from './status-format.ts';
 import {
@@ -81,9 +81,10 @@ function glance(status: Status, troubled: number): Block[] {
   const blocks = [
     paragraph(joined(verdicts(status, troubled), ' · ')),
     paragraph(
-      `${size} on ${counted(clusters.length, 'cluster')}. Commit `,
-      code(shortRevision(revision)),
-      ` is in force, ${DELIVERY[status.mode]}.`,
+      `${size} on ${counted(clusters.length, 'cluster')}. `,
+      revision
+        ? ['Commit ', code(shortRevision(revision)), ` is in force, ${DELIVERY[status.mode]}.`]
+        : 'No commit is in force.',
     ),
   ];
   if (refused) {
@@ -206,7 +207,7 @@ function placementTable(bindings: readonly Binding[], observed: boolean, most: n
     {
       Object: ({ spec }) => objectText(spec.resource),
       State: (binding) => (observed || standingOf(binding).state !== 'unknown' ? stateText(binding) : ''),
-      Where: ({ spec }) => targetsText(spec.clusters ?? []),
+      Where: (binding) => targetsText(placesOf(binding)),
     },
     most,
   );

@@ -3,14 +3,14 @@ import { compareProblems } from '../api/problem.ts';
 import type { BindingChange } from '../changes/types.ts';
 import type { Plan } from '../plan/types.ts';
 import { fleetOf } from './fleet.ts';
-import { STATES, standingOf } from './health.ts';
+import { placesOf, STATES, standingOf } from './health.ts';
 import type { Status } from './status-format.ts';
 import type { Report } from './types.ts';
 import { sum } from './words.ts';
 
 /** What a report says beyond its bindings. Fields are picked one by one, so that their order never varies. */
 export function statusOf(report: Report): Status {
-  const fleet = fleetOf(report.plan);
+  const fleet = fleetOf(report.plan, report.live.bindings.map(placesOf));
   const problems = [...report.problems].sort(compareProblems);
   const errors = problems.filter((problem) => problem.severity === 'error').length;
   const states: Record<string, number> = Object.fromEntries(Object.keys(STATES).map((state) => [state, 0]));

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { keyOf, refOf } from '../../src/api/object.ts';
+import { holdId } from '../../src/changes/gate.ts';
 import { compare } from '../../src/report/comparison.ts';
 import { diffHeadline, hasChanges } from '../../src/report/diff-document.ts';
 import { diffMarkdown } from '../../src/report/diff-markdown.ts';
@@ -101,13 +103,13 @@ describe('held removals', () => {
     ['with none', undefined],
   ])("have the daemon's id %s", (_name, live) => {
     const comparison = diff([...WEB, ...MAPS], WEB, { live });
-    expect(comparison.hold.id).toBe(id);
+    expect(comparison.holds).toMatchObject([{ id, new: true }]);
     expect(diffMarkdown(comparison)).toContain(`berth approve ${id}`);
   });
 
   test('are let through by a branch that only approves them', () => {
     const comparison = diff(WEB, WEB, { live: held.live, approvals: new Set([id]) });
-    expect(comparison.hold).toBeUndefined();
+    expect(comparison.holds).toEqual([]);
     expect(comparison.removals.map((removal) => removal.held)).toEqual(Array(30).fill(false));
   });
 
@@ -115,6 +117,24 @@ describe('held removals', () => {
     const comparison = diff(WEB, fleet(deployment('web', 9), policy()), { live: held.live });
     expect(comparison.removals).toEqual([]);
     expect(diffMarkdown(comparison)).toContain('already holds 30 removals');
+  });
+});
+
+describe("Karmada's two gates", () => {
+  const apps = many(10, (name) => deployment(name));
+  const base = fleet(...apps, ...MAPS, policy(DIVIDED, 'all', { schedulerName: 'berth' }));
+  const karmada = (merged) => diff(base, merged, { mode: 'karmada', live: reportOf(base).live });
+  const idOf = (place, objects) => holdId(objects.map((object) => `${place} ${keyOf(refOf(object))}`));
+
+  test('hold the objects that leave the control plane', () => {
+    const { holds, removals } = karmada(fleet(...apps, policy()));
+    expect(holds).toMatchObject([{ id: idOf('the hub', MAPS), new: true }]);
+    expect(removals.map(({ held }) => held)).toEqual(Array(30).fill(true));
+  });
+
+  test('and the copies that leave a cluster', () => {
+    const { holds } = karmada(fleet(...apps, ...MAPS, policy(on('ash', 'birch'))));
+    expect(holds).toMatchObject([{ id: idOf('cedar', [...apps, ...MAPS]) }]);
   });
 });
 
