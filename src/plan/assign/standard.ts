@@ -1,0 +1,85 @@
+import { descending, sumOf } from '../collections.ts';
+import type { AssignInput, OfferedCluster, Shares } from '../plugin.ts';
+import { byCluster, capacityOf, ceilingOf, floorsOf, seatOf } from './shares.ts';
+import { type Seat, webster } from './webster.ts';
+
+export function duplicated({ replicas, clusters }: AssignInput): Shares {
+  const counts = clusters.map((cluster) => Math.min(replicas, ceilingOf(cluster)));
+  return byCluster(clusters, counts);
+}
+
+export function staticWeight(input: AssignInput): Shares {
+  const floorOf = floorsOf(input);
+  const seats = input.clusters.map((cluster) => seatOf(cluster, cluster.weight, floorOf(cluster), ceilingOf(cluster)));
+  return byCluster(input.clusters, webster(input.replicas, seats));
+}
+
+export function dynamicWeight(input: AssignInput): Shares {
+  return steady(input, (seats) => seats);
+}
+
+export function aggregated(input: AssignInput): Shares {
+  return steady(input, (stakes, total) => {
+    const urgency = ({ seat, kept }: Stake) => Number(seat.least > 0) * 2 + Number(kept > 0);
+    const ranked = stakes.toSorted(
+      (a, b) =>
+        urgency(b) - urgency(a) ||
+        descending(a.seat.score, b.seat.score) ||
+        descending(a.seat.most, b.seat.most) ||
+        a.seat.tie - b.seat.tie,
+    );
+    let room = 0;
+    return ranked.filter(({ seat }) => {
+      const needed = seat.least > 0 || room < total;
+      room += seat.most;
+      return needed;
+    });
+  });
+}
+
+interface Stake {
+  readonly name: string;
+  /** The replicas that stay put and are not dealt again. */
+  readonly kept: number;
+  readonly seat: Seat;
+}
+
+/** Deals only what has to move, among the clusters that `narrow` picks. */
+function steady(input: AssignInput, narrow: (stakes: Stake[], total: number) => Stake[]): Shares {
+  const stakes = input.clusters.map(stakeMaker(input));
+  const total = input.replicas - sumOf(stakes, ({ kept }) => kept);
+  const picked = narrow(
+    stakes.filter(({ seat }) => seat.most > 0),
+    total,
+  );
+  const seats = picked.map(({ seat }) => seat);
+  const unknownRoom = seats.some(({ weight }) => weight === Infinity);
+  const dealt = webster(total, unknownRoom ? seats.map((seat) => ({ ...seat, weight: 1 })) : seats);
+  const shares = new Map<string, number>();
+  for (const { name, kept } of stakes) if (kept > 0) shares.set(name, kept);
+  picked.forEach(({ name, kept }, index) => {
+    if (dealt[index]) shares.set(name, kept + dealt[index]);
+  });
+  return shares;
+}
+
+function stakeMaker(input: AssignInput): (cluster: OfferedCluster) => Stake {
+  if (input.fresh) {
+    const floorOf = floorsOf(input);
+    return (cluster) => {
+      const seat = seatOf(cluster, cluster.snapshotRoom + cluster.current, floorOf(cluster), capacityOf(cluster));
+      return { name: cluster.name, kept: 0, seat };
+    };
+  }
+  const standing = ({ current, minimum }: OfferedCluster) => Math.max(current, minimum);
+  if (sumOf(input.clusters, standing) >= input.replicas) {
+    return (cluster) => {
+      const seat = seatOf(cluster, cluster.current, cluster.minimum, standing(cluster));
+      return { name: cluster.name, kept: 0, seat };
+    };
+  }
+  return ({ name, current, minimum, snapshotRoom, room, score, tie }) => {
+    const seat = { weight: snapshotRoom, least: Math.max(0, minimum - current), most: room, current: 0, score, tie };
+    return { name, kept: current, seat };
+  };
+}

@@ -1,0 +1,151 @@
+import type { Binding, BindingSpec, Target } from '../api/binding.ts';
+import { KINDS } from '../api/kinds.ts';
+import { MANAGED_LABEL, SCHEDULER_NAME } from '../api/marks.ts';
+import { canonicalJson, describe } from '../api/object.ts';
+import { defined, NONE } from './collections.ts';
+import type { Fleet } from './fleet/site.ts';
+import { followingDeparture, inheritedSettings, unionOf } from './follow.ts';
+import { type Item, NAMESPACE } from './item.ts';
+import { MEMORY_ANNOTATION, memoryText, POLICY_ANNOTATION } from './memory.ts';
+import { policyPath, policyRef } from './rules.ts';
+import type { Placed } from './schedule/allocate.ts';
+import type { Job } from './schedule/job.ts';
+import { namesOf, sameTargets, sortedTargets } from './targets.ts';
+import type { Departure, PlannedBinding, PolicyRef } from './types.ts';
+import { someOf } from './words.ts';
+
+const LABELS = { [MANAGED_LABEL]: 'true' };
+
+/** All that a binding is made from. */
+export interface Makings {
+  readonly item: Item;
+  readonly name: string;
+  readonly fleet: Fleet;
+  readonly earlier?: BindingSpec;
+  /** What its own rules decided. Absent for an object that only follows others. */
+  readonly placed?: Placed;
+  /** The bindings that it goes along with, sorted by key. */
+  readonly leaders: readonly PlannedBinding[];
+  /** The MultiClusterIngress that it stands for. */
+  readonly ingress?: PolicyRef;
+}
+
+export function makeBinding(makings: Makings): PlannedBinding {
+  const { item, placed, leaders, ingress, fleet } = makings;
+  const before = sortedTargets(makings.earlier?.clusters ?? NONE);
+  const wanted = unionOf(placed?.decision.clusters ?? NONE, leaders, fleet);
+  // A mistyped backend must not take the Ingress off every cluster.
+  const stranded = ingress !== undefined && wanted.length === 0 && before.length > 0;
+  const clusters = stranded ? before : wanted;
+  const { reason, message } = stranded
+    ? ({ reason: 'NoClusterFit', message: 'No cluster holds any of its backends.' } as const)
+    : (placed?.decision ?? ({ reason: 'Success', message: '' } as const));
+  const policy = placed?.job.rules.ref ?? ingress ?? leaderRef(leaders);
+  const moved = !sameTargets(before, clusters);
+  const departures = moved ? departuresOf(makings, before, clusters) : NONE;
+  return defined({
+    key: item.key,
+    resource: item.resource,
+    policy,
+    source: item.source,
+    scheduled: reason === 'Success',
+    reason,
+    message,
+    clusters,
+    departures,
+    cause: moved ? causeOf(makings, before, clusters, departures) : '',
+    replicasPath: item.replicasPath,
+    affinityName: placed?.decision.memory.affinity,
+    record: recordOf(makings, policy, clusters),
+  });
+}
+
+function leaderRef(leaders: readonly PlannedBinding[]): PolicyRef {
+  const { resource, policy } = leaders[0] as PlannedBinding;
+  return policy.kind === 'MultiClusterIngress' ? policy : policyRef(resource.kind, resource);
+}
+
+function departuresOf({ placed, leaders }: Makings, before: readonly Target[], after: readonly Target[]): Departure[] {
+  const staying = new Set(before.length > 0 ? namesOf(after) : NONE);
+  const own = new Map(placed?.decision.departures.map((departure) => [departure.cluster, departure]));
+  return before
+    .filter(({ name }) => !staying.has(name))
+    .map(({ name }) => own.get(name) ?? followingDeparture(name, leaders));
+}
+
+function causeOf(
+  { item, earlier, placed, leaders }: Makings,
+  before: readonly Target[],
+  after: readonly Target[],
+  departures: readonly Departure[],
+): string {
+  if (before.length === 0) return 'first placement';
+  const words = ({ message }: Departure) => message.replace(/\.$/, '');
+  const forced = departures.find(({ reason }) => reason !== 'PlacementChanged');
+  if (forced) return words(forced);
+  if (!placed || (leaders.length > 0 && sameTargets(placed.job.held, placed.decision.clusters))) {
+    const leader = leaders.find(({ cause }) => cause) ?? leaders[0];
+    return leader ? `it follows ${describe(leader.resource)}` : 'nothing needs it';
+  }
+  if (placed.job.fresh) return 'rebalanced';
+  const had = earlier?.replicas ?? 0;
+  if (item.replicas !== undefined && item.replicas !== had) return `scaled from ${had} to ${item.replicas}`;
+  if (earlier?.placement && canonicalJson(earlier.placement) !== canonicalJson(placed.job.rules.placement)) {
+    return 'its policy changed';
+  }
+  const known = new Set(namesOf(before));
+  const added = namesOf(after).filter((name) => !known.has(name));
+  const barred = departures.find(({ message }) => !message.endsWith('has no share any more.'));
+  if (barred) return words(barred);
+  return added.length > 0 ? `${someOf(added)} became available` : 'its shares changed';
+}
+
+function recordOf(makings: Makings, policy: PolicyRef, clusters: readonly Target[]): Binding {
+  const { item, name, placed, leaders, earlier } = makings;
+  const { namespace } = item.resource;
+  const kind = namespace ? 'ResourceBinding' : 'ClusterResourceBinding';
+  const own = placed && leaders.length > 0 ? namesOf(placed.decision.clusters) : undefined;
+  const memory = placed && memoryText({ ...placed.decision.memory, own });
+  const annotations = { [POLICY_ANNOTATION]: policyPath(policy), ...(memory && { [MEMORY_ANNOTATION]: memory }) };
+  const spec = item.source || !earlier ? specOf(makings) : { ...earlier, gracefulEvictionTasks: undefined };
+  return {
+    apiVersion: KINDS[kind].apiVersion,
+    kind,
+    metadata: defined({ name, namespace, labels: item.source && LABELS, annotations }),
+    spec: defined({ ...spec, clusters: clusters as Target[] }),
+  };
+}
+
+function specOf({ item, placed, leaders }: Makings): BindingSpec {
+  // A Namespace may hold thousands of objects, and is suspended only where all of them are.
+  const isDependency = item.type !== NAMESPACE && leaders.length > 0;
+  return {
+    resource: item.resource,
+    schedulerName: SCHEDULER_NAME,
+    requiredBy: isDependency
+      ? leaders.map(({ record: { metadata } }) => defined({ namespace: metadata.namespace, name: metadata.name }))
+      : undefined,
+    ...(placed ? ownSpec(placed.job) : inheritedSettings(leaders, isDependency)),
+  };
+}
+
+function ownSpec({ item, rules, priority, groups }: Job): Partial<BindingSpec> {
+  const requests = item.demand
+    .filter(([resource]) => resource !== 'pods')
+    .map(([resource, units]) => [resource, quantityText(resource, units)]);
+  return {
+    replicas: item.replicas,
+    replicaRequirements: requests.length > 0 ? { resourceRequest: Object.fromEntries(requests) } : undefined,
+    placement: rules.placement,
+    schedulePriority: priority === undefined ? undefined : { priority },
+    workloadAffinityGroups: groups,
+    ...rules.settings,
+  };
+}
+
+function quantityText(resource: string, units: number): string {
+  if (resource === 'cpu') return units % 1000 === 0 ? `${units / 1000}` : `${units}m`;
+  const suffixes = ['', 'Ki', 'Mi', 'Gi', 'Ti'];
+  const power = suffixes.findLastIndex((_, index) => units % 1024 ** index === 0);
+  return `${units / 1024 ** power}${suffixes[power]}`;
+}

@@ -1,0 +1,182 @@
+import { type ResourceRef, refOf, valueAt } from '../api/object.ts';
+import { append, defined, findNamed, groupBy } from './collections.ts';
+import type { Site } from './fleet/site.ts';
+import { rankClaims, whyLost } from './match.ts';
+import type { Pass } from './pass.ts';
+import { Refusal } from './refusal.ts';
+import type { Change } from './render/overriders.ts';
+import { pointerOf } from './render/patch.ts';
+import { fromUnits } from './requests.ts';
+import { policyRef } from './rules.ts';
+import { barOn } from './schedule/offers.ts';
+import { type Attempt, schedule, strategyOf } from './schedule/schedule.ts';
+import type { Entry, Slot } from './slot.ts';
+import { constraintText } from './spread/constraints.ts';
+import { namesOf } from './targets.ts';
+import type { Plan, PolicyRef, Reason } from './types.ts';
+
+export interface ExplainedPolicy extends PolicyRef {
+  readonly file?: string;
+  readonly line?: number;
+  readonly won: boolean;
+  /** Why it lost. */
+  readonly why?: string;
+}
+
+export interface ExplainedCluster {
+  readonly name: string;
+  readonly placed: boolean;
+  /** The filter that rejected it. */
+  readonly rejectedBy?: string;
+  /** Finishes a sentence that begins with the cluster's name. */
+  readonly why?: string;
+  /** How many more replicas fit. Absent where that is not known. */
+  readonly room?: number;
+  readonly weight?: number;
+  readonly score?: number;
+  readonly current?: number;
+  readonly replicas?: number;
+}
+
+export interface ExplainedOverride {
+  readonly policy: PolicyRef;
+  readonly overrider: string;
+  /** A JSON pointer. One into the JSON or YAML that a field holds follows after a `#`. */
+  readonly path: string;
+  /** Only for images, numbers and booleans, and never for a Secret: any other text could be a credential. */
+  readonly value?: string;
+  readonly clusters: readonly string[];
+}
+
+/** Why an object goes where it goes. Plain data, with no Secret's values. */
+export interface Explanation {
+  readonly resource: ResourceRef;
+  readonly file?: string;
+  readonly line?: number;
+  readonly scheduled: boolean;
+  readonly reason: Reason | 'NoPolicy';
+  readonly message: string;
+  /** What placed it. */
+  readonly policy?: PolicyRef;
+  /** Every policy that selects it, the best first. */
+  readonly policies: readonly ExplainedPolicy[];
+  /** The objects that it goes along with: the first few, and how many there are. */
+  readonly follows: readonly ResourceRef[];
+  readonly followsCount: number;
+  readonly strategy?: string;
+  readonly replicas?: number;
+  /** What one replica asks for, in cores, bytes and units. */
+  readonly requests?: Readonly<Record<string, number>>;
+  readonly spread: readonly string[];
+  /** Each term of `clusterAffinities` that was tried. One that failed has the reason. */
+  readonly affinities: readonly { name: string; failure?: string }[];
+  readonly clusters: readonly ExplainedCluster[];
+  readonly overrides: readonly ExplainedOverride[];
+  readonly warnings: readonly string[];
+}
+
+const MOST_LEADERS = 10;
+const passes = new WeakMap<Plan, Pass>();
+
+export function keepTrace(plan: Plan, pass: Pass): void {
+  passes.set(plan, pass);
+}
+
+/**
+ * Replays the code that placed one object, on the inputs that it had, and keeps the trace this time. Undefined when
+ * the plan has no object of that key.
+ */
+export function explain(plan: Plan, key: string): Explanation | undefined {
+  const pass = passes.get(plan);
+  const slot = pass?.slots.get(key);
+  if (!pass || !slot) return undefined;
+  const { item } = slot;
+  const entry = pass.binder.entries.get(key);
+  const leaders = entry?.makings.leaders ?? [];
+  const placed = entry?.makings.placed;
+  const trace: Attempt[] = [];
+  if (placed) schedule(placed.job, pass.survey, placed.limits, trace);
+  const strategy = placed && item.replicas !== undefined ? strategyOf(placed.job, pass.survey.plugins) : undefined;
+  const requests = item.demand.filter(([resource]) => resource !== 'pods');
+  const lastTries = new Map(trace.map(({ offer, outcome }) => [offer.term.name, outcome]));
+  return defined({
+    resource: item.resource,
+    file: item.source?.file,
+    line: item.source?.line,
+    scheduled: entry?.binding.scheduled ?? false,
+    reason: entry?.binding.reason ?? 'NoPolicy',
+    message: entry?.binding.message ?? 'No policy selects it, so it goes to no cluster.',
+    policy: entry?.binding.policy,
+    policies: explainPolicies(slot, pass, entry?.binding.policy),
+    follows: leaders.slice(0, MOST_LEADERS).map(({ resource }) => resource),
+    followsCount: leaders.length,
+    strategy: strategy instanceof Refusal ? placed?.job.rules.assigner : strategy?.name,
+    replicas: item.replicas,
+    requests:
+      requests.length > 0 ? Object.fromEntries(requests.map(([r, units]) => [r, fromUnits(r, units)])) : undefined,
+    spread: placed ? pass.survey.view(placed.job.rules).constraints.map(constraintText) : [],
+    affinities: [...lastTries].flatMap(([name, outcome]) =>
+      name === undefined ? [] : defined({ name, failure: outcome instanceof Refusal ? outcome.message : undefined }),
+    ),
+    clusters: entry ? explainClusters(entry, pass, trace) : [],
+    overrides: entry ? explainOverrides(entry) : [],
+    warnings: entry?.problems.map(({ message }) => message) ?? [],
+  });
+}
+
+function explainPolicies(slot: Slot, pass: Pass, inForce: PolicyRef | undefined): ExplainedPolicy[] {
+  const claims = rankClaims(slot.claims(pass.policies));
+  const overruled = inForce?.kind.startsWith('MultiCluster') ? `the ${inForce.kind} comes first` : undefined;
+  return claims.map((claim) => {
+    const { object, file, line } = claim.policy;
+    const why = overruled ?? whyLost(claim, claims[0] ?? claim);
+    return defined({ ...policyRef(object.kind, object.metadata), file, line, won: why === undefined, why });
+  });
+}
+
+function explainClusters({ binding, makings }: Entry, { survey }: Pass, trace: readonly Attempt[]): ExplainedCluster[] {
+  const { placed, item } = makings;
+  // After a success the last try is the one that counts; after a failure the first says most.
+  const offer = (binding.scheduled ? trace.at(-1) : trace[0])?.offer;
+  if (!placed || !offer) return binding.clusters.map((target) => ({ ...target, placed: true }));
+  const counted = item.replicas !== undefined;
+  const strategy = strategyOf(placed.job, survey.plugins);
+  const finite = (value: number | undefined) => (counted && Number.isFinite(value) ? value : undefined);
+  const explainSite = (site: Site): ExplainedCluster => {
+    const { name } = site;
+    const candidate = findNamed(offer.candidates, name);
+    const target = findNamed(binding.clusters, name);
+    const bar = barOn(site, offer);
+    return defined({
+      name,
+      placed: target !== undefined,
+      rejectedBy: candidate ? undefined : bar?.filter,
+      why: bar && (candidate ? `${bar.why}, so it keeps what it has and gets nothing new` : bar.why),
+      room: finite(candidate?.room),
+      weight: finite(candidate && !(strategy instanceof Refusal) ? strategy.weightOf?.(candidate) : undefined),
+      score: candidate?.score || undefined,
+      current: finite(findNamed(placed.job.held, name)?.replicas),
+      replicas: target?.replicas,
+    });
+  };
+  return survey.fleet.sites.map(explainSite);
+}
+
+function explainOverrides({ binding, makings, overrides, renderer }: Entry): ExplainedOverride[] {
+  const clustersOf = new Map<string, string[]>();
+  const shown = ({ overrider, path, result }: Change) => {
+    const value = valueAt(result, path);
+    const harmless = overrider === 'imageOverrider' || typeof value === 'number' || typeof value === 'boolean';
+    return harmless && makings.item.type !== 'Secret.' ? String(value) : undefined;
+  };
+  for (const [chain, targets] of groupBy(binding.clusters, ({ name }) => overrides.on(makings.fleet, name))) {
+    const seen = new Set<string>();
+    renderer?.trace(chain, { replicas: targets[0]?.replicas }, ({ policy: { object } }, change) => {
+      const path = `${pointerOf(change.path)}${change.within ? `#${change.within}` : ''}`;
+      const policy = policyRef(object.kind, refOf(object));
+      seen.add(JSON.stringify({ policy, overrider: change.overrider, path, value: shown(change) }));
+    });
+    for (const change of seen) for (const name of namesOf(targets)) append(clustersOf, change, name);
+  }
+  return [...clustersOf].map(([change, clusters]) => ({ ...JSON.parse(change), clusters: clusters.sort() }));
+}

@@ -1,0 +1,26 @@
+import type { ClusterStatus } from '../../api/cluster.ts';
+import { digest } from '../../api/object.ts';
+import { remembered } from '../collections.ts';
+import { unitsOf } from '../requests.ts';
+
+export interface Capacity {
+  readonly allocatable: ReadonlyMap<string, number>;
+  readonly free: ReadonlyMap<string, number>;
+  /** Changes when any figure does. */
+  readonly stamp: string;
+}
+
+/** Undefined when the summary says nothing. Throws on a bad quantity. */
+export const capacityOf = remembered((summary: NonNullable<ClusterStatus['resourceSummary']>): Capacity | undefined => {
+  const allocatable = unitsOf(summary.allocatable);
+  if (allocatable.size === 0) return undefined;
+  const taken = [unitsOf(summary.allocated), unitsOf(summary.allocating)];
+  const free = new Map(
+    [...allocatable].map(([resource, units]) => [
+      resource,
+      taken.reduce((left, amounts) => left - (amounts.get(resource) ?? 0), units),
+    ]),
+  );
+  const figures = [...allocatable].map(([resource, units]) => `${resource} ${units} ${free.get(resource)}`);
+  return { allocatable, free, stamp: digest(figures.sort().join(), 8) };
+});

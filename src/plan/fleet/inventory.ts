@@ -1,0 +1,95 @@
+import type { Cluster, Taint } from '../../api/cluster.ts';
+import { timestamp } from '../../api/object.ts';
+import { messageOf, type Problem } from '../../api/problem.ts';
+import { factsOf } from '../../api/selectors.ts';
+import type { Catalog } from '../catalog.ts';
+import { defined, sortedSet } from '../collections.ts';
+import { withRemedies } from '../remedies.ts';
+import type { PlannedCluster, Snapshot } from '../types.ts';
+import { someOf, warning } from '../words.ts';
+import { type Capacity, capacityOf } from './capacity.ts';
+import { declare, declaredOn, hasDeclaredCapacity, overlay } from './declaration.ts';
+import { isReady, vanishedTogether } from './outage.ts';
+import { apisOf, type SiteState } from './site.ts';
+import { mergeTaints, policyTaints, taintId } from './taints.ts';
+
+const KARMADA_OUTAGE_KEYS = ['cluster.karmada.io/not-ready', 'cluster.karmada.io/unreachable'];
+
+/** Two lists in one order: by name. */
+export interface Inventory {
+  readonly clusters: PlannedCluster[];
+  readonly states: SiteState[];
+}
+
+/** Git's Clusters and the live ones as one fleet, with the taints and remedy actions that are in force. */
+export function takeInventory(catalog: Catalog, snapshot: Snapshot, problems: Problem[]): Inventory {
+  const forKarmada = snapshot.schedulerName !== undefined;
+  const now = timestamp(snapshot.now);
+  const taintPolicies = catalog.sorted('ClusterTaintPolicy').map(({ object }) => object);
+  const remedies = catalog.all('Remedy').map(({ object }) => object);
+  const policyIds = new Set(taintPolicies.flatMap(({ spec }) => spec.taints.map(taintId)));
+  const members = pairUp(catalog, snapshot.live.clusters);
+  const suspects = vanishedTogether(members.filter(({ removed }) => !removed).map(({ merged }) => merged));
+  const inventory: Inventory = { clusters: [], states: [] };
+  let withheld = false;
+
+  for (const { name, git, before, merged, removed } of members) {
+    const suspect = suspects.has(name);
+    const asked = policyTaints(merged, forKarmada || removed ? [] : taintPolicies, before);
+    // With no taint no timer runs, so clusters that come back one by one each get their full toleration.
+    const wanted = asked.wanted.filter(({ effect }) => !suspect || effect !== 'NoExecute');
+    const live = merged.spec?.taints ?? [];
+    const sources = { live, git: git?.spec?.taints ?? [], wanted, lifted: asked.lifted };
+    const { taints, own } = mergeTaints(sources, removed ? undefined : before.taints, now);
+    const declaration = removed ? undefined : declare(merged, git, taints, own, forKarmada);
+    const annotations = declaration && { ...merged.metadata.annotations, ...declaration.metadata.annotations };
+    const cluster: Cluster = {
+      ...merged,
+      metadata: annotations ? { ...merged.metadata, annotations } : merged.metadata,
+      spec: defined({ ...merged.spec, taints: taints.length > 0 ? taints : undefined }),
+      status: forKarmada ? merged.status : withRemedies(merged, git, remedies, now),
+    };
+    const ready = isReady(cluster);
+    const remedyActions = sortedSet(cluster.status?.remedyActions ?? []);
+    inventory.clusters.push({ name, cluster, declaration, inGit: git !== undefined, removed, ready, remedyActions });
+
+    const isAutomatic = (taint: Taint) =>
+      !own?.git.includes(taintId(taint)) && (policyIds.has(taintId(taint)) || KARMADA_OUTAGE_KEYS.includes(taint.key));
+    withheld ||= suspect && [...asked.wanted, ...taints].some((t) => t.effect === 'NoExecute' && isAutomatic(t));
+    inventory.states.push({
+      facts: factsOf(cluster),
+      taints: taints.map((taint) => ({ ...taint, automatic: isAutomatic(taint) })),
+      ready,
+      removed: removed || merged.metadata.deletionTimestamp !== undefined,
+      suspect,
+      apis: cluster.status?.apiEnablements && apisOf(cluster.status.apiEnablements),
+      capacity: readCapacity(cluster, problems),
+      declaredCapacity: hasDeclaredCapacity(cluster),
+    });
+  }
+  if (withheld) {
+    const message = `More than half of the clusters stopped being ready together (${someOf(sortedSet(suspects))}), so nothing fails over. Check Berth's own network; to move work anyway, add a NoExecute taint in Git.`;
+    problems.push({ severity: 'warning', message });
+  }
+  return inventory;
+}
+
+function pairUp(catalog: Catalog, liveClusters: readonly Cluster[]) {
+  const inGit = new Map(catalog.all('Cluster').map(({ object }) => [object.metadata.name, object]));
+  const onHub = new Map(liveClusters.map((cluster) => [cluster.metadata.name, cluster]));
+  return sortedSet([...inGit.keys(), ...onHub.keys()]).map((name) => {
+    const git = inGit.get(name);
+    const before = declaredOn(onHub.get(name));
+    const removed = !git && before.git !== undefined;
+    return { name, git, before, removed, merged: overlay(name, git, onHub.get(name), before) };
+  });
+}
+
+function readCapacity(cluster: Cluster, problems: Problem[]): Capacity | undefined {
+  try {
+    return cluster.status?.resourceSummary && capacityOf(cluster.status.resourceSummary);
+  } catch (error) {
+    problems.push(warning({ object: cluster }, `is ignored: ${messageOf(error)}.`, ['status', 'resourceSummary']));
+    return undefined;
+  }
+}

@@ -1,0 +1,74 @@
+import type { Demand } from '../item.ts';
+import type { Site } from './site.ts';
+
+/** Replicas by cluster, as pairs of a site's index and a count. Flat, since every pass replays all of them. */
+export type Entries = readonly number[];
+
+/** What is free on each cluster. */
+export class Ledger {
+  readonly #columns = new Map<string, Float64Array>();
+
+  constructor(private readonly sites: readonly Site[]) {}
+
+  /** How many more replicas fit, by site index. */
+  rooms(demand: Demand): Float64Array {
+    const rooms = new Float64Array(this.sites.length).fill(Infinity);
+    for (const [resource, units] of demand) {
+      const free = this.#column(resource);
+      for (let site = 0; site < rooms.length; site++) {
+        rooms[site] = Math.min(rooms[site] as number, Math.max(0, Math.floor((free[site] as number) / units)));
+      }
+    }
+    return rooms;
+  }
+
+  fits(demand: Demand, entries: Entries): boolean {
+    if (entries.length === 0) return true;
+    for (const [resource, units] of demand) {
+      const free = this.#column(resource);
+      for (let at = 0; at < entries.length; at += 2) {
+        const replicas = entries[at + 1] as number;
+        if (replicas > 0 && (free[entries[at] as number] as number) < replicas * units) return false;
+      }
+    }
+    return true;
+  }
+
+  debit(demand: Demand, entries: Entries): void {
+    if (entries.length === 0) return;
+    for (const [resource, units] of demand) {
+      const free = this.#column(resource);
+      for (let at = 0; at < entries.length; at += 2) {
+        const site = entries[at] as number;
+        free[site] = (free[site] as number) - (entries[at + 1] as number) * units;
+      }
+    }
+  }
+
+  /** The resources that a cluster has too little of. */
+  overdrawn({ index }: Site): string[] {
+    return [...this.#columns].filter(([, free]) => (free[index] as number) < 0).map(([resource]) => resource);
+  }
+
+  load({ index, capacity }: Site): number | undefined {
+    if (!capacity) return undefined;
+    let fullest = 0;
+    for (const [resource, total] of capacity.allocatable) {
+      const free = this.#columns.get(resource)?.[index] ?? capacity.free.get(resource) ?? total;
+      if (total > 0) fullest = Math.max(fullest, (total - free) / total);
+    }
+    return fullest;
+  }
+
+  #column(resource: string): Float64Array {
+    let column = this.#columns.get(resource);
+    if (!column) {
+      // Capacity written by hand seldom counts pods, and no manifest asks for them.
+      const unlisted = resource === 'pods' ? Infinity : 0;
+      const freeOn = ({ capacity }: Site) => (capacity ? (capacity.free.get(resource) ?? unlisted) : Infinity);
+      column = Float64Array.from(this.sites, freeOn);
+      this.#columns.set(resource, column);
+    }
+    return column;
+  }
+}

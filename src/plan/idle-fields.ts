@@ -1,0 +1,67 @@
+import { isKind } from '../api/kinds.ts';
+import { SCHEDULER_NAME } from '../api/marks.ts';
+import type { KubeObject } from '../api/object.ts';
+import type { PropagationPolicy } from '../api/policy.ts';
+import type { Problem } from '../api/problem.ts';
+import type { Sourced } from '../api/repository.ts';
+import { AGGREGATED, DUPLICATED, standardStrategy } from './assign/strategies.ts';
+import { remembered } from './collections.ts';
+import { rulesOf } from './rules.ts';
+import { type Path, warning } from './words.ts';
+
+type Idle = readonly [path: Path, why: string];
+
+/** A warning for each field that is set and that Berth does not act on. */
+export const idleFields = remembered((source: Sourced): Problem[] =>
+  [...idleIn(source)].map(([path, why]) => warning(source, `has no effect in Berth: ${why}.`, ['spec', ...path])),
+);
+
+function* idleIn(source: Sourced): Generator<Idle> {
+  const object: KubeObject = source.object;
+  if (isKind(object, 'PropagationPolicy') || isKind(object, 'ClusterPropagationPolicy')) {
+    yield* idleInPolicy(object.spec);
+    yield* idleInPlacement(source as Sourced<PropagationPolicy>);
+  } else if (isKind(object, 'Cluster')) {
+    const { resourceModels, impersonatorSecretRef, taints = [] } = object.spec ?? {};
+    if (resourceModels?.length) yield [['resourceModels'], 'room comes from status.resourceSummary'];
+    if (impersonatorSecretRef) yield [['impersonatorSecretRef'], 'Berth acts as the user of secretRef'];
+    for (const [index, { effect }] of taints.entries()) {
+      if (effect === 'PreferNoSchedule') yield [['taints', index, 'effect'], 'only NoSchedule and NoExecute count'];
+    }
+  } else if (isKind(object, 'MultiClusterService')) {
+    if (object.spec.ports?.length) yield [['ports'], 'all ports of the Service are shared'];
+    if (object.spec.range?.clusterNames?.length) yield [['range'], 'use providerClusters and consumerClusters'];
+  } else if (isKind(object, 'WorkloadRebalancer') && object.spec.ttlSecondsAfterFinished !== undefined) {
+    yield [['ttlSecondsAfterFinished'], 'a rebalancer acts once, and stays until it is removed from Git'];
+  }
+}
+
+function* idleInPolicy(spec: PropagationPolicy['spec']): Generator<Idle> {
+  if (spec.association) yield [['association'], 'use propagateDeps'];
+  if (spec.activationPreference) yield [['activationPreference'], 'a change to a policy applies at once'];
+  if (spec.preemption === 'Never') yield [['preemption'], 'the best policy wins, whichever came first'];
+  if (spec.schedulerName && ![SCHEDULER_NAME, 'default-scheduler'].includes(spec.schedulerName)) {
+    yield [['schedulerName'], 'it chooses a scheduler only under --deliver karmada'];
+  }
+  for (const kind of ['application', 'cluster'] as const) {
+    if (spec.failover?.[kind]?.statePreservation)
+      yield [['failover', kind, 'statePreservation'], 'no state is carried over'];
+  }
+}
+
+function* idleInPlacement(source: Sourced<PropagationPolicy>): Generator<Idle> {
+  const { placement, assigner } = rulesOf(source);
+  const strategy = standardStrategy(placement);
+  if (assigner) return;
+  const weights = placement.replicaScheduling?.weightPreference;
+  const at = ['placement', 'replicaScheduling', 'weightPreference'];
+  if (weights && (strategy === DUPLICATED || strategy === AGGREGATED))
+    yield [at, 'it is for Divided, Weighted replicas'];
+  else if (weights?.dynamicWeight && weights.staticWeightList?.length) {
+    yield [[...at, 'staticWeightList'], 'dynamicWeight replaces it'];
+  }
+  for (const [index, { overflowAffinities }] of placement.clusterAffinities?.entries() ?? []) {
+    if (!overflowAffinities?.length || strategy.overflows) continue;
+    yield [['placement', 'clusterAffinities', index, 'overflowAffinities'], 'it needs dynamic weights or Aggregated'];
+  }
+}

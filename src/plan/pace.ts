@@ -1,0 +1,20 @@
+/** About as many as take a few milliseconds. A unit is one cluster of one binding, looked at once. */
+const UNITS_BETWEEN_PAUSES = 50_000;
+const UNITS_A_STEP = 100;
+
+/** Says when a pass should yield. It counts work, since the planner has no clock. */
+export class Pace {
+  #spent = 0;
+
+  spend(units: number): void {
+    this.#spent += units;
+  }
+
+  /** Counts one step of a loop, which dealt with so many clusters. */
+  due(clusters = 0): boolean {
+    this.#spent += UNITS_A_STEP + clusters;
+    if (this.#spent < UNITS_BETWEEN_PAUSES) return false;
+    this.#spent = 0;
+    return true;
+  }
+}

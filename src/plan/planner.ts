@@ -1,0 +1,82 @@
+import { isDeepStrictEqual } from 'node:util';
+import { compareText } from '../api/object.ts';
+import { compareProblems } from '../api/problem.ts';
+import { Cache } from './cache.ts';
+import { findNamed, NONE, sameItems } from './collections.ts';
+import { keepTrace } from './explain.ts';
+import type { Site } from './fleet/site.ts';
+import { boundClusters, planIngress, planService, serviceKey } from './networking.ts';
+import { Pass } from './pass.ts';
+import type { Entry } from './slot.ts';
+import type { Plan, Snapshot } from './types.ts';
+import { findWarnings } from './warnings.ts';
+
+/** Where everything goes. The same snapshot always gives the same plan. */
+export function plan(snapshot: Snapshot): Plan {
+  return new Planner().plan(snapshot);
+}
+
+/** Plans one snapshot after another, and redoes only what changed. It relies on unchanged inputs being the same objects. */
+export class Planner {
+  #cache?: Cache;
+
+  plan(snapshot: Snapshot): Plan {
+    const steps = this.steps(snapshot);
+    for (;;) {
+      const step = steps.next();
+      if (step.done) return step.value;
+    }
+  }
+
+  /** Yields every few milliseconds of work, so that the caller can let other things run. */
+  *steps(snapshot: Snapshot): Generator<void, Plan> {
+    const pass = new Pass(snapshot, this.#cacheFor(snapshot));
+    const ledger = yield* pass.run();
+    const problems = [...pass.problems, ...(yield* findWarnings(pass, ledger))];
+    const { entries, stored } = pass.binder;
+    let replanAt = Infinity;
+    for (const entry of entries.values()) {
+      problems.push(...entry.problems);
+      replanAt = Math.min(replanAt, entry.makings.placed?.decision.timer ?? Infinity);
+    }
+    const { sites } = pass.survey.fleet;
+    const clusters = pass.clusters.map((cluster, index) => ({ ...cluster, load: ledger.load(sites[index] as Site) }));
+    const locate = (key: string) => {
+      const karmadas = snapshot.schedulerName !== undefined && stored.get(key);
+      return entries.get(key)?.binding.clusters ?? (karmadas ? boundClusters(karmadas) : undefined);
+    };
+    const result: Plan = {
+      bindings: [...entries.values()].map(({ binding }) => binding).sort((a, b) => compareText(a.key, b.key)),
+      clusters,
+      services: pass.catalog
+        .sorted('MultiClusterService')
+        .map(({ object }) =>
+          planService(object, clusters, locate(serviceKey(object.metadata.namespace, object.metadata.name))),
+        ),
+      ingresses: pass.catalog.sorted('MultiClusterIngress').map(({ object }) => planIngress(object, clusters, locate)),
+      problems: problems.sort(compareProblems),
+      replanAt: replanAt === Infinity ? undefined : replanAt,
+      render: renderFrom(entries),
+    };
+    keepTrace(result, pass);
+    return result;
+  }
+
+  #cacheFor({ repository: { config }, plugins = NONE }: Snapshot): Cache {
+    const known = this.#cache;
+    if (known && sameItems(known.plugins, plugins) && isDeepStrictEqual(known.kinds, config.kinds)) return known;
+    this.#cache = new Cache(config.kinds, [...plugins]);
+    return this.#cache;
+  }
+}
+
+function renderFrom(entries: ReadonlyMap<string, Entry>): Plan['render'] {
+  return ({ key, clusters }, cluster, replicas) => {
+    const entry = entries.get(key);
+    if (!entry?.renderer) return { held: 'Its manifest is not in the repository.' };
+    return entry.renderer.render(entry.overrides.on(entry.makings.fleet, cluster), {
+      replicas: replicas ?? findNamed(clusters, cluster)?.replicas,
+      completions: entry.completions?.get(cluster),
+    });
+  };
+}

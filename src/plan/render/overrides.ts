@@ -1,0 +1,55 @@
+import type { ClusterAffinity } from '../../api/common.ts';
+import type { OverridePolicy, Overriders } from '../../api/override.ts';
+import type { Sourced } from '../../api/repository.ts';
+import { matchesCluster } from '../../api/selectors.ts';
+import { obtain, remembered } from '../collections.ts';
+import type { Fleet } from '../fleet/site.ts';
+import type { Path } from '../words.ts';
+
+export interface OverrideRule {
+  readonly policy: Sourced<OverridePolicy>;
+  /** Where the policy has it. */
+  readonly path: Path;
+  readonly targetCluster?: ClusterAffinity;
+  readonly overriders: Overriders;
+}
+
+export const overrideRulesOf = remembered((policy: Sourced<OverridePolicy>): OverrideRule[] => {
+  const { overrideRules, targetCluster, overriders } = policy.object.spec;
+  if (overrideRules?.length) {
+    return overrideRules.map((rule, index) => ({ ...rule, policy, path: ['spec', 'overrideRules', index] }));
+  }
+  return overriders ? [{ policy, path: ['spec'], targetCluster, overriders }] : [];
+});
+
+/**
+ * A sequence of rules. Equal sequences are one object, so that it can be a key and be compared at once: a tree of
+ * weak links, whose branches go when their policy does.
+ */
+export class Chain {
+  readonly #longer = new WeakMap<OverrideRule, Chain>();
+  readonly #onClusters = new WeakMap<Fleet, Map<string, Chain>>();
+
+  constructor(
+    readonly rules: readonly OverrideRule[] = [],
+    private readonly root?: Chain,
+  ) {}
+
+  with(rules: readonly OverrideRule[]): Chain {
+    return rules.reduce<Chain>(
+      (chain, rule) => obtain(chain.#longer, rule, () => new Chain([...chain.rules, rule], chain.root ?? chain)),
+      this,
+    );
+  }
+
+  /** Those of its rules that apply on a cluster. */
+  on(fleet: Fleet, name: string): Chain {
+    const { root } = this;
+    if (!root) return this;
+    const known = obtain(this.#onClusters, fleet, () => new Map<string, Chain>());
+    return obtain(known, name, () => {
+      const facts = fleet.byName.get(name)?.facts ?? { name, zones: [], labels: {} };
+      return root.with(this.rules.filter(({ targetCluster }) => matchesCluster(targetCluster, facts)));
+    });
+  }
+}

@@ -1,0 +1,96 @@
+import type { Target } from '../../api/binding.ts';
+import { describe, type KubeObject, refOf, valueAt } from '../../api/object.ts';
+import { messageOf, type Problem } from '../../api/problem.ts';
+import type { Sourced } from '../../api/repository.ts';
+import { webster } from '../assign/webster.ts';
+import { append, NONE, obtain, sumOf } from '../collections.ts';
+import type { Fleet } from '../fleet/site.ts';
+import { hashText, tieOf } from '../hash.ts';
+import type { Item } from '../item.ts';
+import type { Rendered } from '../types.ts';
+import { someOf, warning } from '../words.ts';
+import { withoutForeignMarks } from './marks.ts';
+import { type Change, override } from './overriders.ts';
+import type { Chain, OverrideRule } from './overrides.ts';
+import { withValue } from './patch.ts';
+
+const COMPLETIONS = ['spec', 'completions'];
+const IDENTITY = [['apiVersion'], ['kind'], ['metadata', 'name'], ['metadata', 'namespace']];
+
+/** One cluster's part of an object. */
+export interface Portion {
+  readonly replicas?: number;
+  readonly completions?: number;
+}
+
+/** Makes one object's manifests. Clusters with the same rules and portion share one, for as long as it is wanted. */
+export class Renderer {
+  readonly #made = new WeakMap<Chain, Map<string, Rendered>>();
+
+  constructor(
+    private readonly item: Item,
+    private readonly source: Sourced,
+  ) {}
+
+  render(chain: Chain, portion: Portion): Rendered {
+    const made = obtain(this.#made, chain, () => new Map<string, Rendered>());
+    return obtain(made, `${portion.replicas} ${portion.completions}`, () => this.trace(chain, portion));
+  }
+
+  /** Renders anew, and tells of each change. */
+  trace({ rules }: Chain, portion: Portion, onChange?: (rule: OverrideRule, change: Change) => void): Rendered {
+    const { replicasPath, podSpecPath } = this.item;
+    const { object } = this.source;
+    let manifest: KubeObject = withoutForeignMarks(object);
+    if (replicasPath && portion.replicas !== undefined) manifest = withValue(manifest, replicasPath, portion.replicas);
+    if (portion.completions !== undefined) manifest = withValue(manifest, COMPLETIONS, portion.completions);
+    for (const rule of rules) {
+      try {
+        manifest = override(manifest, rule.overriders, podSpecPath, onChange && ((change) => onChange(rule, change)));
+        // The binding records the object by its name, so a renamed copy could never be removed.
+        const renamed = IDENTITY.find((path) => valueAt(manifest, path) !== valueAt(object, path));
+        if (renamed) throw new Error(`an override may not change ${renamed.join('.')}`);
+      } catch (error) {
+        return { held: `${describe(refOf(rule.policy.object))} does not apply: ${messageOf(error)}.` };
+      }
+    }
+    return { manifest };
+  }
+
+  /** A divided Job's completions by cluster, in proportion to its parallelism. */
+  completions(clusters: readonly Target[]): ReadonlyMap<string, number> | undefined {
+    const total = this.item.type === 'Job.batch' && valueAt(this.source.object, COMPLETIONS);
+    if (typeof total !== 'number' || !Number.isInteger(total)) return undefined;
+    const idle = clusters.every(({ replicas }) => !replicas);
+    const seats = clusters.map(({ name, replicas = 0 }) => {
+      const tie = tieOf(hashText(this.item.key), hashText(name));
+      return { weight: idle ? 1 : replicas, least: 0, most: Infinity, current: 0, score: 0, tie };
+    });
+    const shares = webster(total, seats);
+    return new Map(clusters.map(({ name }, index) => [name, shares[index] ?? 0]));
+  }
+
+  /** Renders every copy that has overrides, to find those that are held and counts that no longer add up. */
+  check(
+    chain: Chain,
+    fleet: Fleet,
+    clusters: readonly Target[],
+    completions?: ReadonlyMap<string, number>,
+  ): readonly Problem[] {
+    if (chain.rules.length === 0) return NONE;
+    const { replicasPath } = this.item;
+    const held = new Map<string, string[]>();
+    let delivered = 0;
+    for (const { name, replicas } of clusters) {
+      const rendered = this.render(chain.on(fleet, name), { replicas, completions: completions?.get(name) });
+      if ('held' in rendered) append(held, rendered.held, name);
+      const count = 'manifest' in rendered && replicasPath && valueAt(rendered.manifest, replicasPath);
+      delivered += typeof count === 'number' ? count : (replicas ?? 0);
+    }
+    const problems = [...held].map(([why, names]) => warning(this.source, `is held on ${someOf(names)}. ${why}`));
+    const planned = sumOf(clusters, ({ replicas = 0 }) => replicas);
+    if (delivered === planned) return problems;
+    const text = `overrides bring its replicas to ${delivered} in all, not the ${planned} that were placed.`;
+    return [...problems, warning(this.source, text)];
+  }
+}

@@ -1,0 +1,88 @@
+import { type Assignment, assign, type Request } from '../assign/call.ts';
+import { byMerit, capacityOf, ceilingOf } from '../assign/shares.ts';
+import type { Strategy } from '../assign/strategies.ts';
+import { descending, sumOf } from '../collections.ts';
+import { guarded, Refusal } from '../refusal.ts';
+import { chooseForMinimums, chooseWithinMaximums, exceedsMaximum, type Goal, spreadRefusal } from '../spread/choose.ts';
+import { type Constraint, constraintsOf, constraintText, firstBroken } from '../spread/constraints.ts';
+import { plural } from '../words.ts';
+import type { Candidate } from './candidate.ts';
+
+const ONE_CLUSTER = constraintsOf({ spreadConstraints: [{ maxGroups: 1 }] });
+
+export interface Division {
+  readonly strategy: Strategy;
+  readonly request: Request;
+  readonly constraints: readonly Constraint[];
+}
+
+/** Selects among candidates, sorted by name, and gives them their shares, so that every spread constraint holds. */
+export function divide(division: Division, candidates: readonly Candidate[]): Assignment | Refusal {
+  const { strategy, request, constraints } = division;
+  const goal: Goal = {
+    constraints: strategy.single && constraints.length > 0 ? [...constraints, ...ONE_CLUSTER] : constraints,
+    replicas: strategy.whole ? undefined : request.replicas,
+    capacityOf: strategy.withinRoom ? capacityOf : ceilingOf,
+  };
+  const room = sumOf(candidates, goal.capacityOf);
+  if (room < (goal.replicas ?? 0)) return tooLittleRoom(division, room);
+  if (constraints.length === 0) return assign(strategy, request, candidates);
+
+  const pool = candidates.filter((candidate) => goal.capacityOf(candidate) > 0);
+  const ranked = exceedsMaximum(goal, pool) ? rank(division, pool) : undefined;
+  if (ranked instanceof Refusal) return ranked;
+  const chosen = ranked ? chooseWithinMaximums(goal, ranked) : pool;
+  if (chosen instanceof Refusal) return chosen;
+  return meetMinimums(division, goal, ranked ? chosen.sort((a, b) => a.site.index - b.site.index) : chosen);
+}
+
+function tooLittleRoom({ strategy, request }: Division, room: number): Refusal {
+  const wanted = plural(request.replicas, 'replica');
+  const message = strategy.withinRoom
+    ? `Too little room: it needs ${wanted}, and its clusters can hold ${room}.`
+    : `It needs ${wanted}, and its clusters hold ${room} and take nothing new.`;
+  return new Refusal('Unschedulable', message);
+}
+
+function rank({ strategy, request }: Division, pool: readonly Candidate[]): Candidate[] | Refusal {
+  return guarded(`The assigner ${strategy.name}`, () =>
+    pool
+      .map((cluster) => ({ cluster, preference: strategy.preference?.(cluster, request.options) ?? 0 }))
+      .sort(
+        (a, b) =>
+          Number(b.cluster.holds) - Number(a.cluster.holds) ||
+          a.cluster.tier - b.cluster.tier ||
+          descending(a.preference, b.preference) ||
+          byMerit(a.cluster, b.cluster),
+      )
+      .map(({ cluster }) => cluster),
+  );
+}
+
+/** The strategy's own answer stands if it is spread enough. Otherwise it is asked again, with minimums. */
+function meetMinimums(division: Division, goal: Goal, allowed: readonly Candidate[]): Assignment | Refusal {
+  const { strategy, request, constraints } = division;
+  const brokenBy = (shares: Assignment) =>
+    firstBroken(
+      constraints,
+      allowed.filter(({ name }) => shares.has(name)),
+    );
+  if (firstBroken(constraints, allowed)) return spreadRefusal(goal, allowed, 'impossible');
+  const free = assign(strategy, request, allowed);
+  if (free instanceof Refusal || !brokenBy(free)) return free;
+
+  const ranked = rank(division, allowed);
+  if (ranked instanceof Refusal) return ranked;
+  const shareOf = ({ name }: Candidate) => free.get(name) ?? 0;
+  const core = chooseForMinimums(
+    goal,
+    ranked.sort((a, b) => shareOf(b) - shareOf(a) || Number(b.holds) - Number(a.holds) || b.weight - a.weight),
+  );
+  if (core instanceof Refusal) return core;
+  const withMinimums = allowed.map((cluster) => (core.has(cluster) ? { ...cluster, minimum: 1 } : cluster));
+  const shares = assign(strategy, request, withMinimums);
+  const broken = !(shares instanceof Refusal) && brokenBy(shares);
+  if (!broken) return shares;
+  const message = `The assigner ${strategy.name} failed: its shares break the ${constraintText(broken)}.`;
+  return new Refusal('SchedulerError', message);
+}

@@ -1,0 +1,95 @@
+import { NONE, sortedSet } from '../collections.ts';
+import type { Memory } from '../memory.ts';
+import type { Departure } from '../types.ts';
+import type { Bar } from './filters.ts';
+import type { Job } from './job.ts';
+import type { Survey } from './survey.ts';
+
+const UNHEALTHY: Bar = {
+  filter: 'failover',
+  why: 'has run it unhealthy for longer than its policy tolerates',
+  failover: 'unhealthy',
+};
+export const AVOIDED: Bar = { filter: 'failover', why: 'is avoided since a failover, until a rebalance' };
+
+/** Clusters that an attempt does without. */
+export type Shunned = ReadonlyMap<string, Bar>;
+
+const NOBODY: Shunned = new Map();
+
+/** The clusters that an object leaves, or stays away from, because of a failure. */
+export class Failover {
+  /** Clusters whose copy has been unhealthy for too long. */
+  readonly failing: readonly string[];
+  /** When the next copy's toleration ends. */
+  readonly deadline: number;
+  readonly #left: { readonly tainted: readonly string[]; readonly unhealthy: readonly string[] };
+
+  constructor(
+    private readonly job: Job,
+    { fleet, now }: Survey,
+    holds: ReadonlyMap<string, number>,
+  ) {
+    // What an unreachable cluster last said of its copy is old news.
+    const watched = job.unhealthy?.filter(([name]) => holds.has(name) && fleet.byName.get(name)?.ready) ?? NONE;
+    this.failing = watched.filter(([, deadline]) => deadline <= now).map(([name]) => name);
+    this.deadline = Math.min(...watched.map(([, deadline]) => (deadline > now ? deadline : Infinity)));
+    const { failedOver } = job.memory;
+    const remembered = !job.fresh && failedOver?.placement === job.rules.placementId ? failedOver : undefined;
+    const stillAway = (names: readonly string[] = NONE) => names.filter((n) => fleet.byName.has(n) && !holds.has(n));
+    this.#left = { tainted: stillAway(remembered?.tainted), unhealthy: stillAway(remembered?.unhealthy) };
+  }
+
+  /**
+   * What to do without, in rounds that are each tried under every affinity term, from the wanted to the bearable.
+   * An unhealthy copy never moves to where it was unhealthy before, or a bad image would circle the fleet for ever.
+   */
+  rounds(): Shunned[][] {
+    const { tainted, unhealthy } = this.#left;
+    const shun = (avoided: readonly string[], failing: readonly string[] = NONE): Shunned =>
+      new Map([...avoided.map((name) => [name, AVOIDED] as const), ...failing.map((n) => [n, UNHEALTHY] as const)]);
+    const left = [...tainted, ...unhealthy];
+    const staying = left.length > 0 ? [shun(left), NOBODY] : [NOBODY];
+    return this.failing.length > 0 ? [[shun(left, this.failing), shun(unhealthy, this.failing)], staying] : [staying];
+  }
+
+  barOn(cluster: string): Bar | undefined {
+    return this.failing.includes(cluster) ? UNHEALTHY : undefined;
+  }
+
+  /** What the next plan has to know. `leaving` gives the bar on each cluster that the object leaves. */
+  remember(placed: ReadonlyMap<string, unknown>, leaving: ReadonlyMap<string, Bar>): Memory['failedOver'] {
+    const names = (cause: 'tainted' | 'unhealthy') =>
+      sortedSet([
+        ...this.#left[cause].filter((name) => !placed.has(name)),
+        ...[...leaving].filter(([, { failover }]) => failover === cause).map(([name]) => name),
+      ]);
+    // An object with no replicas is no work to move back, and what returns may need it there.
+    const tainted = this.job.item.replicas === undefined ? [] : names('tainted');
+    const unhealthy = names('unhealthy');
+    if (tainted.length + unhealthy.length === 0) return undefined;
+    return { placement: this.job.rules.placementId, tainted, unhealthy };
+  }
+}
+
+const PURGE_MODES = {
+  Directly: 'Directly',
+  Immediately: 'Directly',
+  Gracefully: 'Gracefully',
+  Graciously: 'Gracefully',
+  Never: 'Never',
+} as const;
+
+export function departureOf({ rules }: Job, cluster: string, { filter, why, failover }: Bar): Departure {
+  const { application, cluster: onTaint } = rules.settings.failover ?? {};
+  const message = `${cluster} ${why}.`;
+  if (failover === 'unhealthy') {
+    const purgeMode = PURGE_MODES[application?.purgeMode ?? 'Gracefully'];
+    return { cluster, reason: 'ApplicationFailure', message, purgeMode };
+  }
+  if (filter === 'taint') {
+    return { cluster, reason: 'TaintUntolerated', message, purgeMode: onTaint?.purgeMode ?? 'Gracefully' };
+  }
+  const reason = filter === 'removed' ? 'ClusterRemoved' : 'PlacementChanged';
+  return { cluster, reason, message, purgeMode: 'Gracefully' };
+}

@@ -1,0 +1,49 @@
+import type { Placement } from '../../api/policy.ts';
+import type { Site, SiteTaint } from '../fleet/site.ts';
+
+type Tolerations = NonNullable<Placement['clusterTolerations']>;
+
+/** What a cluster's taints mean under one list of tolerations. */
+export interface TaintVerdict {
+  /** The gravest taint that is not tolerated now: a drain, then a failover, then one that only keeps work out. */
+  readonly taint?: SiteTaint;
+  /** When the first toleration of a NoExecute taint runs out. */
+  readonly deadline: number;
+}
+
+export const UNTAINTED: TaintVerdict = { deadline: Infinity };
+
+const gravity = (taint: SiteTaint | undefined) =>
+  !taint ? 0 : taint.effect !== 'NoExecute' ? 1 : taint.automatic ? 2 : 3;
+
+export function judgeTaints({ taints }: Site, tolerations: Tolerations, now: number): TaintVerdict {
+  if (taints.length === 0) return UNTAINTED;
+  let gravest: SiteTaint | undefined;
+  let deadline = Infinity;
+  for (const taint of taints) {
+    const until = toleratedUntil(taint, tolerations, now);
+    if (until > now) deadline = Math.min(deadline, until);
+    else if (gravity(taint) > gravity(gravest)) gravest = taint;
+  }
+  return { taint: gravest, deadline };
+}
+
+function toleratedUntil(taint: SiteTaint, tolerations: Tolerations, now: number): number {
+  if (taint.effect === 'PreferNoSchedule') return Infinity;
+  const matching = tolerations.filter(
+    ({ key, operator, value, effect }) =>
+      (!effect || effect === taint.effect) &&
+      (!key || key === taint.key) &&
+      (operator === 'Exists' || (value ?? '') === (taint.value ?? '')),
+  );
+  if (matching.length === 0) return -Infinity;
+  if (taint.effect !== 'NoExecute') return Infinity;
+  // As in Kubernetes, the shortest limit counts.
+  const seconds = Math.min(...matching.map(({ tolerationSeconds = Infinity }) => tolerationSeconds));
+  const added = Date.parse(taint.timeAdded ?? '');
+  return seconds <= 0 ? -Infinity : (Number.isNaN(added) ? now : added) + seconds * 1000;
+}
+
+export function taintText({ key, value, effect }: SiteTaint): string {
+  return `${key}${value ? `=${value}` : ''}:${effect}`;
+}

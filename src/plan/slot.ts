@@ -1,0 +1,118 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Binding } from '../api/binding.ts';
+import type { OverridePolicy } from '../api/override.ts';
+import type { PropagationPolicy } from '../api/policy.ts';
+import type { Problem } from '../api/problem.ts';
+import { type Makings, makeBinding } from './binding.ts';
+import { NONE, sameItems } from './collections.ts';
+import type { Item } from './item.ts';
+import { type Match, rankClaims, rankOverrides, type SelectorIndex } from './match.ts';
+import { bindingName } from './names.ts';
+import { type Chain, overrideRulesOf } from './render/overrides.ts';
+import { Renderer } from './render/renderer.ts';
+import type { Rules } from './rules.ts';
+import { type Circumstances, type Job, makeJob } from './schedule/job.ts';
+import { sameTargets } from './targets.ts';
+import type { PlannedBinding } from './types.ts';
+import { warning } from './words.ts';
+
+/** A binding with what it takes to render and explain it. Never edited, so an older plan goes on working. */
+export interface Entry {
+  readonly binding: PlannedBinding;
+  readonly makings: Makings;
+  readonly renderer?: Renderer;
+  /** Every override rule that selects the object. */
+  readonly overrides: Chain;
+  readonly completions?: ReadonlyMap<string, number>;
+  readonly problems: readonly Problem[];
+}
+
+/** Keeps the last result for as long as the inputs are the same objects. */
+class Last<T> {
+  #inputs: readonly unknown[] = NONE;
+  #result?: T;
+
+  for(inputs: readonly unknown[], compute: () => T): T {
+    if (!sameItems(this.#inputs, inputs)) {
+      this.#result = compute();
+      this.#inputs = inputs;
+    }
+    return this.#result as T;
+  }
+}
+
+/** What a Planner knows of one object, for as long as that object is unchanged. */
+export class Slot {
+  readonly plainName: string;
+  readonly #renderer?: Renderer;
+  readonly #claims = new Last<readonly Match<PropagationPolicy>[]>();
+  readonly #overrides = new Last<{ matches: readonly Match<OverridePolicy>[]; chain: Chain }>();
+  readonly #rules = new Last<Rules>();
+  readonly #job = new Last<Job>();
+  #entry?: Entry;
+
+  constructor(readonly item: Item) {
+    this.plainName = bindingName(item.resource);
+    this.#renderer = item.source && new Renderer(item, item.source);
+  }
+
+  /** Every selector that matches. */
+  claims(index: SelectorIndex<PropagationPolicy>): readonly Match<PropagationPolicy>[] {
+    return this.#claims.for([index], () => (this.item.source ? index.matches(this.item.source.object) : NONE));
+  }
+
+  policy(index: SelectorIndex<PropagationPolicy>) {
+    return rankClaims(this.claims(index))[0]?.policy;
+  }
+
+  overrides(index: SelectorIndex<OverridePolicy>, root: Chain) {
+    return this.#overrides.for([index], () => {
+      const matches = this.item.source ? index.matches(this.item.source.object) : NONE;
+      return { matches, chain: root.with(rankOverrides(matches).flatMap(overrideRulesOf)) };
+    });
+  }
+
+  /** Rules that are not simply a policy's, made from these inputs. */
+  rules(inputs: readonly unknown[], make: () => Rules): Rules {
+    return this.#rules.for(inputs, make);
+  }
+
+  job(rules: Rules, stored: Binding | undefined, circumstances: Circumstances | undefined): Job {
+    const inputs = [rules, stored?.spec, stored?.metadata.annotations, circumstances && JSON.stringify(circumstances)];
+    return this.#job.for(inputs, () => makeJob(this.item, rules, stored, circumstances ?? {}));
+  }
+
+  entry(makings: Makings, overrides: Chain): Entry {
+    const known = this.#entry;
+    if (known?.overrides === overrides && sameMakings(known.makings, makings)) return known;
+    const made = makeBinding(makings);
+    const { fleet, placed, item } = makings;
+    const rendersAlike = (old: Entry) =>
+      made.clusters.every(({ name }) => old.overrides.on(old.makings.fleet, name) === overrides.on(fleet, name));
+    const binding = known && sameBinding(known.binding, made) && rendersAlike(known) ? known.binding : made;
+    const renderer = this.#renderer;
+    const completions = placed?.decision.divided ? renderer?.completions(binding.clusters) : undefined;
+    const source = item.source ?? { object: binding.record };
+    const problems = [
+      ...(placed?.decision.warnings ?? NONE).map((text) => warning(source, text)),
+      ...(renderer?.check(overrides, fleet, binding.clusters, completions) ?? NONE),
+    ];
+    this.#entry = { binding, makings, renderer, overrides, completions, problems };
+    return this.#entry;
+  }
+}
+
+function sameMakings(a: Makings, b: Makings): boolean {
+  const same = a.placed === b.placed && a.fleet === b.fleet && a.earlier === b.earlier && a.name === b.name;
+  return same && sameItems(a.leaders, b.leaders);
+}
+
+function sameBinding(a: PlannedBinding, b: PlannedBinding): boolean {
+  // The long lists are compared once, and by hand.
+  const brief = ({ record, ...rest }: PlannedBinding) => ({
+    ...rest,
+    clusters: NONE,
+    record: { ...record, spec: { ...record.spec, clusters: NONE } },
+  });
+  return sameTargets(a.clusters, b.clusters) && isDeepStrictEqual(brief(a), brief(b));
+}

@@ -1,0 +1,142 @@
+import type { ResourceSelector } from '../api/common.ts';
+import { describe } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import type { Sourced } from '../api/repository.ts';
+import { didYouMean } from '../api/suggest.ts';
+import { groupBy, NONE, obtain, remembered } from './collections.ts';
+import type { Ledger } from './fleet/ledger.ts';
+import { idleFields } from './idle-fields.ts';
+import { workloadKeys } from './intake.ts';
+import { backendsOf, serviceKey } from './networking.ts';
+import type { Pass } from './pass.ts';
+import { type Path, someOf, warning } from './words.ts';
+
+const NAME_LISTS = new Set(['clusterNames', 'exclude', 'serviceProvisionClusters', 'serviceConsumptionClusters']);
+const CLUSTER_LISTS = new Set(['providerClusters', 'consumerClusters']);
+const FREE_FORM = new Set(['overriders', 'matchLabels', 'resourceSelectors']);
+
+/** Finding a field's line parses its file again, so each warning about a field is made once. */
+const madeFor = remembered((_: Sourced) => new Map<string, Problem>());
+const fieldWarning = (source: Sourced, text: string, path: Path): Problem =>
+  obtain(madeFor(source), `${path} ${text}`, () => warning(source, text, path));
+
+const clustersNamedBy = remembered(({ object }: Sourced) => {
+  const found: { name: string; path: Path }[] = [];
+  const visit = (value: unknown, path: Path): void => {
+    if (typeof value !== 'object' || value === null) return;
+    for (const [key, child] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+      if (NAME_LISTS.has(key as string) || CLUSTER_LISTS.has(key as string)) {
+        for (const [index, entry] of child.entries())
+          found.push({ name: entry.name ?? entry, path: [...path, key, index] });
+      } else if (typeof child === 'object' && !FREE_FORM.has(key as string)) visit(child, [...path, key]);
+    }
+  };
+  visit(object.spec, ['spec']);
+  return found;
+});
+
+/** What is probably a mistake, though it can be planned. */
+export function* findWarnings(pass: Pass, ledger: Ledger): Generator<void, Problem[]> {
+  const { catalog, survey, pace } = pass;
+  const problems = [...overCapacity(pass, ledger)];
+  const { byName } = survey.fleet;
+  const suggestions = new Map<string, string>();
+  const others = catalog.all('Cluster', 'ClusterTaintPolicy', 'Remedy', 'WorkloadRebalancer', 'MultiClusterService');
+  for (const source of [...pass.policies.policies, ...pass.overrides.policies, ...others]) {
+    for (const { name, path } of byName.size > 0 ? clustersNamedBy(source) : NONE) {
+      if (byName.has(name)) continue;
+      const advice = obtain(suggestions, name, () => didYouMean(name, byName.keys()));
+      problems.push(fieldWarning(source, `names the cluster ${name}, which does not exist.${advice}`, path));
+    }
+    if (pass.snapshot.schedulerName === undefined) problems.push(...idleFields(source));
+    if (pace.due()) yield;
+  }
+  // Under Karmada the repository need not hold the workloads that its policies are for.
+  if (pass.snapshot.schedulerName !== undefined) return problems;
+  return [...problems, ...(yield* unmatched(pass)), ...danglingReferences(pass)];
+}
+
+function* unmatched(pass: Pass): Generator<void, Problem[]> {
+  const { policies, overrides, binder, cache, pace } = pass;
+  const problems: Problem[] = [];
+  const used = new Set<ResourceSelector | undefined>();
+  for (const slot of pass.slots.values()) {
+    for (const { selector } of slot.claims(policies)) used.add(selector);
+    for (const { selector } of slot.overrides(overrides, cache.noOverrides).matches) used.add(selector);
+    if (slot.item.source && !binder.entries.has(slot.item.key) && slot.item.resource.kind !== 'PriorityClass') {
+      problems.push(warning(slot.item.source, 'no policy selects it, so it goes to no cluster.'));
+    }
+    if (pace.due()) yield;
+  }
+  let byKind: Map<string, Sourced[]> | undefined;
+  for (const source of [...policies.policies, ...overrides.policies]) {
+    source.object.spec.resourceSelectors?.forEach((selector, index) => {
+      if (used.has(selector)) return;
+      byKind ??= groupBy(pass.catalog.manifests, ({ object }) => object.kind);
+      // Each hint reads all objects of a kind, which a repository with thousands of such selectors cannot afford.
+      const hint = problems.length < 200 ? selectorHint(source, selector, byKind) : '';
+      problems.push(fieldWarning(source, `matches no object.${hint}`, ['spec', 'resourceSelectors', index]));
+    });
+    if (pace.due()) yield;
+  }
+  return problems;
+}
+
+function selectorHint(policy: Sourced, selector: ResourceSelector, byKind: ReadonlyMap<string, Sourced[]>): string {
+  const ofKind = byKind.get(selector.kind)?.map(({ object }) => object);
+  if (!ofKind) return didYouMean(selector.kind, byKind.keys());
+  const versions = new Set(ofKind.map(({ apiVersion }) => apiVersion));
+  if (!versions.has(selector.apiVersion)) return ` That kind has apiVersion ${someOf([...versions].sort())} here.`;
+  const namespace = policy.object.metadata.namespace ?? selector.namespace;
+  const inScope = ofKind.filter(({ metadata }) => !namespace || metadata.namespace === namespace);
+  if (inScope.length === 0) return ` There is no ${selector.kind} in the namespace ${namespace}.`;
+  const names = inScope.map(({ metadata }) => metadata.name).filter((name) => name !== selector.name);
+  return selector.name ? didYouMean(selector.name, names) : '';
+}
+
+function* danglingReferences({ catalog, binder, intake, policies }: Pass): Generator<Problem> {
+  const isPlaced = (key: string) => binder.entries.has(key);
+  for (const source of catalog.all('MultiClusterService')) {
+    const { namespace, name } = source.object.metadata;
+    if (!isPlaced(serviceKey(namespace, name))) yield warning(source, 'the repository has no Service of its name.');
+  }
+  for (const source of catalog.all('MultiClusterIngress')) {
+    for (const name of backendsOf(source.object)) {
+      if (isPlaced(serviceKey(source.object.metadata.namespace, name))) continue;
+      yield warning(source, `its backend, the Service ${name}, is placed nowhere.`);
+    }
+  }
+  for (const source of catalog.all('WorkloadRebalancer')) {
+    for (const [index, workload] of source.object.spec.workloads.entries()) {
+      if (workloadKeys(workload).some(isPlaced)) continue;
+      yield fieldWarning(source, 'is no object that Berth places.', ['spec', 'workloads', index]);
+    }
+  }
+  for (const source of policies.policies) {
+    const name = source.object.spec.schedulePriority?.priorityClassName;
+    if (name === undefined || intake.priorities.has(name)) continue;
+    const text = `names no PriorityClass of the repository, and counts as 0.${didYouMean(name, intake.priorities.keys())}`;
+    yield fieldWarning(source, text, ['spec', 'schedulePriority', 'priorityClassName']);
+  }
+}
+
+function* overCapacity({ survey, binder }: Pass, ledger: Ledger): Generator<Problem> {
+  const short = new Map(survey.fleet.sites.map((site) => [site.name, ledger.overdrawn(site).sort()]));
+  for (const [name, resources] of short) if (resources.length === 0) short.delete(name);
+  if (short.size === 0) return;
+  const users = new Map([...short.keys()].map((name): [string, string[]] => [name, []]));
+  for (const { binding, makings } of binder.entries.values()) {
+    const label = describe(binding.resource);
+    for (const { name, replicas } of binding.clusters) {
+      const lacking = short.get(name);
+      if (replicas && lacking && makings.item.demand.some(([resource]) => lacking.includes(resource))) {
+        users.get(name)?.push(label);
+      }
+    }
+  }
+  for (const [name, workloads] of users) {
+    if (workloads.length === 0) continue;
+    const message = `Cluster ${name}: over capacity, with too little room in ${short.get(name)?.join(', ')} for all that is placed there (${someOf(workloads, 3)}). Duplicated and static weights do not look at room.`;
+    yield { severity: 'warning', message };
+  }
+}

@@ -1,0 +1,27 @@
+import { describe, refOf } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import type { Sourced } from '../api/repository.ts';
+
+export type Path = readonly (string | number)[];
+
+function pathText(path: Path): string {
+  return path.map((step, index) => (typeof step === 'number' ? `[${step}]` : `${index ? '.' : ''}${step}`)).join('');
+}
+
+/** With a path, `text` finishes the sentence that the field's name begins. */
+export function warning({ object, file, line, lineOf }: Sourced, text: string, path?: Path): Problem {
+  return {
+    severity: 'warning',
+    file,
+    line: (path && lineOf?.(path)) ?? line,
+    message: `${describe(refOf(object))}: ${path ? `${pathText(path)} ` : ''}${text}`,
+  };
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function someOf(names: readonly string[], most = 5): string {
+  return names.length > most ? `${names.slice(0, most).join(', ')} and ${names.length - most} more` : names.join(', ');
+}
