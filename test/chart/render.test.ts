@@ -1,0 +1,68 @@
+import { expect, test } from 'vitest';
+import { berth } from '../support/cli.ts';
+import { helm, parseAll } from './helm.ts';
+
+const render = async (values) => parseAll(await helm('template berth', values, '--namespace=ops'));
+const ofKind = (objects, kind) => objects.find((object) => object.kind === kind);
+const podOf = (objects) => ofKind(objects, 'Deployment').spec.template.spec;
+const secret = { name: 'berth' };
+
+const EVERYTHING = {
+  git: { tokenSecret: secret, sshSecret: secret, deployTokenSecret: secret, username: 'a', resync: '0 * * * *' },
+  hub: { kubeconfigSecret: secret },
+  forge: { kind: 'gitea', url: 'https://git.example.com', tokenSecret: secret },
+  webhook: { signingSecret: secret, ingress: { enabled: true, host: 'berth.example.com', tlsSecretName: 'tls' } },
+  plugins: { configMap: 'plugins', files: ['a.mjs'] },
+  allow: { exec: true, remoteBases: true, outside: true },
+  karmada: { ingressStatus: false },
+  decisionsNamespace: 'argocd',
+  dryRun: true,
+  serviceMonitor: { enabled: true, labels: { release: 'prometheus' } },
+  alerts: { enabled: true },
+};
+
+test('in each mode, with everything on, it lints and passes only flags that the daemon has', async () => {
+  const known = (await berth(['run', '--help'])).stdout.match(/^ +--[a-z-]+/gm).map((flag) => flag.trim());
+  for (const deliver of ['direct', 'git', 'karmada']) {
+    expect(await helm('lint --strict', { ...EVERYTHING, deliver })).toContain('0 chart(s) failed');
+    const [command, ...args] = podOf(await render({ ...EVERYTHING, deliver })).containers[0].args;
+    expect(command).toBe('run');
+    expect(args).toContain(`--deliver=${deliver}`);
+    expect(args.filter((arg) => !known.includes(arg.split('=')[0]))).toEqual([]);
+  }
+});
+
+test('the Ingress exposes the webhook alone, and the ServiceMonitor finds the Service', async () => {
+  const objects = await render(EVERYTHING);
+  expect(ofKind(objects, 'Ingress').spec.rules[0].http.paths).toMatchObject([{ path: '/webhook', pathType: 'Exact' }]);
+  const [service, monitor] = ['Service', 'ServiceMonitor'].map((kind) => ofKind(objects, kind));
+  expect(service.metadata.labels).toMatchObject(monitor.spec.selector.matchLabels);
+  expect(monitor.spec.endpoints[0].port).toBe(service.spec.ports[0].name);
+  expect(monitor.metadata.labels.release).toBe('prometheus');
+  expect(ofKind(objects, 'PrometheusRule').spec.groups[0].rules[0].alert).toBe('BerthHasNoLeader');
+});
+
+test.each([
+  ['another hub', { hub: { kubeconfigSecret: secret } }],
+  ['no hub', { deliver: 'git', hub: { enabled: false }, replicas: 1 }],
+])('with %s, the pod has no role and no token in its own cluster', async (_name, values) => {
+  const objects = await render(values);
+  expect(objects.filter(({ kind }) => kind.includes('Role'))).toEqual([]);
+  expect(podOf(objects).automountServiceAccountToken).toBe(false);
+  expect(podOf(objects).containers[0].args).not.toContain('--in-cluster');
+});
+
+test.each([
+  [{ git: { url: '' } }, 'Set git.url'],
+  [{ image: { repository: '' } }, 'Set image.repository'],
+  [{ git: { url: 'https://me:secret@git.example.com/fleet' } }, 'A Git URL holds credentials'],
+  [{ git: { brunch: 'main' } }, 'brunch'],
+  [{ deliver: 'post' }, 'deliver'],
+  [{ webhook: { ingress: { enabled: true, host: 'a' } } }, 'needs webhook.signingSecret.name'],
+  [{ plugins: { files: ['a.mjs'] } }, 'needs plugins.configMap'],
+  [{ deliver: 'karmada', members: { kubeconfigSecret: secret } }, 'Leave out members.kubeconfigSecret'],
+  [{ hub: { enabled: false }, replicas: 1 }, 'needs deliver=git'],
+  [{ hub: { enabled: false }, deliver: 'git' }, 'Set replicas=1'],
+])('%j is refused', async (values, message) => {
+  await expect(render(values)).rejects.toMatchObject({ stderr: expect.stringContaining(message) });
+});
