@@ -1,3 +1,4 @@
+import type { Target } from '../api/binding.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import type { Plan, PlannedBinding } from '../plan/types.ts';
@@ -54,7 +55,7 @@ export function planDocument(view: PlanView): Block[] {
         policy.kind.endsWith('PropagationPolicy') ? policy.name : `${policy.kind} ${policy.name}`,
       Where: ({ key, scheduled, reason, clusters }) => [
         scheduled
-          ? targetsText(clusters)
+          ? whereText(clusters, plan.clusters.length)
           : [state('bad', reason), clusters.length ? [', stays on ', targetsText(clusters)] : ''],
         estimated.has(key) ? ' (estimate)' : '',
       ],
@@ -68,6 +69,15 @@ export function planDocument(view: PlanView): Block[] {
     ...problemsSection('error', problems),
     paragraph(planSummary(view, fleet.clusters)),
   ];
+}
+
+/** A long list that is the whole fleet, with the same count everywhere, says less than its summary. */
+function whereText(targets: readonly Target[], clusters: number): Text {
+  const each = targets[0]?.replicas;
+  const uniform = targets.length === clusters && clusters > 8 && targets.every(({ replicas }) => replicas === each);
+  return uniform
+    ? `all ${counted(clusters, 'cluster')}${each === undefined ? '' : `, ${each} each`}`
+    : targetsText(targets);
 }
 
 export function planSummary({ plan, problems }: PlanView, clusters: readonly ClusterSummary[]): Text {

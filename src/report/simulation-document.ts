@@ -1,17 +1,19 @@
-import { type Block, code, joined, note, paragraph, section, state, strong, type Text, table } from './document.ts';
-import type { OutageField } from './losses.ts';
-import { type Impact, isDown, type Outage } from './simulation.ts';
 import {
-  changedTargetsText,
-  counted,
-  duration,
-  namesText,
-  number,
-  objectText,
-  replicasOf,
-  sameTargets,
-  targetsText,
-} from './words.ts';
+  type Block,
+  code,
+  joined,
+  list,
+  note,
+  paragraph,
+  section,
+  state,
+  strong,
+  type Text,
+  table,
+} from './document.ts';
+import type { OutageField } from './losses.ts';
+import { type Impact, isDown, moves, type Outage } from './simulation.ts';
+import { changedTargetsText, counted, namesText, number, objectText, replicasOf, targetsText } from './words.ts';
 
 const lossText = ({ lose }: Outage): Text => joined(lose.map(({ field, value }) => [`${field} `, code(value)]));
 
@@ -32,14 +34,15 @@ function atOnce(impact: Impact): Text {
 
 function byItself({ automaticAfterSeconds: seconds }: Impact): Text {
   if (seconds === undefined) return state('warn', 'no');
-  return state('good', seconds ? `yes, after ${duration(seconds * 1000)}` : 'yes, at once');
+  const delay = seconds % 60 ? counted(seconds, 'second') : counted(seconds / 60, 'minute');
+  return state('good', seconds ? `yes, after ${delay}` : 'yes, at once');
 }
 
 export function outageDocument(outage: Outage): Block[] {
   const { summary, changes, lostClusters } = outage;
   const fitting = changes.filter((impact) => impact.fits);
-  const moving = fitting.filter(({ remaining, after }) => !sameTargets(remaining, after));
-  const staying = fitting.filter(({ remaining, after }) => sameTargets(remaining, after));
+  const moving = fitting.filter(moves);
+  const staying = fitting.filter((impact) => !moves(impact));
   const named = { Workload: ({ resource }: Impact) => objectText(resource), 'At once': atOnce };
   return [
     paragraph(
@@ -52,7 +55,7 @@ export function outageDocument(outage: Outage): Block[] {
     paragraph(
       verdict(outage),
       `. ${counted(summary.affected, 'workload')} affected, ${number(summary.down)} down at once, `,
-      `${counted(summary.replicasLost, 'replica')} lost, ${number(summary.automatic)} moved with nobody acting.`,
+      `${counted(summary.replicasLost, 'replica')} lost, ${counted(summary.automatic, 'move')} with nobody acting.`,
     ),
     ...section(
       'Does not fit on what is left',
@@ -79,6 +82,7 @@ export function outageDocument(outage: Outage): Block[] {
       'Keeps running elsewhere',
       table('workload', staying, { ...named, Where: ({ remaining }) => targetsText(remaining) }),
     ),
+    ...noticesOf([outage]),
     ...(moving.some((impact) => !impact.automatic)
       ? [note('To fail over what does not move by itself, taint the lost clusters NoExecute or take them out of Git.')]
       : []),
@@ -108,5 +112,14 @@ export function survivalDocument(field: OutageField, outages: readonly Outage[])
         Why: ({ impact }) => impact.message,
       }),
     ),
+    ...noticesOf(outages),
   ];
+}
+
+function noticesOf(outages: readonly Outage[]): Block[] {
+  const notices = outages.flatMap(({ notices }) => notices);
+  return section(
+    'The daemon would warn',
+    list('warning', [...new Set(notices)], (notice) => notice),
+  );
 }

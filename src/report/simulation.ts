@@ -1,16 +1,14 @@
 import type { Target } from '../api/binding.ts';
-import type { Cluster } from '../api/cluster.ts';
-import { mergeConditions } from '../api/common.ts';
 import { isKind } from '../api/kinds.ts';
-import { type ResourceRef, timestamp } from '../api/object.ts';
-import type { Live } from '../api/repository.ts';
+import type { ResourceRef } from '../api/object.ts';
 import { plan } from '../plan/planner.ts';
 import type { Plan, PlannedBinding, Snapshot } from '../plan/types.ts';
 import { type Loss, lostClusters } from './losses.ts';
 import { byResource, targetsOf } from './outcome.ts';
+import { playOut } from './playout.ts';
 import type { Redactor } from './redact.ts';
 import { settled } from './settled.ts';
-import { percent, replicasOf, sum } from './words.ts';
+import { percent, replicasOf, sameTargets, sum } from './words.ts';
 
 /** What an outage does to one object. */
 export interface Impact {
@@ -35,38 +33,48 @@ export interface Outage {
   readonly lostClusters: readonly string[];
   readonly summary: { affected: number; down: number; replicasLost: number; automatic: number; cannotSurvive: number };
   readonly changes: readonly Impact[];
+  /** What the daemon would say of the fleet as a whole, such as why it holds failover back. */
+  readonly notices: readonly string[];
 }
-
-/** Timers are followed one after another; a fleet has few distinct ones. */
-const MOST_TIMERS = 50;
 
 /** What losing some clusters would do to a fleet that runs `baseline`, the snapshot's own plan. */
 export function simulate(snapshot: Snapshot, baseline: Plan, lose: readonly Loss[], redactor: Redactor): Outage {
   const lost = lostClusters(baseline, lose);
-  const running = { ...snapshot, live: settled(baseline) };
+  // Taints are stamped in whole seconds, and delays are counted from them.
+  const running = { ...snapshot, now: snapshot.now - (snapshot.now % 1000), live: settled(baseline) };
   const afterwards = planWithout(running, lost);
   const failedOver = new Map(afterwards.bindings.map((binding) => [binding.key, binding]));
   const loads = new Map(afterwards.clusters.map(({ name, load = 0 }) => [name, load]));
   const affected = baseline.bindings.filter(
     (binding) => !isFollower(binding) && binding.clusters.some((target) => runsOn(lost, target)),
   );
-  const delays = automaticMoves(running, affected, lost);
+  const { delays, notices } = playOut(running, baseline, affected, lost);
   const changes = affected
     .map((binding) => impactOf(binding, failedOver.get(binding.key), lost, loads, delays.get(binding.key)))
+    .filter((impact) => runsPods(impact) || isDown(impact))
     .map((impact) => ({ ...impact, message: redactor.text(impact.message) }))
     .sort(byResource);
   const summary = {
     affected: changes.length,
     down: changes.filter(isDown).length,
     replicasLost: sum(changes, ({ before, remaining }) => replicasOf(before) - replicasOf(remaining)),
-    automatic: changes.filter((impact) => impact.automatic).length,
+    automatic: changes.filter((impact) => impact.automatic && moves(impact)).length,
     cannotSurvive: changes.filter((impact) => !impact.survives).length,
   };
-  return { lose, lostClusters: [...lost], summary, changes };
+  return { lose, lostClusters: [...lost], summary, changes, notices: notices.map((notice) => redactor.text(notice)) };
 }
 
 export function isDown({ remaining }: Pick<Impact, 'remaining'>): boolean {
   return remaining.every(({ replicas }) => replicas === 0);
+}
+
+export function moves({ remaining, after }: Impact): boolean {
+  return !sameTargets(remaining, after);
+}
+
+/** Any other object is only news when its last copy goes. */
+function runsPods({ resource, before }: Impact): boolean {
+  return before[0]?.replicas !== undefined || ['DaemonSet', 'CronJob', 'Pod'].includes(resource.kind);
 }
 
 /** What is placed only because something else is, such as a pod's ConfigMap, shares that object's fate. */
@@ -125,39 +133,4 @@ function planWithout({ repository, live, ...rest }: Snapshot, lost: ReadonlySet<
   );
   const clusters = live.clusters.filter(({ metadata }) => !lost.has(metadata.name));
   return plan({ ...rest, repository: { config: repository.config, objects }, live: { ...live, clusters } });
-}
-
-/** Plays the outage as the daemon would see it, and gives the seconds after which each object leaves by itself. */
-function automaticMoves(
-  running: Snapshot,
-  affected: readonly PlannedBinding[],
-  lost: ReadonlySet<string>,
-): Map<string, number> {
-  const waiting = new Set(affected.map(({ key }) => key));
-  const delays = new Map<string, number>();
-  let live: Live = {
-    clusters: running.live.clusters.map((cluster) =>
-      lost.has(cluster.metadata.name) ? unreachable(cluster, running.now) : cluster,
-    ),
-    bindings: running.live.bindings,
-  };
-  let now: number | undefined = running.now;
-  for (let step = 0; step < MOST_TIMERS && now !== undefined && waiting.size; step++) {
-    const next: Plan = plan({ ...running, live, now });
-    for (const { key, clusters } of next.bindings) {
-      if (!clusters.some(({ name }) => lost.has(name)) && waiting.delete(key))
-        delays.set(key, Math.round((now - running.now) / 1000));
-    }
-    live = settled(next);
-    now = next.replanAt;
-  }
-  return delays;
-}
-
-function unreachable(cluster: Cluster, now: number): Cluster {
-  const ready = { type: 'Ready', status: 'False', reason: 'ClusterNotReachable' } as const;
-  return {
-    ...cluster,
-    status: { ...cluster.status, conditions: mergeConditions(cluster.status?.conditions, [ready], timestamp(now)) },
-  };
 }

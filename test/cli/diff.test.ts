@@ -1,11 +1,11 @@
 import path from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { CLUSTERS, configMap, deployment, many, on, policy, reportOf, shares } from '../report/fixtures.ts';
+import { CLUSTERS, configMap, deployment, many, on, policy, reportOf, shares, webPolicy } from '../report/fixtures.ts';
 import { scratchFolder, scratchRepository, writeFiles } from '../support/files.ts';
 import { publish, run, runJson } from './run.ts';
 
-const FILES = { 'clusters.yaml': CLUSTERS, 'web.yaml': deployment('web'), 'policy.yaml': policy() };
-const OBJECTS = Object.values(FILES).flat();
+const FILES = { 'clusters.yaml': CLUSTERS, 'web.yaml': deployment('web'), 'policy.yaml': webPolicy() };
+const OBJECTS = [...CLUSTERS, deployment('web'), policy()];
 const moves = ({ changes }) =>
   changes.map(({ resource, before, after }) => [resource.name, shares(before), shares(after)]);
 
@@ -61,7 +61,7 @@ describe('berth diff', () => {
 
   test("gives the daemon's id for held removals, and honours its approval on the branch", async () => {
     const maps = many(10, (name) => configMap(name));
-    const repository = scratchRepository({ ...FILES, 'maps.yaml': maps });
+    const repository = scratchRepository({ ...FILES, 'policy.yaml': policy(), 'maps.yaml': maps });
     const running = reportOf([...OBJECTS, ...maps]);
     publish(repository, running);
     const [{ id }] = reportOf(OBJECTS, { live: running.live }).holds;

@@ -13,6 +13,7 @@ import {
   reportOf,
   secret,
   shares,
+  webPolicy,
 } from '../report/fixtures.ts';
 import { scratchFolder, scratchRepository, writeFiles } from '../support/files.ts';
 import { publish, run, runJson } from './run.ts';
@@ -43,7 +44,11 @@ describe('berth plan', () => {
     expect(json.bindings[0]).toMatchObject({ resource: { name: 'settings' } });
     expect(json.bindings[0].clusters).toEqual([{ name: 'ash' }]);
     const clusters = ['ash', 'birch', 'cedar'].map((name) => ({ name, remedyActions: [] }));
-    expect(json).toMatchObject({ clusters, ingresses: [], problems: [] });
+    expect(json).toMatchObject({
+      clusters,
+      ingresses: [],
+      problems: [{ severity: 'warning', file: 'policy.yaml', line: 18 }],
+    });
   });
 
   test.each(['table', 'json', 'html'])(
@@ -100,13 +105,14 @@ describe('berth plan', () => {
   });
 
   test("warns of what Karmada's webhook would refuse, and marks what another scheduler places", async () => {
-    const spread = policy({ ...DIVIDED, spreadConstraints: [{ spreadByField: 'region', minGroups: 2 }] });
+    const spread = webPolicy({ ...DIVIDED, spreadConstraints: [{ spreadByField: 'region', minGroups: 2 }] });
     const repository = scratchRepository({ ...FILES, 'policy.yaml': spread });
     const warning = [{ severity: 'warning', file: 'policy.yaml', message: expect.stringContaining('Karmada') }];
     expect((await runJson('plan', repository.work)).problems).toEqual([]);
     expect((await runJson('plan', repository.work, '--deliver', 'karmada')).problems).toMatchObject(warning);
 
-    const foreign = reportOf([...CLUSTERS, deployment('web'), policy(DIVIDED, 'all', { schedulerName: 'other' })]);
+    const foreign = reportOf([...CLUSTERS, deployment('web'), policy()]);
+    for (const binding of foreign.live.bindings) binding.spec = { ...binding.spec, schedulerName: 'other' };
     publish(repository, { ...reportOf(CLUSTERS), mode: 'karmada', live: foreign.live });
     const json = await runJson('plan', repository.work);
     expect([json.problems, web(json).estimate]).toMatchObject([warning, true]);
@@ -179,7 +185,7 @@ describe('berth render', () => {
   });
 
   test('tells an empty cluster from a mistyped one', async () => {
-    const dir = folder({ 'policy.yaml': policy(on('ash')) });
+    const dir = folder({ 'policy.yaml': webPolicy(on('ash')) });
     const empty = { status: 0, stdout: '', stderr: 'Nothing is placed on birch.\n' };
     expect(await run('render', dir, '--cluster', 'birch')).toEqual(empty);
     await expect(run('render', dir, '--cluster', 'brich')).rejects.toThrow('Did you mean birch?');
@@ -188,7 +194,14 @@ describe('berth render', () => {
 
 describe('berth simulate', () => {
   test('--lose gives changes and problems', async () => {
-    const { changes, problems } = await runJson('simulate', folder(), '--lose', 'cluster=ash', '--lose', 'region=us');
+    const { changes, problems } = await runJson(
+      'simulate',
+      folder({ 'policy.yaml': webPolicy() }),
+      '--lose',
+      'cluster=ash',
+      '--lose',
+      'region=us',
+    );
     expect(changes.map(({ resource, before, after }) => [resource.name, shares(before), shares(after)])).toEqual([
       ['web', 'ash 2, birch 2, cedar 2', 'birch 6'],
     ]);

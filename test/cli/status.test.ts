@@ -20,7 +20,7 @@ test('berth status fetches the latest report, from a clone or with --repo', asyn
     expect(stdout).toMatch(/^Deployment shop\/web +Healthy +ash 2, birch 2, cedar 2$/m);
   }
   const bindings = [{ resource: { name: 'web' }, state: 'healthy' }];
-  expect(await runJson('status', work)).toMatchObject({ format: 1, revision: REVISION, problems: [], bindings });
+  expect(await runJson('status', work)).toMatchObject({ format: 1, revision: REVISION, bindings });
 });
 
 test('it exits 1 when something is unschedulable', async () => {

@@ -46,11 +46,14 @@ const EVERYTHING = [
   { apiVersion: 'v1', kind: 'Secret' },
 ];
 
-/** Places every object, or with a name of its own the Deployment of that name. */
+/** Places every Deployment, ConfigMap and Secret, or with a name of its own the Deployment of that name. */
 export const policy = (placement = DIVIDED, name = 'all', spec = {}) =>
   named(POLICY, 'PropagationPolicy', name, {
     spec: { resourceSelectors: name === 'all' ? EVERYTHING : [{ ...EVERYTHING[0], name }], placement, ...spec },
   });
+
+/** A policy with no selector that goes unused, which would be warned of. */
+export const webPolicy = (placement) => policy(placement, 'all', { resourceSelectors: EVERYTHING.slice(0, 1) });
 
 export const override = (kind, clusterName, overriders) =>
   named(POLICY, 'OverridePolicy', 'special', {
@@ -70,9 +73,12 @@ export const repositoryOf = (objects, problems = []) => ({
 });
 
 /** One pass over some objects, stored as a daemon stores it. `copy` says how each delivered copy is doing. */
-export function reportOf(objects, { live = NO_LIVE_STATE, copy = () => ({}), now = NOW, observe, ...rest } = {}) {
+export function reportOf(
+  objects,
+  { live = NO_LIVE_STATE, copy = () => ({}), now = NOW, observe, schedulerName, ...rest } = {},
+) {
   const repository = repositoryOf(objects);
-  const planned = plan({ repository, live, now });
+  const planned = plan({ repository, live, now, schedulerName });
   const changes = computeChanges({ ...repository, plan: planned, live, now, observe });
   const bindings = changes.bindings
     .filter(({ record }) => record)

@@ -93,7 +93,9 @@ describe.skipIf(!CHROMIUM && !process.env.CI)('in a browser', () => {
     const { page } = await open('saved', smallFleet());
     const groups = await page.locator('#clusters section').allInnerTexts();
     expect(groups.map((text) => text.split('\n')[0])).toEqual([`${MARKUP} ${MARKUP}`, 'aws eu', 'aws us', 'gcp eu']);
-    expect(groups).toEqual([/\d+%/, /ash/, /cedar\s+Not ready/, /birch\s+Traffic blocked/].map(expect.stringMatching));
+    expect(groups).toEqual(
+      [/\d+%/, /ash/, /cedar\s+Not ready/, /birch\s+Traffic blocked/].map((text) => expect.stringMatching(text)),
+    );
     const middleOf = async (locator) => locator.boundingBox().then(({ x, width }) => Math.round(x + width / 2));
     const sick = rowOf(page, 'shop/api').locator('.cell.bad');
     expect(await sick.innerText()).toBe('2');

@@ -4,7 +4,19 @@ import { plan } from '../../src/plan/planner.ts';
 import { lossesBy } from '../../src/report/losses.ts';
 import { Redactor } from '../../src/report/redact.ts';
 import { simulate } from '../../src/report/simulation.ts';
-import { CLUSTERS, cluster, DIVIDED, deployment, NOW, named, on, policy, repositoryOf, shares } from './fixtures.ts';
+import {
+  CLUSTERS,
+  cluster,
+  configMap,
+  DIVIDED,
+  deployment,
+  NOW,
+  named,
+  on,
+  policy,
+  repositoryOf,
+  shares,
+} from './fixtures.ts';
 
 const TAINTS = named('policy.karmada.io/v1alpha1', 'ClusterTaintPolicy', 'down', {
   spec: {
@@ -18,7 +30,7 @@ const tolerating = (tolerationSeconds) => ({
 });
 
 function lose(objects, ...losses) {
-  const snapshot = { repository: repositoryOf(objects), live: NO_LIVE_STATE, now: NOW };
+  const snapshot = { repository: repositoryOf(objects), live: NO_LIVE_STATE, now: NOW + 700 };
   const lost = losses.map((loss) => loss.split('=')).map(([field, value]) => ({ field, value }));
   return simulate(snapshot, plan(snapshot), lost, new Redactor());
 }
@@ -52,6 +64,18 @@ test('each workload moves by itself when its own toleration ends, if it ever doe
   const delays = Object.keys(placements).map((name) => impactOn(outage, name).automaticAfterSeconds);
   expect(delays).toEqual([0, 60, 300, undefined]);
   expect(shares(impactOn(outage, 'never').after)).toBe('birch 3, cedar 3');
+});
+
+test('nothing moves by itself when most of the fleet goes at once, and the reason is given', () => {
+  const outage = lose([...WEB, TAINTS, policy()], 'region=eu');
+  expect(impactOn(outage, 'web')).toMatchObject({ survives: true, automatic: false });
+  expect(outage.notices).toEqual([expect.stringContaining('nothing fails over')]);
+});
+
+test('an object with no pods is listed only when its last copy goes', () => {
+  const changes = (placement) => lose([...CLUSTERS, configMap('settings'), policy(placement)], 'cluster=ash').changes;
+  expect(changes(on('ash', 'birch'))).toEqual([]);
+  expect(changes(on('ash'))).toMatchObject([{ resource: { name: 'settings' }, survives: false }]);
 });
 
 test('a pinned workload is down and cannot survive, and one elsewhere is not touched', () => {

@@ -66,7 +66,6 @@ describe('the status files', () => {
       format: 1,
       revision: REVISION,
       counts,
-      problems: [],
     });
   });
 
@@ -149,8 +148,10 @@ describe('the status files', () => {
   });
 
   test('name the scheduler that Berth serves Karmada as', () => {
-    const objects = [...WEB, policy(on('ash'), 'all', { schedulerName: 'default-scheduler' })];
-    const status = (mode) => parseStatus(statusFiles(reportOf(objects, { mode })).get('status.json'));
+    const schedulerName = 'default-scheduler';
+    const { live } = editLive(reportOf(FLEET), ({ spec }) => spec.resource && Object.assign(spec, { schedulerName }));
+    const status = (mode) =>
+      parseStatus(statusFiles(reportOf(FLEET, { mode, live, schedulerName })).get('status.json'));
     expect([status('karmada').schedulerName, status('git').schedulerName]).toEqual(['default-scheduler', undefined]);
   });
 
