@@ -7,5 +7,3 @@ export const MANAGED_LABEL = 'berth.dev/managed';
 export const HASH_ANNOTATION = 'berth.dev/hash';
 /** On a manifest, set by users: `delete` lets a protected kind be removed, `release` leaves any object behind. */
 export const ON_REMOVAL_ANNOTATION = 'berth.dev/on-removal';
-/** On an object that Berth let go of, so that it may take it back without being told to. */
-export const RELEASED_ANNOTATION = 'berth.dev/released';

@@ -43,7 +43,7 @@ export function startDraft(
   const moving = movingOf(earlier);
   const tasks = new Map(earlier.spec.gracefulEvictionTasks?.map((task) => [task.fromCluster, task]));
   const held = new Map<string, number | undefined>();
-  for (const [name, task] of tasks) if (!input.gone?.(name, key)) held.set(name, task.replicas);
+  for (const [name, task] of tasks) if (!input.gone?.(name, key, resource)) held.set(name, task.replicas);
   for (const { name, replicas } of earlier.spec.clusters ?? []) held.set(name, moving.keep.get(name) ?? replicas);
 
   for (const { name, replicas = 0 } of planned?.clusters ?? []) {

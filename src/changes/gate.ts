@@ -1,4 +1,5 @@
 import type { Config } from '../api/config.ts';
+import { karmadaKindOf } from '../api/kinds.ts';
 import { describe, digest } from '../api/object.ts';
 import { type Draft, isHeld, isKept, type Leaver } from './draft.ts';
 import { HELD_ANNOTATION, recordedClusters } from './record.ts';
@@ -53,7 +54,7 @@ export function passGate(leaving: readonly Draft[], input: ChangeInput): Hold | 
 
 function judge(open: Candidate[], { plan, live, config }: ChangeInput): { held: Candidate[]; reason: string } {
   if (open.length === 0) return { held: [], reason: '' };
-  if (plan.bindings.every(({ resource }) => isNamespace(resource) || isCrd(resource))) {
+  if (plan.bindings.every(({ resource }) => isNamespace(resource) || isCrd(resource) || karmadaKindOf(resource))) {
     return { held: open, reason: 'The commit leaves no workloads at all.' };
   }
 

@@ -24,7 +24,7 @@ export interface ChangeInput {
   /** Without it health cannot be known, and a move shrinks as it grows. */
   readonly observe?: (cluster: string, key: string) => Copy | undefined;
   /** Whether a copy has been removed or released, so that its record may go. */
-  readonly gone?: (cluster: string, key: string) => boolean;
+  readonly gone?: (cluster: string, key: string, resource: ResourceRef) => boolean;
 }
 
 export type Action =

@@ -1,0 +1,70 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { HubOptions } from '../deliver/hub/hub.ts';
+import { inClusterCredentials, KubeconfigFile } from '../kube/credentials.ts';
+
+export interface HubFlags {
+  kubeconfig?: string;
+  inCluster?: boolean;
+  namespace: string;
+}
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
+
+/** In milliseconds, from text such as `30s` or `1h30m`. */
+export function parseDuration(text: string): number {
+  const parts = [...text.matchAll(PART)];
+  const ms = parts.reduce((total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
+  if (text.replace(PART, '').trim() || ms < 1 || ms > 365 * 86_400_000) {
+    throw new InvalidArgumentError('Write a time of up to a year with its unit, such as 500ms, 30s, 5m or 1h30m.');
+  }
+  return ms;
+}
+
+export function parseNamespace(text: string): string {
+  if (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError('A namespace has up to 63 lower-case letters, digits and hyphens.');
+}
+
+export function addHubOptions(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', "the hub, as this file's current context; $KUBECONFIG is never read")
+    .option('--in-cluster', 'use the cluster that this pod runs in as the hub')
+    .option('--namespace <name>', "where Berth's Lease and ConfigMaps are on the hub", parseNamespace, 'berth-system');
+}
+
+export function hubOf({ kubeconfig, inCluster, namespace }: HubFlags): HubOptions | undefined {
+  if (kubeconfig && inCluster) throw new Error('Give either --kubeconfig or --in-cluster, not both.');
+  if (inCluster) return { credentials: inClusterCredentials, namespace };
+  return kubeconfig ? { credentials: new KubeconfigFile(kubeconfig).credentials(), namespace } : undefined;
+}
+
+/** Lets each flag be set as `BERTH_<FLAG>` too. A flag on the command line wins. */
+export function readEnvironment(command: Command): Command {
+  for (const option of command.options) {
+    const variable = `BERTH_${option.name().replace(/^no-/, '').replaceAll('-', '_').toUpperCase()}`;
+    if (option.required) {
+      // A manifest often sets a variable to nothing, to mean that it is not set.
+      if (process.env[variable] === '') delete process.env[variable];
+      option.env(variable);
+      continue;
+    }
+    // Commander takes any value of a switch's variable for true, even `false`.
+    command.hook('preAction', () => {
+      const key = option.attributeName();
+      if (command.getOptionValueSource(key) === 'cli') return;
+      const [value, negated] = [variable, variable.replace('_', '_NO_')].map(switchIn);
+      const chosen = value ?? (option.negate && negated !== undefined ? !negated : undefined);
+      if (chosen !== undefined) command.setOptionValueWithSource(key, chosen, 'env');
+    });
+  }
+  return command;
+}
+
+function switchIn(variable: string): boolean | undefined {
+  const value = process.env[variable]?.trim().toLowerCase();
+  if (!value) return undefined;
+  if (['true', '1', 'yes', 'on'].includes(value)) return true;
+  if (['false', '0', 'no', 'off'].includes(value)) return false;
+  throw new Error(`${variable} has to be true or false.`);
+}

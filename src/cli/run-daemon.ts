@@ -1,0 +1,175 @@
+import fs from 'node:fs/promises';
+import os from 'node:os';
+import path from 'node:path';
+import cron from 'node-cron';
+import { digest } from '../api/object.ts';
+import { messageOf } from '../api/problem.ts';
+import { Daemon } from '../daemon/daemon.ts';
+import { createLog } from '../daemon/log.ts';
+import type { Settings } from '../daemon/settings.ts';
+import type { ForgeKind } from '../forge/types.ts';
+import { parseLocation, refOf } from '../git/location.ts';
+import { KubeconfigFile } from '../kube/credentials.ts';
+import type { SecretSource } from '../preview/types.ts';
+import { printable } from '../report/document.ts';
+import { isFailing } from '../report/outcome.ts';
+import { Redactor } from '../report/redact.ts';
+import type { DeliveryMode } from '../report/types.ts';
+import type { ReaderOptions } from '../source/reader.ts';
+import { type HubFlags, hubOf } from './arguments.ts';
+import { loadPlugins } from './load.ts';
+
+export interface RunFlags extends HubFlags, ReaderOptions {
+  repo: string;
+  branch: string;
+  path: string;
+  gitUsername?: string;
+  gitTokenFile?: string;
+  interval: number;
+  resync: string;
+  plugin?: string[];
+  deliver?: DeliveryMode;
+  members?: string;
+  statusBranch: string;
+  deployBranch: string;
+  deployRepo?: string;
+  deployTokenFile?: string;
+  schedulerName: string;
+  ingressStatus: boolean;
+  decisionsNamespace?: string;
+  forge?: ForgeKind;
+  forgeUrl?: string;
+  forgeTokenFile?: string;
+  webhookSecretFile?: string;
+  once?: boolean;
+  dryRun?: boolean;
+  listen: NonNullable<Settings['listen']>;
+  stateDir?: string;
+  leaderElect: boolean;
+  leaseDuration: number;
+  logLevel: string;
+}
+
+/** How long a finished daemon waits for something that will not end, such as a hanging credential plugin. */
+const EXIT_MS = 1000;
+
+export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<void> {
+  const redactor = new Redactor();
+  const log = createLog(flags.logLevel, redactor);
+  try {
+    const settings = await settingsOf(flags, redactor);
+    const { branch, delivery } = settings;
+    log.info(
+      { repo: parseLocation(flags.repo).display, branch, deliver: delivery.mode, dryRun: flags.dryRun },
+      'starting',
+    );
+    const report = await Daemon.run(settings, log, redactor, signal);
+    if (report && isFailing(report.problems, report.plan)) process.exitCode = 1;
+    log.info('stopped');
+  } catch (error) {
+    throw new Error(redactor.text(messageOf(error)));
+  } finally {
+    setTimeout(() => process.stdout.write('', () => process.exit()), EXIT_MS).unref();
+  }
+}
+
+async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Settings> {
+  const { repo, branch, statusBranch, allowExec, allowRemoteBases, allowOutside } = flags;
+  const hub = hubOf(flags);
+  const mode = flags.deliver ?? (hub ? 'direct' : 'git');
+  checkFlags(flags, mode, hub !== undefined);
+  const members = flags.members ? new KubeconfigFile(flags.members) : undefined;
+  await Promise.all([hub?.credentials(false), members?.hasContext('')]);
+
+  const secret = (variable: string, file?: string) => secretSource(variable, file, redactor);
+  const [source, deploy] = [parseLocation(repo), parseLocation(flags.deployRepo ?? repo)];
+  for (const location of [source, deploy]) if (location.kind === 'http') redactor.learn(location.password);
+  const remote = { url: repo, username: flags.gitUsername, token: await secret('BERTH_GIT_TOKEN', flags.gitTokenFile) };
+  // The source's token goes to no other host.
+  const sameHost = source.kind === 'http' && deploy.kind === 'http' && source.url.origin === deploy.url.origin;
+  const deployToken =
+    (await secret('BERTH_DEPLOY_TOKEN', flags.deployTokenFile)) ?? (sameHost ? remote.token : undefined);
+  const cacheHome = process.env.XDG_CACHE_HOME || path.join(os.homedir(), '.cache');
+  const stateDir =
+    flags.stateDir ??
+    path.join(cacheHome, 'berth', 'state', digest(`${source.display} ${branch} ${statusBranch} ${flags.dryRun}`));
+  return {
+    remote,
+    branch,
+    statusBranch,
+    stateDir,
+    folder: flags.path,
+    reader: { allowExec, allowRemoteBases, allowOutside },
+    plugins: await loadPlugins(flags.plugin),
+    intervalMs: flags.interval,
+    resync: flags.resync,
+    leaseMs: flags.leaderElect && !flags.dryRun ? flags.leaseDuration : undefined,
+    listen: flags.once ? undefined : flags.listen,
+    once: flags.once === true,
+    would: flags.dryRun ? printOnce(redactor) : undefined,
+    delivery: {
+      mode,
+      hub,
+      members,
+      decisionsNamespace: flags.decisionsNamespace,
+      schedulerName: flags.schedulerName,
+      ingressStatus: flags.ingressStatus,
+      stateDir,
+      status: { remote, branch: statusBranch },
+      deploy: { remote: { ...remote, url: flags.deployRepo ?? repo, token: deployToken }, branch: flags.deployBranch },
+    },
+    forge: {
+      forge: flags.forge,
+      forgeUrl: flags.forgeUrl,
+      pluginFiles: flags.plugin,
+      forgeToken: await secret('BERTH_FORGE_TOKEN', flags.forgeTokenFile),
+      webhookSecret: await secret('BERTH_WEBHOOK_SECRET', flags.webhookSecretFile),
+    },
+  };
+}
+
+function checkFlags(flags: RunFlags, mode: DeliveryMode, hasHub: boolean): void {
+  const needsHub = mode !== 'git' ? `--deliver ${mode}` : flags.decisionsNamespace && '--decisions-namespace';
+  if (needsHub && !hasHub) throw new Error(`${needsHub} needs a hub. Add --kubeconfig or --in-cluster.`);
+  if (mode === 'karmada' && flags.members) throw new Error('Karmada reaches its members itself. Leave out --members.');
+  if (mode !== 'git' && flags.deployRepo) throw new Error('--deploy-repo is for --deliver git.');
+  if (!cron.validate(flags.resync)) throw new Error('--resync is not a cron expression, such as "*/15 * * * *".');
+  if (flags.leaseDuration < 1000) throw new Error('--lease-duration has to be at least 1s.');
+  if (flags.interval < 50 || flags.interval > 86_400_000) throw new Error('--interval has to be between 50ms and 24h.');
+  const sameRepo = !flags.deployRepo || parseLocation(flags.deployRepo).display === parseLocation(flags.repo).display;
+  const branches = [flags.branch, flags.statusBranch, ...(mode === 'git' && sameRepo ? [flags.deployBranch] : [])].map(
+    refOf,
+  );
+  if (new Set(branches).size < branches.length) {
+    throw new Error(
+      'Berth rewrites --status-branch and --deploy-branch, so they have to differ from --branch and each other.',
+    );
+  }
+}
+
+/** From a file, read again on each use, or else from the environment. */
+async function secretSource(
+  variable: string,
+  file: string | undefined,
+  redactor: Redactor,
+): Promise<SecretSource | undefined> {
+  const given = process.env[variable];
+  // The programs that Berth starts, such as kustomize, have no need of it.
+  delete process.env[variable];
+  if (!file && !given) return undefined;
+  const source = async () => {
+    const value = (file ? await fs.readFile(file, 'utf8') : given)?.trim();
+    redactor.learn(value);
+    return value || undefined;
+  };
+  await source();
+  return source;
+}
+
+function printOnce(redactor: Redactor): (action: string) => void {
+  const printed = new Set<string>();
+  return (action) => {
+    if (!printed.has(action)) process.stdout.write(`Would ${printable(redactor.text(action))}\n`);
+    printed.add(action);
+  };
+}

@@ -1,0 +1,101 @@
+import type { Logger } from 'pino';
+import { formatProblem, hasErrors, messageOf, type Problem } from '../api/problem.ts';
+import type { Repository } from '../api/repository.ts';
+import type { InForce, Recalled } from '../deliver/types.ts';
+import type { Store } from '../git/store.ts';
+import type { Redactor } from '../report/redact.ts';
+import type { Reader } from '../source/reader.ts';
+
+export interface Commit extends InForce {
+  readonly repository: Repository;
+}
+
+const PIN = 'in-force';
+const MOST_LOGGED_ERRORS = 20;
+
+/** Decides which commit is in force: the newest one that has no errors. */
+export class Commits {
+  inForce?: Commit;
+  refused?: { readonly revision: string; readonly problems: readonly Problem[]; readonly transient?: boolean };
+  /** What an earlier process left in force, until it has been read again. */
+  #baseline?: InForce;
+  #approvalsUsed = false;
+  #readAgain = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly reader: Reader,
+    private readonly folder: string,
+    private readonly log: Logger,
+    private readonly redactor: Redactor,
+  ) {}
+
+  /** Known even when its files are not. */
+  get revision(): string | undefined {
+    return (this.inForce ?? this.#baseline)?.revision;
+  }
+
+  async resume(recalled: Recalled | undefined): Promise<void> {
+    const pinned = await this.store.pinned(PIN);
+    const timeOf = async (revision: string) => (await this.store.commitTime(revision)) ?? Infinity;
+    const pinIsNewer =
+      pinned && (!recalled || (recalled.mayLag && (await timeOf(pinned)) >= (await timeOf(recalled.revision))));
+    this.#baseline = pinIsNewer ? { revision: pinned, approvals: [] } : recalled;
+  }
+
+  /** Takes `head` into force unless it has errors. */
+  async advance(head: string | undefined): Promise<void> {
+    const baseline = this.#baseline;
+    if (baseline && !this.inForce && (await this.store.has(baseline.revision))) {
+      const repository = await this.#read(baseline.revision);
+      if (!hasErrors(repository.problems)) await this.#accept({ ...baseline, repository });
+    }
+    if (head === this.inForce?.revision) this.refused = undefined;
+    if (!head || head === this.inForce?.revision || (head === this.refused?.revision && !this.#readAgain)) return;
+    this.#readAgain = false;
+
+    const repository = await this.#read(head);
+    if (hasErrors(repository.problems)) return this.#refuse(head, repository);
+    const earlier = this.inForce ?? baseline;
+    // An approval that no pass has recorded yet, as during a pause, outlives its commit.
+    const unused = this.#approvalsUsed ? [] : (earlier?.approvals ?? []);
+    const approvals = [...new Set([...unused, ...(await this.store.approvals(head, earlier?.revision))])].sort();
+    this.refused = undefined;
+    await this.#accept({ revision: head, approvals, repository });
+  }
+
+  recorded(): void {
+    this.#approvalsUsed = true;
+  }
+
+  /** Whether a refusal may have had a passing cause, such as a tool that ran out of time, and is now due again. */
+  reconsider(): boolean {
+    this.#readAgain = this.refused?.transient === true;
+    return this.#readAgain;
+  }
+
+  async #read(revision: string): Promise<Repository> {
+    const { folder } = this;
+    const repository = await this.reader.read(this.store.tree(revision), { folder, inForce: this.inForce?.repository });
+    for (const { object } of repository.objects) this.redactor.learnFrom(object);
+    return repository;
+  }
+
+  async #accept(commit: Commit): Promise<void> {
+    this.inForce = commit;
+    this.#approvalsUsed = false;
+    this.log.info({ revision: commit.revision, objects: commit.repository.objects.length }, 'commit in force');
+    await this.store
+      .pin(PIN, commit.revision)
+      .catch((error) => this.log.warn({ error: messageOf(error) }, 'cannot keep the commit in the state folder'));
+  }
+
+  #refuse(revision: string, { problems, transient }: Repository): void {
+    const errors = problems.filter(({ severity }) => severity === 'error');
+    if (this.refused?.revision !== revision) {
+      const shown = errors.slice(0, MOST_LOGGED_ERRORS).map(formatProblem);
+      this.log.error({ revision, inForce: this.revision, count: errors.length, errors: shown }, 'commit refused');
+    }
+    this.refused = { revision, problems: errors, transient };
+  }
+}

@@ -1,0 +1,70 @@
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { STATES, standingOf } from '../report/health.ts';
+import type { Report } from '../report/types.ts';
+import { sum } from '../report/words.ts';
+
+export interface Readings {
+  /** Absent on a standby. */
+  readonly report?: Report;
+  readonly leading: boolean;
+  /** In milliseconds since the epoch. */
+  readonly fetchedAt?: number;
+  readonly statusPushFailing: boolean;
+}
+
+const BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
+
+export class Metrics {
+  readonly registry = new Registry();
+  readonly passSeconds = this.#histogram(
+    'berth_pass_duration_seconds',
+    'From reading a commit to its recorded bindings.',
+  );
+  readonly deliverySeconds = this.#histogram(
+    'berth_delivery_duration_seconds',
+    'From seeing a push until it is delivered.',
+  );
+  readonly failedPasses = new Counter({
+    name: 'berth_pass_failures_total',
+    help: 'Passes that ended in an error.',
+    registers: [this.registry],
+  });
+  readonly #leader = this.#gauge('berth_leader', '1 on the replica that leads.');
+  readonly #fetchAge = this.#gauge('berth_last_fetch_age_seconds', 'Since the last good fetch, or since the start.');
+  readonly #statusPush = this.#gauge('berth_status_push_failing', '1 while the status branch cannot be pushed.');
+  readonly #refused = this.#gauge('berth_commit_refused', '1 while the newest commit is refused for its errors.');
+  readonly #held = this.#gauge('berth_held_removals', 'Removals that wait for approval.');
+  readonly #holds = this.#gauge('berth_holds', 'Ids that wait for approval, changes of address included.');
+  readonly #pauses = this.#gauge('berth_pauses', 'Pauses in force.');
+  readonly #bindings = this.#gauge('berth_bindings', 'Bindings by state.', 'state');
+  readonly #clusters = this.#gauge('berth_cluster_ready', '1 for a cluster that is ready.', 'cluster');
+  readonly #startedAt = Date.now();
+
+  constructor() {
+    collectDefaultMetrics({ register: this.registry });
+  }
+
+  text({ report, leading, fetchedAt = this.#startedAt, statusPushFailing }: Readings): Promise<string> {
+    this.#leader.set(Number(leading));
+    this.#fetchAge.set((Date.now() - fetchedAt) / 1000);
+    this.#statusPush.set(Number(statusPushFailing));
+    this.#refused.set(Number(report?.refused !== undefined));
+    this.#held.set(sum(report?.changes.removals ?? [], ({ held }) => Number(held)));
+    this.#holds.set(report?.holds.length ?? 0);
+    this.#pauses.set(report?.pauses.length ?? 0);
+    this.#bindings.reset();
+    this.#clusters.reset();
+    for (const state of report ? Object.keys(STATES) : []) this.#bindings.set({ state }, 0);
+    for (const binding of report?.live.bindings ?? []) this.#bindings.inc({ state: standingOf(binding).state });
+    for (const { name, ready } of report?.plan.clusters ?? []) this.#clusters.set({ cluster: name }, Number(ready));
+    return this.registry.metrics();
+  }
+
+  #histogram(name: string, help: string): Histogram {
+    return new Histogram({ name, help, buckets: BUCKETS, registers: [this.registry] });
+  }
+
+  #gauge(name: string, help: string, ...labelNames: string[]): Gauge {
+    return new Gauge({ name, help, labelNames, registers: [this.registry] });
+  }
+}

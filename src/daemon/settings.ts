@@ -1,0 +1,29 @@
+import type { DeliveryOptions } from '../deliver/open.ts';
+import type { RemoteOptions } from '../git/remote.ts';
+import type { Plugin } from '../plan/plugin.ts';
+import type { ForgeHookOptions } from '../preview/hooks.ts';
+import type { ReaderOptions } from '../source/reader.ts';
+
+/** What `berth run` was told, checked and with its defaults filled in. */
+export interface Settings {
+  readonly remote: RemoteOptions;
+  readonly branch: string;
+  /** The folder of the repository that is read. */
+  readonly folder: string;
+  readonly statusBranch: string;
+  readonly stateDir: string;
+  readonly delivery: DeliveryOptions;
+  readonly reader: ReaderOptions;
+  readonly plugins: readonly Plugin[];
+  readonly forge: Pick<ForgeHookOptions, 'pluginFiles' | 'webhookSecret' | 'forgeToken' | 'forge' | 'forgeUrl'>;
+  readonly intervalMs: number;
+  /** A cron expression. */
+  readonly resync: string;
+  /** Absent when there is no election. */
+  readonly leaseMs?: number;
+  /** Absent when nothing is served. */
+  readonly listen?: { readonly host?: string; readonly port: number };
+  readonly once: boolean;
+  /** Set in a dry run, and told of each write that is left out. */
+  readonly would?: (action: string) => void;
+}

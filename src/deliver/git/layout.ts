@@ -1,0 +1,77 @@
+import { digest, groupOf, type KubeObject, type ResourceRef } from '../../api/object.ts';
+import { toYaml, toYamlDocuments } from '../../api/yaml.ts';
+
+const LONGEST_STEP = 200;
+const OBJECT_FILE = /^clusters\/([^/]+)\/([^/]+)\/[^/]+\/[^/]+\.yaml$/;
+const FOLDER_FILE = /^clusters\/([^/]+)\/(kustomization|namespaces|empty)\.yaml$/;
+/** No namespace has an underscore in its name. */
+const CLUSTER_SCOPED = '_cluster';
+const BUILT_IN_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
+const HEADER = '# Written by Berth. Edits here are overwritten.\n';
+
+const FLUX_PRUNE = 'kustomize.toolkit.fluxcd.io/prune';
+const ARGO_OPTIONS = 'argocd.argoproj.io/sync-options';
+
+/** A step of a path that is safe on any file system, and differs for different names. */
+function step(name: string): string {
+  if (/^[a-z0-9][a-z0-9.-]*$/.test(name) && name.length <= LONGEST_STEP && name !== 'kustomization') return name;
+  const words = name.toLowerCase().match(/[a-z0-9]+/g) ?? [];
+  return `${words.join('-').slice(0, LONGEST_STEP)}_${digest(name, 8)}`;
+}
+
+export function objectFile(cluster: string, { apiVersion, kind, namespace, name }: ResourceRef): string {
+  const type = [kind.toLowerCase(), groupOf(apiVersion)].filter(Boolean).join('.');
+  return `clusters/${cluster}/${namespace ?? CLUSTER_SCOPED}/${step(type)}/${step(name)}.yaml`;
+}
+
+export function isObjectFile(path: string): boolean {
+  return OBJECT_FILE.test(path);
+}
+
+/** The cluster of a file that Berth writes. Undefined for any other file, which stays as it is. */
+export function clusterOfFile(path: string): string | undefined {
+  return (OBJECT_FILE.exec(path) ?? FOLDER_FILE.exec(path))?.[1];
+}
+
+/** Tells Argo CD and Flux to leave the object running when its file goes. */
+export function neverPruned(object: KubeObject): KubeObject {
+  const given = object.metadata.annotations ?? {};
+  const options = (given[ARGO_OPTIONS]?.split(',') ?? []).filter((option) => !/^\s*(Prune|Delete)=/.test(option));
+  const annotations = {
+    ...given,
+    [FLUX_PRUNE]: 'disabled',
+    [ARGO_OPTIONS]: [...options, 'Prune=false', 'Delete=false'].join(','),
+    'argocd.argoproj.io/compare-options': given['argocd.argoproj.io/compare-options'] ?? 'IgnoreExtraneous',
+  };
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
+
+/** What makes a folder of these object files build: their list, the namespaces they need, and never nothing. */
+export function folderFiles(cluster: string, objectFiles: readonly string[]): [string, string][] {
+  const folder = `clusters/${cluster}/`;
+  const present = new Set(objectFiles);
+  const namespaces = [...new Set(objectFiles.map((path) => OBJECT_FILE.exec(path)?.[2] ?? CLUSTER_SCOPED))]
+    .filter((name) => name !== CLUSTER_SCOPED && !BUILT_IN_NAMESPACES.includes(name))
+    .filter((name) => !present.has(objectFile(cluster, { apiVersion: 'v1', kind: 'Namespace', name })))
+    .sort()
+    .map((name) => {
+      const annotations = { 'kustomize.toolkit.fluxcd.io/ssa': 'IfNotPresent' };
+      return neverPruned({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, annotations } });
+    });
+  const extras: [string, string][] = [];
+  if (namespaces.length > 0) extras.push(['namespaces.yaml', toYamlDocuments(namespaces)]);
+  if (objectFiles.length === 0) {
+    const metadata = { name: 'berth-empty', namespace: 'default' };
+    const data = { note: `Berth places nothing on ${cluster}. This keeps its folder from being empty.` };
+    extras.push(['empty.yaml', toYaml({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data })]);
+  }
+  const resources = [...extras.map(([name]) => name), ...objectFiles.map((path) => path.slice(folder.length)).sort()];
+  const kustomization = [
+    'apiVersion: kustomize.config.k8s.io/v1beta1',
+    'kind: Kustomization',
+    'resources:',
+    ...resources.map((path) => `  - ${path}`),
+  ];
+  extras.push(['kustomization.yaml', `${kustomization.join('\n')}\n`]);
+  return extras.map(([name, text]) => [folder + name, HEADER + text]);
+}

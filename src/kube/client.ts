@@ -1,0 +1,107 @@
+import { FIELD_MANAGER } from '../api/marks.ts';
+import type { KubeObject } from '../api/object.ts';
+import { Connection } from './connection.ts';
+import { hasStatus, isMissingNamespace, unlessMissing } from './errors.ts';
+import { collectionPath, NAMESPACES, type Named, objectPath, type Resource } from './paths.ts';
+
+/** No object has this resourceVersion, so an apply that names it can create but never change. */
+export const ONLY_IF_ABSENT = '1';
+
+const PAGE_SIZE = '500';
+
+export interface ListOptions {
+  readonly namespace?: string;
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+}
+
+export interface Page<T> {
+  readonly items: T[];
+  readonly metadata: { resourceVersion: string; continue?: string };
+}
+
+export function selectorsOf({ labelSelector, fieldSelector }: ListOptions): Record<string, string> {
+  return { ...(labelSelector && { labelSelector }), ...(fieldSelector && { fieldSelector }) };
+}
+
+/** Kubernetes' verbs. Objects travel as plain JSON, so that no field is lost on the way. */
+export class Client extends Connection {
+  readonly #creatingNamespaces = new Map<string, Promise<unknown>>();
+
+  find<T = KubeObject>(resource: Resource, named: Named): Promise<T | undefined> {
+    return this.send<T>({ method: 'GET', path: objectPath(resource, named) }).catch(unlessMissing);
+  }
+
+  async *pages<T = KubeObject>(resource: Resource, options: ListOptions = {}): AsyncGenerator<Page<T>> {
+    let next: string | undefined;
+    do {
+      const query = new URLSearchParams({ ...selectorsOf(options), limit: PAGE_SIZE, ...(next && { continue: next }) });
+      const path = `${collectionPath(resource, options.namespace)}?${query}`;
+      const page = await this.send<Page<T>>({ method: 'GET', path });
+      if (!page.metadata) throw new Error(`The answer to a list of ${resource.plural} is not a list.`);
+      yield { ...page, items: page.items ?? [] };
+      next = page.metadata.continue;
+    } while (next);
+  }
+
+  /** A forced server-side apply, if the object is still at `resourceVersion`. Its namespace is created as needed. */
+  apply<T extends KubeObject>(resource: Resource, object: T, resourceVersion?: string, dryRun = false): Promise<T> {
+    const query = `fieldManager=${FIELD_MANAGER}&force=true${dryRun ? '&dryRun=All' : ''}`;
+    return this.#inNamespace(object, () =>
+      this.send<T>({
+        method: 'PATCH',
+        path: `${objectPath(resource, object.metadata)}?${query}`,
+        headers: { 'content-type': 'application/apply-patch+yaml' },
+        body: jsonAsYaml({ ...object, metadata: { ...object.metadata, resourceVersion } }),
+      }),
+    );
+  }
+
+  create<T extends KubeObject>(resource: Resource, object: T): Promise<T> {
+    const path = `${collectionPath(resource, object.metadata.namespace)}?fieldManager=${FIELD_MANAGER}`;
+    return this.#inNamespace(object, () => this.#sendJson<T>('POST', path, object));
+  }
+
+  /** A JSON merge patch. A resourceVersion in it is a precondition. */
+  merge<T = KubeObject>(resource: Resource, named: Named, patch: object, subresource = ''): Promise<T> {
+    const path = `${objectPath(resource, named)}${subresource && `/${subresource}`}?fieldManager=${FIELD_MANAGER}`;
+    return this.#sendJson<T>('PATCH', path, patch, 'application/merge-patch+json');
+  }
+
+  /** Deletes the very object that was seen, and not one that has changed or taken its name since. */
+  async remove(resource: Resource, seen: Named & { uid?: string; resourceVersion?: string }): Promise<void> {
+    const preconditions = { uid: seen.uid, resourceVersion: seen.resourceVersion };
+    const options = { propagationPolicy: 'Background', preconditions };
+    await this.#sendJson('DELETE', objectPath(resource, seen), options).catch(unlessMissing);
+  }
+
+  #sendJson<T>(method: string, path: string, body: object, type = 'application/json'): Promise<T> {
+    return this.send<T>({ method, path, headers: { 'content-type': type }, body: JSON.stringify(body) });
+  }
+
+  async #inNamespace<T>({ metadata: { namespace } }: KubeObject, write: () => Promise<T>): Promise<T> {
+    try {
+      return await write();
+    } catch (error) {
+      if (!namespace || !isMissingNamespace(error)) throw error;
+      await this.#createNamespace(namespace);
+      return write();
+    }
+  }
+
+  #createNamespace(name: string): Promise<unknown> {
+    const creating =
+      this.#creatingNamespaces.get(name) ??
+      this.create(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } })
+        .catch((error) => hasStatus(error, 409) || Promise.reject(error))
+        .finally(() => this.#creatingNamespaces.delete(name));
+    this.#creatingNamespaces.set(name, creating);
+    return creating;
+  }
+}
+
+/** An apply's body is read as YAML, which refuses or changes these characters unless they are escaped. */
+function jsonAsYaml(value: unknown): string {
+  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(value).replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
+}

@@ -1,0 +1,103 @@
+import type { ClusterStatus } from '../api/cluster.ts';
+import { byName, compareText, groupOf, type ResourceRef } from '../api/object.ts';
+import type { Client } from './client.ts';
+import { unlessMissing } from './errors.ts';
+import { type Resource, versionPath } from './paths.ts';
+
+type Kind = Pick<ResourceRef, 'apiVersion' | 'kind'>;
+export type Served = Resource & { readonly namespaced: boolean };
+
+interface ResourceList {
+  resources: { name: string; kind: string; namespaced: boolean }[];
+}
+
+/** Finds the URL of a kind on one server. */
+export class Discovery {
+  readonly #client: Client;
+  readonly #known = new Map<string, Served>();
+  readonly #asking = new Map<string, Promise<void>>();
+
+  constructor(client: Client) {
+    this.#client = client;
+  }
+
+  /** Undefined when the server says that it has no such kind. That is never cached, since a CRD may follow. */
+  async find({ apiVersion, kind }: Kind): Promise<Served | undefined> {
+    const id = `${apiVersion} ${kind}`;
+    if (!this.#known.has(id)) {
+      const asking =
+        this.#asking.get(apiVersion) ?? this.#ask(apiVersion).finally(() => this.#asking.delete(apiVersion));
+      this.#asking.set(apiVersion, asking);
+      await asking;
+    }
+    return this.#known.get(id);
+  }
+
+  /** As `find`, but in any version of the group: an object outlives the version that it was written in. */
+  async findInGroup({ apiVersion, kind }: Kind): Promise<Served | undefined> {
+    const exact = await this.find({ apiVersion, kind });
+    if (exact || !groupOf(apiVersion)) return exact;
+    const group = await this.#get<{ versions: { groupVersion: string }[] }>(`/apis/${groupOf(apiVersion)}`);
+    for (const { groupVersion } of group?.versions ?? []) {
+      const served = await this.find({ apiVersion: groupVersion, kind });
+      if (served) return served;
+    }
+    return undefined;
+  }
+
+  forget(): void {
+    this.#known.clear();
+  }
+
+  async #ask(apiVersion: string): Promise<void> {
+    const list = await this.#get<ResourceList>(versionPath(apiVersion));
+    for (const { name, kind, namespaced } of list?.resources ?? []) {
+      if (!name.includes('/')) this.#known.set(`${apiVersion} ${kind}`, { apiVersion, kind, plural: name, namespaced });
+    }
+  }
+
+  #get<T>(path: string): Promise<T | undefined> {
+    return this.#client.send<T>({ method: 'GET', path }).catch(unlessMissing);
+  }
+}
+
+type Enablements = ClusterStatus['apiEnablements'];
+
+interface Catalogue {
+  items?: {
+    metadata?: { name?: string };
+    versions: {
+      version: string;
+      freshness?: string;
+      resources?: { resource: string; responseKind?: { kind: string } }[];
+    }[];
+  }[];
+}
+
+const AGGREGATED = ['v2', 'v2beta1']
+  .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
+  .join(',');
+
+/** Every kind that a server has. Undefined before Kubernetes 1.27, which cannot tell in one answer. */
+export async function listApis(client: Client, earlier: Enablements): Promise<Enablements> {
+  const headers = { accept: `${AGGREGATED},application/json` };
+  const catalogues = await Promise.all(
+    ['/api', '/apis'].map((path) => client.send<Catalogue>({ method: 'GET', path, headers })),
+  );
+  if (catalogues.some(({ items }) => !items)) return undefined;
+  return catalogues
+    .flatMap(({ items = [] }) => items)
+    .flatMap(({ metadata, versions }) =>
+      versions.map(({ version, freshness, resources = [] }) => {
+        const groupVersion = metadata?.name ? `${metadata.name}/${version}` : version;
+        // An aggregated API that is down has not lost its kinds.
+        const kept = freshness === 'Stale' && earlier?.find((entry) => entry.groupVersion === groupVersion);
+        const kinds = resources.flatMap(({ resource, responseKind }) =>
+          responseKind?.kind ? [{ name: resource, kind: responseKind.kind }] : [],
+        );
+        return kept || { groupVersion, resources: kinds.sort(byName) };
+      }),
+    )
+    .filter(({ resources }) => resources?.length)
+    .sort((a, b) => compareText(a.groupVersion, b.groupVersion));
+}
