@@ -1,0 +1,8 @@
+import { expect, test } from 'vitest';
+import { soak } from './soak.ts';
+
+test('a short soak meets every kind of fault and keeps every promise', { timeout: 240_000 }, async () => {
+  const { counts, uidChecks } = await soak({ seed: 7, faults: 8 });
+  expect(Math.min(...Object.values(counts))).toBeGreaterThan(0);
+  expect(uidChecks).toBeGreaterThan(50);
+});
