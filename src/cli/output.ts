@@ -14,7 +14,8 @@ export function outputOption(...formats: [string, ...string[]]): Option {
 
 export function documentText(blocks: readonly Block[], stream: NodeJS.WriteStream = process.stdout): string {
   const { NO_COLOR, FORCE_COLOR } = process.env;
-  return toTerminal(blocks, !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : stream.isTTY && stream.hasColors()));
+  const color = !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : stream.isTTY && stream.hasColors());
+  return toTerminal(blocks, !!color, stream.columns || Infinity);
 }
 
 export function printDocument(blocks: readonly Block[], stream: NodeJS.WriteStream = process.stdout): void {
@@ -52,7 +53,8 @@ export async function withProgress<T>(
   const timer = setTimeout(() => spinner.start(), SPINNER_DELAY_MS);
   try {
     return await work((done, total) => {
-      if (Date.now() - shownAt < SPINNER_UPDATE_MS) return;
+      // Setting the text draws it, even before the start, and then nothing would wipe it.
+      if (!spinner.isSpinning || Date.now() - shownAt < SPINNER_UPDATE_MS) return;
       shownAt = Date.now();
       spinner.text = `${label}: ${number(done)} of ${number(total)}`;
     });

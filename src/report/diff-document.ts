@@ -47,8 +47,8 @@ export function diffDocument(comparison: Comparison): Block[] {
   const { problems, manifests, fleet } = comparison;
   const inherited = (severity: string) => problems.filter((found) => found.severity === severity && !found.new).length;
   const old = inherited('warning');
-  const folds = manifests.map(({ resource, clusters, patch }) => ({
-    summary: `${describe(resource)} on ${plainText(namesText(clusters))}`,
+  const folds = manifests.map(({ resource, clusters, against, patch }) => ({
+    summary: `${describe(resource)} on ${plainText(namesText(clusters))}${against ? `, new there and compared with ${against}` : ''}`,
     patch,
   }));
   return [
@@ -118,9 +118,11 @@ function unschedulableTable(entries: readonly Unschedulable[]): Block[] {
 
 function changesBlocks(changes: readonly Change[]): Block[] {
   const stays = ({ before, after }: Change) => sameTargets(before, after);
+  const counts = ({ before, after }: Change) => (after[0] ?? before[0])?.replicas !== undefined;
+  const rank = (change: Change) => (stays(change) ? 2 : counts(change) ? 0 : 1);
   const rows = table(
     'changed workload',
-    changes.toSorted((a, b) => Number(stays(a)) - Number(stays(b))),
+    changes.toSorted((a, b) => rank(a) - rank(b)),
     {
       Workload: ({ resource }) => objectText(resource),
       Before: ({ before, after }) => changedTargetsText(before, after),

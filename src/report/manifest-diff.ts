@@ -3,16 +3,19 @@ import { canonicalJson, isRecord, type KubeObject, type ResourceRef, valueAt } f
 import { toYaml } from '../api/yaml.ts';
 import type { Plan, PlannedBinding } from '../plan/types.ts';
 import { isSecret, type Redactor } from './redact.ts';
+import { groupBy } from './words.ts';
 
 /** One change to a manifest, and every cluster that gets exactly that change. */
 export interface ManifestDiff {
   readonly resource: ResourceRef;
   readonly clusters: string[];
+  /** Set when the copies are new on their clusters, and so are compared with the one that runs on this cluster. */
+  readonly against?: string;
   /** Unified hunks, with no Secret values. */
   readonly patch: string;
 }
 
-export interface Side {
+interface Side {
   readonly plan: Plan;
   readonly binding: PlannedBinding | undefined;
 }
@@ -31,7 +34,7 @@ export function manifestDiffs(before: Side, after: Side, redactor: Redactor): Ma
   const earlier = new Set(before.binding?.clusters.map(({ name }) => name));
   const [elsewhere] = earlier;
   const patches = new Map<string, string>();
-  const clusters = new Map<string, string[]>();
+  const copies: { name: string; against?: string; patch: string }[] = [];
   for (const { name, replicas } of after.binding.clusters) {
     const next = manifestOn(after, name);
     // A copy that arrives is set against one that runs already, which shows what is special about its new cluster.
@@ -43,10 +46,15 @@ export function manifestDiffs(before: Side, after: Side, redactor: Redactor): Ma
     const pair = texts.join('\n');
     const patch = patches.get(pair) ?? redactor.text(patchOf(previous, next));
     patches.set(pair, patch);
-    clusters.set(patch, [...(clusters.get(patch) ?? []), name]);
+    copies.push({ name, against: source === name ? undefined : source, patch });
   }
   const { resource } = after.binding;
-  return [...clusters].map(([patch, names]) => ({ resource, clusters: names, patch }));
+  return [...groupBy(copies, ({ patch }) => patch).values()].map((group) => ({
+    resource,
+    clusters: group.map(({ name }) => name),
+    against: group.every(({ against }) => against) ? elsewhere : undefined,
+    patch: group[0].patch,
+  }));
 }
 
 function patchOf(before: KubeObject | undefined, after: KubeObject): string {

@@ -126,7 +126,8 @@ function placementEvent(before: Binding | undefined, after: Binding, cause: stri
   if (sameTargets(from, to) || !to.length) return undefined;
   const name = describe(after.spec.resource);
   const why = cause ? ` (${cause})` : '';
-  if (!from.length) return { verb: 'place', headline: `Place ${name}`, detail: `${plainText(targetsText(to))}${why}` };
+  if (!from.length)
+    return { verb: 'place', headline: `Place ${name}`, detail: `${plainText(targetsText(to))}${before ? why : ''}` };
   const detail = `${plainText([changedTargetsText(from, to), ' -> ', changedTargetsText(to, from)])}${why}`;
   return isScaling(from, to)
     ? { verb: 'scale', headline: `Scale ${name}`, detail }

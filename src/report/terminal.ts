@@ -1,12 +1,10 @@
 import picocolors from 'picocolors';
-import stringWidth from 'string-width';
-import { type Block, type Fold, printable, type Span, spansOf, type Text } from './document.ts';
+import { tableLines, wrapped } from './columns.ts';
+import { type Block, type Fold, printable, type Span, spansOf, state, type Text } from './document.ts';
 import { notShown } from './words.ts';
 
 type Colors = ReturnType<typeof picocolors.createColors>;
 
-/** One long cell overflows its column, rather than pushing every row's later columns off the screen. */
-const WIDEST_COLUMN = 64;
 const TONES = { good: 'green', warn: 'yellow', bad: 'red', quiet: 'dim' } as const;
 
 function wordsOf(span: Span): string {
@@ -21,25 +19,15 @@ export function plainText(text: Text): string {
   return spansOf(text).map(wordsOf).join('');
 }
 
+/** Each word is painted on its own, so that a line may break between any two. */
 function styled(text: Text, colors: Colors): string {
+  if (!colors.isColorSupported) return plainText(text);
   const paint = (span: Span) => {
     if (typeof span === 'string') return wordsOf(span);
-    return colors['strong' in span ? 'bold' : 'state' in span ? TONES[span.tone] : 'cyan'](wordsOf(span));
+    const color = colors['strong' in span ? 'bold' : 'state' in span ? TONES[span.tone] : 'cyan'];
+    return wordsOf(span).replace(/\S+/g, (word) => color(word));
   };
   return spansOf(text).map(paint).join('');
-}
-
-function tableLines(header: readonly string[], rows: readonly (readonly Text[])[], colors: Colors): string[] {
-  const cells = [
-    header.map((name) => colors.dim(name.toUpperCase())),
-    ...rows.map((row) => row.map((cell) => styled(cell, colors))),
-  ].map((row) => row.map((text, column) => ({ text, width: column < row.length - 1 ? stringWidth(text) : 0 })));
-  const widths = header.map((_, column) =>
-    cells.reduce((widest, row) => Math.min(WIDEST_COLUMN, Math.max(widest, row[column]?.width ?? 0)), 0),
-  );
-  const padded = ({ text, width }: { text: string; width: number }, column: number) =>
-    text + ' '.repeat(Math.max(0, (widths[column] ?? 0) - width));
-  return cells.map((row) => row.map(padded).join('  ').trimEnd());
 }
 
 function foldLines({ summary, patch }: Fold, colors: Colors): string[] {
@@ -54,30 +42,36 @@ function foldLines({ summary, patch }: Fold, colors: Colors): string[] {
   return [colors.cyan(printable(summary)), ...patch.split('\n').map((line) => `  ${paint(printable(line))}`)];
 }
 
-function linesOf(block: Block, colors: Colors): string[] {
+function linesOf(block: Block, colors: Colors, width: number): string[] {
   switch (block.type) {
     case 'title':
     case 'heading':
       return [colors.bold(styled(block.text, colors))];
     case 'paragraph':
-      return [styled(block.text, colors)];
+      return wrapped(styled(block.text, colors), width);
     case 'note':
-      return [colors.dim(plainText(block.text))];
+      return wrapped(plainText(block.text), width).map((line) => colors.dim(line));
     case 'command':
       return [`  ${colors.cyan(printable(block.text))}`];
     case 'list':
-      return block.items.map((item) => `- ${styled(item, colors)}`);
+      return block.items.map((item) => `- ${wrapped(styled(item, colors), width - 2).join('\n  ')}`);
     case 'table':
-      return tableLines(block.header, block.items, colors);
+      return tableLines(
+        [block.header.map((name) => state('quiet', name.toUpperCase())), ...block.items].map((row) =>
+          row.map((cell) => styled(cell, colors)),
+        ),
+        width,
+      );
     case 'folds':
       return block.items.flatMap((item) => foldLines(item, colors));
   }
 }
 
-export function toTerminal(blocks: readonly Block[], color: boolean): string {
+/** With a `width`, text wraps to it. Without one, each row and item is one line, as a script would want. */
+export function toTerminal(blocks: readonly Block[], color: boolean, width = Infinity): string {
   const colors = picocolors.createColors(color);
   const drawn = blocks.map((block) => {
-    const lines = linesOf(block, colors);
+    const lines = linesOf(block, colors, width);
     const cut = notShown(block);
     if (cut) lines.push(colors.dim(cut));
     return lines.join('\n') + (block.type === 'heading' ? '\n' : '\n\n');

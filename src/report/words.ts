@@ -79,12 +79,11 @@ export function targetsText(targets: readonly Target[], most?: number): Text {
 
 /** A long placement is narrowed to the clusters where it differs from another, so that the change stays in sight. */
 export function changedTargetsText(targets: readonly Target[], other: readonly Target[]): Text {
-  if (Math.max(targets.length, other.length) <= 8) return targetsText(targets);
   const shares = new Map(other.map(({ name, replicas }) => [name, replicas]));
   const changed = targets.filter(({ name, replicas }) => !shares.has(name) || shares.get(name) !== replicas);
   const same = targets.length - changed.length;
-  if (!same) return targetsText(targets);
-  return [changed.length ? [targetsText(changed), ', '] : '', `${counted(same, 'cluster')} unchanged`];
+  if (same < 3) return targetsText(targets);
+  return changed.length ? [targetsText(changed), ` and ${number(same)} others`] : counted(same, 'cluster');
 }
 
 export function problemText({ file, line, message }: Problem): Text {

@@ -61,7 +61,7 @@ test('plan --watch draws again on each save, and outlives a broken one', async (
   }
 });
 
-test('long work shows its progress on a terminal', async () => {
+test('long work shows its progress on a terminal, and short work leaves no trace', async () => {
   let shown = '';
   const write = (chunk) => {
     shown += chunk;
@@ -70,8 +70,11 @@ test('long work shows its progress on a terminal', async () => {
   const terminal = { isTTY: true, columns: 80, write, cursorTo() {}, moveCursor() {}, clearLine() {} };
   const stderr = vi.spyOn(process, 'stderr', 'get').mockReturnValue(terminal);
   onTestFinished(() => stderr.mockRestore());
-  await withProgress('Reading files', async (onProgress) => {
+  await withProgress('Reading files', async (onProgress) => onProgress(1, 2));
+  expect(shown).toBe('');
+  const isShown = (onProgress) => {
     onProgress(1200, 10_000);
-    await vi.waitFor(() => expect(shown).toContain('Reading files: 1,200 of 10,000'), PATIENCE);
-  });
+    expect(shown).toContain('Reading files: 1,200 of 10,000');
+  };
+  await withProgress('Reading files', (onProgress) => vi.waitFor(() => isShown(onProgress), PATIENCE));
 });

@@ -6,6 +6,7 @@ import { diffHeadline, hasChanges } from '../../src/report/diff-document.ts';
 import { diffMarkdown } from '../../src/report/diff-markdown.ts';
 import {
   CLUSTERS,
+  cluster,
   configMap,
   DIVIDED,
   deployment,
@@ -47,6 +48,11 @@ describe('placement', () => {
       '| Deployment `shop/web` | `cedar` | 🔴\u00a0Deleted | `ash`, `birch` |',
     );
     expect(comparison.manifests).toEqual([]);
+  });
+
+  test('is narrowed to what differs when it is long', () => {
+    const comment = diffMarkdown(diff(fleet(MAPS[0], policy()), fleet(MAPS[0], policy(), cluster('elm'))));
+    expect(comment).toContain('| ConfigMap `shop/app-0` | 3 clusters | `elm` and 3 others |');
   });
 
   test('counts growth as no move', () => {
@@ -148,6 +154,12 @@ describe('manifests', () => {
       [['ash', 'birch'], ['app:2']],
       [['cedar'], ['mirror.example.com/app:2']],
     ]);
+  });
+
+  test('on a new cluster are compared with a copy that runs', () => {
+    const rule = override('ConfigMap', 'cedar', { plaintext: [{ path: '/data/a', operator: 'replace', value: 'c' }] });
+    const { manifests } = diff(fleet(MAPS[0], rule, policy(on('ash'))), fleet(MAPS[0], rule, policy()));
+    expect(manifests).toMatchObject([{ clusters: ['cedar'], against: 'ash' }]);
   });
 
   test('change by an override alone', () => {

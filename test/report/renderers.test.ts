@@ -74,6 +74,13 @@ describe('the terminal', () => {
     expect(toTerminal(blocks, false)).toBe('NAME    NEXT\n日本    x\nabcdef  x\né       x\n');
   });
 
+  test('wraps cells to its width, with each count beside its name', () => {
+    const blocks = table('row', ['web'], { Name: code, Where: () => 'ash 2, birch 2, cedar 2', Why: () => 'it is so' });
+    const lines = ['NAME  WHERE     WHY', 'web   ash 2,    it is so', '      birch 2,', '      cedar 2', ''];
+    expect(toTerminal(blocks, false, 26)).toBe(lines.join('\n'));
+    expect(toTerminal([paragraph('one two three')], false, 8)).toBe('one two\nthree\n');
+  });
+
   test('has the same words with colour as without', () => {
     const blocks = [...table('row', ['a', 'bcd'], { Name: code, State: (name) => state('bad', name) }), note('Note')];
     const coloured = toTerminal(blocks, true);
