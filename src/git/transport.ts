@@ -24,10 +24,13 @@ const HTTP_ADVICE = new Map([
   [404, 'Check the URL, and that the token may see the repository.'],
 ]);
 
+const UNKNOWN_AUTHORITY = /^(self.signed|unable to (verify the first|get local issuer)) certificate/;
+
 /** fetch() says only "fetch failed", and keeps the reason in its cause. */
 export function networkReason(error: unknown): string {
   const cause = error instanceof TypeError && error.cause ? error.cause : error;
-  return messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+  const reason = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+  return UNKNOWN_AUTHORITY.test(reason) ? `${reason}. Name its authority's file in NODE_EXTRA_CA_CERTS.` : reason;
 }
 
 export function httpTransport(
@@ -103,13 +106,8 @@ export function processTransport(
     async *greeting() {
       yield* child.stdout;
       await closed;
-      if (said.trim())
-        throw new Error(
-          said
-            .trim()
-            .replace(/^fatal: /, '')
-            .replace(/\s*\n\s*/g, ' '),
-        );
+      const words = said.replace(/^fatal: /gm, '').trim();
+      if (words) throw new Error(words);
     },
     request: (body) => void child.stdin.end(body),
     close() {

@@ -5,6 +5,11 @@ const REMEMBERED_COMMITS = 50;
 const FIRST_RETRY_MS = 5000;
 const LONGEST_RETRY_MS = 900_000;
 
+/** A count that changes is no news, and would use up the 1,000 statuses that GitHub allows a commit. */
+function gistOf({ state, description }: Verdict): string {
+  return `${state} ${description.replace(/\b\d[\d,]* \w+/g, '')}`;
+}
+
 /** Passes on each change of a commit's verdict once, in the background, and tries again until it has arrived. */
 export class DeliveryStatuses {
   readonly #latest = new Map<string, Verdict>();
@@ -30,8 +35,7 @@ export class DeliveryStatuses {
 
   report(revision: string, verdict: Verdict): void {
     const last = this.#latest.get(revision);
-    // Progress would use up GitHub's 1,000 statuses for a commit, and GitLab refuses a second "pending".
-    if (last?.state === verdict.state && (last.state === 'pending' || last.description === verdict.description)) return;
+    if (last && gistOf(last) === gistOf(verdict)) return;
     if (!this.#queue.add(revision, verdict)) return;
     this.#latest.delete(revision);
     this.#latest.set(revision, verdict);

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import fs from 'node:fs/promises';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { counted } from '../report/words.ts';
 import type { JobResult, Preview, PreviewJob } from './types.ts';
 
 export interface Limits {
@@ -55,7 +56,9 @@ async function runWorker(job: PreviewJob, scratch: string, limits: Limits, signa
     result ??= outcome;
     endGroup();
   };
-  const timer = setTimeout(finish, limits.seconds * 1000, { error: `It took more than ${limits.seconds} seconds.` });
+  const timer = setTimeout(finish, limits.seconds * 1000, {
+    error: `It took more than ${counted(limits.seconds, 'second')}.`,
+  });
   signal.addEventListener('abort', endGroup);
   child.stderr?.on('data', (chunk) => {
     said = (said + chunk).slice(0, 10_000);

@@ -1,0 +1,150 @@
+import { execFile, execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import net from 'node:net';
+import path from 'node:path';
+import { pipeline } from 'node:stream';
+import tls from 'node:tls';
+import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import { expect, onTestFinished, test } from 'vitest';
+import { parse } from 'yaml';
+import { TOKEN } from '../forge/stand-in.ts';
+import { openStore, times } from '../git/support.ts';
+import { berth, projectPath } from '../support/cli.ts';
+import { scratchFolder } from '../support/files.ts';
+import { deployment, FLEET, hostedFleet, policy } from './support.ts';
+
+/** These tests may themselves be running in a CI job, whose forge and token must stay out of them. */
+const NO_JOB = Object.fromEntries(
+  Object.keys(process.env)
+    .filter((name) => /^(GITHUB|GITLAB|GITEA|FORGEJO|CI|BERTH)_/.test(name))
+    .map((name) => [name, undefined]),
+);
+
+function actionsJob(forge, head) {
+  const event = { number: 1, pull_request: { base: { ref: 'main' }, head: { sha: head } } };
+  return {
+    ...NO_JOB,
+    GITHUB_REPOSITORY: 'acme/fleet',
+    GITHUB_API_URL: forge.address.api,
+    GITHUB_EVENT_PATH: path.join(scratchFolder({ 'event.json': event }), 'event.json'),
+  };
+}
+
+/** Runs a CI job's script, with a `berth` on PATH and in `dist` that starts the one under test. */
+async function runScript(script, env) {
+  const loader = pathToFileURL(projectPath('node_modules/tsx/dist/loader.mjs'));
+  const main = process.env.TEST_BUILT_CLI ? ['dist/cli/main.js'] : ['src/cli/main.ts', `--import ${loader}`];
+  const launcher = `#!/usr/bin/env node\nimport(${JSON.stringify(projectPath(main[0]))});\n`;
+  const root = scratchFolder({ berth: launcher, 'dist/cli/main.js': launcher });
+  fs.chmodSync(path.join(root, 'berth'), 0o755);
+  const PATH = root + path.delimiter + process.env.PATH;
+  const options = { cwd: root, env: { ...env, PATH, GITHUB_ACTION_PATH: root, NODE_OPTIONS: main[1] } };
+  return promisify(execFile)('bash', ['--norc', '-eo', 'pipefail', '-c', script], options).catch((error) => error);
+}
+
+/** Puts TLS in front of a loopback URL, with a certificate that signs itself. */
+async function overTls(plain) {
+  const dir = scratchFolder();
+  const request =
+    'req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=git -addext subjectAltName=IP:127.0.0.1';
+  execFileSync('openssl', request.split(' '), { cwd: dir, stdio: 'ignore' });
+  const [key, cert] = ['key', 'cert'].map((name) => fs.readFileSync(path.join(dir, name)));
+  const { port, pathname } = new URL(plain);
+  const server = tls.createServer({ key, cert }, (socket) =>
+    pipeline(socket, net.connect(port, '127.0.0.1'), socket, () => {}),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  return { url: `https://127.0.0.1:${server.address().port}${pathname}`, authority: path.join(dir, 'cert') };
+}
+
+test('in a clone, it posts what berth diff prints, and leaves the comment to a newer commit', async () => {
+  const { repo, forge, propose } = await hostedFleet('github', { app: true });
+  const head = propose({ 'policy.yaml': policy({ ash: 2, birch: 1 }) });
+  const job = { cwd: repo.work, env: { ...actionsJob(forge, head), GITHUB_TOKEN: TOKEN } };
+  const [preview, diff] = await Promise.all([
+    berth(['preview'], job),
+    berth(['diff', '--base', 'main', '-o', 'markdown'], job),
+  ]);
+  expect(preview).toMatchObject({ status: 0, stderr: 'Comment created. Status: success.\n' });
+  expect(diff.stdout).toContain('`ash` 4, `birch` 2');
+  expect(forge.comments).toMatchObject([{ body: expect.stringContaining(diff.stdout) }]);
+  expect(forge.statuses).toMatchObject([{ commit: head, context: 'berth/preview', state: 'success' }]);
+
+  propose({ 'web.yaml': deployment('web', 9) });
+  expect((await berth(['preview'], job)).stderr).toMatch(/has a newer commit/);
+  expect(forge.writes()).toHaveLength(2);
+});
+
+test('in a shallow clone, it says so on the pull request and exits 2', async () => {
+  const { repo, forge, propose } = await hostedFleet('github');
+  const head = propose({ 'web.yaml': deployment('web', 9) });
+  const clone = scratchFolder();
+  repo.git('clone', '--depth=1', pathToFileURL(repo.work).href, clone);
+  const result = await berth(['preview', clone], { env: { ...actionsJob(forge, head), GITHUB_TOKEN: TOKEN } });
+  expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining('This clone is shallow') });
+  expect(forge.comments[0].body).toMatch(/No preview.*This clone is shallow/s);
+  expect(forge.statuses).toMatchObject([{ state: 'failure' }]);
+});
+
+test("the Action's script fits a huge change into one comment, removals first", async () => {
+  const apps = (from, count) => times(count, (n) => deployment(`app-${from + n}`, 2));
+  const inFolder = Object.entries({ ...FLEET, 'apps.yaml': apps(0, 20) }).map(([name, value]) => [
+    `a fleet/${name}`,
+    value,
+  ]);
+  const { git, forge, propose } = await hostedFleet('github', { files: Object.fromEntries(inFolder), app: true });
+  const head = propose({ 'a fleet/apps.yaml': apps(20, 250) });
+  const { runs, inputs } = parse(fs.readFileSync(projectPath('action.yml'), 'utf8'));
+  const { run, env } = runs.steps.at(-1);
+  const given = { path: 'a fleet', token: TOKEN };
+  const fill = (text) => text.replace(/\$\{\{ inputs\.(\S+) \}\}/, (_, name) => given[name] ?? inputs[name].default);
+  const { stderr } = await runScript(run, {
+    ...actionsJob(forge, head),
+    ...Object.fromEntries(Object.entries(env).map(([name, text]) => [name, fill(text)])),
+    GITHUB_SERVER_URL: new URL(git.url).origin,
+  });
+  expect(stderr).toBe('Comment created. Status: success.\n');
+  const [{ body }] = forge.comments;
+  expect(body.length).toBeGreaterThan(50_000);
+  expect(body).toMatch(/### Removals.*berth approve [0-9a-f]{8}.*### Placement.*Cut to fit/s);
+  expect(forge.statuses).toMatchObject([{ context: 'berth/preview (a fleet)' }]);
+});
+
+test("the GitLab job's script fails on newly unschedulable work", async () => {
+  const { forge, propose, repoUrl } = await hostedFleet('gitlab');
+  const head = propose({ 'policy.yaml': policy({ nowhere: 1 }) });
+  const { script, variables } = parse(fs.readFileSync(projectPath('docs/gitlab-ci.yml'), 'utf8'))['berth-preview'];
+  const result = await runScript(script.join('\n'), {
+    ...variables,
+    BERTH_FORGE_TOKEN: TOKEN,
+    CI_API_V4_URL: forge.address.api,
+    CI_MERGE_REQUEST_PROJECT_ID: 'acme/fleet',
+    CI_MERGE_REQUEST_PROJECT_URL: repoUrl.replace(/\.git$/, ''),
+    CI_MERGE_REQUEST_IID: '1',
+    CI_MERGE_REQUEST_TARGET_BRANCH_NAME: 'main',
+    CI_COMMIT_SHA: head,
+    CI_JOB_URL: 'https://lab.example.com/jobs/1',
+  });
+  expect(result).toMatchObject({ code: 1, stderr: 'Comment created. Status: failure.\n' });
+  expect(forge.comments[0].body).toContain('1 newly unschedulable');
+  expect(forge.statuses).toMatchObject([{ commit: head, state: 'failed', url: 'https://lab.example.com/jobs/1' }]);
+});
+
+test('outside CI it needs --pr, and a dry run of a new fleet over HTTPS posts nothing', async () => {
+  const { forge, propose, repoUrl } = await hostedFleet('github', { files: { 'README.md': 'Empty' } });
+  propose(Object.fromEntries(Object.entries(FLEET).map(([name, value]) => [`fleet/${name}`, value])));
+  const { url, authority } = await overTls(repoUrl);
+  await expect((await openStore(url)).fetch('main')).rejects.toThrow(/self.signed.*NODE_EXTRA_CA_CERTS/);
+  const env = { ...NO_JOB, BERTH_FORGE_TOKEN: TOKEN, BERTH_GIT_TOKEN: TOKEN, NODE_EXTRA_CA_CERTS: authority };
+  const flags = ['--repo', url, '--forge', 'github', '--forge-url', forge.url, '--dry-run'];
+  const [without, dry] = await Promise.all([
+    berth(['preview', ...flags], { env }),
+    berth(['preview', 'fleet', ...flags, '--pr', '1'], { env }),
+  ]);
+  expect(without).toMatchObject({ status: 2, stderr: expect.stringContaining('pass --pr') });
+  expect(dry).toMatchObject({ status: 0, stdout: expect.stringContaining('`ash` 3, `birch` 3') });
+  expect(forge.writes()).toEqual([]);
+});
