@@ -8,24 +8,22 @@ type Colors = ReturnType<typeof picocolors.createColors>;
 const TONES = { good: 'green', warn: 'yellow', bad: 'red', quiet: 'dim' } as const;
 
 function wordsOf(span: Span): string {
-  if (typeof span === 'string') return printable(span);
-  return printable(
-    'code' in span ? span.code : 'strong' in span ? span.strong : 'state' in span ? span.state : span.label,
-  );
+  if (typeof span === 'string') return span;
+  return 'code' in span ? span.code : 'strong' in span ? span.strong : 'state' in span ? span.state : span.label;
 }
 
 /** A text with no styling and no control characters. */
 export function plainText(text: Text): string {
-  return spansOf(text).map(wordsOf).join('');
+  return printable(spansOf(text).map(wordsOf).join(''));
 }
 
 /** Each word is painted on its own, so that a line may break between any two. */
 function styled(text: Text, colors: Colors): string {
   if (!colors.isColorSupported) return plainText(text);
   const paint = (span: Span) => {
-    if (typeof span === 'string') return wordsOf(span);
+    if (typeof span === 'string') return printable(span);
     const color = colors['strong' in span ? 'bold' : 'state' in span ? TONES[span.tone] : 'cyan'];
-    return wordsOf(span).replace(/\S+/g, (word) => color(word));
+    return printable(wordsOf(span)).replace(/\S+/g, (word) => color(word));
   };
   return spansOf(text).map(paint).join('');
 }

@@ -14,6 +14,8 @@ import { layOut } from './layout.ts';
 
 /** Of each list and table around the grid. */
 const MOST_ROWS = 500;
+/** Of each table in an explanation, when the page carries them all. */
+const MOST_CARRIED_ROWS = 20;
 
 /**
  * The daemon's page. A server should pass each request's `query`: the page then asks `?explain=KEY` for the one
@@ -21,7 +23,7 @@ const MOST_ROWS = 500;
  */
 export function fleetPage(report: Report, query?: URLSearchParams): string {
   const stored = new Map(report.live.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
-  const details = detailsOf(report.plan, stored);
+  const details = detailsOf(report.plan, stored, query ? MOST_ROWS : MOST_CARRIED_ROWS);
   const asked = query?.get('explain');
   if (asked) return details(asked).join('');
 
@@ -42,7 +44,7 @@ export function fleetPage(report: Report, query?: URLSearchParams): string {
 export function planPage(view: PlanView): string {
   const { plan, problems, redactor } = view;
   const fleet = fleetOf(plan);
-  const details = detailsOf(plan, new Map(), redactor);
+  const details = detailsOf(plan, new Map(), MOST_CARRIED_ROWS, redactor);
   return layOut({
     title: 'Plan',
     above: [

@@ -1,0 +1,88 @@
+import type { ExplainedCluster, Explanation } from '../../plan/explain.ts';
+import { type Block, code, list, paragraph, section, state, type Text, table } from '../document.ts';
+import { counted, groupBy, namesText, number, objectText, some } from '../words.ts';
+
+type Clean = (text: string) => string;
+
+const placeText = ({ file, line }: { file?: string; line?: number }): Text =>
+  file ? code(line ? `${file}:${line}` : file) : '';
+const figure = (value: number | undefined) => (value === undefined ? '' : number(value));
+
+/** An explanation in short: the clusters that got nothing are grouped by their reason. */
+export function whyBlocks(why: Explanation, clean: Clean, most: number): Block[] {
+  const placed = why.clusters.filter((cluster) => cluster.placed);
+  const reasonOf = (cluster: ExplainedCluster) => cluster.why ?? 'qualifies, but gets no share';
+  const others = groupBy(
+    why.clusters.filter((cluster) => !cluster.placed),
+    reasonOf,
+  );
+  const placedColumns = {
+    Cluster: ({ name }: ExplainedCluster) => code(name),
+    Replicas: ({ replicas }: ExplainedCluster) => figure(replicas),
+    Weight: ({ weight }: ExplainedCluster) => figure(weight),
+    Room: ({ room }: ExplainedCluster) => figure(room),
+    Score: ({ score }: ExplainedCluster) => String(score ?? ''),
+    Note: ({ why = '' }: ExplainedCluster) => clean(why),
+  };
+  return [
+    ...(why.scheduled ? [] : [paragraph(state('bad', why.reason), ' ', clean(why.message))]),
+    ...list('fact', factsOf(why, clean), (fact) => fact),
+    ...section(why.scheduled ? 'Placed on' : 'Stays on', table('cluster', placed, placedColumns, most)),
+    ...section(
+      'Not placed on',
+      table(
+        'reason',
+        [...others],
+        { Cluster: ([, group]) => namesText(group.map(({ name }) => name)), Why: ([reason]) => clean(reason) },
+        most,
+      ),
+    ),
+    ...section(
+      'Policies that lost',
+      table(
+        'policy',
+        why.policies.filter(({ won }) => !won),
+        { Policy: objectText, File: placeText, Why: ({ why = '' }) => why },
+        most,
+      ),
+    ),
+    ...section(
+      'Overrides',
+      table(
+        'override',
+        why.overrides,
+        {
+          Policy: ({ policy }) => code(policy.name),
+          Changes: ({ path, value }) => [code(path), value === undefined ? '' : [' to ', code(clean(value))]],
+          On: ({ clusters }) => namesText(clusters),
+        },
+        most,
+      ),
+    ),
+    ...section('Warnings', list('warning', why.warnings, clean, most)),
+  ];
+}
+
+function factsOf(why: Explanation, clean: Clean): Text[] {
+  const { policy, replicas, strategy, follows, followsCount, spread, affinities } = why;
+  const winner = why.policies.find(({ won }) => won);
+  const moreLeaders = followsCount - follows.length;
+  const facts: (Text | undefined | false)[] = [
+    why.file && ['Declared in ', placeText(why)],
+    winner && ['Selected by ', objectText(winner), winner.file ? [' in ', placeText(winner)] : ''],
+    !winner && !follows.length && policy && ['Placed by ', objectText(policy)],
+    follows.length > 0 && [
+      'Goes along with ',
+      some(follows, objectText),
+      moreLeaders ? ` and ${number(moreLeaders)} more` : '',
+    ],
+    replicas !== undefined && [counted(replicas, 'replica'), strategy ? [', by the strategy ', code(strategy)] : ''],
+    ...spread.map((constraint) => `Spread: ${constraint}`),
+    ...affinities.map(({ name, failure }) => [
+      'Affinity ',
+      code(name),
+      failure ? ` failed. ${clean(failure)}` : ' is in use',
+    ]),
+  ];
+  return facts.filter((fact): fact is Text => !!fact);
+}
