@@ -25,6 +25,9 @@ export class ApiError extends Error {
 /** A failure that stays until the input changes. */
 export class PermanentError extends Error {}
 
+/** A failure that someone else may clear, though hardly within seconds. */
+export class BlockedError extends Error {}
+
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
 }

@@ -1,4 +1,4 @@
-import { hasStatus, isPermanent } from './errors.ts';
+import { BlockedError, hasStatus, isPermanent } from './errors.ts';
 import { backoff } from './retry.ts';
 
 export interface QueueOptions {
@@ -10,7 +10,7 @@ export interface QueueOptions {
   readonly onFailure?: (key: string, error: unknown) => void;
 }
 
-const LONGEST_RETRY_MS = 60_000;
+const LONGEST_RETRY_MS = 30_000;
 /** Early retries count as work in progress: a CRD takes a moment before its first object is accepted. */
 const PROMPT_RETRIES = 4;
 /** How long a slow job may hold back the tiers after its own. */
@@ -111,8 +111,9 @@ export class WorkQueue {
       // Losing a race with another writer is no news, unless it keeps happening.
       const raced = hasStatus(error, 409) && failures < PROMPT_RETRIES;
       if (!raced && job.again !== 'restart' && this.#state !== 'stopped') this.#options.onFailure?.(key, error);
+      const prompt = failures <= PROMPT_RETRIES && !(error instanceof BlockedError || hasStatus(error, 403));
       if (isPermanent(error)) this.#delayed.set(key, { prompt: false });
-      else this.#delay(key, backoff(failures, LONGEST_RETRY_MS, error), failures <= PROMPT_RETRIES);
+      else this.#delay(key, backoff(failures, LONGEST_RETRY_MS, error), prompt);
     }
     clearTimeout(lift);
     this.#running.delete(key);

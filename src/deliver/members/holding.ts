@@ -2,7 +2,7 @@ import { describe, groupOf, type KubeObject, valueAt } from '../../api/object.ts
 import { isNamespace } from '../../changes/release.ts';
 import { ONLY_IF_ABSENT } from '../../kube/client.ts';
 import type { Served } from '../../kube/discovery.ts';
-import { hasStatus, PermanentError } from '../../kube/errors.ts';
+import { BlockedError, hasStatus, PermanentError } from '../../kube/errors.ts';
 import type { Mirror } from '../../kube/mirror.ts';
 import { type Stamped, stamp } from '../stamp.ts';
 import { contains, isBlank, withValue } from '../values.ts';
@@ -91,7 +91,7 @@ export class Holding {
     if (!mayAdopt) {
       const { labels, annotations } = this.#manifest.metadata;
       if (isNamespace(resource) && isBlank([labels, annotations])) return 'shared';
-      throw new Error(
+      throw new BlockedError(
         seen.owner
           ? `It is managed by ${seen.owner}, so Berth leaves it alone.`
           : 'It already exists, and Berth did not make it. To adopt it, set conflictResolution: Overwrite in its policy.',
@@ -107,7 +107,7 @@ export class Holding {
   }
 
   async #update(served: Served, mirror: Mirror<Seen>, seen: Seen): Promise<Result> {
-    if (seen.deleting) throw new Error('It is being deleted. Berth will create it again once it has gone.');
+    if (seen.deleting) throw new BlockedError('It is being deleted. Berth will create it again once it has gone.');
     const autoscaled = seen.replicas !== this.replicas && (await this.#isAutoscaled(seen));
     if ((autoscaled || seen.replicas === this.replicas) && (await this.#isIntact(served, seen))) {
       this.#acceptedFields = seen.fields;
