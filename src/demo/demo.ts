@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import type { KubeObject } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
@@ -9,7 +8,7 @@ import { Daemon } from './daemon.ts';
 import { copyExample, MEMBERS, type Member } from './example.ts';
 import { Fleet } from './fleet.ts';
 import { playground } from './playground.ts';
-import { DEPLOY_BRANCH, type ScratchRepository, STATUS_BRANCH, scratchEnvironment } from './repository.ts';
+import { DEPLOY_BRANCH, type ScratchRepository, STATUS_BRANCH } from './repository.ts';
 import { walkBranch, walkFleet } from './steps.ts';
 import { Tour } from './tour.ts';
 
@@ -45,13 +44,13 @@ export async function runDemo({ berth, stay, print, tell }: DemoSettings): Promi
     repository.push();
     daemon = new Daemon({ berth, repository, dir: folder.path, flags, env });
     const deployments = async (member: Member) => fleet?.deployments(member) ?? onDeployBranch(repository, member);
-    const tour = new Tour({ repository, daemon, deployments, print });
+    const tour = new Tour({ berth, repository, daemon, deployments, print });
     await (fleet ? walkFleet(tour, fleet) : walkBranch(tour));
 
     tour.step('The report', `The daemon has committed each change to the branch ${STATUS_BRANCH}.`);
     const subjects = repository.remote('log', '--reverse', '--format=%s', STATUS_BRANCH).split('\n');
-    print([...list('commit', subjects, (subject) => subject), paragraph('This is ', code('berth status'), ' on it:')]);
-    showStatus(berth, repository);
+    print(list('commit', subjects, (subject) => subject));
+    tour.berth('status');
 
     if (!stay) return print([note('Add --stay to keep it all running and try your own changes.')]);
     const stopped = ['SIGINT', 'SIGTERM'].map((signal) => once(process, signal));
@@ -98,12 +97,4 @@ function introduction(lack: string | undefined): Block[] {
 
 function onDeployBranch(repository: ScratchRepository, member: Member): KubeObject[] {
   return repository.published(DEPLOY_BRANCH, `clusters/${member}`).filter(({ kind }) => kind === 'Deployment');
-}
-
-function showStatus(berth: readonly string[], repository: ScratchRepository): void {
-  const { status } = spawnSync(process.execPath, [...berth, 'status', repository.work], {
-    env: scratchEnvironment(),
-    stdio: ['ignore', 'inherit', 'inherit'],
-  });
-  if (status !== 0) throw new Error('The report shows a problem.');
 }

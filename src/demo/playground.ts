@@ -20,7 +20,7 @@ export function playground({ berth, repository, fleet, url, log }: Playground): 
     `export PATH="$PATH":${quoted(cacheFolder())}`,
     `alias berth=${quoted([process.execPath, ...berth].map(quoted).join(' '))}`,
     ...(fleet ? clusterCommands(fleet) : [`git fetch && git ls-tree -r --name-only origin/${DEPLOY_BRANCH}`]),
-    "git revert --no-commit HEAD && git commit -m 'End the drain' && git push",
+    'git revert --no-edit HEAD~1 && git push   # ends the drain',
     'berth status',
     'berth explain deployment/storefront -n shop',
     'berth simulate --lose provider=gcp',

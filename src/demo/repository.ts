@@ -26,6 +26,8 @@ export class ScratchRepository {
     git(dir, 'clone', this.bare, this.work);
     git(this.work, 'symbolic-ref', 'HEAD', 'refs/heads/main');
     git(this.work, 'config', 'gc.auto', '0');
+    git(this.work, 'config', 'user.name', 'Berth demo');
+    git(this.work, 'config', 'user.email', 'demo@example.com');
   }
 
   read(file: string): string {
@@ -52,12 +54,17 @@ export class ScratchRepository {
   /** Commits every change, and gives the commit's id. */
   commit(message: string): string {
     git(this.work, 'add', '--all');
-    git(this.work, '-c', 'user.name=Berth demo', '-c', 'user.email=demo@example.com', 'commit', '-m', message);
+    git(this.work, 'commit', '-m', message);
     return git(this.work, 'rev-parse', 'HEAD').trim();
   }
 
   push(): void {
     git(this.work, 'push', '--set-upstream', 'origin', 'main');
+  }
+
+  /** The commit that was pushed last. */
+  get tip(): string {
+    return this.remote('rev-parse', 'main');
   }
 
   /** Runs Git in the remote. */

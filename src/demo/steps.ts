@@ -42,7 +42,7 @@ export async function walkBranch(tour: Tour): Promise<void> {
   await tour.settle(`${NEWCOMER} to get work`);
   await tour.showReplicas();
 
-  pushTaint(tour);
+  await orderDrain(tour);
   await tour.settle(`${DRAINED} to be empty`, isDrained);
   await tour.showReplicas();
 }
@@ -79,9 +79,9 @@ async function remedy(tour: Tour, fleet: Fleet): Promise<void> {
   const showAddresses = async (when: string, blocked: boolean) => {
     const serving = MEMBERS.filter((name) => !blocked || name !== AILING);
     const wanted = serving.map((name) => fleet.sandbox.servers[name].address);
-    await tour.until(`the ingress to point at ${serving.join(', ')}`, async () => {
+    await tour.report(`the ingress to point at ${serving.join(', ')}`, async ({ clusters }) => {
       const addresses = (await fleet.hub.get<MultiClusterIngress>(INGRESS)).status?.loadBalancer?.ingress ?? [];
-      const reported = tour.repository.status().clusters.find(({ name }) => name === AILING);
+      const reported = clusters.find(({ name }) => name === AILING);
       return (
         addresses.length === wanted.length &&
         addresses.every(({ ip = '' }) => wanted.includes(ip)) &&
@@ -111,12 +111,12 @@ async function drainSlowly(tour: Tour, fleet: Fleet): Promise<void> {
   const leaving = Object.keys(before).filter((name) => before[name]?.[DRAINED]);
   const elsewhere = (grid: Grid, name: string) => total({ ...grid[name], [DRAINED]: 0 });
   fleet.slowStarts = true;
-  pushTaint(tour);
-  const moves = await tour.until('the other clusters to grow', async () => {
+  await orderDrain(tour);
+  const moves = await tour.report('the other clusters to grow', async (status) => {
     const grid = await tour.grid();
-    const waiting = tour.repository.status().moves.filter(({ resource }) => resource.kind === 'Deployment');
+    const waiting = status.moves.filter(({ resource }) => resource.kind === 'Deployment');
     const grown = leaving.every((name) => elsewhere(grid, name) >= total(before[name]));
-    return grown && waiting.length === leaving.length && waiting;
+    return !status.holds.length && grown && waiting.length === leaving.length && waiting;
   });
   tour.print(paragraph('The others grow first. While the stand-in keeps the new pods unready, nothing shrinks.'));
   await tour.showReplicas();
@@ -128,11 +128,14 @@ async function drainSlowly(tour: Tour, fleet: Fleet): Promise<void> {
   await tour.showReplicas();
 }
 
-function pushTaint(tour: Tour): void {
+async function orderDrain(tour: Tour): Promise<void> {
   tour.step('A drain', 'A commit gives ', code(DRAINED), ' a NoExecute taint, and its work moves away.');
   const taint = '  taints:\n    - {key: example.com/maintenance, effect: NoExecute}\n';
   tour.repository.replace(clusterFile(DRAINED), /^status:/m, `${taint}status:`);
   tour.push(`Drain ${DRAINED}`);
+  const { id, reason } = await tour.report('the removals to be held', ({ holds }) => holds[0]);
+  tour.print(paragraph('A mistake could look the same, so Berth asks first. ', reason));
+  tour.berth('approve', id, '--push');
 }
 
 function isDrained(grid: Grid): boolean {

@@ -1,20 +1,23 @@
+import { spawnSync } from 'node:child_process';
 import type { Binding } from '../api/binding.ts';
 import { type KubeObject, valueAt } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
-import { type Block, note, paragraph, state, strong, type Text, table, title } from '../report/document.ts';
+import { type Block, command, note, paragraph, state, strong, type Text, table, title } from '../report/document.ts';
 import type { Status } from '../report/status-format.ts';
 import { shortRevision } from '../report/words.ts';
 import type { Probe } from '../sandbox/until.ts';
 import type { Daemon } from './daemon.ts';
 import { MEMBERS, type Member } from './example.ts';
-import { type ScratchRepository, STATUS_BRANCH } from './repository.ts';
+import { type ScratchRepository, STATUS_BRANCH, scratchEnvironment } from './repository.ts';
 
 const STEP_TIMEOUT_MS = 120_000;
 
 /** Replicas by Deployment, then by cluster. */
 export type Grid = Record<string, Partial<Record<string, number>>>;
 
-export interface Stage {
+interface Stage {
+  /** The arguments with which Node runs the `berth` command. */
+  readonly berth: readonly string[];
   readonly repository: ScratchRepository;
   readonly daemon: Daemon;
   /** What a member really holds, as opposed to what the daemon reports. */
@@ -27,13 +30,11 @@ export class Tour {
   readonly repository: ScratchRepository;
   readonly #stage: Stage;
   #steps = 0;
-  #revision: string;
   #shown?: Grid;
 
   constructor(stage: Stage) {
     this.#stage = stage;
     this.repository = stage.repository;
-    this.#revision = stage.repository.remote('rev-parse', 'main');
   }
 
   step(name: string, ...explanation: Text[]): void {
@@ -45,12 +46,33 @@ export class Tour {
   }
 
   push(message: string): void {
-    this.#revision = this.repository.commit(message);
+    const revision = this.repository.commit(message);
     this.repository.push();
-    this.print(note(`Pushed ${shortRevision(this.#revision)}: ${message}`));
+    this.print(note(`Pushed ${shortRevision(revision)}: ${message}`));
   }
 
-  async until<T>(what: string, probe: Probe<T>): Promise<T> {
+  /** Shows a `berth` command, and runs it in the clone. */
+  berth(...args: string[]): void {
+    this.print(command(`$ berth ${args.join(' ')}`));
+    const { status } = spawnSync(process.execPath, [...this.#stage.berth, ...args], {
+      cwd: this.repository.work,
+      env: scratchEnvironment(),
+      stdio: ['ignore', 'inherit', 'inherit'],
+    });
+    if (status !== 0) throw new Error(`berth ${args[0]} ended with status ${status}.`);
+    this.print();
+  }
+
+  /** Waits for a report of the last push that passes a test. */
+  report<T>(what: string, test: (status: Status) => ReturnType<Probe<T>>): Promise<T> {
+    const { tip } = this.repository;
+    return this.#until(what, () => {
+      const status = this.repository.status();
+      return status.revision === tip && test(status);
+    });
+  }
+
+  async #until<T>(what: string, probe: Probe<T>): Promise<T> {
     const { daemon } = this.#stage;
     try {
       return await daemon.until(what, probe, STEP_TIMEOUT_MS);
@@ -62,10 +84,9 @@ export class Tour {
 
   /** Waits until the last push is reported, and the members hold what the report says. */
   async settle(what: string, done: (grid: Grid, status: Status) => unknown = () => true): Promise<void> {
-    await this.until(what, async () => {
-      const status = this.repository.status();
+    await this.report(what, async (status) => {
       const { bindings, healthy, moving, leaving } = status.counts;
-      if (status.revision !== this.#revision || !bindings || moving || leaving) return false;
+      if (!bindings || moving || leaving) return false;
       if (status.observed && healthy !== bindings) return false;
       const grid = await this.grid();
       return done(grid, status) && this.#isReported(grid);

@@ -1,0 +1,131 @@
+import { KINDS } from '../src/api/kinds.ts';
+import type { KubeObject } from '../src/api/object.ts';
+import { toYaml } from '../src/api/yaml.ts';
+import type { Files } from './harness.ts';
+
+const WORKLOADS_IN_A_NAMESPACE = 100;
+const PROVIDERS = ['aws', 'gcp', 'azure'];
+const REGIONS = Array.from({ length: 10 }, (_, index) => `region-${index}`);
+
+export const IMAGE = 'registry.example.com/app';
+
+export function deployment(namespace: string, name: string, replicas: number, labels?: object): KubeObject {
+  const container = {
+    name: 'app',
+    image: `${IMAGE}:0`,
+    ports: [{ name: 'http', containerPort: 8080 }],
+    resources: { requests: { cpu: '100m', memory: '128Mi' } },
+  };
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { name, namespace, labels: { app: name, ...labels } },
+    spec: {
+      replicas,
+      selector: { matchLabels: { app: name } },
+      template: { metadata: { labels: { app: name } }, spec: { containers: [container] } },
+    },
+  };
+}
+
+export function workloadFile(namespace: string, index: number): string {
+  return `apps/${namespace}/app-${index}.yaml`;
+}
+
+function cluster(name: string, fields: object = {}): KubeObject {
+  return { apiVersion: KINDS.Cluster.apiVersion, kind: 'Cluster', metadata: { name }, spec: {}, ...fields };
+}
+
+function policy(namespace: string, name: string, placement: object, selector?: object, assigner?: string): KubeObject {
+  return {
+    apiVersion: KINDS.PropagationPolicy.apiVersion,
+    kind: 'PropagationPolicy',
+    metadata: { name, namespace, annotations: assigner ? { 'berth.dev/assigner': assigner } : undefined },
+    spec: { resourceSelectors: [{ apiVersion: 'apps/v1', kind: 'Deployment', ...selector }], placement },
+  };
+}
+
+const divided = (fields?: object) => ({ replicaScheduling: { replicaSchedulingType: 'Divided', ...fields } });
+const weighted = (weightPreference?: object) => divided({ replicaDivisionPreference: 'Weighted', weightPreference });
+const where = (key: string, ...values: (string | undefined)[]) => ({
+  fieldSelector: { matchExpressions: [{ key, operator: 'In', values }] },
+});
+
+/** Deployments of six replicas, each divided evenly over the members. */
+export function dividedFleet(namespace: string, workloads: number, members: readonly string[]): Files {
+  const files: Files = new Map(members.map((name) => [`clusters/${name}.yaml`, toYaml(cluster(name))]));
+  files.set('policy.yaml', toYaml(policy(namespace, 'divided', weighted())));
+  for (let index = 0; index < workloads; index++) {
+    files.set(workloadFile(namespace, index), toYaml(deployment(namespace, `app-${index}`, 6)));
+  }
+  return files;
+}
+
+interface Strategy {
+  readonly name: string;
+  /** How many of every 20 workloads use it. */
+  readonly share: number;
+  readonly assigner?: string;
+  placement(region?: string): object;
+}
+
+const STRATEGIES: Strategy[] = [
+  { name: 'everywhere', share: 1, placement: () => ({}) },
+  { name: 'duplicated', share: 3, placement: (region) => ({ clusterAffinity: where('region', region) }) },
+  {
+    name: 'static',
+    share: 4,
+    placement: () =>
+      weighted({
+        staticWeightList: PROVIDERS.map((name, index) => ({
+          targetCluster: where('provider', name),
+          weight: index + 1,
+        })),
+      }),
+  },
+  { name: 'dynamic', share: 4, placement: () => weighted({ dynamicWeight: 'AvailableReplicas' }) },
+  { name: 'aggregated', share: 3, placement: () => divided({ replicaDivisionPreference: 'Aggregated' }) },
+  {
+    name: 'spread',
+    share: 3,
+    placement: () => ({
+      ...weighted({ dynamicWeight: 'AvailableReplicas' }),
+      spreadConstraints: [
+        { spreadByField: 'region', minGroups: 2, maxGroups: 3 },
+        { spreadByField: 'cluster', minGroups: 3, maxGroups: 5 },
+      ],
+    }),
+  },
+  { name: 'even', share: 2, assigner: 'even', placement: () => divided() },
+];
+
+/** Workloads of 3 to 12 replicas under every strategy, on clusters of unequal size. Each object has its own file. */
+export function mixedFleet(workloads: number, clusters: number): Files {
+  const files: Files = new Map();
+  for (let index = 0; index < clusters; index++) {
+    const region = REGIONS[index % REGIONS.length];
+    const cores = 2000 + (index % 7) * 500;
+    const declared = cluster(`cluster-${index}`, {
+      spec: { provider: PROVIDERS[index % PROVIDERS.length], region, zones: [`${region}-${index % 3}`] },
+      status: { resourceSummary: { allocatable: { cpu: String(cores), memory: `${cores * 4}Gi`, pods: cores * 10 } } },
+    });
+    files.set(`clusters/cluster-${index}.yaml`, toYaml(declared));
+  }
+  const turns = STRATEGIES.flatMap(({ name, share }) => Array<string>(share).fill(name));
+  for (let index = 0; index < workloads; index++) {
+    const team = Math.floor(index / WORKLOADS_IN_A_NAMESPACE);
+    const namespace = `team-${team}`;
+    const labels = { strategy: turns[index % turns.length] };
+    files.set(
+      workloadFile(namespace, index),
+      toYaml(deployment(namespace, `app-${index}`, 3 + ((index * 7) % 10), labels)),
+    );
+    if (index % WORKLOADS_IN_A_NAMESPACE) continue;
+    for (const { name, placement, assigner } of STRATEGIES) {
+      const selector = { labelSelector: { matchLabels: { strategy: name } } };
+      const object = policy(namespace, name, placement(REGIONS[team % REGIONS.length]), selector, assigner);
+      files.set(`policies/${namespace}/${name}.yaml`, toYaml(object));
+    }
+  }
+  return files;
+}
