@@ -7,6 +7,7 @@ import type { Fleet } from './fleet/site.ts';
 import { followingDeparture, inheritedSettings, unionOf } from './follow.ts';
 import { type Item, NAMESPACE } from './item.ts';
 import { MEMORY_ANNOTATION, memoryText, POLICY_ANNOTATION } from './memory.ts';
+import { requestTexts } from './requests.ts';
 import { policyPath, policyRef } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
 import type { Job } from './schedule/job.ts';
@@ -130,22 +131,13 @@ function specOf({ item, placed, leaders }: Makings): BindingSpec {
 }
 
 function ownSpec({ item, rules, priority, groups }: Job): Partial<BindingSpec> {
-  const requests = item.demand
-    .filter(([resource]) => resource !== 'pods')
-    .map(([resource, units]) => [resource, quantityText(resource, units)]);
+  const resourceRequest = requestTexts(item.demand);
   return {
     replicas: item.replicas,
-    replicaRequirements: requests.length > 0 ? { resourceRequest: Object.fromEntries(requests) } : undefined,
+    replicaRequirements: resourceRequest && { resourceRequest },
     placement: rules.placement,
     schedulePriority: priority === undefined ? undefined : { priority },
     workloadAffinityGroups: groups,
     ...rules.settings,
   };
-}
-
-function quantityText(resource: string, units: number): string {
-  if (resource === 'cpu') return units % 1000 === 0 ? `${units / 1000}` : `${units}m`;
-  const suffixes = ['', 'Ki', 'Mi', 'Gi', 'Ti'];
-  const power = suffixes.findLastIndex((_, index) => units % 1024 ** index === 0);
-  return `${units / 1024 ** power}${suffixes[power]}`;
 }

@@ -6,7 +6,7 @@ import type { Pass } from './pass.ts';
 import { Refusal } from './refusal.ts';
 import type { Change } from './render/overriders.ts';
 import { pointerOf } from './render/patch.ts';
-import { fromUnits } from './requests.ts';
+import { requestTexts } from './requests.ts';
 import { policyRef } from './rules.ts';
 import { barOn } from './schedule/offers.ts';
 import { type Attempt, schedule, strategyOf } from './schedule/schedule.ts';
@@ -65,8 +65,8 @@ export interface Explanation {
   readonly followsCount: number;
   readonly strategy?: string;
   readonly replicas?: number;
-  /** What one replica asks for, in cores, bytes and units. */
-  readonly requests?: Readonly<Record<string, number>>;
+  /** What one replica asks for, as quantities. */
+  readonly requests?: Readonly<Record<string, string>>;
   readonly spread: readonly string[];
   /** Each term of `clusterAffinities` that was tried. One that failed has the reason. */
   readonly affinities: readonly { name: string; failure?: string }[];
@@ -80,6 +80,11 @@ const passes = new WeakMap<Plan, Pass>();
 
 export function keepTrace(plan: Plan, pass: Pass): void {
   passes.set(plan, pass);
+}
+
+/** Every object that `explain` knows of, those that no policy selects included. */
+export function explainable(plan: Plan): ResourceRef[] {
+  return Array.from(passes.get(plan)?.slots.values() ?? [], ({ item }) => item.resource);
 }
 
 /**
@@ -97,7 +102,6 @@ export function explain(plan: Plan, key: string): Explanation | undefined {
   const trace: Attempt[] = [];
   if (placed) schedule(placed.job, pass.survey, placed.limits, trace);
   const strategy = placed && item.replicas !== undefined ? strategyOf(placed.job, pass.survey.plugins) : undefined;
-  const requests = item.demand.filter(([resource]) => resource !== 'pods');
   const lastTries = new Map(trace.map(({ offer, outcome }) => [offer.term.name, outcome]));
   return defined({
     resource: item.resource,
@@ -112,8 +116,7 @@ export function explain(plan: Plan, key: string): Explanation | undefined {
     followsCount: leaders.length,
     strategy: strategy instanceof Refusal ? placed?.job.rules.assigner : strategy?.name,
     replicas: item.replicas,
-    requests:
-      requests.length > 0 ? Object.fromEntries(requests.map(([r, units]) => [r, fromUnits(r, units)])) : undefined,
+    requests: requestTexts(item.demand),
     spread: placed ? pass.survey.view(placed.job.rules).constraints.map(constraintText) : [],
     affinities: [...lastTries].flatMap(([name, outcome]) =>
       name === undefined ? [] : defined({ name, failure: outcome instanceof Refusal ? outcome.message : undefined }),

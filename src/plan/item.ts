@@ -5,16 +5,13 @@ import type { Config } from '../api/config.ts';
 import { groupOf, type KubeObject, keyOf, type ResourceRef, refOf, valueAt } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
-import { listAt, podRequests, unitsOf } from './requests.ts';
+import { type Demand, listAt, podRequests, unitsOf } from './requests.ts';
 
 /** Where a kind keeps what the planner reads. */
 interface Shape {
   readonly replicasPath?: readonly string[];
   readonly podSpecPath?: readonly string[];
 }
-
-/** What one replica takes of each resource, in the units of `toUnits`. */
-export type Demand = readonly (readonly [resource: string, units: number])[];
 
 /** An object to place. */
 export interface Item extends Shape {

@@ -3,13 +3,16 @@ import { parseQuantity } from '../api/quantity.ts';
 
 type Amounts = Map<string, number>;
 
+/** What one replica takes of each resource, in the units of `toUnits`. */
+export type Demand = readonly (readonly [resource: string, units: number])[];
+
 /** CPU is counted in thousandths and the rest in whole units, rounded up as Kubernetes does, so sums are exact. */
 export function toUnits(resource: string, quantity: unknown): number {
   const value = parseQuantity(quantity);
   return resource === 'cpu' ? Math.ceil(Math.round(value * 1e9) / 1e6) : Math.ceil(value);
 }
 
-export function fromUnits(resource: string, units: number): number {
+function fromUnits(resource: string, units: number): number {
   return resource === 'cpu' ? units / 1000 : units;
 }
 
@@ -54,4 +57,18 @@ function add(total: Amounts, more: Amounts): Amounts {
 
 function raise(peak: Amounts, amounts: Amounts): void {
   for (const [resource, units] of amounts) peak.set(resource, Math.max(peak.get(resource) ?? 0, units));
+}
+
+/** What a replica requests, as Kubernetes would write it. Undefined when it requests nothing. */
+export function requestTexts(demand: Demand): Record<string, string> | undefined {
+  const requests = demand.filter(([resource]) => resource !== 'pods');
+  if (requests.length === 0) return undefined;
+  return Object.fromEntries(requests.map(([resource, units]) => [resource, quantityText(resource, units)]));
+}
+
+function quantityText(resource: string, units: number): string {
+  if (resource === 'cpu') return units % 1000 === 0 ? `${units / 1000}` : `${units}m`;
+  const suffixes = ['', 'Ki', 'Mi', 'Gi', 'Ti'];
+  const power = suffixes.findLastIndex((_, index) => units % 1024 ** index === 0);
+  return `${units / 1024 ** power}${suffixes[power]}`;
 }

@@ -1,4 +1,4 @@
-import type { Demand } from '../item.ts';
+import type { Demand } from '../requests.ts';
 import type { Site } from './site.ts';
 
 /** Replicas by cluster, as pairs of a site's index and a count. Flat, since every pass replays all of them. */

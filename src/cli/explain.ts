@@ -1,0 +1,104 @@
+import type { Command } from 'commander';
+import { describe, groupOf, keyOf, type ResourceRef } from '../api/object.ts';
+import { hasErrors } from '../api/problem.ts';
+import { didYouMean } from '../api/suggest.ts';
+import { type Explanation, explain, explainable } from '../plan/explain.ts';
+import { plan } from '../plan/planner.ts';
+import { estimatedKeys } from '../report/estimates.ts';
+import { explainDocument, redactedExplanation } from '../report/explain.ts';
+import { problemsOf } from '../report/outcome.ts';
+import { ESTIMATE_NOTE, problemsSection } from '../report/sections.ts';
+import { addSourceOptions, load, type SourceOptions } from './load.ts';
+import { outputOption, printDocument, printJson } from './output.ts';
+
+interface ExplainOptions extends SourceOptions {
+  namespace?: string;
+  output: 'text' | 'json';
+}
+
+const SHORT_NAMES = new Map(
+  Object.entries({
+    cj: 'cronjob',
+    cm: 'configmap',
+    crd: 'customresourcedefinition',
+    deploy: 'deployment',
+    ds: 'daemonset',
+    hpa: 'horizontalpodautoscaler',
+    ing: 'ingress',
+    ns: 'namespace',
+    pdb: 'poddisruptionbudget',
+    pvc: 'persistentvolumeclaim',
+    rs: 'replicaset',
+    sa: 'serviceaccount',
+    sts: 'statefulset',
+    svc: 'service',
+  }),
+);
+
+export function register(program: Command): void {
+  const command = program
+    .command('explain')
+    .description('Say why an object goes where it goes')
+    .argument('<kind/name>', 'the object, as kubectl would take it')
+    .argument('[path]', 'a folder, in a Git repository or not', '.')
+    .option('-n, --namespace <name>', 'its namespace; needed when several have such an object')
+    .addOption(outputOption('text', 'json'));
+  addSourceOptions(command)
+    .addHelpText(
+      'after',
+      `
+Exits 1 when the repository has errors or the object is unschedulable.
+
+Example:
+  berth explain deployment/storefront example-repo -n shop`,
+    )
+    .action(run);
+}
+
+async function run(wanted: string, folder: string, options: ExplainOptions): Promise<void> {
+  const [kind, name, ...rest] = wanted.split('/');
+  if (!kind || !name || rest.length) {
+    throw new Error('Name the object as KIND/NAME, such as deployment/web, and its namespace with -n.');
+  }
+  const { repository, snapshot, redactor, state } = await load(folder, options);
+  const planned = plan(snapshot);
+  const problems = problemsOf(redactor, repository.problems, planned.problems);
+  // First, since a broken file may be the one that declares the object.
+  printDocument(problemsSection('error', problems), process.stderr);
+  const key = keyOf(find(explainable(planned), kind, name, options.namespace));
+  const why = redactedExplanation(explain(planned, key) as Explanation, redactor);
+  const estimate = estimatedKeys({ ...state }, repository, planned, snapshot.live).has(key);
+  if (options.output === 'json') printJson({ ...why, estimate: estimate || undefined });
+  else printDocument([...explainDocument(why), ...(estimate ? [ESTIMATE_NOTE] : [])]);
+  if (hasErrors(problems) || (!why.scheduled && why.reason !== 'NoPolicy')) process.exitCode = 1;
+}
+
+/** Whether a word such as `deploy`, `Deployment` or `deployments.apps` names an object's kind. */
+function namesKind(word: string, { apiVersion, kind }: ResourceRef): boolean {
+  const [noun = '', ...group] = word.toLowerCase().split('.');
+  const singular = kind.toLowerCase();
+  const forms = [singular, `${singular}s`, `${singular}es`, singular.replace(/y$/, 'ies')];
+  const named = forms.includes(noun) || SHORT_NAMES.get(noun) === singular;
+  return named && (!group.length || group.join('.') === groupOf(apiVersion));
+}
+
+function find(objects: readonly ResourceRef[], kind: string, name: string, namespace?: string): ResourceRef {
+  const ofKind = objects.filter((object) => namesKind(kind, object));
+  if (!ofKind.length) {
+    const kinds = new Set(objects.map((object) => object.kind));
+    throw new Error(`The repository has no object of the kind ${kind} to place.${didYouMean(kind, kinds)}`);
+  }
+  const named = ofKind.filter((object) => object.name === name);
+  const inScope = (object: ResourceRef) => !namespace || !object.namespace || object.namespace === namespace;
+  const found = named.filter(inScope);
+  const inDefault = found.filter((object) => object.namespace === 'default');
+  const [first, second] = inDefault.length ? inDefault : found;
+  if (first && !second) return first;
+  const spelled = ({ apiVersion, kind, namespace }: ResourceRef) =>
+    `${[kind, groupOf(apiVersion)].filter(Boolean).join('.')}/${name}${namespace ? ` -n ${namespace}` : ''}`;
+  const choices = named.map(spelled).sort().slice(0, 20).join(', ');
+  if (first) throw new Error(`${kind}/${name} could be any of: ${choices}.`);
+  const others = ofKind.filter(inScope).map((object) => object.name);
+  const advice = choices ? ` There is ${choices}.` : didYouMean(name, others);
+  throw new Error(`The repository has no ${describe({ kind: ofKind[0]?.kind ?? kind, namespace, name })}.${advice}`);
+}
