@@ -205,10 +205,11 @@ describe.each(['github', 'gitlab'])('the delivery status on %s', (kind) => {
     restarted.reportDelivery(A, { state: 'success', description: 'Delivered' });
     restarted.reportDelivery(B, { state: 'success', description: 'Delivered' });
     await restarted.stop();
+    const failure = kind === 'gitlab' ? 'failed' : 'failure';
     expect(said(forge)).toEqual([
       'a pending 2 objects left',
-      'b failure One error',
-      'b failure Another',
+      `b ${failure} One error`,
+      `b ${failure} Another`,
       'a success Delivered',
       'b success Delivered',
     ]);
