@@ -7,7 +7,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps, namespaces, persistentvolumeclaims, serviceaccounts, services]
-    verbs: &read [get, list, watch]
+    verbs: &read [list, watch]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, statefulsets]
     verbs: *read
