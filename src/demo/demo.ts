@@ -76,7 +76,8 @@ function introduction(lack: string | undefined): Block[] {
   if (!lack) {
     return [
       paragraph(
-        'The daemon, Git and the Kubernetes API servers here are real: one is the hub, the others are members.',
+        'The daemon, Git and the Kubernetes API servers here are real. One server is the hub, where Berth keeps ',
+        'its records. The others are the members, where work is placed.',
       ),
       paragraph('No kubelet runs, so a stand-in marks workloads ready. No container is started.'),
     ];

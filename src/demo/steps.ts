@@ -11,6 +11,7 @@ import { DEPLOY_BRANCH } from './repository.ts';
 import type { Grid, Tour } from './tour.ts';
 
 const [, DRAINED, AILING] = FIRST_MEMBERS;
+const BUILT_APPS = { checkout: 'a kustomize overlay', search: 'a Helm chart' };
 const DNS_CONDITION = 'ServiceDomainNameResolutionReady';
 const INGRESS = pathOf({
   apiVersion: KINDS.MultiClusterIngress.apiVersion,
@@ -51,6 +52,9 @@ async function start(tour: Tour, explanation: string): Promise<void> {
   tour.step('The first commit', explanation);
   await tour.settle('the first delivery', ({ storefront }) => FIRST_MEMBERS.every((name) => storefront?.[name]));
   await tour.showReplicas();
+  const grid = await tour.grid();
+  const built = Object.entries(BUILT_APPS).filter(([name]) => grid[name]);
+  tour.print(...list('app', built, ([name, origin]) => [code(name), ` was built from ${origin}.`]));
 }
 
 async function scale(tour: Tour): Promise<void> {
