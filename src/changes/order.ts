@@ -1,6 +1,6 @@
 import { describe, groupOf } from '../api/object.ts';
 import type { Plan } from '../plan/types.ts';
-import type { Draft } from './draft.ts';
+import type { Draft, Leaver } from './draft.ts';
 import { isCrd, isNamespace } from './release.ts';
 
 const RUNS_PODS = new Set(['DaemonSet', 'CronJob', 'Pod']);
@@ -17,14 +17,19 @@ function contains({ resource: outer }: Draft, inner: Draft['resource']): boolean
 
 const isContainer = ({ resource }: Draft): boolean => isNamespace(resource) || isCrd(resource);
 
-/** A Namespace or CRD that opted in to deletion is still only released while planned objects live in it. */
+const leaverFrom = ({ leavers }: Draft, cluster: string): Leaver | undefined =>
+  leavers.find(({ task }) => task.fromCluster === cluster);
+
+/** A Namespace or CRD that opted in to deletion is still only released while something in it is to stay. */
 export function spareContainers(leaving: readonly Draft[], plan: Plan): void {
   for (const draft of leaving.filter(isContainer)) {
     for (const leaver of draft.leavers) {
-      leaver.release ||= plan.bindings.some(
-        ({ resource, clusters }) =>
-          contains(draft, resource) && clusters.some(({ name }) => name === leaver.task.fromCluster),
-      );
+      const cluster = leaver.task.fromCluster;
+      leaver.release ||=
+        leaving.some((other) => contains(draft, other.resource) && leaverFrom(other, cluster)?.release) ||
+        plan.bindings.some(
+          ({ resource, clusters }) => contains(draft, resource) && clusters.some(({ name }) => name === cluster),
+        );
     }
   }
 }
@@ -36,19 +41,19 @@ export function spareContainers(leaving: readonly Draft[], plan: Plan): void {
 export function orderDepartures(leaving: readonly Draft[]): void {
   const workloadIn = new Map<string, Draft>();
   for (const draft of leaving.filter(isWorkload)) {
-    for (const { task } of draft.leavers) {
+    for (const { task } of draft.leavers.filter(({ release }) => !release)) {
       workloadIn.set(`${task.fromCluster}/${draft.resource.namespace ?? ''}`, draft).set(`${task.fromCluster}/`, draft);
     }
   }
   for (const draft of leaving.filter((candidate) => !isWorkload(candidate))) {
+    const { resource } = draft;
+    const namespace = isNamespace(resource) ? resource.name : (resource.namespace ?? '');
     for (const leaver of draft.leavers) {
       const cluster = leaver.task.fromCluster;
-      const first = isContainer(draft)
-        ? leaving.find(
-            (other) =>
-              contains(draft, other.resource) && other.leavers.some(({ task }) => task.fromCluster === cluster),
-          )
-        : workloadIn.get(`${cluster}/${draft.resource.namespace ?? ''}`);
+      const first =
+        isContainer(draft) && !leaver.release
+          ? leaving.find((other) => contains(draft, other.resource) && leaverFrom(other, cluster))
+          : workloadIn.get(`${cluster}/${namespace}`);
       if (first) leaver.waitingFor ??= `${describe(first.resource)} to leave ${cluster}`;
     }
   }

@@ -24,6 +24,9 @@ async function accessOf(config: KubeConfig): Promise<Access> {
   if (!cluster || !URL.canParse(cluster.server)) throw new Error('The context names no cluster with a valid address.');
   const options: RequestOptions = {};
   await config.applyToHTTPSOptions(options);
+  // A token that was saved in a file often ends in a line break.
+  const headers = options.headers as Record<string, string> | undefined;
+  if (headers?.Authorization) headers.Authorization = headers.Authorization.trim();
   // Its own agent would open a connection for each request.
   if (!cluster.proxyUrl) options.agent = undefined;
   return { server: new URL(cluster.server), options };

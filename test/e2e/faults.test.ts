@@ -1,14 +1,74 @@
+import { once } from 'node:events';
 import fs from 'node:fs';
+import https from 'node:https';
+import path from 'node:path';
+import { json } from 'node:stream/consumers';
 import { describe, expect } from 'vitest';
 import { pathOf } from '../../src/sandbox/sandbox.ts';
 import { serveGit } from '../support/git-server.ts';
+import { proxyTo } from '../support/proxy.ts';
 import { EVERY_SECOND, problemLike, statusAt, statusWhere } from './daemon.ts';
 import { conditionOf, fleetOf, soon } from './fleet.ts';
 import { cluster, clusterPolicy, crd, on, remedy, weighted } from './objects.ts';
 
 const test = fleetOf('ash', 'birch');
 
+/** A real admission webhook that mirrors each image and adds a sidecar. It borrows its server's certificate. */
+async function mutateDeployments(world, server) {
+  const key = fs.readFileSync(path.join(path.dirname(server.kubeconfig), 'apiserver.key'));
+  const webhook = https.createServer({ key, cert: server.ca }, async (request, response) => {
+    const review = await json(request);
+    const { spec } = review.request.object.spec.template;
+    const image = spec.containers[0].image.replace(/^(mirror.example.com\/)?/, 'mirror.example.com/');
+    const value = [
+      { ...spec.containers[0], image },
+      { name: 'sidecar', image: 'sidecar:1' },
+    ];
+    const patch = btoa(JSON.stringify([{ op: 'replace', path: '/spec/template/spec/containers', value }]));
+    const verdict = { uid: review.request.uid, allowed: true, patchType: 'JSONPatch', patch };
+    response.setHeader('content-type', 'application/json');
+    response.end(JSON.stringify({ ...review, request: undefined, response: verdict }));
+  });
+  await once(webhook.listen(0, '127.0.0.1'), 'listening');
+  const configuration = await server.apply({
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'MutatingWebhookConfiguration',
+    metadata: { name: 'mirror' },
+    webhooks: [
+      {
+        name: 'mirror.example.com',
+        admissionReviewVersions: ['v1'],
+        sideEffects: 'None',
+        clientConfig: { url: `https://127.0.0.1:${webhook.address().port}`, caBundle: btoa(server.ca) },
+        namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': world.namespace } },
+        rules: [{ apiGroups: ['apps'], apiVersions: ['v1'], operations: ['*'], resources: ['deployments'] }],
+      },
+    ],
+  });
+  world.after(() => server.remove(pathOf(configuration)).finally(() => webhook.close()));
+  await world.makeNamespace(server);
+  const trial = world.deployment('trial', 1);
+  const dryRun = () => server.send('POST', `${path.dirname(pathOf(trial))}?dryRun=All`, trial);
+  await soon(async () => (await dryRun()).spec.template.spec.containers).toHaveLength(2);
+}
+
 describe('drift', () => {
+  test("a mutating webhook's changes are not fought, after a restart either", async ({ world }) => {
+    const { repo, ash, deployment, policy } = world;
+    await mutateDeployments(world, ash);
+    const web = deployment('web', 1);
+    const writes = await world.watchWrites(['ash']);
+    const start = repo.push({ 'all.yaml': [...world.clusters, web, policy('all', web, on('ash'))] });
+    const daemon = world.run(EVERY_SECOND);
+    await statusAt(repo, start);
+    await daemon.passes(2);
+    await daemon.kill();
+    await world.run(['--once']).exited;
+    const { containers } = (await ash.get(pathOf(web))).spec.template.spec;
+    expect(containers.map(({ image }) => image)).toEqual(['mirror.example.com/web:1', 'sidecar:1']);
+    expect(await writes()).toEqual([`ash patch ${pathOf(web)}`]);
+  });
+
   test('edits and deletions are put back, and what others add stays', async ({ world }) => {
     const { repo, ash, deployment, secret, object, policy } = world;
     const web = deployment('web', 2, {
@@ -127,6 +187,29 @@ describe('isolation', () => {
 });
 
 describe('outages', () => {
+  test('a failed list of Clusters removes nothing, and a watch that dies unheard costs one list', async ({ world }) => {
+    const { repo, hub, configMap, policy } = world;
+    const settings = configMap('settings');
+    repo.push({ 'all.yaml': [settings, policy('all', settings)] });
+    await world.run(['--once']).exited;
+    await hub.apply(cluster('ash'));
+    await world.run(['--once']).exited;
+    expect(await world.holders(settings)).toEqual(['ash']);
+
+    const proxy = await proxyTo(hub);
+    world.after(proxy.close);
+    const writes = await world.watchWrites(['ash']);
+    proxy.failOnce(({ url }) => url.pathname.endsWith('/clusters'), 500);
+    await world.run(['--kubeconfig', proxy.kubeconfig, '--interval', '1s']).says('delivered');
+    expect(proxy.lists('clusters')).toHaveLength(2);
+
+    proxy.silenceWatches();
+    await hub.apply(cluster('birch'));
+    await soon(() => world.holders(settings)).toEqual(['ash', 'birch']);
+    expect(proxy.lists('clusters')).toHaveLength(3);
+    expect(await writes()).toEqual([]);
+  });
+
   test('with Git down the last good commit stays in force across a restart, and joins and remedies work', async ({
     world,
   }) => {

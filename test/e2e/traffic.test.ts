@@ -153,7 +153,7 @@ describe('moves', () => {
   test('a drain waits for health, through a restart, and ready replicas never fall short', async ({ world }) => {
     const { repo, deployment, configMap, policy } = world;
     let growthIsHealthy = true;
-    world.kubelets((name) => growthIsHealthy || name === 'ash');
+    world.kubelets((_name, { spec }) => growthIsHealthy || spec.replicas === 2);
     const [web, settings] = [
       deployment('web', 6, { container: { envFrom: [{ configMapRef: { name: 'settings' } }] } }),
       configMap('settings'),

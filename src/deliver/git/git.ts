@@ -126,8 +126,8 @@ export class GitDelivery implements Delivery {
       now,
     };
     this.#writes.begin();
-    if (this.#inventory) await this.#inventory.record(intake, inventoryPlan, this.#writes);
-    else records.storeClusters(inventoryPlan);
+    await this.#inventory?.record(intake, inventoryPlan, this.#writes);
+    const dropped = !this.#inventory && records.storeClusters(inventoryPlan);
     const result = this.#writes.end();
     this.#decisions?.setPaused(this.hub?.isPaused() === true);
     if (this.hub?.isPaused()) return { ...outcome, result: 'paused' };
@@ -137,7 +137,7 @@ export class GitDelivery implements Delivery {
       throw new Error(`Cannot push ${this.options.deploy.branch}: ${messageOf(error)}`);
     });
     if (pushed === 'raced') return { ...outcome, result: 'retry' };
-    const changed = records.storeBindings(changes.bindings) || pushed === 'committed';
+    const changed = records.storeBindings(changes.bindings) || dropped || pushed === 'committed';
     this.#observe(changes);
     this.#decisions?.publish(changes);
     // As a hub's watch would. The record of a copy goes in the pass after its file has, and its Cluster after that.

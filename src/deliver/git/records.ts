@@ -59,7 +59,8 @@ export class Records {
     return changed;
   }
 
-  storeClusters({ clusters, inUse, observed = [], now }: InventoryPlan): void {
+  /** True when one was dropped. */
+  storeClusters({ clusters, inUse, observed = [], now }: InventoryPlan): boolean {
     const stored = new Map(this.#clusters.map((cluster) => [cluster.metadata.name, cluster]));
     const statuses = new Map(observed.map(({ metadata, status }) => [metadata.name, status]));
     this.#clusters = clusters.flatMap((planned): Cluster[] => {
@@ -72,6 +73,7 @@ export class Records {
       const cluster = plain({ ...base, status: canonicalJson(status) === '{}' ? undefined : status }) as Cluster;
       return [isDeepStrictEqual(cluster, earlier) ? (earlier as Cluster) : cluster];
     });
+    return this.#clusters.filter(({ metadata }) => stored.has(metadata.name)).length < stored.size;
   }
 
   #restate(key: string, now: number): void {

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Cluster, ClusterStatus } from '../../api/cluster.ts';
 import { mergeConditions } from '../../api/common.ts';
 import { isKind } from '../../api/kinds.ts';
@@ -85,19 +84,20 @@ export class Inventory {
         return;
       }
       let current = basis;
-      if (declaration && !frozen && !kind.holding(declaration)) {
-        const written = await writes.attempt(declaration, async () => {
-          current = await kind.declare(declaration, basis);
+      const writeStatus = async (target: Cluster) => {
+        const status = statusWithRemedies(views?.get(name)?.status, planned, now);
+        if (!views || canonicalJson(status) === canonicalJson(target.status ?? {})) return;
+        await writes.attempt({ ...target, status }, async () => {
+          current = await kind.setStatus(target, status);
         });
-        if (!written) return;
-      }
-      // A status that has changed since the snapshot brings another pass, which will know of it.
-      if (!views || !current || !isDeepStrictEqual(current.status, basis?.status)) return;
-      const status = statusWithRemedies(views.get(name)?.status, planned, now);
-      const target = current;
-      if (canonicalJson(status) !== canonicalJson(target.status ?? {})) {
-        await writes.attempt({ ...target, status }, () => kind.setStatus(target, status));
-      }
+      };
+      // A condition goes before the taint that it causes. After a crash the other order would lift the taint again.
+      if (basis) await writeStatus(basis);
+      if (!declaration || frozen || kind.holding(declaration)) return;
+      await writes.attempt(declaration, async () => {
+        current = await kind.declare(declaration, current);
+      });
+      if (!basis && current) await writeStatus(current);
     };
     await Promise.all(clusters.map(write));
   }

@@ -10,13 +10,16 @@ export interface Gathered {
   readonly regardless: boolean;
 }
 
-/** The load balancers of a binding's clusters, apart from the blocked ones. */
+/** The load balancers of these clusters, apart from the blocked ones. */
 export function gatherAddresses(
   binding: Binding | undefined,
   clusters: readonly string[],
   blocked: readonly string[],
 ): Gathered {
-  const copies = (binding?.status?.aggregatedStatus ?? []).filter(({ status }) => addressesOf(status).length > 0);
+  const leaving = binding?.spec.gracefulEvictionTasks?.map(({ fromCluster }) => fromCluster) ?? [];
+  const copies = (binding?.status?.aggregatedStatus ?? []).filter(
+    ({ clusterName, status }) => [...clusters, ...leaving].includes(clusterName) && addressesOf(status).length > 0,
+  );
   const open = copies.filter(({ clusterName }) => !blocked.includes(clusterName));
   // A cluster that is being left serves until a new one has an address.
   const staying = open.filter(({ clusterName }) => clusters.includes(clusterName));
