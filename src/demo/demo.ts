@@ -53,6 +53,7 @@ export async function runDemo({ berth, stay, print, tell }: DemoSettings): Promi
     tour.berth('status');
 
     if (!stay) return print([note('Add --stay to keep it all running and try your own changes.')]);
+    if (fleet) await findTool('kubectl', onInstall).catch((error) => print([note(messageOf(error))]));
     const stopped = ['SIGINT', 'SIGTERM'].map((signal) => once(process, signal));
     print(playground({ berth, repository, fleet, url: await daemon.url(), log: daemon.log }));
     await Promise.race([...stopped, daemon.failure()]);

@@ -15,9 +15,10 @@ interface Playground {
 /** The paths and commands for trying things on a demo that stays. */
 export function playground({ berth, repository, fleet, url, log }: Playground): Block[] {
   const places = Object.entries({ 'Fleet page': url, 'Git clone': repository.work, "Daemon's log": log });
+  const toolFolders = [process.env.KUBEBUILDER_ASSETS || [], cacheFolder()].flat();
   const commands = [
     `cd ${quoted(repository.work)}`,
-    `export PATH="$PATH":${quoted(cacheFolder())}`,
+    `export PATH="$PATH":${quoted(toolFolders.join(':'))}`,
     `alias berth=${quoted([process.execPath, ...berth].map(quoted).join(' '))}`,
     ...(fleet ? clusterCommands(fleet) : [`git fetch && git ls-tree -r --name-only origin/${DEPLOY_BRANCH}`]),
     'git revert --no-edit HEAD~1 && git push   # ends the drain',
