@@ -27,6 +27,15 @@ export function parseImage(text: string): Image {
   return { registry: hasRegistry ? first : '', repository: path.join('/'), tag: tag ?? '', digest: digest ?? '' };
 }
 
+export function isImage(text: string): boolean {
+  try {
+    parseImage(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 export function formatImage({ registry, repository, tag, digest }: Image): string {
   return `${registry && `${registry}/`}${repository}${tag && `:${tag}`}${digest && `@${digest}`}`;
 }

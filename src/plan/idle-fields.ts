@@ -4,7 +4,7 @@ import type { KubeObject } from '../api/object.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
-import { AGGREGATED, DUPLICATED, standardStrategy } from './assign/strategies.ts';
+import { builtInStrategy, DUPLICATED, DYNAMIC_WEIGHT, STATIC_WEIGHT, standardStrategy } from './assign/strategies.ts';
 import { remembered } from './collections.ts';
 import { rulesOf } from './rules.ts';
 import { type Path, warning } from './words.ts';
@@ -51,17 +51,22 @@ function* idleInPolicy(spec: PropagationPolicy['spec']): Generator<Idle> {
 
 function* idleInPlacement(source: Sourced<PropagationPolicy>): Generator<Idle> {
   const { placement, assigner } = rulesOf(source);
-  const strategy = standardStrategy(placement);
-  if (assigner) return;
-  const weights = placement.replicaScheduling?.weightPreference;
-  const at = ['placement', 'replicaScheduling', 'weightPreference'];
-  if (weights && (strategy === DUPLICATED || strategy === AGGREGATED))
-    yield [at, 'it is for Divided, Weighted replicas'];
-  else if (weights?.dynamicWeight && weights.staticWeightList?.length) {
-    yield [[...at, 'staticWeightList'], 'dynamicWeight replaces it'];
+  // Undefined for a plugin, which is given static weights and nothing else of the placement.
+  const strategy = assigner ? builtInStrategy(assigner) : standardStrategy(placement);
+  const { weightPreference: weights, replicaDivisionPreference: division } = placement.replicaScheduling ?? {};
+  const at = (...path: Path) => ['placement', 'replicaScheduling', ...path];
+  const byAssigner = assigner && `the assigner ${assigner} divides the replicas`;
+  if (strategy === DUPLICATED && division) {
+    yield [at('replicaDivisionPreference'), byAssigner || 'it is for Divided replicas'];
+  }
+  const whyNot = byAssigner || 'it is for Divided, Weighted replicas';
+  if (weights?.dynamicWeight && strategy !== DYNAMIC_WEIGHT) yield [at('weightPreference', 'dynamicWeight'), whyNot];
+  if (weights?.staticWeightList?.length && strategy && strategy !== STATIC_WEIGHT) {
+    const why = strategy === DYNAMIC_WEIGHT ? 'dynamicWeight replaces it' : whyNot;
+    yield [at('weightPreference', 'staticWeightList'), why];
   }
   for (const [index, { overflowAffinities }] of placement.clusterAffinities?.entries() ?? []) {
-    if (!overflowAffinities?.length || strategy.overflows) continue;
+    if (!overflowAffinities?.length || strategy?.overflows) continue;
     yield [['placement', 'clusterAffinities', index, 'overflowAffinities'], 'it needs dynamic weights or Aggregated'];
   }
 }

@@ -100,7 +100,7 @@ export interface PlannedIngress {
 }
 
 /** A cluster's copy of an object, or the reason that it is held there. */
-export type Rendered = { readonly manifest: KubeObject } | { readonly held: string };
+export type Rendered = { readonly manifest: KubeObject; readonly warning?: string } | { readonly held: string };
 
 export interface Plan {
   /** Sorted by key. */

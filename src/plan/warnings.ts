@@ -11,9 +11,15 @@ import { backendsOf, serviceKey } from './networking.ts';
 import type { Pass } from './pass.ts';
 import { type Path, someOf, warning } from './words.ts';
 
-const NAME_LISTS = new Set(['clusterNames', 'exclude', 'serviceProvisionClusters', 'serviceConsumptionClusters']);
-const CLUSTER_LISTS = new Set(['providerClusters', 'consumerClusters']);
-const FREE_FORM = new Set(['overriders', 'matchLabels', 'resourceSelectors']);
+const CLUSTER_LISTS = new Set([
+  'clusterNames',
+  'exclude',
+  'providerClusters',
+  'consumerClusters',
+  'serviceProvisionClusters',
+  'serviceConsumptionClusters',
+]);
+const FREE_FORM = new Set(['overriders', 'matchLabels', 'resourceSelectors', 'proxyHeader', 'resourceModels']);
 
 /** Finding a field's line parses its file again, so each warning about a field is made once. */
 const madeFor = remembered((_: Sourced) => new Map<string, Problem>());
@@ -25,7 +31,7 @@ const clustersNamedBy = remembered(({ object }: Sourced) => {
   const visit = (value: unknown, path: Path): void => {
     if (typeof value !== 'object' || value === null) return;
     for (const [key, child] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
-      if (NAME_LISTS.has(key as string) || CLUSTER_LISTS.has(key as string)) {
+      if (CLUSTER_LISTS.has(key as string)) {
         for (const [index, entry] of child.entries())
           found.push({ name: entry.name ?? entry, path: [...path, key, index] });
       } else if (typeof child === 'object' && !FREE_FORM.has(key as string)) visit(child, [...path, key]);

@@ -1,6 +1,7 @@
 import { isRecord, valueAt } from '../../api/object.ts';
 import { labelOf } from '../../api/selectors.ts';
 import { descending, groupBy, sumOf } from '../collections.ts';
+import { tieOf } from '../hash.ts';
 import type { AssignInput, NoFit, OfferedCluster, Shares } from '../plugin.ts';
 import { plural } from '../words.ts';
 import { byCluster, byMerit, capacityOf, ceilingOf, fillInOrder, floorsOf, levelsOf } from './shares.ts';
@@ -29,7 +30,8 @@ export function even(input: AssignInput): Shares {
       most: sumOf(members, capacityOf),
       current: sumOf(members, ({ current }) => current),
       score: Math.max(...members.map(({ score }) => score)),
-      tie: members[0]?.tie ?? 0,
+      // Hashed anew at each level, or a group's first cluster would win the ties inside it too.
+      tie: tieOf(members[0]?.tie ?? 0, depth),
     }));
     for (const [index, share] of webster(total, seats).entries()) deal(groups[index] ?? [], share, depth + 1);
   };

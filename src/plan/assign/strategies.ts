@@ -1,4 +1,3 @@
-import { valueAt } from '../../api/object.ts';
 import type { Placement } from '../../api/policy.ts';
 import { didYouMean } from '../../api/suggest.ts';
 import type { AssignInput, NoFit, OfferedCluster, Plugin, Shares } from '../plugin.ts';
@@ -18,6 +17,8 @@ export interface Strategy {
   readonly overflows?: boolean;
   /** It uses one cluster. */
   readonly single?: boolean;
+  /** Its options name the clusters, so spread constraints can only be checked. */
+  readonly selects?: boolean;
   /** It came from `--plugin`. */
   readonly external?: boolean;
   /** Which clusters it would give work to, and which first, where a spread constraint forces a choice. */
@@ -33,8 +34,8 @@ export const STATIC_WEIGHT: Strategy = {
   weightOf: ({ weight }) => weight,
 };
 const BY_ROOM = { withinRoom: true, overflows: true, weightOf: ({ snapshotRoom }: OfferedCluster) => snapshotRoom };
-const DYNAMIC_WEIGHT: Strategy = { name: 'dynamic-weight', assign: dynamicWeight, ...BY_ROOM };
-export const AGGREGATED: Strategy = { name: 'aggregated', assign: aggregated, ...BY_ROOM };
+export const DYNAMIC_WEIGHT: Strategy = { name: 'dynamic-weight', assign: dynamicWeight, ...BY_ROOM };
+const AGGREGATED: Strategy = { name: 'aggregated', assign: aggregated, ...BY_ROOM };
 
 const BUILT_IN: readonly Strategy[] = [
   DUPLICATED,
@@ -44,7 +45,7 @@ const BUILT_IN: readonly Strategy[] = [
   { name: 'even', assign: even, withinRoom: true },
   { name: 'gang', assign: gang, withinRoom: true, single: true },
   { name: 'cheapest', assign: cheapest, withinRoom: true, preference: (cluster, options) => -costOf(cluster, options) },
-  { name: 'fixed', assign: fixed, preference: ({ name }, options) => Number(Boolean(valueAt(options, [name]))) },
+  { name: 'fixed', assign: fixed, selects: true },
 ];
 
 export function standardStrategy({ replicaScheduling: scheduling }: Placement): Strategy {
@@ -53,12 +54,14 @@ export function standardStrategy({ replicaScheduling: scheduling }: Placement): 
   return scheduling.weightPreference?.dynamicWeight ? DYNAMIC_WEIGHT : STATIC_WEIGHT;
 }
 
+export const builtInStrategy = (name: string) => BUILT_IN.find((strategy) => strategy.name === name);
+
 /** A plugin of the same name replaces a built-in assigner. */
 export function namedStrategy(name: string, plugins: readonly Plugin[]): Strategy | Refusal {
   const assigners = plugins.filter((plugin) => plugin.assign);
   const plugin = assigners.find((candidate) => candidate.name === name);
   if (plugin?.assign) return { name, assign: plugin.assign.bind(plugin), external: true };
-  const builtIn = BUILT_IN.find((strategy) => strategy.name === name);
+  const builtIn = builtInStrategy(name);
   if (builtIn) return builtIn;
   const known = [...assigners, ...BUILT_IN].map((assigner) => assigner.name);
   const advice = didYouMean(name, known) || ' Load its plugin with --plugin.';

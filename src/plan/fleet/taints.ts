@@ -61,6 +61,8 @@ export function mergeTaints(
     });
   const fromGit = sortedSet(git.map(taintId));
   const policies = sortedSet(wanted.map(taintId)).filter((id) => !fromGit.includes(id));
-  const touched = before || fromGit.length > 0 || policies.length > 0 || others.length < live.length;
+  // A time that was filled in has to be stored too, or tolerations would start over in every pass.
+  const stamped = others.some(({ effect, timeAdded }) => effect === 'NoExecute' && !timeAdded);
+  const touched = before || stamped || fromGit.length > 0 || policies.length > 0 || others.length < live.length;
   return { taints, own: touched ? { git: fromGit, policies } : undefined };
 }

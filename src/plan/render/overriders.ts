@@ -1,4 +1,4 @@
-import { formatImage, type Image, isDigest, parseImage } from '../../api/image.ts';
+import { formatImage, type Image, isDigest, isImage, parseImage } from '../../api/image.ts';
 import { type KubeObject, valueAt } from '../../api/object.ts';
 import type { Overriders } from '../../api/override.ts';
 import { messageOf } from '../../api/problem.ts';
@@ -44,13 +44,12 @@ export function override(
   object: KubeObject,
   overriders: Overriders,
   podSpecPath: readonly string[] | undefined,
-  onChange?: (change: Change) => void,
+  onChange: (change: Change) => void,
 ): KubeObject {
   let result = object;
   for (const overrider of Object.keys(OVERRIDERS) as Name[]) {
     for (const [index, edit] of overriders[overrider]?.entries() ?? []) {
-      const changed: Canvas['changed'] = (path, within) =>
-        onChange?.({ overrider, path, within, result: canvas.object });
+      const changed: Canvas['changed'] = (path, within) => onChange({ overrider, path, within, result: canvas.object });
       const canvas: Canvas = { object: result, podSpecPath, changed };
       try {
         OVERRIDERS[overrider](canvas, edit as never);
@@ -84,13 +83,8 @@ function editImages(canvas: Canvas, edit: Edit<'imageOverrider'>): void {
   const paths = edit.predicate ? [stepsOf(edit.predicate.path)] : containerPaths(canvas).map((at) => [...at, 'image']);
   for (const path of paths) {
     const text = textAt(canvas, path);
-    try {
-      const image = formatImage(editImage(parseImage(text), edit));
-      parseImage(image);
-      set(canvas, path, image);
-    } catch (error) {
-      throw new Error(`${pointerOf(path)} is, or would become, ${messageOf(error)}`);
-    }
+    if (!isImage(text)) throw new Error(`${pointerOf(path)} is not an image reference`);
+    set(canvas, path, formatImage(editImage(parseImage(text), edit)));
   }
 }
 

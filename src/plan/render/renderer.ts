@@ -1,4 +1,5 @@
 import type { Target } from '../../api/binding.ts';
+import { isImage } from '../../api/image.ts';
 import { describe, type KubeObject, refOf, valueAt } from '../../api/object.ts';
 import { messageOf, type Problem } from '../../api/problem.ts';
 import type { Sourced } from '../../api/repository.ts';
@@ -12,7 +13,7 @@ import { someOf, warning } from '../words.ts';
 import { withoutForeignMarks } from './marks.ts';
 import { type Change, override } from './overriders.ts';
 import type { Chain, OverrideRule } from './overrides.ts';
-import { withValue } from './patch.ts';
+import { pointerOf, withValue } from './patch.ts';
 
 const COMPLETIONS = ['spec', 'completions'];
 const IDENTITY = [['apiVersion'], ['kind'], ['metadata', 'name'], ['metadata', 'namespace']];
@@ -44,9 +45,13 @@ export class Renderer {
     let manifest: KubeObject = withoutForeignMarks(object);
     if (replicasPath && portion.replicas !== undefined) manifest = withValue(manifest, replicasPath, portion.replicas);
     if (portion.completions !== undefined) manifest = withValue(manifest, COMPLETIONS, portion.completions);
+    const images: (readonly string[])[] = [];
     for (const rule of rules) {
       try {
-        manifest = override(manifest, rule.overriders, podSpecPath, onChange && ((change) => onChange(rule, change)));
+        manifest = override(manifest, rule.overriders, podSpecPath, (change) => {
+          if (change.overrider === 'imageOverrider') images.push(change.path);
+          onChange?.(rule, change);
+        });
         // The binding records the object by its name, so a renamed copy could never be removed.
         const renamed = IDENTITY.find((path) => valueAt(manifest, path) !== valueAt(object, path));
         if (renamed) throw new Error(`an override may not change ${renamed.join('.')}`);
@@ -54,7 +59,11 @@ export class Renderer {
         return { held: `${describe(refOf(rule.policy.object))} does not apply: ${messageOf(error)}.` };
       }
     }
-    return { manifest };
+    const spoilt = images.find((path) => {
+      const image = valueAt(manifest, path);
+      return typeof image === 'string' && !isImage(image);
+    });
+    return spoilt ? { manifest, warning: `overrides make ${pointerOf(spoilt)} an invalid image` } : { manifest };
   }
 
   /** A divided Job's completions by cluster, in proportion to its parallelism. */
@@ -80,14 +89,17 @@ export class Renderer {
     if (chain.rules.length === 0) return NONE;
     const { replicasPath } = this.item;
     const held = new Map<string, string[]>();
+    const doubtful = new Map<string, string[]>();
     let delivered = 0;
     for (const { name, replicas } of clusters) {
       const rendered = this.render(chain.on(fleet, name), { replicas, completions: completions?.get(name) });
       if ('held' in rendered) append(held, rendered.held, name);
+      else if (rendered.warning) append(doubtful, rendered.warning, name);
       const count = 'manifest' in rendered && replicasPath && valueAt(rendered.manifest, replicasPath);
       delivered += typeof count === 'number' ? count : (replicas ?? 0);
     }
     const problems = [...held].map(([why, names]) => warning(this.source, `is held on ${someOf(names)}. ${why}`));
+    for (const [text, names] of doubtful) problems.push(warning(this.source, `${text} on ${someOf(names)}.`));
     const planned = sumOf(clusters, ({ replicas = 0 }) => replicas);
     if (delivered === planned) return problems;
     const text = `overrides bring its replicas to ${delivered} in all, not the ${planned} that were placed.`;

@@ -83,6 +83,8 @@ function inTurn(a: Job, b: Job): number {
   return (
     Number(b.item.type === CRD) - Number(a.item.type === CRD) ||
     (b.priority ?? 0) - (a.priority ?? 0) ||
+    compareText(a.item.resource.namespace ?? '', b.item.resource.namespace ?? '') ||
+    compareText(a.item.resource.name, b.item.resource.name) ||
     compareText(a.item.key, b.item.key)
   );
 }

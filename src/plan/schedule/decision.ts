@@ -29,7 +29,8 @@ export interface Decision {
 
 /** A decision that keeps the last placement. */
 export function refused(job: Job, { reason, message }: Refusal, divided: boolean, validUntil = Infinity): Decision {
-  const counted = job.item.replicas !== undefined;
+  // A count that cannot be read must not erase the shares.
+  const counted = (job.item.replicas ?? job.item.replicasPath) !== undefined;
   const clusters = job.held.map(({ name, replicas = 0 }) => (counted ? { name, replicas } : { name }));
   const memory = { ...job.memory, own: undefined };
   const rest = { departures: NONE, warnings: NONE, growth: NONE, timer: Infinity };

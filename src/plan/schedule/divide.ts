@@ -27,6 +27,7 @@ export function divide(division: Division, candidates: readonly Candidate[]): As
   const room = sumOf(candidates, goal.capacityOf);
   if (room < (goal.replicas ?? 0)) return tooLittleRoom(division, room);
   if (constraints.length === 0) return assign(strategy, request, candidates);
+  if (strategy.selects) return asSelected(division, candidates);
 
   const pool = candidates.filter((candidate) => goal.capacityOf(candidate) > 0);
   const ranked = exceedsMaximum(goal, pool) ? rank(division, pool) : undefined;
@@ -42,6 +43,17 @@ function tooLittleRoom({ strategy, request }: Division, room: number): Refusal {
     ? `Too little room: it needs ${wanted}, and its clusters can hold ${room}.`
     : `It needs ${wanted}, and its clusters hold ${room} and take nothing new.`;
   return new Refusal('Unschedulable', message);
+}
+
+function brokenBy(shares: Assignment, { constraints }: Division, candidates: readonly Candidate[]) {
+  const working = candidates.filter(({ name }) => shares.has(name));
+  return firstBroken(constraints, working);
+}
+
+function asSelected(division: Division, candidates: readonly Candidate[]): Assignment | Refusal {
+  const shares = assign(division.strategy, division.request, candidates);
+  const broken = !(shares instanceof Refusal) && brokenBy(shares, division, candidates);
+  return broken ? new Refusal('Unschedulable', `The stated counts break the ${constraintText(broken)}.`) : shares;
 }
 
 function rank({ strategy, request }: Division, pool: readonly Candidate[]): Candidate[] | Refusal {
@@ -62,14 +74,9 @@ function rank({ strategy, request }: Division, pool: readonly Candidate[]): Cand
 /** The strategy's own answer stands if it is spread enough. Otherwise it is asked again, with minimums. */
 function meetMinimums(division: Division, goal: Goal, allowed: readonly Candidate[]): Assignment | Refusal {
   const { strategy, request, constraints } = division;
-  const brokenBy = (shares: Assignment) =>
-    firstBroken(
-      constraints,
-      allowed.filter(({ name }) => shares.has(name)),
-    );
   if (firstBroken(constraints, allowed)) return spreadRefusal(goal, allowed, 'impossible');
   const free = assign(strategy, request, allowed);
-  if (free instanceof Refusal || !brokenBy(free)) return free;
+  if (free instanceof Refusal || !brokenBy(free, division, allowed)) return free;
 
   const ranked = rank(division, allowed);
   if (ranked instanceof Refusal) return ranked;
@@ -81,7 +88,7 @@ function meetMinimums(division: Division, goal: Goal, allowed: readonly Candidat
   if (core instanceof Refusal) return core;
   const withMinimums = allowed.map((cluster) => (core.has(cluster) ? { ...cluster, minimum: 1 } : cluster));
   const shares = assign(strategy, request, withMinimums);
-  const broken = !(shares instanceof Refusal) && brokenBy(shares);
+  const broken = !(shares instanceof Refusal) && brokenBy(shares, division, allowed);
   if (!broken) return shares;
   const message = `The assigner ${strategy.name} failed: its shares break the ${constraintText(broken)}.`;
   return new Refusal('SchedulerError', message);
