@@ -5,32 +5,16 @@ import type { Sourced } from '../api/repository.ts';
 import { BUILT_IN_KINDS, isWellKnownClusterScoped, KARMADA_KINDS, typeOf } from './check/catalog.ts';
 import { formatFault } from './check/fault.ts';
 import { shapeFaults } from './check/workload.ts';
+import { parentOf } from './files.ts';
 import { MAX_ERRORS_PER_FILE } from './limits.ts';
-import type { Candidate, Harvest } from './manifest.ts';
+import type { Candidate, Harvest, KindRule, Settled } from './manifest.ts';
 import { isDue, pace } from './pace.ts';
-
-/** What the rest of the repository says about a custom kind. */
-interface KindRule {
-  readonly clusterScoped: boolean;
-  readonly replicasPath?: string;
-  readonly podTemplatePath?: string;
-}
 
 /** A file, kustomization or chart, by the name that it is shown under, and what it gave. */
 export interface Yield {
   readonly source: string;
   readonly harvest: Harvest;
 }
-
-interface Settled {
-  readonly rule?: KindRule;
-  readonly sourced: Sourced;
-  readonly key: string;
-  readonly problems: readonly Problem[];
-}
-
-/** How each candidate of a harvest was last settled, in order. */
-const settledHarvests = new WeakMap<Harvest, Settled[]>();
 
 /** Joins what each source gave: fills in namespaces, and keeps each object once. */
 export async function collect(yields: readonly Yield[], config: Config) {
@@ -42,8 +26,7 @@ export async function collect(yields: readonly Yield[], config: Config) {
   for (const { source, harvest } of yields) {
     // A chart may be listed more than once.
     const keys = sources.get(source) ?? [];
-    const known = settledHarvests.get(harvest) ?? [];
-    if (known.length === 0) settledHarvests.set(harvest, known);
+    const known = harvest.settled;
     const room = problems.length + MAX_ERRORS_PER_FILE;
     let index = 0;
     for (const candidate of harvest.candidates) {
@@ -136,10 +119,11 @@ function isSameNamespace({ sourced: a }: Candidate, { sourced: b }: Candidate): 
 function duplicate(object: KubeObject, first: Candidate, second: Candidate): Problem {
   const place = ({ sourced: { file, line }, builtBy }: Candidate) =>
     `${file}${line ? `:${line}` : ''}${builtBy ? ` (built by ${builtBy})` : ''}`;
-  const advice =
-    first.builtBy && second.builtBy
-      ? 'Give each build its own namespace, read one folder, or list the other under ignore in berth.yaml.'
-      : 'Remove or rename one.';
+  const folderOf = ({ sourced: { file = '' } }: Candidate) => parentOf(file);
+  const oneOfThem = 'read one folder, or list the other under ignore in berth.yaml.';
+  let advice = 'Remove or rename one.';
+  if (first.builtBy && second.builtBy) advice = `Give each build its own namespace, ${oneOfThem}`;
+  else if (folderOf(first) !== folderOf(second)) advice = `Rename one, ${oneOfThem}`;
   const message = `${describe(refOf(object))}: is defined twice, at ${place(first)} and at ${place(second)}. ${advice}`;
   return { severity: 'error', file: second.sourced.file, line: second.sourced.line, message };
 }

@@ -27,9 +27,26 @@ export interface Candidate {
   readonly builtBy?: string;
 }
 
+/** What the rest of the repository says about a custom kind. */
+export interface KindRule {
+  readonly clusterScoped: boolean;
+  readonly replicasPath?: string;
+  readonly podTemplatePath?: string;
+}
+
+/** A candidate with its namespace and its kind's rule applied. */
+export interface Settled {
+  readonly rule?: KindRule;
+  readonly sourced: Sourced;
+  readonly key: string;
+  readonly problems: readonly Problem[];
+}
+
 /** What one file, kustomization or chart gave. */
 export class Harvest {
   readonly candidates: Candidate[] = [];
+  /** How each candidate was last settled, in order. */
+  readonly settled: Settled[] = [];
   readonly problems: Problem[] = [];
   readonly skipped: { file: string; reason: string }[] = [];
   /** What it counts towards the limit on total size. */

@@ -172,6 +172,10 @@ describe('errors', () => {
     [configMap('a') + configMap('b'), ':6 kind is given twice in one document. Put a --- line between two objects.'],
     [`${configMap('a')}---\ndata: {a: b}`, ':6 This document has no apiVersion and kind.'],
     [configMap('a', '<<<<<<< HEAD\ndata: {}\n=======\n>>>>>>> b\n'), ':5 This is not valid YAML'],
+    [`\`\`\`yaml\n${configMap('a')}\`\`\`\n`, ':1 This is not valid YAML: this is a Markdown code fence.'],
+    [configMap('a').replace('kind: ', 'kind:\u00a0'), ':2 This is not valid YAML: a no-break space'],
+    [configMap('a', 'data:\n\u00a0\u00a0k: v\n'), ':6 This line is not indented as it looks: a no-break space'],
+    ['apiVersion: tool.example.com/v1\nkind: Setup', 'metadata is required. If this file is not a manifest, list it'],
     [JSON.stringify([json('a')]), 'This is a bare list of objects.'],
     [Buffer.from(configMap('a', 'data: {a: é}'), 'latin1'), ':5 This is not UTF-8 text'],
     [utf16(configMap('a')).subarray(2), ':1 This is not UTF-8 text'],
@@ -200,6 +204,16 @@ describe('errors', () => {
       'ConfigMap default/b: is defined twice, at b.yaml:1 and at c.yaml:2.',
     );
     expect(namesOf(repository)).toEqual(['b']);
+  });
+
+  test('two folders that define one object may be two environments', async () => {
+    const repository = await read({ 'prod/a.yaml': configMap('a'), 'staging/a.yaml': configMap('a') });
+    expect(errorsOf(repository)).toEqual([expect.stringContaining('read one folder, or list the other under ignore')]);
+  });
+
+  test('a no-break space in a value is kept', async () => {
+    const { problems, objects } = await read({ 'a.yaml': configMap('a', 'data:\n  k: >-\n    \u00a0a:\u00a0b\n') });
+    expect([problems, objects[0].object.data]).toEqual([[], { k: '\u00a0a:\u00a0b' }]);
   });
 
   test('what kubectl accepts but was hardly meant is a warning', async () => {

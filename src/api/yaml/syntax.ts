@@ -35,9 +35,18 @@ export function syntaxTree(fragment: Fragment): Node | null {
       return compose(fragment, lenientLexer());
     } catch (second) {
       // The strict reading stops nearer to an unclosed quote or bracket.
-      throw second instanceof LimitError ? second : error;
+      throw second instanceof LimitError ? second : (pastingError(fragment) ?? error);
     }
   }
+}
+
+export const NO_BREAK_SPACE = 'a no-break space, as text from a web page has, stands where YAML needs a plain one';
+
+/** What copying from a page or a chat brings along. The parser stumbles over it only later, and for another reason. */
+function pastingError(fragment: Fragment): YamlError | undefined {
+  const found = /^(?:(```)|[ -]*(?:[\w./-]+:)?\u00a0)/m.exec(fragment.text);
+  const reason = found?.[1] ? 'this is a Markdown code fence. Remove it' : NO_BREAK_SPACE;
+  return found ? new YamlError(lineAt(fragment, found.index), `This is not valid YAML: ${reason}.`) : undefined;
 }
 
 /** Where the field at a path starts, or its nearest parent that was written. */

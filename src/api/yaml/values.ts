@@ -2,7 +2,7 @@ import { type Alias, isAlias, isMap, isNode, isScalar, isSeq, type Node, type Sc
 import { isRecord } from '../object.ts';
 import { type AliasBudget, MAX_NESTING, tooDeep, YamlError } from './limits.ts';
 import { resolvePlain } from './scalars.ts';
-import { type Fragment, lineAt } from './syntax.ts';
+import { type Fragment, lineAt, NO_BREAK_SPACE } from './syntax.ts';
 
 /** Something that kubectl accepts but that its author is unlikely to have meant. */
 export interface Doubt {
@@ -89,7 +89,13 @@ export class ValueBuilder {
 
   #key(node: unknown, at: Node, depth: number): string {
     const key = this.build(node, depth);
-    if (typeof key === 'string') return key;
+    if (typeof key === 'string') {
+      // As indentation it parses, and moves the field out of its parent.
+      if (isScalar(node) && node.type === 'PLAIN' && /^-?\u00a0/.test(key)) {
+        throw new YamlError(this.#line(at), `This line is not indented as it looks: ${NO_BREAK_SPACE}.`);
+      }
+      return key;
+    }
     if (typeof key === 'object') {
       const hint = key ? 'Quote a value that starts with {{, or render the template first.' : 'Quote it.';
       throw new YamlError(this.#line(at), `A key here is not text. ${hint}`);

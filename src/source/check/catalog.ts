@@ -92,13 +92,13 @@ export const isWellKnownClusterScoped = (type: string) =>
   WELL_KNOWN_KINDS.has(type) || type.endsWith('.constraints.gatekeeper.sh');
 
 const TOOL_GROUPS = new Set(
-  'audit.k8s.io backstage.io builtin ctlptl.dev eksctl.io k3d.io kind.x-k8s.io kpt.dev kubeadm.k8s.io skaffold'.split(
-    ' ',
-  ),
+  `audit.k8s.io backstage.io builtin ctlptl.dev eksctl.io k3d.io kind.x-k8s.io kpt.dev kubeadm.k8s.io pipecd.dev
+  skaffold`.split(/\s+/),
 );
 
 /** Whether a document is some tool's settings, which borrow Kubernetes' form but are never sent to a cluster. */
 export function isToolSettings(apiVersion: string, kind: unknown): boolean {
   const group = groupOf(apiVersion);
-  return TOOL_GROUPS.has(group) || group.endsWith('.config.k8s.io') || (apiVersion === 'v1' && kind === 'Config');
+  if (TOOL_GROUPS.has(group) || group.endsWith('.config.k8s.io')) return true;
+  return (apiVersion === 'v1' && kind === 'Config') || (group === 'config.karmada.io' && kind === 'KarmadaInitConfig');
 }

@@ -17,6 +17,7 @@ export type Verdict =
   | { is: 'settings' }
   | { is: 'other' };
 
+const IGNORE_ADVICE = ' If this file is not a manifest, list it under ignore in berth.yaml.';
 const ENCRYPTED =
   'shows that this is encrypted with SOPS, which Berth cannot decrypt, and the ciphertext would be delivered. ' +
   'Use a SealedSecret or an ExternalSecret, or list the file under ignore in berth.yaml.';
@@ -36,7 +37,11 @@ export function judge(value: unknown): Verdict {
     return faults.length > 0 ? { is: 'invalid', faults } : { is: 'other' };
   }
   const faults = typeFaults(apiVersion, kind);
-  if (!isRecord(value.metadata)) faults.push(missing(value, 'metadata', 'a map'));
+  if (!isRecord(value.metadata)) {
+    const { path, text } = missing(value, 'metadata', 'a map');
+    const unknown = ![BUILT_IN_KINDS, KARMADA_KINDS].some((kinds) => kinds.has(typeOf({ apiVersion, kind })));
+    faults.push({ path, text: unknown && !('metadata' in value) ? text + IGNORE_ADVICE : text });
+  }
   return faults.length > 0 ? { is: 'invalid', faults } : judgeObject(value as KubeObject);
 }
 
@@ -62,7 +67,7 @@ function headerFaults(value: Record<string, unknown>): Fault[] {
   const attempted =
     fields.some((field) => field in value) || fields.every((field) => keys.includes(field.toLowerCase()));
   if (!attempted) return [];
-  const advice = 'metadata' in value ? '' : ' If this file is not a manifest, list it under ignore in berth.yaml.';
+  const advice = 'metadata' in value ? '' : IGNORE_ADVICE;
   return fields
     .filter((field) => typeof value[field] !== 'string')
     .map((field) => missing(value, field, 'a string'))
