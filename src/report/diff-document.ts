@@ -143,10 +143,19 @@ function fleetTable(changes: readonly FleetChange[]): Block[] {
     const excluded = new Set(others);
     return namesText(values.filter((value) => !excluded.has(value)));
   };
-  return table('change', changes, {
+  // A new object is one row, which lists all that it brings.
+  const objects = groupBy(changes, ({ kind, namespace, name }) => `${kind} ${namespace} ${name}`);
+  const rows = [...objects.values()].flatMap((group) => {
+    const [first, ...facts] = group;
+    const brings = facts.map(({ field, after }) => [`${field} `, namesText(after)]);
+    return first.field === 'added'
+      ? [{ ...first, gains: joined(brings, '; ') }]
+      : group.map((change) => ({ ...change, gains: only(change.after, change.before) }));
+  });
+  return table('change', rows, {
     Object: (change) => objectText(change),
     What: ({ field }) => field,
-    Gains: ({ before, after }) => only(after, before),
+    Gains: ({ gains }) => gains,
     Loses: ({ before, after }) => only(before, after),
   });
 }

@@ -1,5 +1,5 @@
 import type { Target } from '../api/binding.ts';
-import type { Problem } from '../api/problem.ts';
+import { hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import type { Plan, PlannedBinding } from '../plan/types.ts';
 import { type Block, type Columns, code, note, paragraph, section, state, type Text, table } from './document.ts';
@@ -21,6 +21,10 @@ export interface PlanView {
   /** Set when the skipped files were asked for. */
   readonly skipped?: Repository['skipped'];
 }
+
+const NO_CLUSTERS = note(
+  'To place anything, declare a Cluster (apiVersion cluster.karmada.io/v1alpha1; a name is enough) or pass --live.',
+);
 
 /** `berth plan -o json`. */
 export function planJson({
@@ -68,6 +72,7 @@ export function planDocument(view: PlanView): Block[] {
     ...unschedulableSection('Unschedulable', plan, redactor),
     ...problemsSection('error', problems),
     paragraph(planSummary(view, fleet.clusters)),
+    ...(fleet.clusters.length || hasErrors(problems) ? [] : [NO_CLUSTERS]),
   ];
 }
 

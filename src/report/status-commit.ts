@@ -97,13 +97,14 @@ function clusterNews(before: Cluster, after: Cluster): string[] {
 }
 
 function bindingEvents(before: Live | undefined, { live, plan }: Report): Event[] {
-  const earlier = new Map(before?.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
+  const gone = new Set(before?.bindings);
+  const changed = live.bindings.filter((binding) => !gone.delete(binding));
+  const earlier = new Map([...gone].map((binding) => [keyOf(binding.spec.resource), binding]));
   const causes = new Map(plan.bindings.filter(({ cause }) => cause).map(({ key, cause }) => [key, cause]));
-  const events = live.bindings.flatMap((binding) => {
+  const events = changed.flatMap((binding) => {
     const key = keyOf(binding.spec.resource);
     const was = earlier.get(key);
     earlier.delete(key);
-    if (was === binding) return [];
     const cause = binding.metadata.annotations?.[CAUSE_ANNOTATION];
     return placementEvent(was, binding, causes.get(key) ?? cause) ?? healthEvent(was, binding) ?? [];
   });

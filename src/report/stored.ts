@@ -1,7 +1,7 @@
 import type { Binding, CopyStatus } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import { type Condition, conditionSchema } from '../api/common.ts';
-import { canonicalJson, compareText, type KubeObject } from '../api/object.ts';
+import { compareText, isRecord, type KubeObject } from '../api/object.ts';
 import { toYaml } from '../api/yaml.ts';
 import { scrubUrls } from './redact.ts';
 import type { DeliveryMode } from './types.ts';
@@ -9,38 +9,62 @@ import type { DeliveryMode } from './types.ts';
 /** kubectl keeps a whole copy of the spec here, credentials included. */
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
-/** Prints objects as one file, and remembers each one's text, since few of them change between two passes. */
-function printer<T extends KubeObject>(stored: (object: T) => KubeObject): (objects: readonly T[]) => string {
-  const texts = new WeakMap<T, string>();
-  const textOf = (object: T) => {
-    const text = texts.get(object) ?? toYaml(JSON.parse(canonicalJson(stored(object)), withoutPasswords));
-    texts.set(object, text);
+/** Prints objects as one file. It remembers texts and files, since few objects change between two passes. */
+class Printer<T extends KubeObject> {
+  readonly #texts = new WeakMap<T, string>();
+  /** By the first object of each. */
+  readonly #files = new WeakMap<T, { objects: readonly T[]; text: string }>();
+
+  constructor(private readonly stored: (object: T) => KubeObject) {}
+
+  knows(object: T): boolean {
+    return this.#texts.has(object);
+  }
+
+  text(object: T): string {
+    const text = this.#texts.get(object) ?? toYaml(inOrder(this.stored(object)));
+    this.#texts.set(object, text);
     return text;
-  };
-  return (objects) => {
-    if (!objects.length) return toYaml({ apiVersion: 'v1', kind: 'List', items: [] });
-    return objects
+  }
+
+  file(objects: readonly T[]): string {
+    const [first] = objects;
+    if (!first) return toYaml({ apiVersion: 'v1', kind: 'List', items: [] });
+    const last = this.#files.get(first);
+    if (last?.objects.length === objects.length && last.objects.every((was, at) => was === objects[at]))
+      return last.text;
+    const text = objects
       .toSorted((a, b) => compareText(a.metadata.name, b.metadata.name))
-      .map(textOf)
+      .map((object) => this.text(object))
       .join('---\n');
-  };
+    this.#files.set(first, { objects: [...objects], text });
+    return text;
+  }
 }
 
-export const clustersYaml = printer<Cluster>((cluster) => ({
+export const clusterPrinter = new Printer<Cluster>((cluster) => ({
   ...lasting(cluster),
   spec: cluster.spec && { ...cluster.spec, proxyHeader: undefined },
 }));
 
-const ownBindingsYaml = printer(storedBinding);
-const karmadaBindingsYaml = printer<Binding>(({ status, ...binding }) =>
+const ownBindings = new Printer(storedBinding);
+const karmadaBindings = new Printer<Binding>(({ status, ...binding }) =>
   storedBinding({
     ...binding,
     status: status && { ...status, aggregatedStatus: status.aggregatedStatus?.map(counts) },
   }),
 );
 
-export function bindingsYaml(bindings: readonly Binding[], mode: DeliveryMode): string {
-  return mode === 'karmada' ? karmadaBindingsYaml(bindings) : ownBindingsYaml(bindings);
+export function bindingPrinter(mode: DeliveryMode): Printer<Binding> {
+  return mode === 'karmada' ? karmadaBindings : ownBindings;
+}
+
+/** A copy with sorted keys and no passwords. */
+function inOrder(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(inOrder);
+  if (!isRecord(value)) return withoutPasswords('', value);
+  const keys = Object.keys(value).sort();
+  return Object.fromEntries(keys.map((key) => [key, inOrder(value[key])]));
 }
 
 /** A JSON replacer. Annotations hold JSON, in which a URL ends at its closing quote. */

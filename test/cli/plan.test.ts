@@ -31,6 +31,10 @@ describe('berth plan', () => {
     expect(stdout).toMatch(/6 replicas on 3 clusters\.\n$/);
   });
 
+  test('says how to begin when there is no cluster', async () => {
+    expect((await run('plan', scratchFolder({ 'web.yaml': deployment('web') }))).stdout).toContain('declare a Cluster');
+  });
+
   test('prints the JSON of the interface', async () => {
     const json = await runJson('plan', folder({ 'map.yaml': configMap('settings'), 'policy.yaml': policy(on('ash')) }));
     expect(web(json)).toEqual({

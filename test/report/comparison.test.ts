@@ -55,6 +55,11 @@ describe('placement', () => {
     expect(comment).toContain('| ConfigMap `shop/app-0` | 3 clusters | `elm` and 3 others |');
   });
 
+  test('gives a new cluster one row', () => {
+    const comment = diffMarkdown(diff(WEB, [...WEB, cluster('elm', { provider: 'aws', zones: ['a', 'b'] })]));
+    expect(comment.match(/^\| Cluster .*/gm)).toEqual(['| Cluster `elm` | added | provider `aws`; zones `a`, `b` |']);
+  });
+
   test('counts growth as no move', () => {
     expect(diff(WEB, fleet(deployment('web', 9), policy())).summary).toMatchObject({ changed: 1, replicasMoved: 0 });
   });

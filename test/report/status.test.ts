@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { canonicalJson } from '../../src/api/object.ts';
-import { ownsStatusFile, statusCommitMessage, statusFiles } from '../../src/report/status-files.ts';
+import { ownsStatusFile, prepareStatusFiles, statusCommitMessage, statusFiles } from '../../src/report/status-files.ts';
 import { parseStatus } from '../../src/report/status-format.ts';
 import { folderTree } from '../../src/source/folder.ts';
 import { readLive } from '../../src/source/live.ts';
@@ -132,6 +132,17 @@ describe('the status files', () => {
     const others = reportOf([...CLUSTERS, deployment('api'), policy()]).live.bindings.slice(-1);
     expect(statusFiles(withOthers(others)).get('bindings/shop.yaml')).toContain('api-deployment');
     expect(prints).toBe(0);
+  });
+
+  test('can be prepared in steps, one for each new binding', () => {
+    const report = reportOf(FLEET);
+    expect([...prepareStatusFiles(report)]).toHaveLength(report.live.bindings.length);
+    const [first, ...rest] = report.live.bindings;
+    const changed = { ...first, metadata: { ...first.metadata, generation: 77 } };
+    const next = { ...report, live: { ...report.live, bindings: [...rest, changed] } };
+    expect(statusFiles(report).get('bindings/shop.yaml')).not.toContain('generation: 77');
+    expect([...prepareStatusFiles(next)]).toHaveLength(1);
+    expect(statusFiles(next).get('bindings/shop.yaml')).toContain('generation: 77');
   });
 
   test('hold no Secret value and no credential of a cluster', () => {
