@@ -7,6 +7,8 @@ const WORKLOADS_IN_A_NAMESPACE = 100;
 const PROVIDERS = ['aws', 'gcp', 'azure'];
 const REGIONS = Array.from({ length: 10 }, (_, index) => `region-${index}`);
 
+type Annotations = Record<string, string>;
+
 export const IMAGE = 'registry.example.com/app';
 
 export function deployment(namespace: string, name: string, replicas: number, labels?: object): KubeObject {
@@ -36,11 +38,17 @@ function cluster(name: string, fields: object = {}): KubeObject {
   return { apiVersion: KINDS.Cluster.apiVersion, kind: 'Cluster', metadata: { name }, spec: {}, ...fields };
 }
 
-function policy(namespace: string, name: string, placement: object, selector?: object, assigner?: string): KubeObject {
+function policy(
+  namespace: string,
+  name: string,
+  placement: object,
+  selector?: object,
+  annotations?: Annotations,
+): KubeObject {
   return {
     apiVersion: KINDS.PropagationPolicy.apiVersion,
     kind: 'PropagationPolicy',
-    metadata: { name, namespace, annotations: assigner ? { 'berth.dev/assigner': assigner } : undefined },
+    metadata: { name, namespace, annotations },
     spec: { resourceSelectors: [{ apiVersion: 'apps/v1', kind: 'Deployment', ...selector }], placement },
   };
 }
@@ -65,13 +73,20 @@ interface Strategy {
   readonly name: string;
   /** How many of every 20 workloads use it. */
   readonly share: number;
-  readonly assigner?: string;
+  readonly annotations?: Annotations;
+  /** For a strategy that fits only one count. */
+  readonly replicas?: number;
   placement(region?: string): object;
+}
+
+function assigned(name: string, options: object = {}): Strategy {
+  const annotations = { 'berth.dev/assigner': name, 'berth.dev/assigner-options': JSON.stringify(options) };
+  return { name, share: 1, annotations, placement: () => divided() };
 }
 
 const STRATEGIES: Strategy[] = [
   { name: 'everywhere', share: 1, placement: () => ({}) },
-  { name: 'duplicated', share: 3, placement: (region) => ({ clusterAffinity: where('region', region) }) },
+  { name: 'duplicated', share: 2, placement: (region) => ({ clusterAffinity: where('region', region) }) },
   {
     name: 'static',
     share: 4,
@@ -84,7 +99,7 @@ const STRATEGIES: Strategy[] = [
       }),
   },
   { name: 'dynamic', share: 4, placement: () => weighted({ dynamicWeight: 'AvailableReplicas' }) },
-  { name: 'aggregated', share: 3, placement: () => divided({ replicaDivisionPreference: 'Aggregated' }) },
+  { name: 'aggregated', share: 2, placement: () => divided({ replicaDivisionPreference: 'Aggregated' }) },
   {
     name: 'spread',
     share: 3,
@@ -96,7 +111,10 @@ const STRATEGIES: Strategy[] = [
       ],
     }),
   },
-  { name: 'even', share: 2, assigner: 'even', placement: () => divided() },
+  assigned('even'),
+  assigned('gang'),
+  assigned('cheapest'),
+  { ...assigned('fixed', { 'cluster-0': 4, 'cluster-1': 2 }), replicas: 6 },
 ];
 
 /** Workloads of 3 to 12 replicas under every strategy, on clusters of unequal size. Each object has its own file. */
@@ -106,24 +124,22 @@ export function mixedFleet(workloads: number, clusters: number): Files {
     const region = REGIONS[index % REGIONS.length];
     const cores = 2000 + (index % 7) * 500;
     const declared = cluster(`cluster-${index}`, {
+      metadata: { name: `cluster-${index}`, labels: { 'berth.dev/cost': String(1 + (index % 9)) } },
       spec: { provider: PROVIDERS[index % PROVIDERS.length], region, zones: [`${region}-${index % 3}`] },
       status: { resourceSummary: { allocatable: { cpu: String(cores), memory: `${cores * 4}Gi`, pods: cores * 10 } } },
     });
     files.set(`clusters/cluster-${index}.yaml`, toYaml(declared));
   }
-  const turns = STRATEGIES.flatMap(({ name, share }) => Array<string>(share).fill(name));
+  const turns = STRATEGIES.flatMap((strategy) => Array<Strategy>(strategy.share).fill(strategy));
   for (let index = 0; index < workloads; index++) {
     const team = Math.floor(index / WORKLOADS_IN_A_NAMESPACE);
     const namespace = `team-${team}`;
-    const labels = { strategy: turns[index % turns.length] };
-    files.set(
-      workloadFile(namespace, index),
-      toYaml(deployment(namespace, `app-${index}`, 3 + ((index * 7) % 10), labels)),
-    );
+    const { name: strategy, replicas = 3 + ((index * 7) % 10) } = turns[index % turns.length] as Strategy;
+    files.set(workloadFile(namespace, index), toYaml(deployment(namespace, `app-${index}`, replicas, { strategy })));
     if (index % WORKLOADS_IN_A_NAMESPACE) continue;
-    for (const { name, placement, assigner } of STRATEGIES) {
+    for (const { name, placement, annotations } of STRATEGIES) {
       const selector = { labelSelector: { matchLabels: { strategy: name } } };
-      const object = policy(namespace, name, placement(REGIONS[team % REGIONS.length]), selector, assigner);
+      const object = policy(namespace, name, placement(REGIONS[team % REGIONS.length]), selector, annotations);
       files.set(`policies/${namespace}/${name}.yaml`, toYaml(object));
     }
   }

@@ -21,7 +21,7 @@ export function playground({ berth, repository, fleet, url, log }: Playground): 
     `export PATH="$PATH":${quoted(toolFolders.join(':'))}`,
     `alias berth=${quoted([process.execPath, ...berth].map(quoted).join(' '))}`,
     ...(fleet ? clusterCommands(fleet) : [`git fetch && git ls-tree -r --name-only origin/${DEPLOY_BRANCH}`]),
-    'git revert --no-edit HEAD~1 && git push   # ends the drain',
+    'git revert --no-edit HEAD~1 && git push',
     'berth status',
     'berth explain deployment/storefront -n shop',
     'berth simulate --lose provider=gcp',
@@ -29,7 +29,7 @@ export function playground({ berth, repository, fleet, url, log }: Playground): 
   return [
     title('Still running'),
     ...table('place', places, { What: ([what]) => what, Where: ([, where]) => code(where) }),
-    paragraph('Things to try in another terminal:'),
+    paragraph('Things to try in another terminal. The revert ends the drain.'),
     ...commands.map(command),
     note('Ctrl-C stops everything and removes the files.'),
   ];

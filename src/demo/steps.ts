@@ -54,7 +54,7 @@ async function start(tour: Tour, explanation: string): Promise<void> {
   await tour.showReplicas();
   const grid = await tour.grid();
   const built = Object.entries(BUILT_APPS).filter(([name]) => grid[name]);
-  tour.print(...list('app', built, ([name, origin]) => [code(name), ` was built from ${origin}.`]));
+  if (built.length) tour.print(...list('app', built, ([name, origin]) => [code(name), ` was built from ${origin}.`]));
 }
 
 async function scale(tour: Tour): Promise<void> {
