@@ -1,4 +1,5 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, type Option } from 'commander';
+import { messageOf } from '../api/problem.ts';
 import type { HubOptions } from '../deliver/hub/hub.ts';
 import { inClusterCredentials, KubeconfigFile } from '../kube/credentials.ts';
 
@@ -43,22 +44,36 @@ export function hubOf({ kubeconfig, inCluster, namespace }: HubFlags): HubOption
 export function readEnvironment(command: Command): Command {
   for (const option of command.options) {
     const variable = `BERTH_${option.name().replace(/^no-/, '').replaceAll('-', '_').toUpperCase()}`;
-    if (option.required) {
-      // A manifest often sets a variable to nothing, to mean that it is not set.
-      if (process.env[variable] === '') delete process.env[variable];
-      option.env(variable);
-      continue;
-    }
-    // Commander takes any value of a switch's variable for true, even `false`.
-    command.hook('preAction', () => {
-      const key = option.attributeName();
-      if (command.getOptionValueSource(key) === 'cli') return;
-      const [value, negated] = [variable, variable.replace('_', '_NO_')].map(switchIn);
-      const chosen = value ?? (option.negate && negated !== undefined ? !negated : undefined);
-      if (chosen !== undefined) command.setOptionValueWithSource(key, chosen, 'env');
-    });
+    if (option.required) readValue(command, option, variable);
+    else readSwitch(command, option, variable);
   }
   return command;
+}
+
+function readValue(command: Command, option: Option, variable: string): void {
+  // A manifest often sets a variable to nothing, to mean that it is not set.
+  if (process.env[variable] === '') delete process.env[variable];
+  option.env(variable);
+  // Commander listens by itself only for a variable that the option had when it was added.
+  command.on(`optionEnv:${option.name()}`, (text: string) => {
+    try {
+      const value = option.parseArg ? option.parseArg(text, option.defaultValue) : text;
+      command.setOptionValueWithSource(option.attributeName(), value, 'env');
+    } catch (error) {
+      command.error(`error: ${variable} is invalid. ${messageOf(error)}`);
+    }
+  });
+}
+
+/** Commander would take any value of a switch's variable for true, even `false`. */
+function readSwitch(command: Command, option: Option, variable: string): void {
+  command.hook('preAction', () => {
+    const key = option.attributeName();
+    if (command.getOptionValueSource(key) === 'cli') return;
+    const [value, negated] = [variable, variable.replace('_', '_NO_')].map(switchIn);
+    const chosen = value ?? (option.negate && negated !== undefined ? !negated : undefined);
+    if (chosen !== undefined) command.setOptionValueWithSource(key, chosen, 'env');
+  });
 }
 
 function switchIn(variable: string): boolean | undefined {

@@ -39,6 +39,15 @@ describe('berth run', () => {
     expect(repo.remote('branch', '--format=%(refname:short)').split('\n')).toEqual(['main', 'rendered', 'wins']);
   });
 
+  test.each([
+    ['BERTH_INTERVAL', '30'],
+    ['BERTH_DELIVER', 'post'],
+    ['BERTH_ONCE', 'maybe'],
+  ])('names %s when its value is wrong', async (variable, value) => {
+    const { status, stderr } = await berth(['run', '--repo', scratchFolder()], { env: { [variable]: value } });
+    expect([status, stderr]).toEqual([2, expect.stringContaining(variable)]);
+  });
+
   test('serves its routes, and only reads', async () => {
     const daemon = startDaemon(['--repo', scratchRepository(FLEET).bare]);
     try {

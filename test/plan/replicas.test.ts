@@ -105,7 +105,8 @@ describe('ties', () => {
     ...['even', 'gang', 'cheapest'].map((assigner) => [assigner, policy({}, { assigner })]),
   ])('%s: 1,000 single replicas on 10 equal clusters give each about 100', (_, placing) => {
     const counts = Object.values(new Hub().plan([equals, many(1000, 1), placing]).totals);
-    expect(counts.filter((count) => Math.abs(count - 100) <= 30)).toHaveLength(10);
+    // Four standard deviations of a fair draw.
+    expect(counts.filter((count) => Math.abs(count - 100) <= 38)).toHaveLength(10);
   });
 
   test('a replica that is placed wins its tie, whatever the hash says', () => {
