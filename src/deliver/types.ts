@@ -42,8 +42,11 @@ export interface Outcome {
   readonly plan: Plan;
   readonly changes: ChangeSet;
   readonly holds: readonly Hold[];
-  /** `retry` after a write lost a race or failed for now; `paused` when nothing was recorded on purpose. */
-  readonly result: 'recorded' | 'retry' | 'paused';
+  /**
+   * `retry` after a write lost a race or failed for now; `paused` when nothing was recorded on purpose; `deferred`
+   * when the delivery left some for a pass that it will ask for.
+   */
+  readonly result: 'recorded' | 'retry' | 'paused' | 'deferred';
 }
 
 /** How things stand, between passes. */

@@ -22,9 +22,10 @@ function* idleIn(source: Sourced): Generator<Idle> {
     yield* idleInPolicy(object.spec);
     yield* idleInPlacement(source as Sourced<PropagationPolicy>);
   } else if (isKind(object, 'Cluster')) {
-    const { resourceModels, impersonatorSecretRef, taints = [] } = object.spec ?? {};
+    const { resourceModels, impersonatorSecretRef, proxyHeader, taints = [] } = object.spec ?? {};
     if (resourceModels?.length) yield [['resourceModels'], 'room comes from status.resourceSummary'];
     if (impersonatorSecretRef) yield [['impersonatorSecretRef'], 'Berth acts as the user of secretRef'];
+    if (proxyHeader) yield [['proxyHeader'], "put a proxy's user and password in proxyURL"];
     for (const [index, { effect }] of taints.entries()) {
       if (effect === 'PreferNoSchedule') yield [['taints', index, 'effect'], 'only NoSchedule and NoExecute count'];
     }

@@ -81,12 +81,11 @@ export async function standInKarmada(hub, crdFolder) {
     const binding = { ...BINDING, metadata: { namespace, name: `${name}-${kind.toLowerCase()}` }, spec };
     const stored = bindings.find((candidate) => candidate.spec.resource.uid === uid);
     const wanted = JSON.stringify(spec);
-    if (stored?.metadata.annotations?.detected !== wanted) {
-      await hub.apply(
-        { ...binding, metadata: { ...binding.metadata, annotations: { detected: wanted } } },
-        { manager: MANAGER },
-      );
-    }
+    if (stored?.metadata.annotations?.detected === wanted) return;
+    // As in Karmada, a change of policy reaches its bindings one after another.
+    if (stored && updatesInRound++ > 0) return;
+    const annotations = { detected: wanted, 'propagationpolicy.karmada.io/name': policy.metadata.name };
+    await hub.apply({ ...binding, metadata: { ...binding.metadata, annotations } }, { manager: MANAGER });
   }
 
   async function markApplied({ metadata, spec, status = {} }) {
@@ -109,9 +108,11 @@ export async function standInKarmada(hub, crdFolder) {
   }
 
   const marked = new Set();
+  let updatesInRound = 0;
   let running = true;
   const loop = (async () => {
     for (; running; await sleep(150)) {
+      updatesInRound = 0;
       const bindings = await list(BINDING);
       const policies = await list({ apiVersion: KINDS.PropagationPolicy.apiVersion, kind: 'PropagationPolicy' });
       const templates = (await Promise.all(TEMPLATES.map(list))).flat();

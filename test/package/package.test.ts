@@ -63,7 +63,12 @@ test.each(Object.keys(SOURCES))('installed from %s, it delivers and reports', { 
   expect((await ash.get('/api/v1/namespaces/default/configmaps/origin')).data).toEqual({ name });
   expect(JSON.parse(repository.remote('show', 'berth/status:status.json'))).toMatchObject({ revision });
 
-  await run(home, process.execPath, '--input-type=module', '--eval', "import 'berth-gitops'");
+  const examples = fs
+    .readFileSync(projectPath('docs/plugins.md'), 'utf8')
+    .matchAll(/^```js\n\/\/ ([\w.-]+)(.*?)^```/gms);
+  for (const [, file, rest] of examples) fs.writeFileSync(path.join(home, file), `//${rest}`);
+  expect(await run(home, process.execPath, 'home-first.test.mjs')).toMatch(/pass 1$/m);
+
   const shipped = fs.readdirSync(path.join(home, 'node_modules/berth-gitops'), { recursive: true });
   expect(shipped).toEqual(
     expect.arrayContaining(['dist/index.d.ts', 'example-repo/berth.yaml', 'charts/berth/Chart.yaml']),

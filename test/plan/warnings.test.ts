@@ -46,6 +46,7 @@ test.each([
   ['staticWeightList has no effect in Berth: the assigner even', policy(weights({ ash: 1 }), { assigner: 'even' })],
   ['dynamicWeight has no effect', policy(scheduling(DYNAMIC, AGGREGATED.replicaScheduling))],
   ['replicaDivisionPreference has no effect', policy(scheduling(AGGREGATED, { replicaSchedulingType: 'Duplicated' }))],
+  ['spec.proxyHeader has no effect', [policy(), cluster('elm', { proxyHeader: { exclude: 'yes' } })]],
   ['spec.resourceModels has no effect', [policy(), cluster('elm', { resourceModels: [{ exclude: 1 }] })]],
   [
     'names no PriorityClass of the repository, and counts as 0.',
@@ -67,8 +68,10 @@ test.each([
 });
 
 test('a sound repository has none, whatever its own keys are called', () => {
-  const elm = cluster('elm', { proxyHeader: { exclude: 'yes' } });
-  expect(planOf(fleet, elm, web, policy({ ...DYNAMIC, ...overflowing })).warnings).toEqual([]);
+  const elm = cluster('elm', { labels: { exclude: 'yes' } });
+  const labelled = policy({ clusterAffinity: { labelSelector: { matchLabels: { exclude: 'yes' } } } });
+  expect(planOf(fleet, elm, web, labelled).warnings).toEqual([]);
+  expect(planOf(fleet, web, policy({ ...DYNAMIC, ...overflowing })).warnings).toEqual([]);
 });
 
 test.each([

@@ -3,6 +3,7 @@ import type { MultiClusterIngress } from '../../api/networking.ts';
 import { canonicalJson, keyOf } from '../../api/object.ts';
 import type { Problem } from '../../api/problem.ts';
 import { recordedClusters } from '../../changes/record.ts';
+import type { Hold } from '../../changes/types.ts';
 import { karmadaWarnings } from '../../plan/karmada.ts';
 import type { Plan } from '../../plan/types.ts';
 import { Decisions } from '../hub/decisions.ts';
@@ -13,6 +14,7 @@ import { pausedBy } from '../hub/pauses.ts';
 import { Writes } from '../hub/writes.ts';
 import { locationStatus } from '../traffic/fronts.ts';
 import type { Delivery, InForce, Outcome, Pass, Standing } from '../types.ts';
+import { CatchUp } from './catch-up.ts';
 import { Scheduler } from './scheduler.ts';
 import { Templates } from './templates.ts';
 
@@ -23,6 +25,8 @@ export interface KarmadaOptions {
   readonly decisionsNamespace?: string;
 }
 
+const LOOK_AGAIN_MS = 500;
+
 /** Applies Git to a Karmada control plane and acts as its scheduler. Karmada's controllers do the rest. */
 export class KarmadaDelivery implements Delivery {
   readonly waitsForHealth = false;
@@ -32,6 +36,10 @@ export class KarmadaDelivery implements Delivery {
   readonly #writes: Writes;
   readonly #ingresses?: HubKind<MultiClusterIngress>;
   readonly #decisions?: Decisions;
+  readonly #catchUp = new CatchUp((binding) => this.#templates.policyOf(binding));
+  /** Set while removals wait for Karmada to catch up. */
+  #lookAgain?: NodeJS.Timeout;
+  #hold?: Hold;
   #warnings: readonly Problem[] = [];
 
   constructor(
@@ -52,7 +60,8 @@ export class KarmadaDelivery implements Delivery {
   }
 
   get busy(): boolean {
-    return this.#templates.member.busy || this.#scheduler.bindings.busy || this.#decisions?.busy === true;
+    const parts = [this.#templates.member, this.#scheduler.bindings, this.#decisions];
+    return this.#lookAgain !== undefined || parts.some((part) => part?.busy);
   }
 
   async start(): Promise<InForce | undefined> {
@@ -88,9 +97,10 @@ export class KarmadaDelivery implements Delivery {
     });
     const recorded = new Set(live.bindings.flatMap(clustersOf));
     const input = { plan, live, now, paused, config: repository.config, approvals: new Set(pass.approvals) };
+    const catchingUp = this.#catchUp.isUnderWay(live.bindings, this.#templates.member.busy, now);
     this.#writes.begin();
     const [scheduled] = await Promise.all([
-      this.#scheduler.schedule(input, this.#writes),
+      this.#scheduler.schedule(input, this.#writes, catchingUp),
       this.#inventory.record(
         intake,
         { clusters: plan.clusters, inUse: (name) => recorded.has(name), now },
@@ -100,11 +110,19 @@ export class KarmadaDelivery implements Delivery {
     ]);
     const result = this.#writes.end();
     this.#decisions?.setPaused(hub.isPaused());
-    this.#decisions?.publish(scheduled);
+    const deferred = catchingUp && scheduled.removals.length > 0;
+    clearTimeout(this.#lookAgain);
+    this.#lookAgain = deferred ? setTimeout(hub.context.replan, LOOK_AGAIN_MS) : undefined;
+    // A part of the set would get an id that is of no use.
+    if (!deferred) {
+      this.#hold = scheduled.hold;
+      this.#decisions?.publish(scheduled);
+    }
 
-    const holds = [...intake.holds, ...[applied.hold, scheduled.hold].flatMap((hold) => hold ?? [])];
+    const holds = [...intake.holds, ...[applied.hold, this.#hold].flatMap((hold) => hold ?? [])];
     const changes = { ...scheduled, removals: [...applied.removals, ...scheduled.removals] };
-    return { plan, changes, holds, result: hub.isPaused() && result === 'recorded' ? 'paused' : result };
+    if (result !== 'recorded') return { plan, changes, holds, result };
+    return { plan, changes, holds, result: hub.isPaused() ? 'paused' : deferred ? 'deferred' : result };
   }
 
   standing(): Standing {
@@ -123,6 +141,7 @@ export class KarmadaDelivery implements Delivery {
   }
 
   stop(): void {
+    clearTimeout(this.#lookAgain);
     for (const part of [this.#templates.member, this.#scheduler.bindings, this.#decisions, this.hub]) part?.stop();
   }
 

@@ -35,8 +35,11 @@ export class Scheduler {
     this.bindings = new Bindings(hub, statusOf, () => {});
   }
 
-  /** Karmada deletes a copy as soon as its cluster is dropped, so a binding waits whole while the gate holds any. */
-  async schedule(input: ChangeInput, writes: Writes): Promise<ChangeSet> {
+  /**
+   * Karmada deletes a copy as soon as its cluster is dropped, so a binding waits whole while the gate holds any.
+   * With `defer`, every binding that would lose a copy waits.
+   */
+  async schedule(input: ChangeInput, writes: Writes, defer: boolean): Promise<ChangeSet> {
     const stored = new Map(input.live.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
     const bindings = input.plan.bindings.map((planned) => ({ ...planned, source: this.sourceOf(planned.key) }));
     const earlier = bindings.flatMap(({ key }) => {
@@ -49,7 +52,9 @@ export class Scheduler {
     const scheduled = new Map<string, { stored: Binding; planned: PlannedBinding }>();
     const before = this.#scheduled;
 
-    const held = new Set(changes.removals.filter((removal) => removal.held).map(({ resource }) => keyOf(resource)));
+    const held = new Set(
+      changes.removals.filter((removal) => defer || removal.held).map(({ resource }) => keyOf(resource)),
+    );
     const released = new Set(
       changes.removals.filter(({ release }) => release).map(({ cluster, resource }) => `${cluster} ${keyOf(resource)}`),
     );

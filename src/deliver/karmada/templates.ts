@@ -7,6 +7,7 @@ import type { Repository, Sourced } from '../../api/repository.ts';
 import { computeChanges } from '../../changes/changes.ts';
 import type { ChangeSet } from '../../changes/types.ts';
 import { withoutForeignMarks } from '../../plan/render/marks.ts';
+import { boundPolicy } from '../../plan/rules.ts';
 import type { Plan, PlannedBinding } from '../../plan/types.ts';
 import { bareBinding } from '../bare-binding.ts';
 import type { Hub } from '../hub/hub.ts';
@@ -49,6 +50,12 @@ export class Templates {
   /** As Git has it. */
   sourceOf(key: string): Sourced | undefined {
     return this.#dispatcher.get(key)?.planned?.source;
+  }
+
+  /** As the hub has it. */
+  policyOf(binding: Binding): PropagationPolicy | undefined {
+    const policy = boundPolicy(binding);
+    return this.#policies[policy.kind]?.mirror.get(policy);
   }
 
   /** `isHeld` tells of an object whose change would reach a paused cluster. */

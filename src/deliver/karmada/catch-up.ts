@@ -1,0 +1,39 @@
+import type { Binding } from '../../api/binding.ts';
+import { canonicalJson, keyOf } from '../../api/object.ts';
+import type { PropagationPolicy } from '../../api/policy.ts';
+import { remembered } from '../../plan/collections.ts';
+
+const QUIET_MS = 1000;
+/** For a binding that never follows its policy, as when Karmada's controllers are down. */
+const PATIENCE_MS = 30_000;
+
+const placementOf = remembered(({ spec }: Binding | PropagationPolicy) => canonicalJson(spec.placement ?? {}));
+
+/**
+ * Karmada copies a changed policy into its bindings one at a time. Judged as they arrive, any number of removals
+ * would pass the gate, so they wait until it has finished.
+ */
+export class CatchUp {
+  #seen = new Map<string, readonly [own: string, wanted: string]>();
+  #changedAt = -Infinity;
+
+  constructor(private readonly policyOf: (binding: Binding) => PropagationPolicy | undefined) {}
+
+  /** `applying` says that more of a commit's policies may be on their way. */
+  isUnderWay(bindings: readonly Binding[], applying: boolean, now: number): boolean {
+    const seen = new Map<string, readonly [string, string]>();
+    let behind = applying;
+    for (const binding of bindings) {
+      const key = keyOf(binding.spec.resource);
+      const policy = this.policyOf(binding);
+      const own = placementOf(binding);
+      const wanted = policy && policy.spec.activationPreference !== 'Lazy' ? placementOf(policy) : own;
+      const [ownBefore, wantedBefore] = this.#seen.get(key) ?? [own, own];
+      if (own !== ownBefore || wanted !== wantedBefore) this.#changedAt = now;
+      behind ||= own !== wanted;
+      seen.set(key, [own, wanted]);
+    }
+    this.#seen = seen;
+    return now - this.#changedAt < (behind ? PATIENCE_MS : QUIET_MS);
+  }
+}
