@@ -123,18 +123,18 @@ export const alive: Benchmark = async (run) => {
     const { items } = await hub.get<{ items: { spec: { renewTime: string } }[] }>(LEASES);
     return items.map(({ spec }) => ({ renewed: spec.renewTime, age: Date.now() - Date.parse(spec.renewTime) }));
   };
-  const complete = () => daemon.logged('planned').some(({ bindings }) => bindings === workloads);
+  const complete = () => daemon.logged('status committed').length && repository.status().counts.bindings === workloads;
   const [answers, leases] = await Promise.all([
     sample(answerTime),
     sample(leaseAge).then((samples) => samples.flat()),
-    daemon.until('the plan', complete, TIMEOUT_MS).finally(() => {
+    daemon.until('the report', complete, TIMEOUT_MS).finally(() => {
       planning = false;
     }),
   ]);
   if (!leases.length) throw new Error('The daemon never held a Lease.');
   return [
     {
-      work: `The slowest \`/healthz\` while the daemon plans ${name}`,
+      work: `The slowest \`/healthz\` while the daemon plans and commits ${name}`,
       detail: `${number(answers.length)} requests`,
       value: Math.max(...answers),
       unit: 'ms',

@@ -1,6 +1,7 @@
 import type { Binding } from '../api/binding.ts';
 import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { compareText, keyOf, type ResourceRef } from '../api/object.ts';
+import { atOnce } from '../plan/pace.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import { type Draft, isHeld, isKept, type Leaver, startDraft } from './draft.ts';
 import { budgetText, passGate } from './gate.ts';
@@ -15,6 +16,11 @@ const atRest = new WeakMap<PlannedBinding, BindingChange>();
 
 /** Compares a plan with the stored bindings, and says what to record and what to do on each cluster. */
 export function computeChanges(input: ChangeInput): ChangeSet {
+  return atOnce(changeSteps(input));
+}
+
+/** The same, yielding after each object that takes work, so that a daemon can let other things run. */
+export function* changeSteps(input: ChangeInput): Generator<void, ChangeSet> {
   const { plan, live } = input;
   const earlier = new Map(live.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
   const changes: BindingChange[] = [];
@@ -23,9 +29,12 @@ export function computeChanges(input: ChangeInput): ChangeSet {
     const stored = earlier.get(planned.key);
     earlier.delete(planned.key);
     const known = atRest.get(planned);
-    if (known && sameRecord(known.earlier, stored))
+    if (known && sameRecord(known.earlier, stored)) {
       changes.push(known.earlier === stored ? known : { ...known, earlier: stored });
-    else drafts.push(startDraft(input, planned.key, planned.resource, planned, stored));
+      continue;
+    }
+    drafts.push(startDraft(input, planned.key, planned.resource, planned, stored));
+    yield;
   }
   for (const [key, stored] of earlier) drafts.push(startDraft(input, key, plainRef(stored), undefined, stored));
   drafts.sort((a, b) => compareText(a.key, b.key));
@@ -42,6 +51,7 @@ export function computeChanges(input: ChangeInput): ChangeSet {
     const change = finish(draft, input, hold);
     if (draft.planned && resting.has(draft)) atRest.set(draft.planned, change);
     changes.push(change);
+    yield;
   }
   changes.sort((a, b) => compareText(a.key, b.key));
   const removals = leaving.flatMap(({ resource, leavers }) =>

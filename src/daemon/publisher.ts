@@ -3,9 +3,10 @@ import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
 import type { Store } from '../git/store.ts';
-import { ownsStatusFile, statusCommitMessage, statusFiles } from '../report/status-files.ts';
+import { ownsStatusFile, prepareStatusFiles, statusCommitMessage, statusFiles } from '../report/status-files.ts';
 import type { Report } from '../report/types.ts';
 import { readLive } from '../source/live.ts';
+import { paced } from '../source/pace.ts';
 import { Loop } from './loop.ts';
 
 export interface Subject {
@@ -64,9 +65,10 @@ export class Publisher {
   }
 
   async publish(): Promise<void> {
-    const started = performance.now();
     const report = this.subject.report();
     if (!report) return;
+    await paced(prepareStatusFiles(report));
+    const started = performance.now();
     const files = statusFiles(report);
     this.#costMs = Math.min(performance.now() - started, 500);
     const earlier = this.#published?.files;

@@ -6,11 +6,10 @@ import type { Context, Delivery, Outcome, Pass } from '../deliver/types.ts';
 import type { Store } from '../git/store.ts';
 import { backoff } from '../kube/retry.ts';
 import { Planner } from '../plan/planner.ts';
-import type { Plan, Snapshot } from '../plan/types.ts';
 import type { ForgeHooks } from '../preview/hooks.ts';
 import type { Redactor } from '../report/redact.ts';
 import type { Report } from '../report/types.ts';
-import { isDue, pace } from '../source/pace.ts';
+import { paced } from '../source/pace.ts';
 import { Reader } from '../source/reader.ts';
 import { type Commit, Commits } from './commits.ts';
 import type { Fetcher } from './fetcher.ts';
@@ -174,8 +173,8 @@ export class Term {
     const now = Date.now();
     const plan: Pass['plan'] = async (parts) => {
       const snapshot = { ...parts, now, plugins: settings.plugins };
-      const rebalance = await this.#rebalancer.batchFor(snapshot, (trial) => drain(new Planner(), trial));
-      const result = await drain(this.#planner, { ...snapshot, rebalance });
+      const rebalance = await this.#rebalancer.batchFor(snapshot, (trial) => paced(new Planner().steps(trial)));
+      const result = await paced(this.#planner.steps({ ...snapshot, rebalance }));
       const fields = {
         revision: commit.revision,
         bindings: result.bindings.length,
@@ -185,14 +184,5 @@ export class Term {
       return result;
     };
     return { ...commit, now, plan };
-  }
-}
-
-/** Plans in slices, so that probes are answered and the lease is renewed meanwhile. */
-async function drain(planner: Planner, snapshot: Snapshot): Promise<Plan> {
-  const steps = planner.steps(snapshot);
-  for (let step = steps.next(); ; step = steps.next()) {
-    if (step.done) return step.value;
-    if (isDue()) await pace();
   }
 }

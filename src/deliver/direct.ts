@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Binding } from '../api/binding.ts';
 import { keyOf, valueAt } from '../api/object.ts';
 import type { Live, Repository } from '../api/repository.ts';
-import { computeChanges } from '../changes/changes.ts';
+import { changeSteps } from '../changes/changes.ts';
 import { recordedClusters } from '../changes/record.ts';
 import { isCrd, isNamespace } from '../changes/release.ts';
 import type { BindingChange, ChangeSet } from '../changes/types.ts';
@@ -10,7 +10,7 @@ import type { KubeconfigFile } from '../kube/credentials.ts';
 import { PermanentError } from '../kube/errors.ts';
 import { idOf } from '../kube/paths.ts';
 import type { Plan } from '../plan/types.ts';
-import { isDue, pace } from '../source/pace.ts';
+import { isDue, pace, paced } from '../source/pace.ts';
 import { withCopies, withScheduling } from './binding-status.ts';
 import { Bindings } from './hub/bindings.ts';
 import { Decisions } from './hub/decisions.ts';
@@ -96,19 +96,21 @@ export class DirectDelivery implements Delivery {
 
     const frozen = hub.isPaused();
     const listed = new Set(plan.clusters.map(({ name }) => name));
-    const changes = computeChanges({
-      plan,
-      live,
-      config: repository.config,
-      objects: repository.objects,
-      now: pass.now,
-      approvals: new Set(pass.approvals),
-      paused: pausedBy(hub.pauses()),
-      observe: (cluster, key) => this.#fleet.observe(cluster, key),
-      // A cluster that is in no inventory and does not answer is given up on.
-      gone: (cluster, key) =>
-        this.#fleet.get(cluster)?.isGone(key) || (!listed.has(cluster) && this.#fleet.isReachable(cluster) === false),
-    });
+    const changes = await paced(
+      changeSteps({
+        plan,
+        live,
+        config: repository.config,
+        objects: repository.objects,
+        now: pass.now,
+        approvals: new Set(pass.approvals),
+        paused: pausedBy(hub.pauses()),
+        observe: (cluster, key) => this.#fleet.observe(cluster, key),
+        // A cluster that is in no inventory and does not answer is given up on.
+        gone: (cluster, key) =>
+          this.#fleet.get(cluster)?.isGone(key) || (!listed.has(cluster) && this.#fleet.isReachable(cluster) === false),
+      }),
+    );
 
     this.#writes.begin();
     this.#recording = true;

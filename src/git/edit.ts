@@ -1,4 +1,4 @@
-import { pace } from '../source/pace.ts';
+import { isDue, pace } from '../source/pace.ts';
 import type { TreeEntry } from '../source/tree.ts';
 import { FOLDER_MODE, type GitObject, idOf, isSafeName, MAX_BLOB_BYTES, type Objects, parseFolder } from './objects.ts';
 
@@ -32,10 +32,7 @@ export class Differ {
   #idOf(path: string, text: string): string {
     const known = this.#hashed.get(path);
     if (known?.text === text) return known.oid;
-    if (!path.split('/').every(isSafeName)) throw new Error(`${JSON.stringify(path)} is not a path that Git can hold.`);
-    const bytes = Buffer.from(text);
-    if (bytes.length > MAX_BLOB_BYTES) throw new Error(`${path} would be larger than ${MAX_BLOB_BYTES / 2 ** 20} MiB.`);
-    const oid = idOf({ type: 'blob', bytes });
+    const oid = idOf({ type: 'blob', bytes: Buffer.from(text) });
     this.#hashed.set(path, { text, oid });
     return oid;
   }
@@ -48,9 +45,17 @@ export async function applyEdits(
   edits: Edits,
 ): Promise<{ tree: string; created: GitObject[] }> {
   const created = new Map<string, GitObject>();
+  const blobs = new Map<string, string>();
   const create = (type: GitObject['type'], bytes: Buffer) => {
     const oid = idOf({ type, bytes });
     created.set(oid, { type, bytes });
+    return oid;
+  };
+  const blobOf = (path: string, text: string) => {
+    if (Buffer.byteLength(text) > MAX_BLOB_BYTES)
+      throw new Error(`${path} would be larger than ${MAX_BLOB_BYTES / 2 ** 20} MiB.`);
+    const oid = blobs.get(text) ?? create('blob', Buffer.from(text));
+    blobs.set(text, oid);
     return oid;
   };
 
@@ -63,11 +68,11 @@ export async function applyEdits(
       const name = bytes.toString('latin1', bytes.indexOf(0x20, start) + 1, end - 21);
       rows.set(mode === FOLDER_MODE ? `${name}/` : name, bytes.subarray(start, end));
     }
-    const { files, folders } = splitEdits(inside);
+    const { files, folders } = await splitEdits(inside, prefix);
     for (const [name, text] of files) {
       if (text === undefined) rows.delete(sortKey(name));
-      else rows.set(sortKey(name), row('100644', name, create('blob', Buffer.from(text))));
-      await pace();
+      else rows.set(sortKey(name), row('100644', name, blobOf(prefix + name, text)));
+      if (isDue()) await pace();
     }
     for (const [name, deeper] of folders) {
       const key = `${sortKey(name)}/`;
@@ -87,14 +92,16 @@ export async function applyEdits(
   return { tree: create('tree', await rewrite(tree, '', edits)), created: [...created.values()] };
 }
 
-function splitEdits(edits: Edits): { files: Edits; folders: Map<string, Edits> } {
+async function splitEdits(edits: Edits, prefix: string): Promise<{ files: Edits; folders: Map<string, Edits> }> {
   const files: Edits = new Map();
   const folders = new Map<string, Edits>();
   for (const [path, text] of edits) {
     const slash = path.indexOf('/');
-    const name = path.slice(0, slash);
+    const name = slash < 0 ? path : path.slice(0, slash);
+    if (!isSafeName(name)) throw new Error(`${JSON.stringify(prefix + path)} is not a path that Git can hold.`);
     if (slash < 0) files.set(path, text);
     else folders.set(name, (folders.get(name) ?? new Map()).set(path.slice(slash + 1), text));
+    if (isDue()) await pace();
   }
   return { files, folders };
 }

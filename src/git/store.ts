@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Tree } from '../source/tree.ts';
 import { CacheFolder, type Contents } from './cache-folder.ts';
-import { applyEdits, Differ } from './edit.ts';
+import { applyEdits, Differ, type Edits } from './edit.ts';
 import { ancestry, approvalsBetween, edgeOf, hasGap, MAX_COMMITS, mergeBase } from './history.ts';
 import { makeCommit } from './library.ts';
 import { refOf } from './location.ts';
@@ -16,8 +16,11 @@ export interface PublishOptions {
   message: string;
   /** The paths that are Berth's to write and delete. */
   owns: (path: string) => boolean;
-  /** The tip that `files` were worked out from, or null for no branch. */
-  expectedTip?: string | null;
+}
+
+interface Pushed {
+  tip: string;
+  committed: boolean;
 }
 
 export class StaleTipError extends Error {
@@ -117,23 +120,31 @@ export class Store {
   }
 
   /** Makes the owned paths of a branch equal `files`, in one commit on top of whatever is there. */
-  publish(
-    branch: string,
-    files: ReadonlyMap<string, string>,
-    options: PublishOptions,
-  ): Promise<{ tip: string; committed: boolean }> {
+  publish(branch: string, files: ReadonlyMap<string, string>, { message, owns }: PublishOptions): Promise<Pushed> {
+    return this.#push(branch, message, async (tip) =>
+      this.#differ.edits(tip ? await this.tree(tip).list() : [], files, owns),
+    );
+  }
+
+  /** Commits edits that were worked out from a known tip, or from no branch, and gives the new tip. */
+  async edit(branch: string, expectedTip: string | undefined, edits: Edits, message: string): Promise<string> {
+    const { tip } = await this.#push(branch, message, async (found) => {
+      if (found !== expectedTip) throw new StaleTipError(branch, found);
+      return edits;
+    });
+    return tip;
+  }
+
+  #push(branch: string, message: string, editsOn: (tip: string | undefined) => Promise<Edits>): Promise<Pushed> {
     return this.#change(async () => {
       const ref = refOf(branch);
       let tip = await this.#fetch(ref);
       for (let attempt = 1; ; attempt++) {
-        if (options.expectedTip !== undefined && (tip ?? null) !== options.expectedTip) {
-          throw new StaleTipError(branch, tip);
-        }
-        const edits = await this.#differ.edits(tip ? await this.tree(tip).list() : [], files, options.owns);
+        const edits = await editsOn(tip);
         if (tip && edits.size === 0) return { tip, committed: false };
         const parent = tip ? await this.#objects.commit(tip) : undefined;
         const { tree, created } = await applyEdits(this.#objects, parent?.tree, edits);
-        const commit = await makeCommit(tree, tip, options.message);
+        const commit = await makeCommit(tree, tip, message);
         const oid = idOf(commit);
         const pack = await writePack([commit, ...created]);
         try {

@@ -18,3 +18,8 @@ export class Pace {
     return true;
   }
 }
+
+/** Runs steps to their end, with no pause. */
+export function atOnce<T>(steps: Generator<void, T>): T {
+  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+}

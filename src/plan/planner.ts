@@ -6,6 +6,7 @@ import { findNamed, NONE, sameItems } from './collections.ts';
 import { keepTrace } from './explain.ts';
 import type { Site } from './fleet/site.ts';
 import { boundClusters, planIngress, planService, serviceKey } from './networking.ts';
+import { atOnce } from './pace.ts';
 import { Pass } from './pass.ts';
 import type { Entry } from './slot.ts';
 import type { Plan, Snapshot } from './types.ts';
@@ -21,11 +22,7 @@ export class Planner {
   #cache?: Cache;
 
   plan(snapshot: Snapshot): Plan {
-    const steps = this.steps(snapshot);
-    for (;;) {
-      const step = steps.next();
-      if (step.done) return step.value;
-    }
+    return atOnce(this.steps(snapshot));
   }
 
   /** Yields every few milliseconds of work, so that the caller can let other things run. */

@@ -12,3 +12,11 @@ export async function pace(): Promise<void> {
   await setImmediate();
   sliceStart = performance.now();
 }
+
+/** Runs work that is written as steps, so that it needs no clock of its own. */
+export async function paced<T>(steps: Generator<void, T>): Promise<T> {
+  for (let step = steps.next(); ; step = steps.next()) {
+    if (step.done) return step.value;
+    if (isDue()) await pace();
+  }
+}

@@ -72,9 +72,9 @@ test('writers that race each land a commit', async () => {
 test('files worked out from an older tip are refused', async () => {
   const repo = scratchRepository();
   const store = await openStore(repo.bare);
-  const { tip } = await publish(store, { ours: '1' }, { expectedTip: null });
+  const tip = await store.edit(BRANCH, undefined, new Map([['ours', '1']]), 'One\n');
   const moved = importCommits(repo, [{ files: { ours: 'newer' } }], BRANCH);
-  const error = await publish(store, { ours: '2' }, { expectedTip: tip }).catch((thrown) => thrown);
+  const error = await store.edit(BRANCH, tip, new Map([['ours', '2']]), 'Two\n').catch((thrown) => thrown);
   expect(error).toBeInstanceOf(StaleTipError);
   expect([error.tip, repo.remote('rev-parse', BRANCH)]).toEqual([moved, moved]);
 });

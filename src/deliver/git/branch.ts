@@ -1,39 +1,33 @@
-import { FIELD_MANAGER, ON_REMOVAL_ANNOTATION } from '../../api/marks.ts';
+import { FIELD_MANAGER } from '../../api/marks.ts';
 import { isRecord, type KubeObject, keyOf, type ResourceRef, refOf, timestamp, valueAt } from '../../api/object.ts';
 import type { Live } from '../../api/repository.ts';
 import { parseYaml, toYaml } from '../../api/yaml.ts';
 import { recordedClusters } from '../../changes/record.ts';
-import { isReleased } from '../../changes/release.ts';
 import type { BindingChange, ChangeSet } from '../../changes/types.ts';
 import { StaleTipError, type Store } from '../../git/store.ts';
+import { namesOf } from '../../plan/targets.ts';
 import type { Plan } from '../../plan/types.ts';
 import { isDue, pace } from '../../source/pace.ts';
 import { bareBinding } from '../bare-binding.ts';
-import { wantOf } from '../members/want.ts';
 import type { Context } from '../types.ts';
-import { clusterOfFile, folderFiles, isObjectFile, neverPruned, objectFile } from './layout.ts';
+import { type Content, type Folder, Folders, isBornProtected } from './folders.ts';
+import { isObjectFile, neverPruned, objectFile, pathOf, placeOf } from './layout.ts';
 
 /** How long Argo CD or Flux is given to see that an object must not be pruned, before its file goes. */
 const HANDOVER_MS = 86_400_000;
 
-const texts = new WeakMap<KubeObject, string>();
-
-const isBornProtected = (object: KubeObject): boolean =>
-  isReleased(object, object.metadata.annotations?.[ON_REMOVAL_ANNOTATION], false);
-
-function textOf(manifest: KubeObject): string {
-  const text = texts.get(manifest) ?? toYaml(isBornProtected(manifest) ? neverPruned(manifest) : manifest);
-  texts.set(manifest, text);
-  return text;
-}
+/** With no content, a deletion. */
+type Edit = readonly [cluster: string, file: string, content?: Content];
 
 /** The branch that Argo CD or Flux pulls. */
 export class DeployBranch {
+  readonly #folders = new Folders();
   #tip?: string;
-  #paths = new Set<string>();
+  /** The blob ids of Berth's files at the tip, by cluster and file. */
+  #stored = new Map<string, Map<string, string>>();
   #fresh = false;
-  /** What the last push asked for. Null stands for a file that was to stay as it is. */
-  #pushed?: Map<string, string | null>;
+  /** Whether the bindings are known to record every file. */
+  #accounted = false;
 
   constructor(
     private readonly store: Store,
@@ -43,8 +37,16 @@ export class DeployBranch {
 
   async refresh(): Promise<void> {
     if (this.#fresh) return;
-    await this.#moveTo(await this.store.fetch(this.branch));
-    this.#pushed = undefined;
+    const tip = await this.store.fetch(this.branch);
+    if (tip !== this.#tip) {
+      const entries = tip ? await this.store.tree(tip).list() : [];
+      [this.#tip, this.#stored, this.#accounted] = [tip, new Map(), false];
+      for (const { path, type, id } of entries) {
+        const place = placeOf(path);
+        if (place) this.#folderOf(place.cluster).set(place.file, type === 'file' ? id : type);
+        if (isDue()) await pace();
+      }
+    }
     this.#fresh = true;
   }
 
@@ -54,7 +56,7 @@ export class DeployBranch {
   }
 
   holds(cluster: string, resource: ResourceRef): boolean {
-    return this.#paths.has(objectFile(cluster, resource));
+    return this.#has(cluster, objectFile(resource));
   }
 
   /**
@@ -62,22 +64,25 @@ export class DeployBranch {
    * branches' pushes leaves them, and so does a lost status branch. They pass the gate like any other removal.
    */
   async withOrphans(live: Live, plan: Plan, now: number): Promise<Live> {
-    if (this.#pushed) return live;
-    const known = new Set([
-      ...live.bindings.flatMap((binding) =>
-        recordedClusters(binding).map((name) => objectFile(name, binding.spec.resource)),
-      ),
-      ...plan.bindings.flatMap(({ resource, clusters }) => clusters.map(({ name }) => objectFile(name, resource))),
-    ]);
+    if (this.#accounted || this.#stored.size === 0) return live;
+    const unknown = new Map([...this.#stored].map(([cluster, files]) => [cluster, new Set(files.keys())]));
+    const cross = async (resource: ResourceRef, clusters: readonly string[]) => {
+      for (const cluster of clusters) unknown.get(cluster)?.delete(objectFile(resource));
+      await pace();
+    };
+    for (const binding of live.bindings) await cross(binding.spec.resource, recordedClusters(binding));
+    for (const { resource, clusters } of plan.bindings) await cross(resource, namesOf(clusters));
+
     const bindings = new Map(live.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
-    for (const path of this.#paths) {
-      if (known.has(path) || !isObjectFile(path)) continue;
-      const [object, fromCluster = ''] = [await this.#read(path), clusterOfFile(path)];
-      if (!object || objectFile(fromCluster, refOf(object)) !== path) continue;
-      const binding = bindings.get(keyOf(refOf(object))) ?? bareBinding(object);
-      const task = { fromCluster, producer: FIELD_MANAGER, reason: 'NotRecorded', creationTimestamp: timestamp(now) };
-      const gracefulEvictionTasks = [...(binding.spec.gracefulEvictionTasks ?? []), task];
-      bindings.set(keyOf(refOf(object)), { ...binding, spec: { ...binding.spec, gracefulEvictionTasks } });
+    for (const [fromCluster, files] of unknown) {
+      for (const file of [...files].filter(isObjectFile)) {
+        const object = await this.#read(fromCluster, file);
+        if (!object || objectFile(refOf(object)) !== file) continue;
+        const binding = bindings.get(keyOf(refOf(object))) ?? bareBinding(object);
+        const task = { fromCluster, producer: FIELD_MANAGER, reason: 'NotRecorded', creationTimestamp: timestamp(now) };
+        const gracefulEvictionTasks = [...(binding.spec.gracefulEvictionTasks ?? []), task];
+        bindings.set(keyOf(refOf(object)), { ...binding, spec: { ...binding.spec, gracefulEvictionTasks } });
+      }
     }
     return { ...live, bindings: [...bindings.values()] };
   }
@@ -90,92 +95,92 @@ export class DeployBranch {
     message: string,
     now: number,
   ): Promise<'committed' | 'unchanged' | 'raced'> {
-    const wanted = await this.#wantedFiles(plan, changes, now);
-    for (const path of this.#paths) if (isPaused(clusterOfFile(path) ?? '')) wanted.set(path, null);
-    for (const path of wanted.keys())
-      if (!this.#paths.has(path) && isPaused(clusterOfFile(path) ?? '')) wanted.delete(path);
-    const earlier = this.#pushed;
-    if (earlier?.size === wanted.size && [...wanted].every(([path, text]) => earlier.get(path) === text))
-      return 'unchanged';
-
-    const { would, beforeWrite, log } = this.context;
+    const wanted = await this.#folders.wanted(plan, changes, {
+      clusters: () => this.#stored.keys(),
+      has: (cluster, file) => this.#has(cluster, file),
+      handOver: (cluster, change) => this.#handOver(cluster, change, now),
+    });
+    const edits: Edit[] = [];
+    for (const [cluster, folder] of wanted) {
+      if (!isPaused(cluster)) for (const edit of this.#editsTo(cluster, folder)) edits.push(edit);
+      await pace();
+    }
+    const { would } = this.context;
     if (would) {
-      await this.#tellOf(wanted, would);
+      for (const [cluster, file, content] of edits) {
+        const verb = this.#has(cluster, file) ? 'update' : 'create';
+        would(
+          content
+            ? `${verb} ${pathOf(cluster, file)} on ${this.branch}`
+            : `remove ${pathOf(cluster, file)} from ${this.branch}`,
+        );
+      }
       return 'unchanged';
     }
-    const files = new Map([...wanted].filter((entry): entry is [string, string] => entry[1] !== null));
-    const owns = (path: string) => clusterOfFile(path) !== undefined && wanted.get(path) !== null;
-    if (files.size === 0) return 'unchanged';
-    beforeWrite();
-    this.#fresh = false;
-    const pushed = await this.store
-      .publish(this.branch, files, { message, owns, expectedTip: this.#tip ?? null })
-      .catch((error) => (error instanceof StaleTipError ? undefined : Promise.reject(error)));
-    if (!pushed) return 'raced';
-    await this.#moveTo(pushed.tip);
-    this.#fresh = true;
-    this.#pushed = wanted;
-    if (pushed.committed) log.info({ commit: pushed.tip }, 'manifests committed');
-    return pushed.committed ? 'committed' : 'unchanged';
+    const result = edits.length > 0 ? await this.#commit(edits, message) : 'unchanged';
+    this.#accounted ||= result !== 'raced';
+    return result;
   }
 
-  async #wantedFiles(plan: Plan, changes: ChangeSet, now: number): Promise<Map<string, string | null>> {
-    const wanted = new Map<string, string | null>();
-    // A folder outlives its cluster: Argo CD would answer its loss by deleting whatever is still there.
-    const names = [
-      ...plan.clusters.map(({ name }) => name),
-      ...[...this.#paths].flatMap((path) => clusterOfFile(path) ?? []),
-    ];
-    const folders = new Map(names.map((name) => [name, [] as string[]]));
-    for (const change of changes.bindings) {
-      for (const action of change.actions) {
-        const path = objectFile(action.cluster, change.resource);
-        const { verb, manifest } = wantOf(plan, change, action);
-        let text: string | null | undefined;
-        if (verb === 'apply' && manifest) text = textOf(manifest);
-        else if (verb === 'keep' && this.#paths.has(path)) text = null;
-        else if (verb === 'release') text = await this.#handOver(path, change, action.cluster, now);
-        if (text === undefined) continue;
-        wanted.set(path, text);
-        folders.get(action.cluster)?.push(path);
-      }
+  *#editsTo(cluster: string, folder: Folder): Generator<Edit> {
+    const stored = this.#stored.get(cluster);
+    for (const [file, content] of folder)
+      if (content && content.id !== stored?.get(file)) yield [cluster, file, content];
+    for (const file of stored?.keys() ?? []) if (!folder.has(file)) yield [cluster, file];
+  }
+
+  async #commit(edits: readonly Edit[], message: string): Promise<'committed' | 'raced'> {
+    const texts = new Map<string, string | undefined>();
+    for (const [cluster, file, content] of edits) {
+      texts.set(pathOf(cluster, file), content?.text);
       if (isDue()) await pace();
     }
-    for (const [cluster, paths] of folders)
-      for (const [path, text] of folderFiles(cluster, paths)) wanted.set(path, text);
-    return wanted;
+    this.context.beforeWrite();
+    this.#fresh = false;
+    const tip = await this.store
+      .edit(this.branch, this.#tip, texts, message)
+      .catch((error) => (error instanceof StaleTipError ? undefined : Promise.reject(error)));
+    if (!tip) return 'raced';
+    for (const [cluster, file, content] of edits) {
+      if (content) this.#folderOf(cluster).set(file, content.id);
+      else this.#folderOf(cluster).delete(file);
+      if (isDue()) await pace();
+    }
+    [this.#tip, this.#fresh] = [tip, true];
+    this.context.log.info({ commit: tip }, 'manifests committed');
+    return 'committed';
   }
 
   /** A released object's file can go once the object is known to be marked against pruning. */
-  async #handOver(path: string, { record }: BindingChange, cluster: string, now: number): Promise<string | undefined> {
-    const object = await this.#read(path);
+  async #handOver(cluster: string, { resource, record }: BindingChange, now: number): Promise<string | undefined> {
+    const file = objectFile(resource);
+    const object = await this.#read(cluster, file);
     if (!object || isBornProtected(object)) return undefined;
     const since = record?.spec.gracefulEvictionTasks?.find(
       ({ fromCluster }) => fromCluster === cluster,
     )?.creationTimestamp;
     const text = toYaml(neverPruned(object));
-    const marked = text === (await this.store.readText(this.#tip ?? '', path));
+    const marked = text === (await this.#textOf(cluster, file));
     return marked && now > Date.parse(since ?? '') + HANDOVER_MS ? undefined : text;
   }
 
-  async #tellOf(wanted: ReadonlyMap<string, string | null>, would: (action: string) => void): Promise<void> {
-    for (const [path, text] of wanted) {
-      const stored = this.#tip && this.#paths.has(path) ? await this.store.readText(this.#tip, path) : undefined;
-      if (text !== null && text !== stored)
-        would(`${stored === undefined ? 'create' : 'update'} ${path} on ${this.branch}`);
-    }
-    for (const path of this.#paths) if (!wanted.has(path)) would(`remove ${path} from ${this.branch}`);
+  #has(cluster: string, file: string): boolean {
+    return this.#stored.get(cluster)?.has(file) === true;
   }
 
-  async #moveTo(tip: string | undefined): Promise<void> {
-    const entries = tip ? await this.store.tree(tip).list() : [];
-    this.#tip = tip;
-    this.#paths = new Set(entries.map(({ path }) => path).filter(clusterOfFile));
+  #folderOf(cluster: string): Map<string, string> {
+    const folder = this.#stored.get(cluster) ?? new Map();
+    this.#stored.set(cluster, folder);
+    return folder;
+  }
+
+  async #textOf(cluster: string, file: string): Promise<string | undefined> {
+    return this.#tip && this.#has(cluster, file) ? this.store.readText(this.#tip, pathOf(cluster, file)) : undefined;
   }
 
   /** Undefined for a file that is gone, or that holds no object. */
-  async #read(path: string): Promise<KubeObject | undefined> {
-    const text = this.#tip && this.#paths.has(path) ? await this.store.readText(this.#tip, path) : undefined;
+  async #read(cluster: string, file: string): Promise<KubeObject | undefined> {
+    const text = await this.#textOf(cluster, file);
     try {
       const value = parseYaml(text ?? '');
       const named = [['apiVersion'], ['kind'], ['metadata', 'name']].every(

@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { messageOf } from '../../api/problem.ts';
 import { type Live, NO_LIVE_STATE } from '../../api/repository.ts';
-import { computeChanges } from '../../changes/changes.ts';
+import { changeSteps } from '../../changes/changes.ts';
 import { recordedClusters } from '../../changes/record.ts';
 import type { ChangeSet, Copy } from '../../changes/types.ts';
 import type { RemoteOptions } from '../../git/remote.ts';
@@ -11,6 +11,7 @@ import { isSecret } from '../../report/redact.ts';
 import { parseStatus, STATUS_FILE } from '../../report/status-format.ts';
 import { shortRevision } from '../../report/words.ts';
 import { readLive } from '../../source/live.ts';
+import { paced } from '../../source/pace.ts';
 import { Decisions } from '../hub/decisions.ts';
 import type { Hub } from '../hub/hub.ts';
 import { declaredClusters, type Intake, Inventory } from '../hub/inventory.ts';
@@ -106,17 +107,19 @@ export class GitDelivery implements Delivery {
 
     const live = await branch.withOrphans({ clusters, bindings }, plan, now);
     const paused = pausedBy(this.hub?.pauses() ?? []);
-    const changes = computeChanges({
-      plan,
-      live,
-      now,
-      paused,
-      config: repository.config,
-      objects: repository.objects,
-      approvals: new Set(pass.approvals),
-      observe: this.#fleet && ((cluster, key) => this.#copy(cluster, key, true)),
-      gone: (cluster, _key, resource) => !branch.holds(cluster, resource),
-    });
+    const changes = await paced(
+      changeSteps({
+        plan,
+        live,
+        now,
+        paused,
+        config: repository.config,
+        objects: repository.objects,
+        approvals: new Set(pass.approvals),
+        observe: this.#fleet && ((cluster, key) => this.#copy(cluster, key, true)),
+        gone: (cluster, _key, resource) => !branch.holds(cluster, resource),
+      }),
+    );
     const outcome = { plan, changes, holds: [...intake.holds, ...(changes.hold ? [changes.hold] : [])] };
 
     const inventoryPlan = {
@@ -137,7 +140,7 @@ export class GitDelivery implements Delivery {
       throw new Error(`Cannot push ${this.options.deploy.branch}: ${messageOf(error)}`);
     });
     if (pushed === 'raced') return { ...outcome, result: 'retry' };
-    const changed = records.storeBindings(changes.bindings) || dropped || pushed === 'committed';
+    const changed = (await paced(records.storeBindings(changes.bindings))) || dropped || pushed === 'committed';
     this.#observe(changes);
     this.#decisions?.publish(changes);
     // As a hub's watch would. The record of a copy goes in the pass after its file has, and its Cluster after that.

@@ -1,9 +1,10 @@
 import { digest, groupOf, type KubeObject, type ResourceRef } from '../../api/object.ts';
 import { toYaml, toYamlDocuments } from '../../api/yaml.ts';
+import { remembered } from '../../plan/collections.ts';
 
 const LONGEST_STEP = 200;
-const OBJECT_FILE = /^clusters\/([^/]+)\/([^/]+)\/[^/]+\/[^/]+\.yaml$/;
-const FOLDER_FILE = /^clusters\/([^/]+)\/(kustomization|namespaces|empty)\.yaml$/;
+const OBJECT_FILE = /^[^/]+\/[^/]+\/[^/]+\.yaml$/;
+const FOLDER_FILE = /^(kustomization|namespaces|empty)\.yaml$/;
 /** No namespace has an underscore in its name. */
 const CLUSTER_SCOPED = '_cluster';
 const BUILT_IN_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
@@ -19,18 +20,24 @@ function step(name: string): string {
   return `${words.join('-').slice(0, LONGEST_STEP)}_${digest(name, 8)}`;
 }
 
-export function objectFile(cluster: string, { apiVersion, kind, namespace, name }: ResourceRef): string {
+/** An object's file, within any cluster's folder. */
+export const objectFile = remembered(({ apiVersion, kind, namespace, name }: ResourceRef): string => {
   const type = [kind.toLowerCase(), groupOf(apiVersion)].filter(Boolean).join('.');
-  return `clusters/${cluster}/${namespace ?? CLUSTER_SCOPED}/${step(type)}/${step(name)}.yaml`;
+  return `${namespace ?? CLUSTER_SCOPED}/${step(type)}/${step(name)}.yaml`;
+});
+
+export function isObjectFile(file: string): boolean {
+  return OBJECT_FILE.test(file);
 }
 
-export function isObjectFile(path: string): boolean {
-  return OBJECT_FILE.test(path);
+export function pathOf(cluster: string, file: string): string {
+  return `clusters/${cluster}/${file}`;
 }
 
-/** The cluster of a file that Berth writes. Undefined for any other file, which stays as it is. */
-export function clusterOfFile(path: string): string | undefined {
-  return (OBJECT_FILE.exec(path) ?? FOLDER_FILE.exec(path))?.[1];
+/** Undefined for a file that Berth does not write, which stays as it is. */
+export function placeOf(path: string): { cluster: string; file: string } | undefined {
+  const [, cluster, file = ''] = /^clusters\/([^/]+)\/(.+)$/.exec(path) ?? [];
+  return cluster && (OBJECT_FILE.test(file) || FOLDER_FILE.test(file)) ? { cluster, file } : undefined;
 }
 
 /** Tells Argo CD and Flux to leave the object running when its file goes. */
@@ -48,11 +55,10 @@ export function neverPruned(object: KubeObject): KubeObject {
 
 /** What makes a folder of these object files build: their list, the namespaces they need, and never nothing. */
 export function folderFiles(cluster: string, objectFiles: readonly string[]): [string, string][] {
-  const folder = `clusters/${cluster}/`;
   const present = new Set(objectFiles);
-  const namespaces = [...new Set(objectFiles.map((path) => OBJECT_FILE.exec(path)?.[2] ?? CLUSTER_SCOPED))]
+  const namespaces = [...new Set(objectFiles.map((file) => file.slice(0, file.indexOf('/'))))]
     .filter((name) => name !== CLUSTER_SCOPED && !BUILT_IN_NAMESPACES.includes(name))
-    .filter((name) => !present.has(objectFile(cluster, { apiVersion: 'v1', kind: 'Namespace', name })))
+    .filter((name) => !present.has(objectFile({ apiVersion: 'v1', kind: 'Namespace', name })))
     .sort()
     .map((name) => {
       const annotations = { 'kustomize.toolkit.fluxcd.io/ssa': 'IfNotPresent' };
@@ -65,7 +71,7 @@ export function folderFiles(cluster: string, objectFiles: readonly string[]): [s
     const data = { note: `Berth places nothing on ${cluster}. This keeps its folder from being empty.` };
     extras.push(['empty.yaml', toYaml({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data })]);
   }
-  const resources = [...extras.map(([name]) => name), ...objectFiles.map((path) => path.slice(folder.length)).sort()];
+  const resources = [...extras.map(([name]) => name), ...objectFiles.toSorted()];
   const kustomization = [
     'apiVersion: kustomize.config.k8s.io/v1beta1',
     'kind: Kustomization',
@@ -73,5 +79,5 @@ export function folderFiles(cluster: string, objectFiles: readonly string[]): [s
     ...resources.map((path) => `  - ${path}`),
   ];
   extras.push(['kustomization.yaml', `${kustomization.join('\n')}\n`]);
-  return extras.map(([name, text]) => [folder + name, HEADER + text]);
+  return extras.map(([name, text]) => [name, HEADER + text]);
 }

@@ -40,7 +40,7 @@ export class Records {
   }
 
   /** True when that changed any. */
-  storeBindings(changes: readonly BindingChange[]): boolean {
+  *storeBindings(changes: readonly BindingChange[]): Generator<void, boolean> {
     let changed = false;
     for (const change of changes) {
       const { key, record, planned } = change;
@@ -52,7 +52,8 @@ export class Records {
       } else if (before?.record !== record || before.planned !== planned) {
         this.#changes.set(key, change);
         this.#bindings.set(key, updated(stored, record));
-        this.#stale.add(key);
+        this.#restate(key, Date.now());
+        yield;
       }
       changed ||= this.#bindings.get(key) !== stored;
     }

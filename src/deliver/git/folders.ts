@@ -1,0 +1,74 @@
+import { ON_REMOVAL_ANNOTATION } from '../../api/marks.ts';
+import type { KubeObject } from '../../api/object.ts';
+import { toYaml } from '../../api/yaml.ts';
+import { isReleased } from '../../changes/release.ts';
+import type { BindingChange, ChangeSet } from '../../changes/types.ts';
+import { idOf } from '../../git/objects.ts';
+import { remembered, sameItems } from '../../plan/collections.ts';
+import type { Plan } from '../../plan/types.ts';
+import { isDue, pace } from '../../source/pace.ts';
+import { wantOf } from '../members/want.ts';
+import { folderFiles, neverPruned, objectFile } from './layout.ts';
+
+export interface Content {
+  readonly text: string;
+  /** Git's id for it. */
+  readonly id: string;
+}
+
+/** A folder's files by their path within it. Null stands for a file that is to stay as it is. */
+export type Folder = Map<string, Content | null>;
+
+/** What the branch has now. */
+export interface Present {
+  clusters(): Iterable<string>;
+  has(cluster: string, file: string): boolean;
+  /** The text that a released object's file has to have for now, if it has to stay. */
+  handOver(cluster: string, change: BindingChange): Promise<string | undefined>;
+}
+
+export const isBornProtected = (object: KubeObject): boolean =>
+  isReleased(object, object.metadata.annotations?.[ON_REMOVAL_ANNOTATION], false);
+
+const contentOf = (text: string): Content => ({ text, id: idOf({ type: 'blob', bytes: Buffer.from(text) }) });
+const printed = remembered((manifest: KubeObject) =>
+  contentOf(toYaml(isBornProtected(manifest) ? neverPruned(manifest) : manifest)),
+);
+
+/** Works out what each cluster's folder has to hold. */
+export class Folders {
+  readonly #listings = new Map<string, { objectFiles: string[]; files: [string, Content][] }>();
+
+  async wanted(plan: Plan, changes: ChangeSet, present: Present): Promise<Map<string, Folder>> {
+    // A folder outlives its cluster: Argo CD would answer its loss by deleting whatever is still there.
+    const names = [...plan.clusters.map(({ name }) => name), ...present.clusters()];
+    const folders = new Map(names.map((name): [string, Folder] => [name, new Map()]));
+    for (const change of changes.bindings) {
+      const file = objectFile(change.resource);
+      for (const action of change.actions) {
+        const folder = folders.get(action.cluster);
+        const { verb, manifest } = wantOf(plan, change, action);
+        if (verb === 'apply' && manifest) folder?.set(file, printed(manifest));
+        else if (verb === 'keep' && present.has(action.cluster, file)) folder?.set(file, null);
+        else if (verb === 'release') {
+          const text = await present.handOver(action.cluster, change);
+          if (text !== undefined) folder?.set(file, contentOf(text));
+        }
+      }
+      if (isDue()) await pace();
+    }
+    for (const [cluster, folder] of folders) {
+      for (const [file, content] of this.#listing(cluster, [...folder.keys()])) folder.set(file, content);
+      await pace();
+    }
+    return folders;
+  }
+
+  #listing(cluster: string, objectFiles: string[]): [string, Content][] {
+    const known = this.#listings.get(cluster);
+    if (known && sameItems(known.objectFiles, objectFiles)) return known.files;
+    const files = folderFiles(cluster, objectFiles).map(([file, text]): [string, Content] => [file, contentOf(text)]);
+    this.#listings.set(cluster, { objectFiles, files });
+    return files;
+  }
+}
