@@ -17,7 +17,7 @@ export const conditionSchema = z.strictObject({
 });
 export type Condition = z.infer<typeof conditionSchema>;
 
-export const labelSelectorSchema = z.strictObject({
+const labelSelectorSchema = z.strictObject({
   matchLabels: stringMap.optional(),
   matchExpressions: z
     .array(

@@ -57,7 +57,9 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
   const redactor = new Redactor();
   const log = createLog(flags.logLevel, redactor);
   try {
-    const settings = await settingsOf(flags, redactor);
+    const foreseen = new Set<string>();
+    const would = flags.dryRun ? printOnce(foreseen, redactor) : undefined;
+    const settings = { ...(await settingsOf(flags, redactor)), would };
     const { branch, delivery } = settings;
     log.info(
       { repo: parseLocation(flags.repo).display, branch, deliver: delivery.mode, dryRun: flags.dryRun },
@@ -65,6 +67,7 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
     );
     const report = await Daemon.run(settings, log, redactor, signal);
     if (report && isFailing(report.problems, report.plan)) process.exitCode = 1;
+    if (report && would && foreseen.size === 0) would('write nothing');
     log.info('stopped');
   } catch (error) {
     throw new Error(redactor.text(messageOf(error)));
@@ -106,7 +109,6 @@ async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Settings
     leaseMs: flags.leaderElect && !flags.dryRun ? flags.leaseDuration : undefined,
     listen: flags.once ? undefined : flags.listen,
     once: flags.once === true,
-    would: flags.dryRun ? printOnce(redactor) : undefined,
     delivery: {
       mode,
       hub,
@@ -166,8 +168,7 @@ async function secretSource(
   return source;
 }
 
-function printOnce(redactor: Redactor): (action: string) => void {
-  const printed = new Set<string>();
+function printOnce(printed: Set<string>, redactor: Redactor): (action: string) => void {
   return (action) => {
     if (!printed.has(action)) process.stdout.write(`Would ${printable(redactor.text(action))}\n`);
     printed.add(action);

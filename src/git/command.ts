@@ -9,7 +9,7 @@ export function gitEnvironment(): NodeJS.ProcessEnv {
   return { ...Object.fromEntries(inherited), LC_ALL: 'C', GIT_OPTIONAL_LOCKS: '0' };
 }
 
-export class GitCommandError extends Error {
+class GitCommandError extends Error {
   constructor(
     message: string,
     readonly status: number | undefined,

@@ -14,6 +14,7 @@ import { emptiedSources } from './in-force.ts';
 import { MAX_FILES, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
 import { Harvest, readManifest } from './manifest.ts';
 import type { ReaderOptions } from './options.ts';
+import { Overlooked } from './overlooked.ts';
 import { isDue, pace } from './pace.ts';
 import { Survey } from './survey.ts';
 import type { Tree, TreeEntry } from './tree.ts';
@@ -34,6 +35,7 @@ const BUILDS_AT_ONCE = Math.min(4, availableParallelism());
 export class Reader {
   readonly #options: ReaderOptions;
   readonly #harvests = new RecentCache<Harvest>();
+  readonly #overlooked = new Overlooked();
   readonly #documents = new RecentCache<Documents>();
 
   constructor(options: ReaderOptions = {}) {
@@ -62,7 +64,7 @@ export class Reader {
     const settings = await settingsIn(files);
     const survey = await new Survey(files, settings.ignores).run();
     const { builds, inputs, problems: buildProblems } = await findBuilds(context, survey, settings);
-    const { manifests, skipped } = survey.divide(inputs);
+    const { manifests, skipped, unlisted } = survey.divide(inputs);
     let done = 0;
     const advance = () => onProgress?.(++done, manifests.length + builds.length);
     const yields = [
@@ -74,6 +76,7 @@ export class Reader {
       if (harvest.problems.length > 0) problems.push(...harvest.problems);
       if (harvest.skipped.length > 0) skipped.push(...harvest.skipped);
     }
+    for (const problem of await this.#overlooked.among(unlisted, files)) problems.push(problem);
     const found = [...settings.problems, ...survey.problems, ...buildProblems, ...problems];
     const passedOn = (path: string) => inputs.has(path) && !builds.some(({ name }) => name === files.name(path));
     const emptied = inForce

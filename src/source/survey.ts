@@ -14,6 +14,12 @@ interface Visible {
   readonly isManifest: boolean;
 }
 
+/** A manifest under a kustomization that does not name it. */
+export interface Unlisted {
+  readonly entry: TreeEntry;
+  readonly kustomization: string;
+}
+
 /** Sorts the source folder's entries by their names alone, following links that stay inside the repository. */
 export class Survey {
   readonly #visible: Visible[] = [];
@@ -57,15 +63,17 @@ export class Survey {
   /** The files to read raw, and why the others are not. What a build took in is in neither list. */
   divide(inputs: ReadonlySet<string>) {
     const manifests: TreeEntry[] = [];
+    const unlisted: Unlisted[] = [];
     const reasons = new Map(this.#passedOver);
     for (const { entry, isManifest } of this.#visible) {
       const owner = this.#ownerOf(entry.path);
       if (inputs.has(entry.path)) continue;
       if (owner?.endsWith('Chart.yaml')) reasons.set(entry.path, UNLISTED_CHART);
       else if (!isManifest) reasons.set(entry.path, 'not YAML or JSON');
-      else if (owner) reasons.set(entry.path, `not listed in ${this.#files.name(owner)}`);
+      else if (owner) unlisted.push({ entry, kustomization: this.#files.name(owner) });
       else manifests.push(entry);
     }
+    for (const { entry, kustomization } of unlisted) reasons.set(entry.path, `not listed in ${kustomization}`);
     for (const path of this.#charts.values()) reasons.set(path, UNLISTED_CHART);
     for (const [folder, path] of this.kustomizations) {
       reasons.set(path, this.isInChart(folder) ? UNLISTED_CHART : 'a kustomization that is not built');
@@ -73,7 +81,7 @@ export class Survey {
     const skipped = [...reasons]
       .filter(([path]) => !inputs.has(path))
       .map(([path, reason]) => ({ file: this.#files.name(path), reason }));
-    return { manifests, skipped };
+    return { manifests, skipped, unlisted };
   }
 
   /** The nearest kustomization or chart above a path. */

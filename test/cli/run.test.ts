@@ -48,6 +48,14 @@ describe('berth run', () => {
     expect([status, stderr]).toEqual([2, expect.stringContaining(variable)]);
   });
 
+  test('a dry run names each file, or says that there is nothing to write', async () => {
+    const flags = ['--repo', scratchRepository(FLEET).bare, '--once'];
+    const foreseen = async () => (await startDaemon([...flags, '--dry-run']).exited).stdout;
+    expect(await foreseen()).toContain('Would create clusters/ash/shop/configmap/settings.yaml on berth/deploy\n');
+    await startDaemon(flags).exited;
+    expect(await foreseen()).toBe('Would write nothing\n');
+  });
+
   test('serves its routes, and only reads', async () => {
     const daemon = startDaemon(['--repo', scratchRepository(FLEET).bare]);
     try {

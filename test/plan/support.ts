@@ -3,7 +3,7 @@ import { KINDS } from '../../src/api/kinds.ts';
 import { timestamp } from '../../src/api/object.ts';
 import { explain, keyOf, Planner } from '../../src/index.ts';
 
-export const START = Date.parse('2026-01-01T00:00:00Z');
+const START = Date.parse('2026-01-01T00:00:00Z');
 export const NAMESPACE = 'shop';
 
 /** One of Karmada's objects. Its spec has to pass the schema, so a typo in a test cannot go unseen. */

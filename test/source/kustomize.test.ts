@@ -67,6 +67,21 @@ secretGenerator: [{name: db, literals: [password=hunter2]}]`,
   expect(repository.skipped).toEqual([{ file: 'prod/unlisted.yaml', reason: 'not listed in prod/kustomization.yaml' }]);
 });
 
+test('a policy that the kustomization above it does not list is named, unless it is ignored', async () => {
+  const files = {
+    'kustomization.yaml': 'resources: [a.yaml]',
+    'a.yaml': configMap('a'),
+    'b.yaml': configMap('b'),
+    'fleet/ash.json': { apiVersion: 'cluster.karmada.io/v1alpha1', kind: 'Cluster', metadata: { name: 'ash' } },
+    'fleet/all.yaml': 'apiVersion: policy.karmada.io/v1alpha1\nkind: PropagationPolicy',
+  };
+  const message = expect.stringContaining('kustomization.yaml does not list it');
+  expect((await read(files)).problems).toEqual(
+    ['fleet/all.yaml', 'fleet/ash.json'].map((file) => ({ severity: 'warning', file, message })),
+  );
+  expect((await read({ ...files, 'berth.yaml': 'ignore: [fleet/]' })).problems).toEqual([]);
+});
+
 test('a source folder reaches a base beside it, and files and links anywhere in the repository', async () => {
   const files = {
     ...OVERLAY,

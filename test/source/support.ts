@@ -4,7 +4,7 @@ import { folderTree } from '../../src/source/folder.ts';
 import { Reader } from '../../src/source/reader.ts';
 import { scratchFolder } from '../support/files.ts';
 
-export const SEED = Number(process.env.FUZZ_SEED ?? 4);
+const SEED = Number(process.env.FUZZ_SEED ?? 4);
 /** FUZZ_SCALE multiplies the number of runs. */
 export const runs = (count) => ({ seed: SEED, numRuns: count * Number(process.env.FUZZ_SCALE ?? 1) });
 

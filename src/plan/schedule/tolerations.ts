@@ -11,7 +11,7 @@ export interface TaintVerdict {
   readonly deadline: number;
 }
 
-export const UNTAINTED: TaintVerdict = { deadline: Infinity };
+const UNTAINTED: TaintVerdict = { deadline: Infinity };
 
 const gravity = (taint: SiteTaint | undefined) =>
   !taint ? 0 : taint.effect !== 'NoExecute' ? 1 : taint.automatic ? 2 : 3;
