@@ -28,6 +28,9 @@ export class PermanentError extends Error {}
 /** A failure that someone else may clear, though hardly within seconds. */
 export class BlockedError extends Error {}
 
+/** No failure yet: what the work depends on is under way. */
+export class TooEarlyError extends Error {}
+
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
 }

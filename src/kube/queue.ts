@@ -1,4 +1,4 @@
-import { BlockedError, hasStatus, isPermanent } from './errors.ts';
+import { BlockedError, hasStatus, isPermanent, TooEarlyError } from './errors.ts';
 import { backoff } from './retry.ts';
 
 export interface QueueOptions {
@@ -11,7 +11,8 @@ export interface QueueOptions {
 }
 
 const LONGEST_RETRY_MS = 30_000;
-/** Early retries count as work in progress: a CRD takes a moment before its first object is accepted. */
+const TOO_EARLY_MS = 400;
+/** Early retries count as work in progress, since most failures pass in a moment. */
 const PROMPT_RETRIES = 4;
 /** How long a slow job may hold back the tiers after its own. */
 const BARRIER_MS = 2000;
@@ -107,18 +108,23 @@ export class WorkQueue {
       this.#failures.delete(key);
       if (later !== undefined) this.#delay(key, later, false);
     } catch (error) {
-      this.#failures.set(key, failures);
-      // Losing a race with another writer is no news, unless it keeps happening.
-      const raced = hasStatus(error, 409) && failures < PROMPT_RETRIES;
-      if (!raced && job.again !== 'restart' && this.#state !== 'stopped') this.#options.onFailure?.(key, error);
-      const prompt = failures <= PROMPT_RETRIES && !(error instanceof BlockedError || hasStatus(error, 403));
-      if (isPermanent(error)) this.#delayed.set(key, { prompt: false });
-      else this.#delay(key, backoff(failures, LONGEST_RETRY_MS, error), prompt);
+      if (error instanceof TooEarlyError) this.#delay(key, TOO_EARLY_MS, true);
+      else this.#fail(key, error, failures, job.again === 'restart');
     }
     clearTimeout(lift);
     this.#running.delete(key);
     if (job.again) this[job.again](key);
     this.#pumpSoon();
+  }
+
+  #fail(key: string, error: unknown, failures: number, outdated: boolean): void {
+    this.#failures.set(key, failures);
+    // Losing a race with another writer is no news, unless it keeps happening.
+    const raced = hasStatus(error, 409) && failures < PROMPT_RETRIES;
+    if (!raced && !outdated && this.#state !== 'stopped') this.#options.onFailure?.(key, error);
+    const prompt = failures <= PROMPT_RETRIES && !(error instanceof BlockedError || hasStatus(error, 403));
+    if (isPermanent(error)) this.#delayed.set(key, { prompt: false });
+    else this.#delay(key, backoff(failures, LONGEST_RETRY_MS, error), prompt);
   }
 
   #delay(key: string, ms: number, prompt: boolean): void {

@@ -156,6 +156,25 @@ describe('isolation', () => {
     await soon(() => world.across(web, ({ spec }) => spec.selector.matchLabels.app)).toEqual({ ash: 'other' });
   });
 
+  test('an object waits for its CRD, however slowly that is created or changed', async ({ world }) => {
+    const { repo, ash, object, policy } = world;
+    const isCrdWrite = ({ method, url }) => method === 'PATCH' && url.pathname.includes('/customresourcedefinitions/');
+    const proxy = await proxyTo(ash, (request) => (isCrdWrite(request) ? 2500 : 0));
+    world.after(proxy.close);
+    for (const spec of [{ size: 1 }, { size: 1, weight: 2 }]) {
+      const properties = Object.fromEntries(Object.keys(spec).map((field) => [field, { type: 'integer' }]));
+      const schema = { type: 'object', properties: { spec: { type: 'object', properties } } };
+      const parcels = crd('slow.example.com', 'Parcel', { schema });
+      const parcel = object('slow.example.com/v1', 'Parcel', 'one', { spec });
+      repo.push({
+        'all.yaml': [cluster('ash'), parcels, parcel, policy('all', parcel), clusterPolicy('kinds', parcels)],
+      });
+      const daemon = world.run(['--once', '--members', proxy.kubeconfig]);
+      expect([(await daemon.exited).status, daemon.logged('not delivered')]).toEqual([0, []]);
+      expect((await ash.get(pathOf(parcel))).spec).toEqual(spec);
+    }
+  });
+
   test('a hanging member delays no other, loses nothing, and catches up', async ({ world }) => {
     const { repo, hub, birch, configMap, policy } = world;
     const pinned = world.secret('pinned', { a: 'only on birch' });

@@ -72,7 +72,7 @@ test('a policy that the kustomization above it does not list is named, unless it
     'kustomization.yaml': 'resources: [a.yaml]',
     'a.yaml': configMap('a'),
     'b.yaml': configMap('b'),
-    'fleet/ash.json': { apiVersion: 'cluster.karmada.io/v1alpha1', kind: 'Cluster', metadata: { name: 'ash' } },
+    'fleet/ash.json': '{"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster"}',
     'fleet/all.yaml': 'apiVersion: policy.karmada.io/v1alpha1\nkind: PropagationPolicy',
   };
   const message = expect.stringContaining('kustomization.yaml does not list it');

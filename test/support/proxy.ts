@@ -5,7 +5,7 @@ import https from 'node:https';
 import { scratchFolder } from './files.ts';
 
 /** A loopback proxy in front of a real API server, for the faults that a server cannot be told to have. */
-export async function proxyTo(server) {
+export async function proxyTo(server, delayOf = () => 0) {
   const requests = [];
   const faults = [];
   const watches = new Set();
@@ -27,7 +27,7 @@ export async function proxyTo(server) {
     });
     upstream.on('error', () => response.destroy());
     response.on('close', () => upstream.destroy());
-    request.pipe(upstream);
+    setTimeout(() => request.pipe(upstream), delayOf(seen));
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
 

@@ -4,10 +4,11 @@ import type { Problem } from '../../api/problem.ts';
 import { isCrd, isNamespace } from '../../changes/release.ts';
 import type { Copy } from '../../changes/types.ts';
 import type { Client } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { hasStatus, TooEarlyError } from '../../kube/errors.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { failureText } from '../failure.ts';
 import type { Context } from '../types.ts';
+import { Definitions } from './definitions.ts';
 import { depart } from './departure.ts';
 import { Holding } from './holding.ts';
 import type { Seen } from './seen.ts';
@@ -36,6 +37,7 @@ export class Member {
   readonly #entries = new Map<string, Entry>();
   readonly #untried = new Set<string>();
   readonly #kinds = new Map<string, ResourceRef>();
+  readonly #definitions = new Definitions((key) => this.#untried.has(key));
   readonly #queue: WorkQueue;
   readonly #onCopy: (key: string) => void;
   #unreachable?: string;
@@ -73,6 +75,7 @@ export class Member {
     if (this.#untried.size === 0) this.#progressAt = performance.now();
     this.#entries.set(key, { want, first: !earlier });
     this.#kinds.set(kindId(want.resource), want.resource);
+    this.#definitions.want(key, want);
     this.#untried.add(key);
     this.#queue.restart(key);
   }
@@ -155,6 +158,7 @@ export class Member {
   #saw(resource: ResourceRef, now: Seen | undefined, before: Seen | undefined): void {
     const key = keyOf(resource);
     if (!this.#entries.has(key)) return;
+    this.#definitions.saw(key, resource, now, before);
     // Deleting or editing an object is how people clear a refusal, so that earns another try.
     if (now?.uid !== before?.uid || now?.generation !== before?.generation) this.#queue.restart(key);
     else this.#queue.add(key);
@@ -178,7 +182,9 @@ export class Member {
       this.#settle(key, entry, 'kept');
       return served ? undefined : MISSING_KIND_POLL_MS;
     }
-    const result = await entry.holding.reconcile();
+    const result = await entry.holding.reconcile().catch((error) => {
+      throw this.#definitions.isOnItsWay(want.resource) ? new TooEarlyError() : error;
+    });
     this.#settle(key, entry, typeof result === 'string' ? result : 'applied');
     if (entry.holding.opponent) this.site.context.restate();
     return typeof result === 'string' ? undefined : result.wait;
