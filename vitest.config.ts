@@ -6,6 +6,8 @@ export default defineConfig(({ mode }) => ({
     // `npm test` drives the built command; a bare `npx vitest` runs it from source, with no build to wait for.
     env: mode === 'built' ? { TEST_BUILT_CLI: 'true' } : {},
     setupFiles: ['test/support/setup.ts'],
+    // Most of the time goes on waiting for servers, so two files run at once even on two cores.
+    maxWorkers: 2,
     testTimeout: 90_000,
     hookTimeout: 180_000,
   },

@@ -1,5 +1,5 @@
 import type { ResourceSelector } from '../api/common.ts';
-import { describe } from '../api/object.ts';
+import { describe, valueAt } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { didYouMean } from '../api/suggest.ts';
@@ -59,7 +59,17 @@ export function* findWarnings(pass: Pass, ledger: Ledger): Generator<void, Probl
   }
   // Under Karmada the repository need not hold the workloads that its policies are for.
   if (pass.snapshot.schedulerName !== undefined) return problems;
-  return [...problems, ...(yield* unmatched(pass)), ...danglingReferences(pass)];
+  return [...problems, ...(yield* unmatched(pass)), ...danglingReferences(pass), ...repeatingJobs(pass)];
+}
+
+function* repeatingJobs({ binder }: Pass): Generator<Problem> {
+  const path = ['spec', 'ttlSecondsAfterFinished'];
+  for (const { binding } of binder.entries.values()) {
+    const { resource, source } = binding;
+    if (!source || resource.kind !== 'Job' || typeof valueAt(source.object, path) !== 'number') continue;
+    const text = 'has the cluster delete the finished Job, which is then put back and runs again. Remove the field.';
+    yield fieldWarning(source, text, path);
+  }
 }
 
 function* unmatched(pass: Pass): Generator<void, Problem[]> {

@@ -10,6 +10,7 @@ import {
   deployment,
   EQUAL,
   karmada,
+  object,
   on,
   planOf,
   policy,
@@ -46,6 +47,13 @@ test.each([
   ['staticWeightList has no effect in Berth: the assigner even', policy(weights({ ash: 1 }), { assigner: 'even' })],
   ['dynamicWeight has no effect', policy(scheduling(DYNAMIC, AGGREGATED.replicaScheduling))],
   ['replicaDivisionPreference has no effect', policy(scheduling(AGGREGATED, { replicaSchedulingType: 'Duplicated' }))],
+  [
+    'spec.ttlSecondsAfterFinished has the cluster delete the finished Job',
+    [
+      also({ apiVersion: 'batch/v1', kind: 'Job' }),
+      object('batch/v1', 'Job', 'migrate', { spec: { ttlSecondsAfterFinished: 0 } }),
+    ],
+  ],
   ['spec.proxyHeader has no effect', [policy(), cluster('elm', { proxyHeader: { exclude: 'yes' } })]],
   ['spec.resourceModels has no effect', [policy(), cluster('elm', { resourceModels: [{ exclude: 1 }] })]],
   [

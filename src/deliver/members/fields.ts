@@ -6,6 +6,9 @@ export interface Fields {
   readonly [step: string]: Fields;
 }
 
+/** Charts write these as empty text, for the volume binder or a certificate injector to fill in. */
+const FILLED_IN = new Set(['volumeName', 'caBundle']);
+
 const isLeaf = (fields: Fields): boolean => Object.keys(fields).length === 0;
 const childOf = (fields: Fields | undefined, step: string) => valueAt(fields, [step]) as Fields | undefined;
 
@@ -17,7 +20,10 @@ export function covers(fields: Fields | undefined, value: unknown): boolean {
   if (!fields) return isBlank(value);
   if (isLeaf(fields)) return true;
   if (Array.isArray(value)) return value.every((item) => coversItem(fields, item));
-  return !isRecord(value) || Object.entries(value).every(([key, inner]) => covers(childOf(fields, `f:${key}`), inner));
+  if (!isRecord(value)) return true;
+  return Object.entries(value).every(
+    ([key, inner]) => (inner === '' && FILLED_IN.has(key)) || covers(childOf(fields, `f:${key}`), inner),
+  );
 }
 
 function coversItem(list: Fields, item: unknown): boolean {
