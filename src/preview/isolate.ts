@@ -1,8 +1,9 @@
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs/promises';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { counted } from '../report/words.ts';
 import type { JobResult, Preview, PreviewJob } from './types.ts';
 
@@ -17,6 +18,19 @@ const WORKER = fileURLToPath(new URL(`../cli/preview-worker${path.extname(import
 const OUT_OF_MEMORY = /out of memory|allocation failed|bad_alloc|cannot allocate/i;
 // Node's own limit covers only its heap. `ulimit` also covers buffers, kustomize and Helm, and outlasts the daemon.
 const LIMITED = 'ulimit -c 0; ulimit -d "$1"; ulimit -t "$2"; shift 2; exec nice "$@"';
+
+let reserved: Promise<number> | undefined;
+
+/** What Node maps before it runs anything, in KiB. It counts against `ulimit -d`, and is half a GiB in Node 24. */
+function reservedByNode(): Promise<number> {
+  const script = "fs.readFileSync('/proc/self/status', 'utf8').match(/VmData:\\s*(\\d+)/)[1]";
+  reserved ??= promisify(execFile)(process.execPath, [...process.execArgv, '--print', script]).then(
+    ({ stdout }) => Number(stdout) || 0,
+    // Only Linux has that file, or enforces the limit.
+    () => 0,
+  );
+  return reserved;
+}
 
 /** Makes a preview in a process of its own, so that no pull request can stall the daemon or use up its memory. */
 export async function previewInChild(job: PreviewJob, limits: Limits, signal: AbortSignal): Promise<Preview> {
@@ -34,9 +48,10 @@ export async function previewInChild(job: PreviewJob, limits: Limits, signal: Ab
 }
 
 async function runWorker(job: PreviewJob, scratch: string, limits: Limits, signal: AbortSignal): Promise<Preview> {
+  const dataKiB = limits.memoryMiB * 1024 + (await reservedByNode());
   signal.throwIfAborted();
   const heap = `--max-old-space-size=${Math.floor(limits.memoryMiB * 0.7)}`;
-  const ceilings = [limits.memoryMiB * 1024, Math.ceil(limits.seconds * 4)].map(String);
+  const ceilings = [dataKiB, Math.ceil(limits.seconds * 4)].map(String);
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('BERTH_'));
   const child = spawn('sh', ['-c', LIMITED, 'sh', ...ceilings, process.execPath, ...process.execArgv, heap, WORKER], {
     stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
