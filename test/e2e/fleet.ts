@@ -4,6 +4,7 @@ import { standInKubelet } from '../../src/sandbox/kubelet.ts';
 import { pathOf, startSandbox } from '../../src/sandbox/sandbox.ts';
 import { scratchRepository } from '../support/files.ts';
 import { startDaemon } from './daemon.ts';
+import { karmadaCrds } from './karmada-stand-in.ts';
 import { cluster, objectsIn } from './objects.ts';
 
 /** Asserts on something that is on its way. */
@@ -18,6 +19,7 @@ export function fleetOf(...members) {
   let count = 0;
   beforeAll(async () => {
     sandbox = await startSandbox(['hub', ...members]);
+    for (const definition of karmadaCrds()) await sandbox.servers.hub.apply(definition);
   });
   afterAll(() => sandbox?.stop());
 

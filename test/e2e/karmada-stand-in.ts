@@ -15,10 +15,16 @@ const TEMPLATES = [
 ];
 const MANAGER = 'karmada-controller-manager';
 
-/** Schemaless CRDs, whose lists are all atomic, or Karmada's own where `folder` has them. */
-async function installKinds(hub, folder) {
+/** Karmada's own CRDs, where `TEST_KARMADA_CRDS` names a folder of them. */
+export function karmadaCrds() {
+  const folder = process.env.TEST_KARMADA_CRDS;
   const files = folder ? fs.readdirSync(folder).filter((name) => name.endsWith('.yaml')) : [];
-  const own = files.map((name) => parseYaml(fs.readFileSync(path.join(folder, name), 'utf8')));
+  return files.map((name) => parseYaml(fs.readFileSync(path.join(folder, name), 'utf8')));
+}
+
+/** Karmada's own CRDs, or else schemaless ones, whose lists are all atomic. */
+async function installKinds(hub) {
+  const own = karmadaCrds();
   for (const [kind, { apiVersion, plural, namespaced }] of Object.entries(KINDS)) {
     const [group, version] = apiVersion.split('/');
     await hub.apply(
@@ -59,8 +65,8 @@ async function freezeSchedulerName(hub) {
  * A stand-in for Karmada's detector and status controller, on a real API server. It makes a binding with no clusters
  * for each template that a policy selects, and keeps `FullyApplied` in the binding's one atomic list. It delivers nothing.
  */
-export async function standInKarmada(hub, crdFolder) {
-  await installKinds(hub, crdFolder);
+export async function standInKarmada(hub) {
+  await installKinds(hub);
   await freezeSchedulerName(hub);
   const list = async (kind) => (await hub.get(pathOf(kind))).items.map((item) => ({ ...item, ...kind }));
 

@@ -12,7 +12,7 @@ import { standInKarmada } from './karmada-stand-in.ts';
 import { cluster, objectsIn, on, weighted } from './objects.ts';
 
 /** A running Karmada with at least two ready members, in place of the stand-in. See docs/development.md. */
-const { TEST_KARMADA_KUBECONFIG: real, TEST_KARMADA_CRDS: crdFolder } = process.env;
+const real = process.env.TEST_KARMADA_KUBECONFIG;
 
 let [kubeconfig, client, ash, birch, sandbox, stopStandIn] = [real];
 const call = (method, path, body, type) =>
@@ -29,7 +29,7 @@ beforeAll(async () => {
   if (!real) {
     sandbox = await startSandbox(['hub']);
     kubeconfig = sandbox.servers.hub.kubeconfig;
-    stopStandIn = await standInKarmada(sandbox.servers.hub, crdFolder);
+    stopStandIn = await standInKarmada(sandbox.servers.hub);
     for (const name of ['ash', 'birch']) await sandbox.servers.hub.apply(cluster(name, { syncMode: 'Push' }));
   }
   client = new Client(new KubeconfigFile(kubeconfig).credentials());

@@ -68,7 +68,8 @@ describe('from a push to clusters and back', () => {
       ['--kubeconfig', hub.kubeconfig, '--cache-dir', world.sandbox.dir, 'get', 'rb', '-n', world.namespace],
       { encoding: 'utf8' },
     );
-    expect(table).toMatch(/SCHEDULED +FULLYAPPLIED[\s\S]*web-deployment +6 +True +True/);
+    expect(table).toMatch(/SCHEDULED +FULLYAPPLIED[\s\S]*web-deployment .* True +True/);
+    if (!process.env.TEST_KARMADA_CRDS) expect(table).toMatch(/web-deployment +6 /);
     expect(statusOf(repo).revision).toBe(first);
     expect(repo.remote('show', 'berth/status:README.md')).toContain(`${world.namespace}/web`);
 
