@@ -1,14 +1,12 @@
 import { createHash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { deflate, deflateSync } from 'node:zlib';
-import git from 'isomorphic-git';
 import { pace } from '../source/pace.ts';
 import { memoryRepository, readCommit, readObject } from './library.ts';
 import type { Commit, GitObject } from './objects.ts';
+import { INDEX_PATH, indexOf, PACK_PATH } from './pack-index.ts';
 
 const TYPE_CODES = { commit: 1, tree: 2, blob: 3 };
-const PACK_PATH = 'objects/pack/pack.pack';
-const INDEX_PATH = 'objects/pack/pack.idx';
 const INDEX_IDS_START = 1032;
 /** isomorphic-git keeps every object that it has unpacked, so its cache is replaced after this many bytes. */
 const UNPACKED_BYTES = 16 * 2 ** 20;
@@ -42,10 +40,7 @@ export class Pack {
 
   static async fromBytes(bytes: Buffer): Promise<Pack> {
     if (!isIntact(bytes)) throw new Error('The download from the Git remote was damaged on its way.');
-    const files = new Map([[PACK_PATH, bytes]]);
-    const repository = memoryRepository(files);
-    await git.indexPack({ ...repository, dir: repository.gitdir, filepath: PACK_PATH, onProgress: pace });
-    return new Pack(bytes, files.get(INDEX_PATH) as Buffer);
+    return new Pack(bytes, await indexOf(bytes));
   }
 
   get size(): number {

@@ -5,6 +5,7 @@ import http from 'node:http';
 import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { MOST_OBJECTS_ON_MAIN_THREAD } from '../../src/git/pack-index.ts';
 import { createForgeHooks } from '../../src/preview/hooks.ts';
 import { pathWithTools } from '../../src/sandbox/tools.ts';
 import { until } from '../../src/sandbox/until.ts';
@@ -131,6 +132,15 @@ describe('a webhook', () => {
 });
 
 describe('a preview by webhook', () => {
+  test('has room for the thread that indexes a large download', async () => {
+    const { repo, forge, propose, repoUrl } = await hostedFleet('github');
+    propose({ 'web.yaml': deployment('web', 8) });
+    const notes = times(MOST_OBJECTS_ON_MAIN_THREAD, (index) => [`notes/${index}.txt`, `${index}`]);
+    importCommits(repo, [{ files: Object.fromEntries(notes) }]);
+    const { preview } = await listening(forge, { repoUrl });
+    expect(await preview()).toMatchObject({ state: 'success', description: expect.stringMatching(/^1 workload/) });
+  });
+
   test('shows only its own effect when it is far behind, and is fetched from the configured address', async () => {
     const { repo, forge, propose, repoUrl } = await hostedFleet('gitlab');
     const head = propose({ 'policy.yaml': policy({ ash: 1, birch: 2 }) });
