@@ -20,6 +20,25 @@ const AUDIT_POLICY = {
 // Each of these leaves work for a controller, and none runs here.
 const DISABLED_ADMISSION = ['ServiceAccount', 'StorageObjectInUseProtection', 'TaintNodesByCondition'];
 
+// Each watch cache costs CPU even while it is empty. These kinds are still served, straight from etcd.
+const UNCACHED = Object.entries({
+  '': 'endpoints limitranges persistentvolumes podtemplates replicationcontrollers resourcequotas serviceaccounts',
+  '.admissionregistration.k8s.io':
+    'mutatingwebhookconfigurations validatingadmissionpolicies validatingadmissionpolicybindings validatingwebhookconfigurations',
+  '.apiregistration.k8s.io': 'apiservices',
+  '.apps': 'controllerrevisions replicasets',
+  '.certificates.k8s.io': 'certificatesigningrequests',
+  '.flowcontrol.apiserver.k8s.io': 'flowschemas prioritylevelconfigurations',
+  '.networking.k8s.io': 'ingressclasses ipaddresses networkpolicies servicecidrs',
+  '.node.k8s.io': 'runtimeclasses',
+  '.policy': 'poddisruptionbudgets',
+  '.rbac.authorization.k8s.io': 'clusterrolebindings clusterroles rolebindings roles',
+  '.resource.k8s.io': 'deviceclasses resourceclaims resourceclaimtemplates resourceslices',
+  '.scheduling.k8s.io': 'priorityclasses',
+  '.storage.k8s.io':
+    'csidrivers csinodes csistoragecapacities storageclasses volumeattachments volumeattributesclasses',
+}).flatMap(([group, resources]) => resources.split(' ').map((resource) => resource + group));
+
 export interface Write {
   readonly verb: string;
   readonly uri: string;
@@ -128,6 +147,7 @@ export class Server extends Client implements Endpoint {
       'service-account-key-file': this.#file('accounts.key'),
       'service-account-signing-key-file': this.#file('accounts.key'),
       'disable-admission-plugins': DISABLED_ADMISSION.join(','),
+      'watch-cache-sizes': UNCACHED.map((resource) => `${resource}#0`).join(','),
       'audit-policy-file': this.#file('audit-policy.json'),
       'audit-log-path': this.#file('audit.log'),
       'audit-log-maxsize': 10_000,

@@ -1,4 +1,6 @@
 import { once } from 'node:events';
+import fs from 'node:fs';
+import path from 'node:path';
 import { createInterface } from 'node:readline';
 import { until } from '../../src/sandbox/until.ts';
 import { spawnBerth } from '../support/cli.ts';
@@ -35,7 +37,7 @@ export function startDaemon(flags, { env = {}, stateDir = scratchFolder() } = {}
     logged,
     url,
     output: () => stdout + stderr,
-    get: async (path) => fetch((await url()) + path),
+    get: async (route) => fetch((await url()) + route),
     says: (message, fields = {}) => until(`the log to say "${message}"`, () => logged(message, fields)[0], 60_000),
     stop: () => end('SIGTERM'),
     kill: () => end('SIGKILL'),
@@ -49,7 +51,14 @@ export function startDaemon(flags, { env = {}, stateDir = scratchFolder() } = {}
 
 export const EVERY_SECOND = ['--resync', '* * * * * *'];
 
-export const statusOf = (repo) => JSON.parse(repo.remote('show', 'berth/status:status.json'));
+const reports = new Map();
+
+/** Tests poll this, so Git is started only for a new tip. Scratch repositories never pack their refs. */
+export function statusOf(repo) {
+  const tip = fs.readFileSync(path.join(repo.bare, 'refs/heads/berth/status'), 'utf8').trim();
+  if (!reports.has(tip)) reports.set(tip, repo.remote('show', `${tip}:status.json`));
+  return JSON.parse(reports.get(tip));
+}
 
 /** The report, once it is what `test` wants. */
 export const statusWhere = (repo, what, test) =>

@@ -35,6 +35,7 @@ export function scratchRepository(files) {
   const git = (...args) => run(work, args);
   const remote = (...args) => run(bare, args);
   git('init', '-q', '--bare', '-b', 'main', bare);
+  fs.appendFileSync(path.join(bare, 'config'), '[receive]\n\tautoGc = false\n');
   git('init', '-q', '-b', 'main');
   git('remote', 'add', 'origin', bare);
   const commit = (changes, message = 'Change') => {
