@@ -1,4 +1,14 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
+
+const isSlow = ({ moduleId }) => /\/test\/(e2e|package|soak|demo)\//.test(moduleId);
+
+/** Slow files go first, so that no core is idle at the end. */
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    return (await super.sort(files)).toSorted((a, b) => isSlow(b) - isSlow(a));
+  }
+}
 
 export default defineConfig(({ mode }) => ({
   test: {
@@ -12,6 +22,8 @@ export default defineConfig(({ mode }) => ({
     setupFiles: ['test/support/setup.ts'],
     // Most of the time goes on waiting for servers, so two files run at once even on two cores.
     maxWorkers: 2,
+    isolate: false,
+    sequence: { sequencer: SlowFirst },
     testTimeout: 90_000,
     hookTimeout: 180_000,
   },
