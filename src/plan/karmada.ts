@@ -1,4 +1,4 @@
-import type { Cluster } from '../api/cluster.ts';
+import type { Cluster, ClusterTaintPolicy } from '../api/cluster.ts';
 import { isKind } from '../api/kinds.ts';
 import type { KubeObject } from '../api/object.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
@@ -24,6 +24,7 @@ export function karmadaWarnings(objects: readonly Sourced[]): Problem[] {
 
 function objections(object: KubeObject): Iterable<Objection> {
   if (isKind(object, 'Cluster')) return clusterObjections(object);
+  if (isKind(object, 'ClusterTaintPolicy')) return taintPolicyObjections(object);
   const isPolicy = isKind(object, 'PropagationPolicy') || isKind(object, 'ClusterPropagationPolicy');
   return isPolicy ? [...policyObjections(object), ...placementObjections(object)] : [];
 }
@@ -34,6 +35,13 @@ function* clusterObjections({ metadata: { name }, spec }: Cluster): Generator<Ob
   }
   for (const [index, { effect }] of spec?.taints?.entries() ?? []) {
     if (effect === 'PreferNoSchedule') yield [['spec', 'taints', index, 'effect'], 'use NoSchedule or NoExecute'];
+  }
+}
+
+function* taintPolicyObjections({ spec }: ClusterTaintPolicy): Generator<Objection> {
+  for (const [index, { effect }] of spec.taints.entries()) {
+    if (effect !== 'NoExecute') continue;
+    yield [['spec', 'taints', index, 'effect'], 'NoExecute needs --allow-no-execute-taint-policy on its webhook'];
   }
 }
 

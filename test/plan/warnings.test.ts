@@ -87,6 +87,11 @@ test.each([
   [policy(spread(['zone', 2], ['cluster', 2])), []],
   [policy({}, { failover: { application: { decisionConditions: {} } } }), ['it needs propagateDeps: true']],
   [cluster('eu.west'), ['and no dot']],
+  [karmada('ClusterTaintPolicy', 'down', { taints: [{ key: 'down', effect: 'NoSchedule' }] }), []],
+  [
+    karmada('ClusterTaintPolicy', 'down', { taints: [{ key: 'down', effect: 'NoExecute' }] }),
+    ['needs --allow-no-execute-taint-policy'],
+  ],
 ])('what Karmada would refuse is named: %#', (object, texts) => {
   const messages = karmadaWarnings([{ object }]).map(({ message }) => message);
   expect(messages).toEqual(texts.map((text) => expect.stringContaining(text)));
