@@ -20,7 +20,7 @@ export default defineConfig(({ mode }) => ({
       GOGC: '400',
     },
     setupFiles: ['test/support/setup.ts'],
-    // Most of the time goes on waiting for servers, so two files run at once even on two cores.
+    // One file leaves a core idle while it waits for servers, so two run at once even on two cores.
     maxWorkers: 2,
     isolate: false,
     sequence: { sequencer: SlowFirst },
