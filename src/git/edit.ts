@@ -1,3 +1,4 @@
+import { obtain } from '../plan/collections.ts';
 import { isDue, pace } from '../source/pace.ts';
 import type { TreeEntry } from '../source/tree.ts';
 import { FOLDER_MODE, type GitObject, idOf, isSafeName, MAX_BLOB_BYTES, type Objects, parseFolder } from './objects.ts';
@@ -54,9 +55,7 @@ export async function applyEdits(
   const blobOf = (path: string, text: string) => {
     if (Buffer.byteLength(text) > MAX_BLOB_BYTES)
       throw new Error(`${path} would be larger than ${MAX_BLOB_BYTES / 2 ** 20} MiB.`);
-    const oid = blobs.get(text) ?? create('blob', Buffer.from(text));
-    blobs.set(text, oid);
-    return oid;
+    return obtain(blobs, text, () => create('blob', Buffer.from(text)));
   };
 
   async function rewrite(oid: string | undefined, prefix: string, inside: Edits): Promise<Buffer> {
@@ -100,7 +99,7 @@ async function splitEdits(edits: Edits, prefix: string): Promise<{ files: Edits;
     const name = slash < 0 ? path : path.slice(0, slash);
     if (!isSafeName(name)) throw new Error(`${JSON.stringify(prefix + path)} is not a path that Git can hold.`);
     if (slash < 0) files.set(path, text);
-    else folders.set(name, (folders.get(name) ?? new Map()).set(path.slice(slash + 1), text));
+    else obtain(folders, name, () => new Map()).set(path.slice(slash + 1), text);
     if (isDue()) await pace();
   }
   return { files, folders };

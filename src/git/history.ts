@@ -1,3 +1,4 @@
+import { append } from '../plan/collections.ts';
 import { pace } from '../source/pace.ts';
 import type { Commit, Objects } from './objects.ts';
 
@@ -79,7 +80,7 @@ export async function hasGap(objects: Objects, tip: string, earlier: string): Pr
 function descendantsOf(root: string, commits: ReadonlyMap<string, Commit>): Set<string> {
   const children = new Map<string, string[]>();
   for (const [oid, { parents }] of commits) {
-    for (const parent of parents) children.set(parent, [...(children.get(parent) ?? []), oid]);
+    for (const parent of parents) append(children, parent, oid);
   }
   const found = new Set(children.get(root));
   for (const oid of found) for (const child of children.get(oid) ?? []) found.add(child);

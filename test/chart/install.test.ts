@@ -5,6 +5,7 @@ import { KINDS } from '../../src/api/kinds.ts';
 import { Client } from '../../src/sandbox/client.ts';
 import { standInKubelet } from '../../src/sandbox/kubelet.ts';
 import { pathOf, startSandbox } from '../../src/sandbox/sandbox.ts';
+import { statusOf } from '../e2e/daemon.ts';
 import { projectPath } from '../support/cli.ts';
 import { scratchRepository } from '../support/files.ts';
 import { serveGit } from '../support/git-server.ts';
@@ -56,7 +57,7 @@ async function install(namespace, files, values) {
   await helm('install berth', { git, ...values }, '--namespace', namespace, '--kubeconfig', hub.kubeconfig);
   const deployment = await hub.get(`/apis/apps/v1/namespaces/${namespace}/deployments/berth`);
   const user = `system:serviceaccount:${namespace}:berth`;
-  const status = () => JSON.parse(repository.remote('show', 'berth/status:status.json'));
+  const status = () => statusOf(repository);
   const refusedBefore = await refusals();
   return {
     repository,

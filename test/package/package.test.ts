@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, expect, test } from 'vitest';
 import { startSandbox } from '../../src/sandbox/sandbox.ts';
+import { statusOf } from '../e2e/daemon.ts';
 import { projectPath } from '../support/cli.ts';
 import { scratchFolder, scratchRepository } from '../support/files.ts';
 
@@ -61,7 +62,7 @@ test.each(Object.keys(SOURCES))('installed from %s, it delivers and reports', { 
   const flags = ['--repo', repository.bare, '--kubeconfig', ash.kubeconfig, '--members', ash.kubeconfig];
   await run(home, 'node_modules/.bin/berth', 'run', '--once', '--state-dir=state', '--listen=127.0.0.1:0', ...flags);
   expect((await ash.get('/api/v1/namespaces/default/configmaps/origin')).data).toEqual({ name });
-  expect(JSON.parse(repository.remote('show', 'berth/status:status.json'))).toMatchObject({ revision });
+  expect(statusOf(repository)).toMatchObject({ revision });
 
   const examples = fs
     .readFileSync(projectPath('docs/plugins.md'), 'utf8')

@@ -5,6 +5,7 @@ import { parseYaml, toYaml } from '../../api/yaml.ts';
 import { recordedClusters } from '../../changes/record.ts';
 import type { BindingChange, ChangeSet } from '../../changes/types.ts';
 import { StaleTipError, type Store } from '../../git/store.ts';
+import { obtain } from '../../plan/collections.ts';
 import { namesOf } from '../../plan/targets.ts';
 import type { Plan } from '../../plan/types.ts';
 import { isDue, pace } from '../../source/pace.ts';
@@ -169,9 +170,7 @@ export class DeployBranch {
   }
 
   #folderOf(cluster: string): Map<string, string> {
-    const folder = this.#stored.get(cluster) ?? new Map();
-    this.#stored.set(cluster, folder);
-    return folder;
+    return obtain(this.#stored, cluster, () => new Map());
   }
 
   async #textOf(cluster: string, file: string): Promise<string | undefined> {
