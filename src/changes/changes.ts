@@ -1,12 +1,13 @@
 import type { Binding } from '../api/binding.ts';
 import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { compareText, keyOf, type ResourceRef } from '../api/object.ts';
+import { CAUSE_ANNOTATION, HELD_ANNOTATION, MOVING_ANNOTATION } from '../api/stored.ts';
 import { atOnce } from '../plan/pace.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import { type Draft, isHeld, isKept, type Leaver, startDraft } from './draft.ts';
 import { budgetText, passGate } from './gate.ts';
 import { orderDepartures, spareContainers } from './order.ts';
-import { CAUSE_ANNOTATION, HELD_ANNOTATION, MOVING_ANNOTATION, movingText, ownAnnotations } from './record.ts';
+import { movingText, ownAnnotations } from './record.ts';
 import { awaitGrowth } from './rollout.ts';
 import { suspend } from './suspension.ts';
 import type { Action, BindingChange, ChangeInput, ChangeSet, Hold } from './types.ts';

@@ -1,9 +1,9 @@
 import type { Binding, EvictionTask } from '../api/binding.ts';
 import { FIELD_MANAGER, ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { type ResourceRef, timestamp } from '../api/object.ts';
+import { isReleased } from '../api/roles.ts';
 import type { PlannedBinding } from '../plan/types.ts';
-import { movingOf } from './record.ts';
-import { isReleased } from './release.ts';
+import { moveOf } from './record.ts';
 import type { ChangeInput } from './types.ts';
 
 /** A copy on its way out of a cluster. */
@@ -40,7 +40,7 @@ export function startDraft(
   const draft: Draft = { key, resource, planned, earlier, leavers: [], surplus: new Map(), growing: [] };
   if (!earlier) return draft;
 
-  const moving = movingOf(earlier);
+  const moving = moveOf(earlier);
   const tasks = new Map(earlier.spec.gracefulEvictionTasks?.map((task) => [task.fromCluster, task]));
   const held = new Map<string, number | undefined>();
   for (const [name, task] of tasks) if (!input.gone?.(name, key, resource)) held.set(name, task.replicas);

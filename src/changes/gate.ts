@@ -1,9 +1,10 @@
 import type { Config } from '../api/config.ts';
 import { karmadaKindOf } from '../api/kinds.ts';
 import { describe, digest } from '../api/object.ts';
+import { isCrd, isNamespace } from '../api/roles.ts';
+import { HELD_ANNOTATION } from '../api/stored.ts';
 import { type Draft, isHeld, isKept, type Leaver } from './draft.ts';
-import { HELD_ANNOTATION, recordedClusters } from './record.ts';
-import { isCrd, isNamespace } from './release.ts';
+import { recordedClusters } from './record.ts';
 import type { ChangeInput, Hold } from './types.ts';
 
 interface Candidate {

@@ -1,7 +1,7 @@
 import { describe, groupOf } from '../api/object.ts';
+import { isCrd, isNamespace } from '../api/roles.ts';
 import type { Plan } from '../plan/types.ts';
 import type { Draft, Leaver } from './draft.ts';
-import { isCrd, isNamespace } from './release.ts';
 
 const RUNS_PODS = new Set(['DaemonSet', 'CronJob', 'Pod']);
 

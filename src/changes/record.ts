@@ -1,23 +1,17 @@
 import { z } from 'zod';
 import type { Binding } from '../api/binding.ts';
 import { canonicalJson } from '../api/object.ts';
+import { MOVING_ANNOTATION } from '../api/stored.ts';
 
-/** A move in progress: the clusters that have to turn healthy, and the replicas that others keep until then. */
-export const MOVING_ANNOTATION = 'berth.dev/moving';
-/** The removal budget that a binding's removals were held under. */
-export const HELD_ANNOTATION = 'berth.dev/held-under';
-/** Why the placement last changed. */
-export const CAUSE_ANNOTATION = 'berth.dev/cause';
-
-export interface Moving {
+export interface Move {
   readonly to: readonly string[];
   readonly keep: ReadonlyMap<string, number>;
 }
 
-const AT_REST: Moving = { to: [], keep: new Map() };
+const AT_REST: Move = { to: [], keep: new Map() };
 const movingSchema = z.object({ to: z.array(z.string()), keep: z.record(z.string(), z.int()) });
 
-export function movingOf(binding: Binding): Moving {
+export function moveOf(binding: Binding): Move {
   const text = binding.metadata.annotations?.[MOVING_ANNOTATION];
   if (!text) return AT_REST;
   try {
@@ -29,7 +23,7 @@ export function movingOf(binding: Binding): Moving {
   }
 }
 
-export function movingText({ to, keep }: Moving): string {
+export function movingText({ to, keep }: Move): string {
   return canonicalJson({ to, keep: Object.fromEntries(keep) });
 }
 

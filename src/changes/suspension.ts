@@ -1,7 +1,7 @@
 import type { BindingSpec } from '../api/binding.ts';
 import { isKind } from '../api/kinds.ts';
 import type { Sourced } from '../api/repository.ts';
-import { isNamespace } from './release.ts';
+import { isNamespace } from '../api/roles.ts';
 import type { Action, BindingChange, ChangeInput } from './types.ts';
 
 type Suspension = BindingSpec['suspension'];

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { commitApproval, pushBranch } from '../git/approve.ts';
 import { openCheckout } from '../git/checkout.ts';
 import { APPROVAL_ID } from '../git/history.ts';
-import { scrubUrls } from '../report/redact.ts';
+import { scrubUrls } from '../lib/redact.ts';
 import { shortRevision } from '../report/words.ts';
 
 export function register(program: Command): void {

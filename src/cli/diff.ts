@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { compare } from '../report/comparison.ts';
+import { compare } from '../preview/comparison.ts';
 import { diffDocument, hasChanges } from '../report/diff-document.ts';
 import { diffMarkdown } from '../report/diff-markdown.ts';
 import { addSourceOptions, Source, type SourceOptions } from './load.ts';

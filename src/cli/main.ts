@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../api/problem.ts';
-import { scrubUrls } from '../report/redact.ts';
+import { scrubUrls } from '../lib/redact.ts';
 
 interface CommandModule {
   register(program: Command): void;

@@ -1,7 +1,7 @@
 // The process in which the daemon has one pull request previewed. The daemon ends it once it has the result.
 import { messageOf } from '../api/problem.ts';
+import { scrubUrls } from '../lib/redact.ts';
 import type { JobResult, PreviewJob } from '../preview/types.ts';
-import { scrubUrls } from '../report/redact.ts';
 import { runPreviewJob } from './preview-job.ts';
 
 process.on('disconnect', () => process.exit(1));

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { describe, type KubeObject } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
+import { isCrd, isNamespace } from '../api/roles.ts';
 import { toYamlDocuments } from '../api/yaml.ts';
-import { isCrd, isNamespace } from '../changes/release.ts';
 import { plan } from '../plan/planner.ts';
 import type { Plan } from '../plan/types.ts';
 import { problemsOf } from '../report/outcome.ts';

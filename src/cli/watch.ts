@@ -2,7 +2,7 @@ import path from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { watch } from 'chokidar';
 import { messageOf } from '../api/problem.ts';
-import { scrubUrls } from '../report/redact.ts';
+import { scrubUrls } from '../lib/redact.ts';
 import { tell } from './output.ts';
 
 /** An editor's save is several events. */

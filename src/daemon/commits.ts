@@ -3,7 +3,7 @@ import { formatProblem, hasErrors, messageOf, type Problem } from '../api/proble
 import type { Repository } from '../api/repository.ts';
 import type { InForce, Recalled } from '../deliver/types.ts';
 import type { Store } from '../git/store.ts';
-import type { Redactor } from '../report/redact.ts';
+import type { Redactor } from '../lib/redact.ts';
 import type { Reader } from '../source/reader.ts';
 
 export interface Commit extends InForce {

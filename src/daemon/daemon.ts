@@ -5,16 +5,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
 import { Store } from '../git/store.ts';
+import type { Redactor } from '../lib/redact.ts';
 import { createForgeHooks } from '../preview/hooks.ts';
-import type { Redactor } from '../report/redact.ts';
 import type { Report } from '../report/types.ts';
+import { type Services, Term } from './controller.ts';
 import { Election } from './election.ts';
 import { Fetcher } from './fetcher.ts';
 import { serve } from './http.ts';
 import { Metrics } from './metrics.ts';
 import { onSchedule } from './schedule.ts';
 import type { Settings } from './settings.ts';
-import { type Services, Term } from './term.ts';
 
 /** How long a stop waits for work under way. Whatever is cut short is picked up by the next start. */
 const STOP_MS = 3000;

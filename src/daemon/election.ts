@@ -3,7 +3,7 @@ import { messageOf } from '../api/problem.ts';
 import type { HubOptions } from '../deliver/hub/hub.ts';
 import { Client } from '../kube/client.ts';
 import { Lease } from '../kube/lease.ts';
-import type { Redactor } from '../report/redact.ts';
+import type { Redactor } from '../lib/redact.ts';
 
 const LEASE_NAME = 'berth';
 const RELEASE_MS = 2000;

@@ -1,5 +1,5 @@
 import { type Logger, pino } from 'pino';
-import type { Redactor } from '../report/redact.ts';
+import type { Redactor } from '../lib/redact.ts';
 
 /** JSON lines on standard error. Every text in them passes the redactor. */
 export function createLog(level: string, redactor: Redactor): Logger {

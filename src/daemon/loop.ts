@@ -1,4 +1,4 @@
-import { backoff } from '../kube/retry.ts';
+import { backoff } from '../lib/retry.ts';
 
 /** Work that is asked for often and never overlaps itself. A burst of wake-ups folds into one run. */
 export class Loop {

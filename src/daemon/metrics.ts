@@ -1,7 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { sumOf } from '../lib/collections.ts';
 import { STATES, standingOf } from '../report/health.ts';
 import type { Report } from '../report/types.ts';
-import { sum } from '../report/words.ts';
 
 export interface Readings {
   /** Absent on a standby. */
@@ -49,7 +49,7 @@ export class Metrics {
     this.#fetchAge.set((Date.now() - fetchedAt) / 1000);
     this.#statusPush.set(Number(statusPushFailing));
     this.#refused.set(Number(report?.refused !== undefined));
-    this.#held.set(sum(report?.changes.removals ?? [], ({ held }) => Number(held)));
+    this.#held.set(sumOf(report?.changes.removals ?? [], ({ held }) => Number(held)));
     this.#holds.set(report?.holds.length ?? 0);
     this.#pauses.set(report?.pauses.length ?? 0);
     this.#bindings.reset();

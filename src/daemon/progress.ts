@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
 import type { ForgeHooks } from '../preview/hooks.ts';
+import { deliveryStatusOf } from '../report/delivery-status.ts';
 import type { Fetcher } from './fetcher.ts';
 import { Loop } from './loop.ts';
 import type { Metrics } from './metrics.ts';
 import type { Subject } from './publisher.ts';
 import type { Settings } from './settings.ts';
-import { verdictOf } from './verdict.ts';
 
 interface Audience {
   readonly settings: Settings;
@@ -51,7 +51,7 @@ export class Progress {
     this.#refused = refused;
     if (!revision || refused || revision === this.#delivered) return;
 
-    const verdict = verdictOf(report);
+    const verdict = deliveryStatusOf(report);
     hooks.reportDelivery(revision, verdict);
     if (verdict.state !== 'success') return;
     this.#delivered = revision;

@@ -3,10 +3,10 @@ import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
 import type { Store } from '../git/store.ts';
+import { paced } from '../lib/pace.ts';
 import { ownsStatusFile, prepareStatusFiles, statusCommitMessage, statusFiles } from '../report/status-files.ts';
 import type { Report } from '../report/types.ts';
 import { readLive } from '../source/live.ts';
-import { paced } from '../source/pace.ts';
 import { Loop } from './loop.ts';
 
 export interface Subject {

@@ -2,9 +2,9 @@ import type { Logger } from 'pino';
 import type { Binding } from '../api/binding.ts';
 import type { Config } from '../api/config.ts';
 import { canonicalJson, keyOf } from '../api/object.ts';
-import { MOVING_ANNOTATION } from '../changes/record.ts';
+import { MOVING_ANNOTATION } from '../api/stored.ts';
+import { sameTargets } from '../plan/targets.ts';
 import type { Plan, Snapshot } from '../plan/types.ts';
-import { sameTargets } from '../report/words.ts';
 import { onSchedule } from './schedule.ts';
 
 /** Places work afresh on berth.yaml's schedule, a few workloads at a time. */

@@ -1,7 +1,7 @@
 import { messageOf, type Problem } from '../api/problem.ts';
 import type { Outcome, Standing } from '../deliver/types.ts';
+import type { Redactor } from '../lib/redact.ts';
 import { problemsOf } from '../report/outcome.ts';
-import type { Redactor } from '../report/redact.ts';
 import type { DeliveryMode, Report } from '../report/types.ts';
 import type { Commit, Commits } from './commits.ts';
 

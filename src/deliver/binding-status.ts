@@ -3,8 +3,8 @@ import { type Condition, mergeConditions } from '../api/common.ts';
 import { timestamp } from '../api/object.ts';
 import { recordedClusters } from '../changes/record.ts';
 import type { Copy } from '../changes/types.ts';
+import type { Redactor } from '../lib/redact.ts';
 import type { PlannedBinding } from '../plan/types.ts';
-import type { Redactor } from '../report/redact.ts';
 
 /** The scheduler's share of a status, for a binding whose spec holds what was planned. */
 export function withScheduling(

@@ -2,15 +2,21 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Binding } from '../api/binding.ts';
 import { keyOf, valueAt } from '../api/object.ts';
 import type { Live, Repository } from '../api/repository.ts';
+import { isCrd, isNamespace } from '../api/roles.ts';
 import { changeSteps } from '../changes/changes.ts';
 import { recordedClusters } from '../changes/record.ts';
-import { isCrd, isNamespace } from '../changes/release.ts';
 import type { BindingChange, ChangeSet } from '../changes/types.ts';
 import type { KubeconfigFile } from '../kube/credentials.ts';
 import { PermanentError } from '../kube/errors.ts';
 import { idOf } from '../kube/paths.ts';
+import { isDue, pace, paced } from '../lib/pace.ts';
+import { Dispatcher, isRemoval } from '../members/dispatch.ts';
+import { Fleet } from '../members/fleet.ts';
+import { liveSplits } from '../members/live-split.ts';
+import { wantOf } from '../members/want.ts';
 import type { Plan } from '../plan/types.ts';
-import { isDue, pace, paced } from '../source/pace.ts';
+import { Endpoints } from '../traffic/endpoints.ts';
+import { Ingresses } from '../traffic/ingress.ts';
 import { withCopies, withScheduling } from './binding-status.ts';
 import { Bindings } from './hub/bindings.ts';
 import { Decisions } from './hub/decisions.ts';
@@ -20,12 +26,6 @@ import { isOwn } from './hub/kind.ts';
 import { pausedBy } from './hub/pauses.ts';
 import type { Projection } from './hub/projection.ts';
 import { Writes } from './hub/writes.ts';
-import { Dispatcher, isRemoval } from './members/dispatch.ts';
-import { Fleet } from './members/fleet.ts';
-import { liveSplits } from './members/live-split.ts';
-import { wantOf } from './members/want.ts';
-import { Endpoints } from './traffic/endpoints.ts';
-import { Fronts } from './traffic/fronts.ts';
 import type { Delivery, InForce, Outcome, Pass, Standing } from './types.ts';
 
 export interface DirectOptions {
@@ -45,7 +45,7 @@ export class DirectDelivery implements Delivery {
   readonly #fleet: Fleet;
   readonly #dispatcher = new Dispatcher((name) => this.#fleet.get(name));
   readonly #endpoints: Endpoints;
-  readonly #fronts: Fronts;
+  readonly #fronts: Ingresses;
   readonly #decisions?: Decisions;
   readonly #projections: Projection[];
   #recording = false;
@@ -65,7 +65,7 @@ export class DirectDelivery implements Delivery {
     this.#writes = new Writes(context);
     this.#fleet = new Fleet(context, { members, hub: hub.client, isPaused, onCopy });
     this.#endpoints = new Endpoints(this.#fleet, context, isPaused);
-    this.#fronts = new Fronts(hub, (key) => this.#stored(key));
+    this.#fronts = new Ingresses(hub, (key) => this.#stored(key));
     this.#bindings = new Bindings(
       hub,
       (key) => this.#statusOf(key),
@@ -167,8 +167,8 @@ export class DirectDelivery implements Delivery {
         record.spec.conflictResolution === 'Overwrite' &&
         !this.#bindings.get(record.metadata),
     );
-    const sites = this.#fleet.members.map(({ site }) => site).filter(({ name }) => this.#fleet.isReachable(name));
-    const splits = adopting.length > 0 ? await liveSplits(adopting, sites) : [];
+    const views = this.#fleet.members.map(({ view }) => view).filter(({ name }) => this.#fleet.isReachable(name));
+    const splits = adopting.length > 0 ? await liveSplits(adopting, views) : [];
     if (splits.length === 0) return { plan: first, live };
 
     const plan = await pass.plan({ repository, live: { ...live, bindings: [...live.bindings, ...splits] } });

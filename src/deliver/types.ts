@@ -2,8 +2,8 @@ import type { Logger } from 'pino';
 import type { Problem } from '../api/problem.ts';
 import type { Live, Repository } from '../api/repository.ts';
 import type { ChangeSet, Hold } from '../changes/types.ts';
+import type { Redactor } from '../lib/redact.ts';
 import type { Plan, Snapshot } from '../plan/types.ts';
-import type { Redactor } from '../report/redact.ts';
 import type { Pause } from '../report/types.ts';
 
 /** What the daemon lends to a delivery. */

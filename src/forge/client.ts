@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { z } from 'zod';
 import { networkReason } from '../git/transport.ts';
-import { Redactor } from '../report/redact.ts';
+import { Redactor } from '../lib/redact.ts';
 
 export interface ClientOptions {
   /** Asked before every request, so that a token may be rotated. */

@@ -1,5 +1,5 @@
-import { obtain } from '../plan/collections.ts';
-import { isDue, pace } from '../source/pace.ts';
+import { obtain } from '../lib/collections.ts';
+import { isDue, pace } from '../lib/pace.ts';
 import type { TreeEntry } from '../source/tree.ts';
 import { FOLDER_MODE, type GitObject, idOf, isSafeName, MAX_BLOB_BYTES, type Objects, parseFolder } from './objects.ts';
 

@@ -1,5 +1,5 @@
-import { append } from '../plan/collections.ts';
-import { pace } from '../source/pace.ts';
+import { append } from '../lib/collections.ts';
+import { pace } from '../lib/pace.ts';
 import type { Commit, Objects } from './objects.ts';
 
 export const APPROVAL_TRAILER = 'Berth-Approve';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import git from 'isomorphic-git';
-import { pace } from '../source/pace.ts';
+import { pace } from '../lib/pace.ts';
 import { memoryRepository } from './library.ts';
 
 export const PACK_PATH = 'objects/pack/pack.pack';

@@ -1,4 +1,4 @@
-import { pace } from '../source/pace.ts';
+import { pace } from '../lib/pace.ts';
 import { ancestry } from './history.ts';
 import {
   type Commit,

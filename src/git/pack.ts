@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { deflate, deflateSync } from 'node:zlib';
-import { pace } from '../source/pace.ts';
+import { pace } from '../lib/pace.ts';
 import { memoryRepository, readCommit, readObject } from './library.ts';
 import type { Commit, GitObject } from './objects.ts';
 import { INDEX_PATH, indexOf, PACK_PATH } from './pack-index.ts';

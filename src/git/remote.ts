@@ -1,4 +1,4 @@
-import { Redactor } from '../report/redact.ts';
+import { Redactor } from '../lib/redact.ts';
 import { type Location, parseLocation } from './location.ts';
 import { MAX_BLOB_BYTES, SHA256_UNSUPPORTED } from './objects.ts';
 import { FLUSH, PacketReader, packet } from './packets.ts';

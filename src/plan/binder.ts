@@ -1,7 +1,7 @@
 import type { Binding } from '../api/binding.ts';
 import type { OverridePolicy } from '../api/override.ts';
+import { NONE } from '../lib/collections.ts';
 import { type Cache, storedKey } from './cache.ts';
-import { NONE } from './collections.ts';
 import type { Fleet } from './fleet/site.ts';
 import type { SelectorIndex } from './match.ts';
 import { distinctBindingName } from './names.ts';
@@ -29,7 +29,7 @@ export class Binder {
   bind(slot: Slot, placed?: Placed, leaders: readonly PlannedBinding[] = NONE, ingress?: PolicyRef): PlannedBinding {
     const { item } = slot;
     const earlier = this.stored.get(item.key);
-    const name = earlier?.metadata.name ?? this.#newName(slot);
+    const name = earlier?.metadata.name || this.#newName(slot);
     const makings = { item, name, fleet: this.fleet, earlier: earlier?.spec, placed, leaders, ingress };
     const entry = slot.entry(makings, slot.overrides(this.overrides, this.cache.noOverrides).chain);
     this.entries.set(item.key, entry);

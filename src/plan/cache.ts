@@ -4,7 +4,7 @@ import { keyOf, type Typed } from '../api/object.ts';
 import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
-import { obtain, remembered, sameItems } from './collections.ts';
+import { obtain, remembered, sameItems } from '../lib/collections.ts';
 import { Fleet, type SiteState } from './fleet/site.ts';
 import { boundItem, itemOf } from './item.ts';
 import { SelectorIndex } from './match.ts';

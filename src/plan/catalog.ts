@@ -1,7 +1,7 @@
 import { type KarmadaKind, type KarmadaObjects, karmadaKindOf } from '../api/kinds.ts';
 import { compareText } from '../api/object.ts';
 import type { Sourced } from '../api/repository.ts';
-import { append, NONE } from './collections.ts';
+import { append, NONE } from '../lib/collections.ts';
 
 const KARMADA_GROUP = /(^|\.)karmada\.io\//;
 

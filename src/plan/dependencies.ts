@@ -1,5 +1,5 @@
 import { isRecord, keyOf, valueAt } from '../api/object.ts';
-import { remembered } from './collections.ts';
+import { remembered } from '../lib/collections.ts';
 import type { Item } from './item.ts';
 import { listAt } from './requests.ts';
 

@@ -1,5 +1,5 @@
 import { type ResourceRef, refOf, valueAt } from '../api/object.ts';
-import { append, defined, findNamed, groupBy } from './collections.ts';
+import { append, defined, findNamed, groupBy } from '../lib/collections.ts';
 import type { Site } from './fleet/site.ts';
 import { rankClaims, whyLost } from './match.ts';
 import type { Pass } from './pass.ts';
@@ -76,23 +76,18 @@ export interface Explanation {
 }
 
 const MOST_LEADERS = 10;
-const passes = new WeakMap<Plan, Pass>();
-
-export function keepTrace(plan: Plan, pass: Pass): void {
-  passes.set(plan, pass);
-}
 
 /** Every object that `explain` knows of, those that no policy selects included. */
-export function explainable(plan: Plan): ResourceRef[] {
-  return Array.from(passes.get(plan)?.slots.values() ?? [], ({ item }) => item.resource);
+export function explainable(plan: Pick<Plan, 'trace'>): ResourceRef[] {
+  return Array.from(plan.trace?.()?.slots.values() ?? [], ({ item }) => item.resource);
 }
 
 /**
  * Replays the code that placed one object, on the inputs that it had, and keeps the trace this time. Undefined when
  * the plan has no object of that key.
  */
-export function explain(plan: Plan, key: string): Explanation | undefined {
-  const pass = passes.get(plan);
+export function explain(plan: Pick<Plan, 'trace'>, key: string): Explanation | undefined {
+  const pass = plan.trace?.();
   const slot = pass?.slots.get(key);
   if (!pass || !slot) return undefined;
   const { item } = slot;

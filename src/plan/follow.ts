@@ -1,6 +1,6 @@
 import type { Target } from '../api/binding.ts';
 import { describe } from '../api/object.ts';
-import { defined, sortedSet } from './collections.ts';
+import { defined, sortedSet } from '../lib/collections.ts';
 import type { Fleet } from './fleet/site.ts';
 import type { Settings } from './rules.ts';
 import { namesOf } from './targets.ts';

@@ -1,8 +1,8 @@
 import type { Binding } from '../api/binding.ts';
 import { describe, keyOf, valueAt } from '../api/object.ts';
 import type { Sourced } from '../api/repository.ts';
+import { append, defined, sortedSet } from '../lib/collections.ts';
 import type { Catalog } from './catalog.ts';
-import { append, defined, sortedSet } from './collections.ts';
 import type { Item } from './item.ts';
 import type { Rules } from './rules.ts';
 import { type Circumstances, rescheduleRequest, unhealthyCopies } from './schedule/job.ts';

@@ -4,7 +4,7 @@ import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
 import { matchesLabels } from '../api/selectors.ts';
-import { append, NONE } from './collections.ts';
+import { append, NONE } from '../lib/collections.ts';
 
 type Selecting = Typed<{ resourceSelectors?: ResourceSelector[] }>;
 

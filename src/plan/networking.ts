@@ -3,7 +3,7 @@ import { TRAFFIC_CONTROL } from '../api/cluster.ts';
 import type { MultiClusterIngress, MultiClusterService } from '../api/networking.ts';
 import { keyOf } from '../api/object.ts';
 import type { Sourced } from '../api/repository.ts';
-import { defined, remembered, sortedSet } from './collections.ts';
+import { defined, remembered, sortedSet } from '../lib/collections.ts';
 import { makeRules, policyRef, type Rules } from './rules.ts';
 import { namesOf } from './targets.ts';
 import type { PlannedCluster, PlannedIngress, PlannedService } from './types.ts';

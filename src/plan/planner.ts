@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { compareText } from '../api/object.ts';
 import { compareProblems } from '../api/problem.ts';
+import { findNamed, NONE, sameItems } from '../lib/collections.ts';
 import { Cache } from './cache.ts';
-import { findNamed, NONE, sameItems } from './collections.ts';
-import { keepTrace } from './explain.ts';
 import type { Site } from './fleet/site.ts';
 import { boundClusters, planIngress, planService, serviceKey } from './networking.ts';
 import { atOnce } from './pace.ts';
@@ -42,7 +41,7 @@ export class Planner {
       const karmadas = snapshot.schedulerName !== undefined && stored.get(key);
       return entries.get(key)?.binding.clusters ?? (karmadas ? boundClusters(karmadas) : undefined);
     };
-    const result: Plan = {
+    return {
       bindings: [...entries.values()].map(({ binding }) => binding).sort((a, b) => compareText(a.key, b.key)),
       clusters,
       services: pass.catalog
@@ -54,9 +53,8 @@ export class Planner {
       problems: problems.sort(compareProblems),
       replanAt: replanAt === Infinity ? undefined : replanAt,
       render: renderFrom(entries),
+      trace: () => pass,
     };
-    keepTrace(result, pass);
-    return result;
   }
 
   #cacheFor({ repository: { config }, plugins = NONE }: Snapshot): Cache {

@@ -1,6 +1,6 @@
 import type { Cluster, ClusterStatus, Remedy } from '../api/cluster.ts';
 import { type Condition, findCondition, mergeConditions } from '../api/common.ts';
-import { sortedSet } from './collections.ts';
+import { sortedSet } from '../lib/collections.ts';
 import type { PlannedCluster } from './types.ts';
 
 /** Its message lists the actions that are Berth's own, which is how they are told from other writers'. */

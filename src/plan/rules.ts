@@ -2,7 +2,7 @@ import type { Binding, BindingSpec } from '../api/binding.ts';
 import { canonicalJson, digest, type ObjectMeta } from '../api/object.ts';
 import type { Placement, PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
-import { defined, remembered } from './collections.ts';
+import { defined, remembered } from '../lib/collections.ts';
 import type { PolicyRef } from './types.ts';
 
 const ASSIGNER_ANNOTATION = 'berth.dev/assigner';

@@ -4,6 +4,7 @@ import type { MultiClusterIngress, MultiClusterService } from '../api/networking
 import type { KubeObject, ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Live, Repository, Sourced } from '../api/repository.ts';
+import type { Pass } from './pass.ts';
 import type { Plugin } from './plugin.ts';
 
 /** Everything that a plan depends on. */
@@ -102,7 +103,8 @@ export interface PlannedIngress {
 /** A cluster's copy of an object, or the reason that it is held there. */
 export type Rendered = { readonly manifest: KubeObject; readonly warning?: string } | { readonly held: string };
 
-export interface Plan {
+/** Where everything belongs. Plain data. */
+export interface Placements {
   /** Sorted by key. */
   readonly bindings: readonly PlannedBinding[];
   readonly clusters: readonly PlannedCluster[];
@@ -112,6 +114,11 @@ export interface Plan {
   readonly problems: readonly Problem[];
   /** When the first running timer ends, after which the same inputs give another plan. */
   readonly replanAt?: number;
+}
+
+export interface Plan extends Placements {
+  /** What `explain` replays. */
+  readonly trace?: () => Pass;
   /**
    * A binding's manifest for one cluster, with its share of replicas and the overrides. `replicas` replaces the
    * share, for a cluster that keeps its replicas until others are healthy.

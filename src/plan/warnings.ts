@@ -3,7 +3,7 @@ import { describe, valueAt } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { didYouMean } from '../api/suggest.ts';
-import { groupBy, NONE, obtain, remembered } from './collections.ts';
+import { groupBy, NONE, obtain, remembered } from '../lib/collections.ts';
 import type { Ledger } from './fleet/ledger.ts';
 import { idleFields } from './idle-fields.ts';
 import { workloadKeys } from './intake.ts';

@@ -1,12 +1,13 @@
 import type { Live, Repository } from '../api/repository.ts';
 import type { Merge } from '../git/merge.ts';
 import type { Plugin } from '../plan/plugin.ts';
-import { type Comparison, compare, type LiveOrigin } from '../report/comparison.ts';
+import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { diffHeadline } from '../report/diff-document.ts';
 import { diffMarkdown } from '../report/diff-markdown.ts';
 import type { Delivery } from '../report/estimates.ts';
 import { shortRevision } from '../report/words.ts';
 import type { Tree } from '../source/tree.ts';
+import { compare } from './comparison.ts';
 import type { Preview } from './types.ts';
 
 interface Reading {

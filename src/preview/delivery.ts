@@ -1,23 +1,23 @@
+import type { CheckResult } from '../report/delivery-status.ts';
 import { Queue } from './queue.ts';
-import type { Verdict } from './types.ts';
 
 const REMEMBERED_COMMITS = 50;
 const FIRST_RETRY_MS = 5000;
 const LONGEST_RETRY_MS = 900_000;
 
 /** A count that changes is no news, and would use up the 1,000 statuses that GitHub allows a commit. */
-function gistOf({ state, description }: Verdict): string {
+function gistOf({ state, description }: CheckResult): string {
   return `${state} ${description.replace(/\b\d[\d,]* \w+/g, '')}`;
 }
 
 /** Passes on each change of a commit's verdict once, in the background, and tries again until it has arrived. */
 export class DeliveryStatuses {
-  readonly #latest = new Map<string, Verdict>();
-  readonly #queue: Queue<string, Verdict>;
+  readonly #latest = new Map<string, CheckResult>();
+  readonly #queue: Queue<string, CheckResult>;
   #retryMs = FIRST_RETRY_MS;
 
   constructor(
-    send: (revision: string, verdict: Verdict) => Promise<void>,
+    send: (revision: string, verdict: CheckResult) => Promise<void>,
     onFailure: (revision: string, error: unknown) => void,
   ) {
     this.#queue = new Queue(REMEMBERED_COMMITS, async (revision, verdict) => {
@@ -33,7 +33,7 @@ export class DeliveryStatuses {
     });
   }
 
-  report(revision: string, verdict: Verdict): void {
+  report(revision: string, verdict: CheckResult): void {
     const last = this.#latest.get(revision);
     if (last && gistOf(last) === gistOf(verdict)) return;
     if (!this.#queue.add(revision, verdict)) return;

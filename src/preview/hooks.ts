@@ -5,12 +5,13 @@ import { addressOf, branchUrl, connectForge } from '../forge/forge.ts';
 import type { Forge, ForgeKind } from '../forge/types.ts';
 import type { ForgeEvent } from '../forge/webhook.ts';
 import { parseLocation, refOf } from '../git/location.ts';
+import type { CheckResult } from '../report/delivery-status.ts';
 import { DeliveryStatuses } from './delivery.ts';
 import { DEFAULT_LIMITS, type Limits, previewInChild } from './isolate.ts';
 import { failedPreview, postPreview, statusContext } from './post.ts';
 import { Queue } from './queue.ts';
 import { answer, Receiver, Refusal } from './receive.ts';
-import type { Log, SecretSource, Verdict } from './types.ts';
+import type { Log, SecretSource } from './types.ts';
 
 export interface ForgeHookOptions {
   repoUrl: string;
@@ -36,7 +37,7 @@ export interface ForgeHooks {
   /** Always answers, and never rejects. */
   handleWebhook(request: IncomingMessage, response: ServerResponse): Promise<void>;
   /** Returns at once. It may be called on every pass: only a change is sent. */
-  reportDelivery(revision: string, verdict: Verdict): void;
+  reportDelivery(revision: string, verdict: CheckResult): void;
   /** Gives statuses that are on their way a moment to arrive, and ends the rest. */
   stop(): Promise<void>;
 }

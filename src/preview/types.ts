@@ -1,9 +1,7 @@
-import type { CommitStatus } from '../forge/types.ts';
-
-export type Verdict = Pick<CommitStatus, 'state' | 'description'>;
+import type { CheckResult } from '../report/delivery-status.ts';
 
 /** What is posted on a pull request. */
-export interface Preview extends Verdict {
+export interface Preview extends CheckResult {
   /** The commit that it is of. */
   readonly head: string;
   readonly markdown: string;

@@ -1,5 +1,5 @@
 import stringWidth from 'string-width';
-import { sum } from './words.ts';
+import { sumOf } from '../lib/collections.ts';
 
 type Rows = readonly (readonly string[])[];
 
@@ -56,6 +56,6 @@ function columnWidths(rows: Rows, width: number): number[] {
   least[0] = Math.max(least[0] ?? 0, Math.min(natural[0] ?? 0, Math.floor(width * 0.4)));
   const capped = (cap: number) => natural.map((wanted, column) => Math.max(least[column] ?? 0, Math.min(wanted, cap)));
   let cap = width;
-  while (cap > 0 && sum(capped(cap), (each) => each + GAP.length) - GAP.length > width) cap--;
+  while (cap > 0 && sumOf(capped(cap), (each) => each + GAP.length) - GAP.length > width) cap--;
   return capped(cap);
 }

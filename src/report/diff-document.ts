@@ -1,5 +1,7 @@
 import { describe, keyOf } from '../api/object.ts';
 import type { Removal } from '../changes/types.ts';
+import { groupBy } from '../lib/collections.ts';
+import { sameTargets } from '../plan/targets.ts';
 import type { Comparison, LiveOrigin } from './comparison.ts';
 import {
   type Block,
@@ -18,7 +20,7 @@ import type { Change, Unschedulable } from './effects.ts';
 import type { FleetChange } from './fleet-diff.ts';
 import { ESTIMATE_NOTE, problemsSection } from './sections.ts';
 import { plainText } from './terminal.ts';
-import { changedTargetsText, counted, duration, groupBy, namesText, number, objectText, sameTargets } from './words.ts';
+import { changedTargetsText, counted, duration, namesText, number, objectText } from './words.ts';
 
 type Removals = [Removal, ...Removal[]];
 

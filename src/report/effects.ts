@@ -4,12 +4,12 @@ import { canonicalJson, keyOf, type ResourceRef, refOf } from '../api/object.ts'
 import type { Sourced } from '../api/repository.ts';
 import { isSuspended } from '../changes/suspension.ts';
 import type { BindingChange, ChangeInput, ChangeSet } from '../changes/types.ts';
+import type { Redactor } from '../lib/redact.ts';
+import { sameTargets } from '../plan/targets.ts';
 import type { PlannedBinding, Reason } from '../plan/types.ts';
 import { type FleetChange, fleetChanges } from './fleet-diff.ts';
 import { type ManifestDiff, manifestDiffs } from './manifest-diff.ts';
 import { byResource, targetsOf } from './outcome.ts';
-import type { Redactor } from './redact.ts';
-import { sameTargets } from './words.ts';
 
 export interface Change {
   readonly resource: ResourceRef;

@@ -1,7 +1,7 @@
+import type { Redactor } from '../lib/redact.ts';
 import type { ExplainedCluster, Explanation } from '../plan/explain.ts';
 import { type Block, type Columns, code, section, state, type Text, table, title } from './document.ts';
 import { whyBlocks } from './page/why.ts';
-import type { Redactor } from './redact.ts';
 import { number, objectText } from './words.ts';
 
 /** `berth explain -o json`. Only the texts that may quote a manifest or a plugin are filtered, so names stay whole. */

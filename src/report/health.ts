@@ -1,9 +1,10 @@
 import type { Binding, CopyStatus, Target } from '../api/binding.ts';
 import { findCondition } from '../api/common.ts';
 import { byName } from '../api/object.ts';
+import { groupBy } from '../lib/collections.ts';
 import type { Tone } from './document.ts';
 import { plainText } from './terminal.ts';
-import { groupBy, namesText } from './words.ts';
+import { namesText } from './words.ts';
 
 /** How an object is doing across the fleet, worst first. */
 export const STATES = {

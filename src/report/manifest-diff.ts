@@ -1,9 +1,10 @@
 import { structuredPatch } from 'diff';
 import { canonicalJson, isRecord, type KubeObject, type ResourceRef, valueAt } from '../api/object.ts';
+import { isSecret } from '../api/roles.ts';
 import { toYaml } from '../api/yaml.ts';
+import { groupBy } from '../lib/collections.ts';
+import type { Redactor } from '../lib/redact.ts';
 import type { Plan, PlannedBinding } from '../plan/types.ts';
-import { isSecret, type Redactor } from './redact.ts';
-import { groupBy } from './words.ts';
 
 /** One change to a manifest, and every cluster that gets exactly that change. */
 export interface ManifestDiff {

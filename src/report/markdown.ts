@@ -1,5 +1,6 @@
+import { sumOf } from '../lib/collections.ts';
 import { type Block, type Fold, printable, type Span, spansOf, type Text, type Tone } from './document.ts';
-import { counted, number, sum } from './words.ts';
+import { counted, number } from './words.ts';
 
 const MARKS: Record<Tone, string> = { good: '🟢', warn: '🟡', bad: '🔴', quiet: '⚪' };
 const LONGEST_SPAN = 1000;
@@ -129,7 +130,7 @@ export function toMarkdown(blocks: readonly Block[], limit = Infinity): string {
   const parts = blocks.map(partOf);
   const cost = (part: Part) => Buffer.byteLength(part.head) + 2 + (part.series ? NOTE_ROOM : 0);
   const ending: Part = { head: '_The rest was cut to fit._', lines: [] };
-  let room = limit - sum(parts, cost);
+  let room = limit - sumOf(parts, cost);
   if (room < 0) {
     room -= cost(ending);
     while (room < 0 && parts.length) room += cost(parts.pop() as Part);

@@ -2,9 +2,9 @@ import type { Target } from '../api/binding.ts';
 import { compareText, type ResourceRef } from '../api/object.ts';
 import { compareProblems, hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
+import { Redactor } from '../lib/redact.ts';
 import type { Plan } from '../plan/types.ts';
 import { byNameThenNamespace } from './fleet.ts';
-import { Redactor } from './redact.ts';
 
 /** A redactor that knows the Secrets of these repositories. */
 export function redactorFor(...repositories: Pick<Repository, 'objects'>[]): Redactor {

@@ -1,14 +1,15 @@
 import type { Target } from '../api/binding.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
+import { sumOf } from '../lib/collections.ts';
+import type { Redactor } from '../lib/redact.ts';
 import type { Plan, PlannedBinding } from '../plan/types.ts';
 import { type Block, type Columns, code, note, paragraph, section, state, type Text, table } from './document.ts';
 import { fleetOf } from './fleet.ts';
 import { byResource, targetsOf } from './outcome.ts';
-import type { Redactor } from './redact.ts';
 import { clustersSection, ESTIMATE_NOTE, problemsSection, trafficSections } from './sections.ts';
 import type { ClusterSummary } from './status-format.ts';
-import { counted, number, objectText, sum, targetsText } from './words.ts';
+import { counted, number, objectText, targetsText } from './words.ts';
 
 /** An offline plan, ready to be shown. */
 export interface PlanView {
@@ -88,7 +89,7 @@ function whereText(targets: readonly Target[], clusters: number): Text {
 export function planSummary({ plan, problems }: PlanView, clusters: readonly ClusterSummary[]): Text {
   const stuck = plan.bindings.filter((binding) => !binding.scheduled).length;
   const errors = problems.filter((problem) => problem.severity === 'error').length;
-  const replicas = sum(clusters, (cluster) => cluster.replicas);
+  const replicas = sumOf(clusters, (cluster) => cluster.replicas);
   return [
     `${counted(plan.bindings.length, 'object')} and ${counted(replicas, 'replica')}`,
     ` on ${counted(clusters.length, 'cluster')}`,

@@ -12,7 +12,8 @@ import {
   table,
 } from './document.ts';
 import type { OutageField } from './losses.ts';
-import { type Impact, isDown, moves, type Outage } from './simulation.ts';
+import type { Impact, Outage } from './outage.ts';
+import { isDown, moves } from './outage.ts';
 import { changedTargetsText, counted, namesText, number, objectText, replicasOf, targetsText } from './words.ts';
 
 const lossText = ({ lose }: Outage): Text => joined(lose.map(({ field, value }) => [`${field} `, code(value)]));

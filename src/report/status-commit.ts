@@ -3,13 +3,14 @@ import { type Cluster, TRAFFIC_CONTROL } from '../api/cluster.ts';
 import { findCondition } from '../api/common.ts';
 import { compareText, describe, keyOf } from '../api/object.ts';
 import type { Live } from '../api/repository.ts';
-import { CAUSE_ANNOTATION } from '../changes/record.ts';
+import { CAUSE_ANNOTATION } from '../api/stored.ts';
+import { scrubUrls } from '../lib/redact.ts';
+import { sameTargets } from '../plan/targets.ts';
 import { printable } from './document.ts';
 import { STATES, standingOf } from './health.ts';
-import { scrubUrls } from './redact.ts';
 import { plainText } from './terminal.ts';
 import type { Report } from './types.ts';
-import { changedTargetsText, counted, number, sameTargets, shortRevision, targetsText } from './words.ts';
+import { changedTargetsText, counted, number, shortRevision, targetsText } from './words.ts';
 
 const MOST_LINES = 100;
 const LONGEST_LINE = 400;

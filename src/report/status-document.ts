@@ -1,6 +1,7 @@
 import type { Binding } from '../api/binding.ts';
 import { TRAFFIC_CONTROL } from '../api/cluster.ts';
 import { compareText, keyOf } from '../api/object.ts';
+import { groupBy, sumOf } from '../lib/collections.ts';
 import {
   type Block,
   code,
@@ -19,17 +20,7 @@ import {
 import { placesOf, STATES, standingOf } from './health.ts';
 import { clustersSection, problemsSection, trafficSections } from './sections.ts';
 import { bindingsFile, type Status } from './status-format.ts';
-import {
-  counted,
-  groupBy,
-  namesText,
-  number,
-  objectText,
-  replicasOf,
-  shortRevision,
-  sum,
-  targetsText,
-} from './words.ts';
+import { counted, namesText, number, objectText, replicasOf, shortRevision, targetsText } from './words.ts';
 
 const DELIVERY: Record<Status['mode'], string> = {
   direct: 'applied straight to the clusters',
@@ -192,7 +183,7 @@ function namespacesTable(bindings: readonly Binding[], most: number): Block[] {
     {
       Namespace: ([namespace]) => ({ file: bindingsFile(namespace), label: namespace ?? '(cluster-scoped)' }),
       Objects: ([, group]) => number(group.length),
-      Replicas: ([, group]) => number(sum(group, ({ spec }) => replicasOf(spec.clusters ?? []))),
+      Replicas: ([, group]) => number(sumOf(group, ({ spec }) => replicasOf(spec.clusters ?? []))),
       'Need attention': ([, group]) =>
         group.some(isTroubled) ? state('bad', number(group.filter(isTroubled).length)) : '',
     },

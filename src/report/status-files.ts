@@ -1,3 +1,4 @@
+import { groupBy } from '../lib/collections.ts';
 import { code, note } from './document.ts';
 import { standingOf } from './health.ts';
 import { toMarkdown } from './markdown.ts';
@@ -6,7 +7,6 @@ import { statusDocument } from './status-document.ts';
 import { bindingsFile, STATUS_FILE } from './status-format.ts';
 import { bindingPrinter, clusterPrinter, withoutPasswords } from './stored.ts';
 import type { Report } from './types.ts';
-import { groupBy } from './words.ts';
 
 export { statusCommitMessage } from './status-commit.ts';
 

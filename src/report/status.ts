@@ -1,12 +1,12 @@
 import { compareText } from '../api/object.ts';
 import { compareProblems } from '../api/problem.ts';
 import type { BindingChange } from '../changes/types.ts';
+import { sumOf } from '../lib/collections.ts';
 import type { Plan } from '../plan/types.ts';
 import { fleetOf } from './fleet.ts';
 import { placesOf, STATES, standingOf } from './health.ts';
 import type { Status } from './status-format.ts';
 import type { Report } from './types.ts';
-import { sum } from './words.ts';
 
 /** What a report says beyond its bindings. Fields are picked one by one, so that their order never varies. */
 export function statusOf(report: Report): Status {
@@ -26,9 +26,9 @@ export function statusOf(report: Report): Status {
       clusters: fleet.clusters.length,
       readyClusters: fleet.clusters.filter((cluster) => cluster.ready).length,
       bindings: report.live.bindings.length,
-      replicas: sum(fleet.clusters, (cluster) => cluster.replicas),
+      replicas: sumOf(fleet.clusters, (cluster) => cluster.replicas),
       ...states,
-      held: sum(report.holds, (hold) => hold.items.length),
+      held: sumOf(report.holds, (hold) => hold.items.length),
       errors,
       warnings: problems.length - errors,
     },

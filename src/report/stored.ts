@@ -3,7 +3,7 @@ import type { Cluster } from '../api/cluster.ts';
 import { type Condition, conditionSchema } from '../api/common.ts';
 import { compareText, isRecord, type KubeObject } from '../api/object.ts';
 import { toYaml } from '../api/yaml.ts';
-import { scrubUrls } from './redact.ts';
+import { scrubUrls } from '../lib/redact.ts';
 import type { DeliveryMode } from './types.ts';
 
 /** kubectl keeps a whole copy of the spec here, credentials included. */

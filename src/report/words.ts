@@ -2,6 +2,7 @@ import type { Target } from '../api/binding.ts';
 import type { ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { didYouMean } from '../api/suggest.ts';
+import { sumOf } from '../lib/collections.ts';
 import { type Block, code, joined, type Text } from './document.ts';
 
 /** `en-US` digit groups, without the cost of loading a locale. */
@@ -30,19 +31,6 @@ export function shortRevision(revision: string): string {
   return revision.slice(0, 8);
 }
 
-export function sum<T>(values: readonly T[], amount: (value: T) => number | undefined): number {
-  return values.reduce((total, value) => total + (amount(value) ?? 0), 0);
-}
-
-export function groupBy<T, Key>(values: readonly T[], keyOf: (value: T) => Key): Map<Key, [T, ...T[]]> {
-  const groups = new Map<Key, [T, ...T[]]>();
-  for (const value of values) {
-    const key = keyOf(value);
-    if (!groups.get(key)?.push(value)) groups.set(key, [value]);
-  }
-  return groups;
-}
-
 /** Says how much of a list or table was left out, if any was. */
 export function notShown(block: Block): string | undefined {
   if (!('items' in block) || !block.total || block.total === block.items.length) return undefined;
@@ -50,11 +38,7 @@ export function notShown(block: Block): string | undefined {
 }
 
 export function replicasOf(targets: readonly Target[]): number {
-  return sum(targets, (target) => target.replicas);
-}
-
-export function sameTargets(a: readonly Target[], b: readonly Target[]): boolean {
-  return a.length === b.length && a.every(({ name, replicas }, i) => name === b[i]?.name && replicas === b[i].replicas);
+  return sumOf(targets, (target) => target.replicas);
 }
 
 export function objectText({ kind, namespace, name }: Pick<ResourceRef, 'kind' | 'namespace' | 'name'>): Text {

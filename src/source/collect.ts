@@ -2,13 +2,13 @@ import type { Config } from '../api/config.ts';
 import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
+import { isDue, pace } from '../lib/pace.ts';
 import { BUILT_IN_KINDS, isWellKnownClusterScoped, KARMADA_KINDS, typeOf } from './check/catalog.ts';
 import { formatFault } from './check/fault.ts';
 import { shapeFaults } from './check/workload.ts';
 import { parentOf } from './files.ts';
 import { MAX_ERRORS_PER_FILE } from './limits.ts';
 import type { Candidate, Harvest, KindRule, Settled } from './manifest.ts';
-import { isDue, pace } from './pace.ts';
 
 /** A file, kustomization or chart, by the name that it is shown under, and what it gave. */
 export interface Yield {

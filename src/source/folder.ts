@@ -2,9 +2,9 @@ import { execFile } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
+import { pace } from '../lib/pace.ts';
 import { joined, parentOf } from './files.ts';
 import { MAX_FILES } from './limits.ts';
-import { pace } from './pace.ts';
 import type { Tree, TreeEntry } from './tree.ts';
 
 const NOT_CHECKED_OUT = 'sparse';

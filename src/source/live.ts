@@ -7,6 +7,7 @@ import { canonicalJson, groupOf, isRecord, type KubeObject, keyOf, refOf } from 
 import { formatProblem } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
 import { YamlError } from '../api/yaml/limits.ts';
+import { isDue, pace } from '../lib/pace.ts';
 import { type Fault, formatFault, wrongType } from './check/fault.ts';
 import { typeFaults } from './check/identity.ts';
 import { capacityFaults, schemaOf } from './check/karmada.ts';
@@ -17,7 +18,6 @@ import { Files } from './files.ts';
 import { plainFolderTree } from './folder.ts';
 import { inMiB, MAX_LIVE_FILE_BYTES } from './limits.ts';
 import { encodingProblem } from './manifest.ts';
-import { isDue, pace } from './pace.ts';
 import { MANIFEST_NAME } from './survey.ts';
 import { decode } from './text.ts';
 import type { Tree } from './tree.ts';

@@ -4,11 +4,11 @@ import { hasErrors, type Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { AliasBudget, YamlError } from '../api/yaml/limits.ts';
 import { lineAt, type Path } from '../api/yaml/syntax.ts';
+import { isDue, pace } from '../lib/pace.ts';
 import { formatFault } from './check/fault.ts';
 import { headingOf, judge } from './check/object.ts';
 import { itemsOf } from './documents.ts';
 import { MAX_ERRORS_PER_FILE } from './limits.ts';
-import { isDue, pace } from './pace.ts';
 import { decode } from './text.ts';
 
 /** Where a document was written. */

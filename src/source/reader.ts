@@ -4,6 +4,7 @@ import { DEFAULT_CONFIG } from '../api/config.ts';
 import { compareText } from '../api/object.ts';
 import { compareProblems, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
+import { isDue, pace } from '../lib/pace.ts';
 import { findBuilds } from './build/builds.ts';
 import type { Build, BuildContext, Documents } from './build/inputs.ts';
 import { RecentCache } from './cache.ts';
@@ -15,7 +16,6 @@ import { MAX_FILES, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
 import { Harvest, readManifest } from './manifest.ts';
 import type { ReaderOptions } from './options.ts';
 import { Overlooked } from './overlooked.ts';
-import { isDue, pace } from './pace.ts';
 import { Survey } from './survey.ts';
 import type { Tree, TreeEntry } from './tree.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { covers } from '../../src/deliver/members/fields.ts';
+import { covers } from '../../src/members/fields.ts';
 
 test.each([
   [{ volumeName: '' }, true],

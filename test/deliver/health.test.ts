@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { assess } from '../../src/deliver/members/health.ts';
+import { assess } from '../../src/members/health.ts';
 
 const of = (apiVersion, kind) => (spec, status) => ({
   apiVersion,

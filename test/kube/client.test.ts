@@ -4,7 +4,7 @@ import { afterAll, test as base, beforeAll, describe, expect, vi } from 'vitest'
 import { HubKind } from '../../src/deliver/hub/kind.ts';
 import { Client, ONLY_IF_ABSENT } from '../../src/kube/client.ts';
 import { KubeconfigFile } from '../../src/kube/credentials.ts';
-import { Mirror } from '../../src/kube/mirror.ts';
+import { Informer } from '../../src/kube/informer.ts';
 import { CONFIG_MAPS } from '../../src/kube/paths.ts';
 import { pathOf, startSandbox } from '../../src/sandbox/sandbox.ts';
 import { soon } from '../e2e/fleet.ts';
@@ -28,14 +28,14 @@ const test = base.extend({
     await server.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
     const proxy = await proxyTo(server);
     const client = clientOf(proxy.kubeconfig);
-    const mirrors = [];
-    const mirror = (options) => {
+    const informers = [];
+    const informer = (options) => {
       const keep = ({ metadata }) => metadata.name;
-      mirrors.push(new Mirror(client, CONFIG_MAPS, { namespace, periodMs: 1000, keep, ...options }));
-      return mirrors.at(-1);
+      informers.push(new Informer(client, CONFIG_MAPS, { namespace, periodMs: 1000, keep, ...options }));
+      return informers.at(-1);
     };
-    await use({ ...objectsIn(namespace), namespace, proxy, client, mirror });
-    for (const each of mirrors) each.stop();
+    await use({ ...objectsIn(namespace), namespace, proxy, client, informer });
+    for (const each of informers) each.stop();
     client.close();
     proxy.close();
   },
@@ -77,18 +77,18 @@ describe('requests', () => {
     const { proxy, client, configMap, namespace } = rig;
     const context = { intervalMs: 60_000, replan() {} };
     const kind = new HubKind(client, CONFIG_MAPS, context, { namespace, onChange() {} });
-    await kind.mirror.tried;
+    await kind.informer.tried;
     const basis = await kind.declare(configMap('one'), undefined);
     await server.merge(pathOf(basis), { data: { a: 'edited' } });
-    await soon(() => kind.mirror.get(basis.metadata).data.a).toBe('edited');
+    await soon(() => kind.informer.get(basis.metadata).data.a).toBe('edited');
     await expect(kind.declare(configMap('one', { a: '2' }), basis)).rejects.toMatchObject({ status: 409 });
 
-    const caughtUp = kind.mirror.get(basis.metadata);
+    const caughtUp = kind.informer.get(basis.metadata);
     proxy.silenceWatches();
     await server.merge(pathOf(basis), { data: { a: 'edited again' } });
     await expect(kind.declare(configMap('one', { a: '2' }), caughtUp)).rejects.toMatchObject({ status: 409 });
     expect((await server.get(pathOf(basis))).data.a).toBe('edited again');
-    kind.mirror.stop();
+    kind.informer.stop();
   });
 
   test("a kubeconfig's tokenFile is read again once its token is refused", async ({ rig: { configMap } }) => {
@@ -112,12 +112,12 @@ describe('requests', () => {
 
 describe('watches', () => {
   test('a list comes in pages, and none of it counts until the last has', async ({ rig }) => {
-    const { proxy, mirror, configMap } = rig;
+    const { proxy, informer, configMap } = rig;
     for (let batch = 0; batch < 26; batch++) {
       await Promise.all(Array.from({ length: 20 }, (_, index) => server.apply(configMap(`map-${batch}-${index}`))));
     }
     proxy.failOnce(({ url }) => url.searchParams.has('continue'), 500);
-    const maps = mirror();
+    const maps = informer();
     await maps.tried;
     expect([maps.filled, maps.values()]).toEqual([false, []]);
     await soon(() => maps.filled).toBe(true);
@@ -126,10 +126,10 @@ describe('watches', () => {
   });
 
   test('a 410 brings one new list, and a list that fails drops nothing', async ({ rig }) => {
-    const { proxy, mirror, configMap } = rig;
+    const { proxy, informer, configMap } = rig;
     await server.apply(configMap('stays'));
     const onChange = vi.fn();
-    const maps = mirror({ onChange });
+    const maps = informer({ onChange });
     await maps.tried;
     proxy.failOnce(({ isWatch }) => isWatch, 200, { body: { type: 'ERROR', object: { code: 410 } } });
     proxy.failOnce(({ isWatch }) => !isWatch, 503);
@@ -143,8 +143,8 @@ describe('watches', () => {
     expect(proxy.lists('configmaps')).toHaveLength(3);
   });
 
-  test('a watch that ends in time goes on with no list', async ({ rig: { proxy, mirror } }) => {
-    mirror();
+  test('a watch that ends in time goes on with no list', async ({ rig: { proxy, informer } }) => {
+    informer();
     await soon(() => proxy.requests.filter(({ isWatch }) => isWatch).length).toBeGreaterThan(1);
     expect(proxy.lists('configmaps')).toHaveLength(1);
   });

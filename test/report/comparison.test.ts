@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { keyOf, refOf } from '../../src/api/object.ts';
 import { holdId } from '../../src/changes/gate.ts';
-import { compare } from '../../src/report/comparison.ts';
+import { compare } from '../../src/preview/comparison.ts';
 import { diffHeadline, hasChanges } from '../../src/report/diff-document.ts';
 import { diffMarkdown } from '../../src/report/diff-markdown.ts';
 import {

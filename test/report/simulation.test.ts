@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { NO_LIVE_STATE } from '../../src/api/repository.ts';
+import { Redactor } from '../../src/lib/redact.ts';
 import { plan } from '../../src/plan/planner.ts';
+import { simulate } from '../../src/preview/simulation.ts';
 import { lossesBy } from '../../src/report/losses.ts';
-import { Redactor } from '../../src/report/redact.ts';
-import { simulate } from '../../src/report/simulation.ts';
 import {
   CLUSTERS,
   cluster,

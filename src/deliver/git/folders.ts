@@ -1,13 +1,13 @@
 import { ON_REMOVAL_ANNOTATION } from '../../api/marks.ts';
 import type { KubeObject } from '../../api/object.ts';
+import { isReleased } from '../../api/roles.ts';
 import { toYaml } from '../../api/yaml.ts';
-import { isReleased } from '../../changes/release.ts';
 import type { BindingChange, ChangeSet } from '../../changes/types.ts';
 import { idOf } from '../../git/objects.ts';
-import { remembered, sameItems } from '../../plan/collections.ts';
+import { remembered, sameItems } from '../../lib/collections.ts';
+import { isDue, pace } from '../../lib/pace.ts';
+import { wantOf } from '../../members/want.ts';
 import type { Plan } from '../../plan/types.ts';
-import { isDue, pace } from '../../source/pace.ts';
-import { wantOf } from '../members/want.ts';
 import { folderFiles, neverPruned, objectFile } from './layout.ts';
 
 export interface Content {

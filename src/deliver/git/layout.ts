@@ -1,6 +1,6 @@
 import { digest, groupOf, type KubeObject, type ResourceRef } from '../../api/object.ts';
 import { toYaml, toYamlDocuments } from '../../api/yaml.ts';
-import { remembered } from '../../plan/collections.ts';
+import { remembered } from '../../lib/collections.ts';
 
 const LONGEST_STEP = 200;
 const OBJECT_FILE = /^[^/]+\/[^/]+\/[^/]+\.yaml$/;

@@ -4,7 +4,7 @@ import type { Cluster } from '../../api/cluster.ts';
 import { canonicalJson, keyOf } from '../../api/object.ts';
 import type { Live } from '../../api/repository.ts';
 import type { BindingChange, Copy } from '../../changes/types.ts';
-import type { Redactor } from '../../report/redact.ts';
+import type { Redactor } from '../../lib/redact.ts';
 import { withCopies, withScheduling } from '../binding-status.ts';
 import { type InventoryPlan, statusWithRemedies } from '../hub/inventory.ts';
 

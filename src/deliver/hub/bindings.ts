@@ -1,12 +1,13 @@
 import type { Binding, BindingStatus } from '../../api/binding.ts';
 import { findCondition } from '../../api/common.ts';
 import { describe, keyOf } from '../../api/object.ts';
+import { failureText } from '../../kube/failure.ts';
 import type { Named } from '../../kube/paths.ts';
-import { WorkQueue } from '../../kube/queue.ts';
+import { WorkQueue } from '../../lib/queue.ts';
+import { sameTargets } from '../../plan/targets.ts';
 import type { PlannedBinding } from '../../plan/types.ts';
 import { plainText } from '../../report/terminal.ts';
-import { sameTargets, targetsText } from '../../report/words.ts';
-import { failureText } from '../failure.ts';
+import { targetsText } from '../../report/words.ts';
 import { Events } from './events.ts';
 import type { Hub } from './hub.ts';
 import { differs, type HubKind } from './kind.ts';
@@ -59,7 +60,7 @@ export class Bindings {
   }
 
   all(): Binding[] {
-    return [...this.#namespaced.mirror.values(), ...this.#clusterWide.mirror.values()];
+    return [...this.#namespaced.informer.values(), ...this.#clusterWide.informer.values()];
   }
 
   kindOf({ namespace }: Named): HubKind<Binding> {
@@ -67,7 +68,7 @@ export class Bindings {
   }
 
   get(named: Named): Binding | undefined {
-    return this.kindOf(named).mirror.get(named);
+    return this.kindOf(named).informer.get(named);
   }
 
   /** Works out one binding's status again. */

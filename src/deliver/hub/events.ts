@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import type { Binding } from '../../api/binding.ts';
 import { refOf, timestamp } from '../../api/object.ts';
+import { failureText } from '../../kube/failure.ts';
 import { EVENTS } from '../../kube/paths.ts';
-import { failureText } from '../failure.ts';
 import type { Hub } from './hub.ts';
 
 /** Beyond this, a fleet-wide change would bury the hub in Events. The status branch has them all. */

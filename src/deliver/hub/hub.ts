@@ -3,10 +3,10 @@ import { type KarmadaKind, type KarmadaObjects, KINDS } from '../../api/kinds.ts
 import type { KubeObject } from '../../api/object.ts';
 import { Client } from '../../kube/client.ts';
 import type { Credentials } from '../../kube/credentials.ts';
-import type { Mirror } from '../../kube/mirror.ts';
+import { failureText } from '../../kube/failure.ts';
+import type { Informer } from '../../kube/informer.ts';
 import { CONFIG_MAPS, type Resource } from '../../kube/paths.ts';
 import type { Pause } from '../../report/types.ts';
-import { failureText } from '../failure.ts';
 import type { Context, InForce } from '../types.ts';
 import { HubKind, type HubKindOptions } from './kind.ts';
 import { type ConfigMap, PAUSES, pausesIn } from './pauses.ts';
@@ -23,7 +23,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** The API server where Berth keeps what has to outlive it. */
 export class Hub {
   readonly client: Client;
-  readonly #mirrors: Pick<Mirror<unknown>, 'tried' | 'inStep' | 'resource' | 'error' | 'stop'>[] = [];
+  readonly #informers: Pick<Informer<unknown>, 'tried' | 'inStep' | 'resource' | 'error' | 'stop'>[] = [];
   readonly #settings: HubKind<ConfigMap>;
   readonly #namespace: string;
   #expiry?: NodeJS.Timeout;
@@ -47,8 +47,8 @@ export class Hub {
   /** Follows a kind that no pass may go without. */
   watch<T extends KubeObject>(resource: Resource, options: HubKindOptions<T>): HubKind<T> {
     const kind = new HubKind<T>(this.client, resource, this.context, options);
-    this.#mirrors.push(kind.mirror);
-    if (this.#stopped) kind.mirror.stop();
+    this.#informers.push(kind.informer);
+    if (this.#stopped) kind.informer.stop();
     return kind;
   }
 
@@ -59,13 +59,13 @@ export class Hub {
 
   /** Fails unless every kind is known in full. */
   async inStep(): Promise<void> {
-    for (const mirror of this.#mirrors) {
-      await mirror.tried;
+    for (const informer of this.#informers) {
+      await informer.tried;
       // A watch that has expired is listed again in a moment, which is no cause for an error.
-      for (let waits = 0; !mirror.inStep && waits < 10; waits++) await sleep(50);
-      if (mirror.inStep) continue;
+      for (let waits = 0; !informer.inStep && waits < 10; waits++) await sleep(50);
+      if (informer.inStep) continue;
       throw new Error(
-        `Cannot list ${mirror.resource.plural} on the hub: ${failureText(mirror.error, this.context.redactor)}`,
+        `Cannot list ${informer.resource.plural} on the hub: ${failureText(informer.error, this.context.redactor)}`,
       );
     }
   }
@@ -108,11 +108,11 @@ export class Hub {
   stop(): void {
     this.#stopped = true;
     clearTimeout(this.#expiry);
-    for (const mirror of this.#mirrors) mirror.stop();
+    for (const informer of this.#informers) informer.stop();
     this.client.close();
   }
 
   #configMap(name: string): ConfigMap | undefined {
-    return this.#settings.mirror.get({ namespace: this.#namespace, name });
+    return this.#settings.informer.get({ namespace: this.#namespace, name });
   }
 }

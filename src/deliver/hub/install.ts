@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HASH_ANNOTATION, MANAGED_LABEL } from '../../api/marks.ts';
 import { type KubeObject, valueAt } from '../../api/object.ts';
+import { isOwnApply } from '../../api/ownership.ts';
+import { stamp } from '../../api/stamp.ts';
 import { type Client, ONLY_IF_ABSENT } from '../../kube/client.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { CRDS } from '../../kube/paths.ts';
-import { isOwnApply } from '../members/owners.ts';
-import { stamp } from '../stamp.ts';
 import type { Context } from '../types.ts';
 
 const ESTABLISH_MS = 30_000;

@@ -59,7 +59,7 @@ export class Inventory {
   }
 
   get stored(): Cluster[] {
-    return this.#clusters.mirror.values();
+    return this.#clusters.informer.values();
   }
 
   /** Records which commit is in force, before anything is done for it, and holds back what would misroute a Secret. */

@@ -2,14 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import mergePatch from 'json-merge-patch';
 import { FIELD_MANAGER, HASH_ANNOTATION } from '../../api/marks.ts';
 import { describe, type KubeObject, refOf, valueAt } from '../../api/object.ts';
+import { isOwnApply } from '../../api/ownership.ts';
+import { type Stamped, stamp } from '../../api/stamp.ts';
+import { contains } from '../../api/values.ts';
 import { type Client, type ListOptions, ONLY_IF_ABSENT } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
-import { Mirror } from '../../kube/mirror.ts';
+import { Informer } from '../../kube/informer.ts';
 import type { Resource } from '../../kube/paths.ts';
-import { isOwnApply } from '../members/owners.ts';
-import { type Stamped, stamp } from '../stamp.ts';
 import { type Context, watchPeriod } from '../types.ts';
-import { contains } from '../values.ts';
 
 export interface HubKindOptions<T> extends ListOptions {
   readonly optional?: boolean;
@@ -35,7 +35,7 @@ export function isOwn({ metadata }: KubeObject): boolean {
 
 /** One kind on the hub: what is stored, and writes that happen only when they would change something. */
 export class HubKind<T extends KubeObject> {
-  readonly mirror: Mirror<T>;
+  readonly informer: Informer<T>;
   /** For each stored object, the hash that it was found or written to hold. */
   readonly #verified = new WeakMap<object, string>();
 
@@ -45,7 +45,7 @@ export class HubKind<T extends KubeObject> {
     private readonly context: Context,
     options: HubKindOptions<T>,
   ) {
-    this.mirror = new Mirror<T>(client, resource, {
+    this.informer = new Informer<T>(client, resource, {
       ...options,
       periodMs: watchPeriod(context),
       keep: (object, earlier) => slim(object as T, earlier),
@@ -55,7 +55,7 @@ export class HubKind<T extends KubeObject> {
 
   /** The stored object, if it is as wanted. */
   holding(wanted: T): T | undefined {
-    const stored = this.mirror.get(wanted.metadata);
+    const stored = this.informer.get(wanted.metadata);
     const { body, hash } = stampOf(wanted);
     if (stored?.metadata.annotations?.[HASH_ANNOTATION] !== hash) return undefined;
     if (!contains(stored.metadata, body.metadata)) return undefined;
@@ -72,7 +72,7 @@ export class HubKind<T extends KubeObject> {
     const { body, hash } = stampOf(wanted);
     const stored = await this.apply(adjust(body as T), basis);
     // The server may store a field in another form, which must not look like drift.
-    if (!this.context.would && !differs(stored, this.mirror.get(wanted.metadata)))
+    if (!this.context.would && !differs(stored, this.informer.get(wanted.metadata)))
       this.#verified.set(contentOf(stored), hash);
     return stored;
   }
@@ -83,7 +83,7 @@ export class HubKind<T extends KubeObject> {
       this.context.would(`${basis ? 'update' : 'create'} ${describe(refOf(fields))} on the hub`);
       return basis ?? fields;
     }
-    const current = this.mirror.get(fields.metadata);
+    const current = this.informer.get(fields.metadata);
     if (differs(current, basis)) throw new ApiError(409, { message: 'It changed while it was being planned.' });
     const version = current?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
     return this.#took(await this.client.apply(this.resource, fields, version));
@@ -102,12 +102,12 @@ export class HubKind<T extends KubeObject> {
     if (this.context.would) return this.context.would(`remove ${describe(refOf(stored))} from the hub`);
     const { name, namespace, uid } = stored.metadata;
     await this.client.remove(this.resource, { name, namespace, uid });
-    if (!valueAt(stored.metadata, ['finalizers', 0])) this.mirror.drop(stored.metadata);
+    if (!valueAt(stored.metadata, ['finalizers', 0])) this.informer.drop(stored.metadata);
   }
 
   #took(answer: T): T {
-    this.mirror.put(answer);
-    const known = this.mirror.get(answer.metadata);
+    this.informer.put(answer);
+    const known = this.informer.get(answer.metadata);
     return known?.metadata.resourceVersion === answer.metadata.resourceVersion ? (known as T) : slim(answer, known);
   }
 }

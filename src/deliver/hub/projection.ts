@@ -1,9 +1,9 @@
 import { canonicalJson, describe, type KubeObject, refOf } from '../../api/object.ts';
+import { otherOwner } from '../../api/ownership.ts';
 import type { Problem } from '../../api/problem.ts';
+import { failureText } from '../../kube/failure.ts';
 import { idOf, type Resource } from '../../kube/paths.ts';
-import { WorkQueue } from '../../kube/queue.ts';
-import { failureText } from '../failure.ts';
-import { otherOwner } from '../members/owners.ts';
+import { WorkQueue } from '../../lib/queue.ts';
 import type { Hub } from './hub.ts';
 import { HubKind, type HubKindOptions, isOwn } from './kind.ts';
 
@@ -56,12 +56,12 @@ export class Projection {
   }
 
   get busy(): boolean {
-    const { filled, error } = this.#kind.mirror;
+    const { filled, error } = this.#kind.informer;
     return this.#queue.busy || (!filled && !error);
   }
 
   get served(): boolean {
-    return this.#kind.mirror.served;
+    return this.#kind.informer.served;
   }
 
   set(objects: readonly Projected[]): void {
@@ -78,28 +78,28 @@ export class Projection {
   }
 
   problems(): Problem[] {
-    const { inStep, error, resource } = this.#kind.mirror;
+    const { inStep, error, resource } = this.#kind.informer;
     const blind = `Cannot list ${resource.plural} on the hub: ${failureText(error, this.hub.context.redactor)}`;
     const messages = [...this.#failures.values(), ...(!inStep && error && this.#wanted?.size ? [blind] : [])];
     return messages.map((message) => ({ severity: 'warning', message }));
   }
 
   resync(): void {
-    const stored = this.#kind.mirror.values().map(({ metadata }) => idOf(metadata));
+    const stored = this.#kind.informer.values().map(({ metadata }) => idOf(metadata));
     for (const id of [...stored, ...(this.#wanted?.keys() ?? [])]) this.#queue.restart(id);
   }
 
   stop(): void {
     this.#queue.stop();
-    this.#kind.mirror.stop();
+    this.#kind.informer.stop();
   }
 
   async #reconcile(id: string): Promise<undefined> {
     const kind = this.#kind;
-    if (!this.#wanted || !kind.mirror.inStep || !kind.mirror.served) return;
+    if (!this.#wanted || !kind.informer.inStep || !kind.informer.served) return;
     const [namespace, name = ''] = id.split('/');
     const wanted = this.#wanted.get(id);
-    let stored = kind.mirror.get({ namespace, name });
+    let stored = kind.informer.get({ namespace, name });
     if (!wanted) {
       if (stored && isOwn(stored)) await kind.remove(stored);
     } else if (!wanted.asStored) {

@@ -4,7 +4,7 @@ import { canonicalJson, compareText } from '../../api/object.ts';
 import type { Repository, Sourced } from '../../api/repository.ts';
 import { holdId } from '../../changes/gate.ts';
 import type { Hold } from '../../changes/types.ts';
-import { scrubUrls } from '../../report/redact.ts';
+import { scrubUrls } from '../../lib/redact.ts';
 
 /** For each Secret, as `namespace/name`, where it has been sent. */
 export type Routes = Record<string, string[]>;

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { canonicalJson, describe, digest, type KubeObject, keyOf, refOf } from '../../api/object.ts';
 import type { Problem } from '../../api/problem.ts';
 import { ApiError, hasStatus, isPermanent } from '../../kube/errors.ts';
-import { failureText } from '../failure.ts';
+import { failureText } from '../../kube/failure.ts';
 import type { Context } from '../types.ts';
 
 const CONCURRENCY = 16;

@@ -1,7 +1,7 @@
 import type { Binding } from '../../api/binding.ts';
 import { canonicalJson, keyOf } from '../../api/object.ts';
 import type { PropagationPolicy } from '../../api/policy.ts';
-import { remembered } from '../../plan/collections.ts';
+import { remembered } from '../../lib/collections.ts';
 
 const QUIET_MS = 1000;
 /** For a binding that never follows its policy, as when Karmada's controllers are down. */

@@ -6,13 +6,13 @@ import { recordedClusters } from '../../changes/record.ts';
 import type { Hold } from '../../changes/types.ts';
 import { karmadaWarnings } from '../../plan/karmada.ts';
 import type { Plan } from '../../plan/types.ts';
+import { locationStatus } from '../../traffic/ingress.ts';
 import { Decisions } from '../hub/decisions.ts';
 import type { Hub } from '../hub/hub.ts';
 import { Inventory } from '../hub/inventory.ts';
 import { differs, type HubKind } from '../hub/kind.ts';
 import { pausedBy } from '../hub/pauses.ts';
 import { Writes } from '../hub/writes.ts';
-import { locationStatus } from '../traffic/fronts.ts';
 import type { Delivery, InForce, Outcome, Pass, Standing } from '../types.ts';
 import { CatchUp } from './catch-up.ts';
 import { Scheduler } from './scheduler.ts';
@@ -88,7 +88,7 @@ export class KarmadaDelivery implements Delivery {
     // Whoever applied a MultiClusterIngress, its status follows the hub's copy.
     const objects = [
       ...repository.objects.filter(({ object }) => object.kind !== 'MultiClusterIngress'),
-      ...(this.#ingresses?.mirror.values() ?? []).map((object) => ({ object })),
+      ...(this.#ingresses?.informer.values() ?? []).map((object) => ({ object })),
     ];
     const plan = await pass.plan({
       repository: { ...repository, objects },
@@ -149,7 +149,7 @@ export class KarmadaDelivery implements Delivery {
     const kind = this.#ingresses;
     await Promise.all(
       ingresses.map(async (planned) => {
-        const stored = kind?.mirror.get(planned);
+        const stored = kind?.informer.get(planned);
         const status = { ...stored?.status, ...locationStatus(planned) };
         if (!kind || !stored || canonicalJson(status) === canonicalJson(stored.status ?? {})) return;
         await this.#writes.attempt({ ...stored, status }, () => kind.setStatus(stored, status));

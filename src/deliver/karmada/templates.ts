@@ -4,19 +4,19 @@ import { isKind } from '../../api/kinds.ts';
 import { canonicalJson, type KubeObject, keyOf, refOf, valueAt } from '../../api/object.ts';
 import type { PropagationPolicy } from '../../api/policy.ts';
 import type { Repository, Sourced } from '../../api/repository.ts';
+import { withValue } from '../../api/values.ts';
 import { computeChanges } from '../../changes/changes.ts';
 import type { ChangeSet } from '../../changes/types.ts';
+import { Dispatcher } from '../../members/dispatch.ts';
+import { Member } from '../../members/member.ts';
+import { wantOf } from '../../members/want.ts';
 import { withoutForeignMarks } from '../../plan/render/marks.ts';
 import { boundPolicy } from '../../plan/rules.ts';
 import type { Plan, PlannedBinding } from '../../plan/types.ts';
 import { bareBinding } from '../bare-binding.ts';
 import type { Hub } from '../hub/hub.ts';
 import type { HubKind } from '../hub/kind.ts';
-import { Dispatcher } from '../members/dispatch.ts';
-import { Member } from '../members/member.ts';
-import { wantOf } from '../members/want.ts';
 import type { Pass } from '../types.ts';
-import { withValue } from '../values.ts';
 
 const PLACE = 'the hub';
 /** The ConfigMap that records what Berth has applied. */
@@ -55,7 +55,7 @@ export class Templates {
   /** As the hub has it. */
   policyOf(binding: Binding): PropagationPolicy | undefined {
     const policy = boundPolicy(binding);
-    return this.#policies[policy.kind]?.mirror.get(policy);
+    return this.#policies[policy.kind]?.informer.get(policy);
   }
 
   /** `isHeld` tells of an object whose change would reach a paused cluster. */
@@ -93,7 +93,7 @@ export class Templates {
   /** Karmada refuses any change of a policy's scheduler, so one that exists keeps its own unless Git names one. */
   #schedulerFor(object: KubeObject): string | undefined {
     if (!isKind(object, 'PropagationPolicy') && !isKind(object, 'ClusterPropagationPolicy')) return undefined;
-    const existing = this.#policies[object.kind]?.mirror.get(object.metadata);
+    const existing = this.#policies[object.kind]?.informer.get(object.metadata);
     return (
       object.spec.schedulerName ?? (existing ? (existing.spec.schedulerName ?? KARMADA_SCHEDULER) : this.schedulerName)
     );

@@ -1,5 +1,5 @@
 import { isRecord } from '../../api/object.ts';
-import { findNamed, groupBy, sumOf } from '../collections.ts';
+import { findNamed, groupBy, sumOf } from '../../lib/collections.ts';
 import { type AssignInput, NoFit, type OfferedCluster } from '../plugin.ts';
 import { guarded, Refusal } from '../refusal.ts';
 import type { Candidate } from '../schedule/candidate.ts';

@@ -1,6 +1,6 @@
 import { isRecord, valueAt } from '../../api/object.ts';
 import { labelOf } from '../../api/selectors.ts';
-import { descending, groupBy, sumOf } from '../collections.ts';
+import { descending, groupBy, sumOf } from '../../lib/collections.ts';
 import { tieOf } from '../hash.ts';
 import type { AssignInput, NoFit, OfferedCluster, Shares } from '../plugin.ts';
 import { plural } from '../words.ts';

@@ -1,4 +1,4 @@
-import { descending, sumOf } from '../collections.ts';
+import { descending, sumOf } from '../../lib/collections.ts';
 import type { AssignInput, OfferedCluster } from '../plugin.ts';
 import type { Seat } from './webster.ts';
 

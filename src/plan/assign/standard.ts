@@ -1,4 +1,4 @@
-import { descending, sumOf } from '../collections.ts';
+import { descending, sumOf } from '../../lib/collections.ts';
 import type { AssignInput, OfferedCluster, Shares } from '../plugin.ts';
 import { byCluster, capacityOf, ceilingOf, floorsOf, seatOf } from './shares.ts';
 import { type Seat, webster } from './webster.ts';

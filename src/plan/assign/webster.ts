@@ -1,4 +1,4 @@
-import { descending, sumOf } from '../collections.ts';
+import { descending, sumOf } from '../../lib/collections.ts';
 
 export interface Seat {
   /** A whole number. At 0 the seat gets `least` and no more. */

@@ -1,6 +1,6 @@
 import type { ClusterStatus } from '../../api/cluster.ts';
 import { digest } from '../../api/object.ts';
-import { remembered } from '../collections.ts';
+import { remembered } from '../../lib/collections.ts';
 import { unitsOf } from '../requests.ts';
 
 export interface Capacity {

@@ -1,26 +1,12 @@
-import { z } from 'zod';
 import type { Cluster, ClusterSpec, ClusterStatus, Taint } from '../../api/cluster.ts';
-import { strings } from '../../api/common.ts';
 import { KINDS } from '../../api/kinds.ts';
 import { canonicalJson } from '../../api/object.ts';
-import { defined } from '../collections.ts';
-import { readStored } from '../stored.ts';
+import type { Declared } from '../../api/stored.ts';
+import { DECLARED_ANNOTATION } from '../../api/stored.ts';
+import { defined } from '../../lib/collections.ts';
 
-/** On a Cluster: the names of what Berth declared, so that it can tell its own from what others wrote. */
-const DECLARED_ANNOTATION = 'berth.dev/declared';
 /** On a planned Cluster: the status fields taken from Git, lest a saved plan pass them off as live ones. */
 const DECLARED_STATUS_ANNOTATION = 'berth.dev/declared-status';
-
-const declaredSchema = z.object({
-  git: z.object({ labels: strings, annotations: strings, spec: strings }).optional(),
-  /** Present from the first taint on, so that the last one is removed by an empty list, whoever owns the field. */
-  taints: z.object({ git: strings, policies: strings }).optional(),
-});
-export type Declared = z.infer<typeof declaredSchema>;
-
-export function declaredOn(live: Cluster | undefined): Declared {
-  return readStored(declaredSchema, live?.metadata.annotations?.[DECLARED_ANNOTATION]) ?? {};
-}
 
 function without<T extends object>(map: T | undefined, keys: readonly string[] = []): T {
   return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !keys.includes(key))) as T;

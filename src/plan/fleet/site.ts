@@ -2,7 +2,7 @@ import type { Target } from '../../api/binding.ts';
 import type { ClusterStatus, Taint } from '../../api/cluster.ts';
 import { digest } from '../../api/object.ts';
 import type { ClusterFacts } from '../../api/selectors.ts';
-import { obtain, remembered } from '../collections.ts';
+import { obtain, remembered } from '../../lib/collections.ts';
 import { hashText } from '../hash.ts';
 import type { Capacity } from './capacity.ts';
 

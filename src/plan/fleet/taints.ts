@@ -2,8 +2,8 @@ import type { Cluster, ClusterTaintPolicy, Taint } from '../../api/cluster.ts';
 import { findCondition } from '../../api/common.ts';
 import { compareText } from '../../api/object.ts';
 import { factsOf, matchesCluster } from '../../api/selectors.ts';
-import { sortedSet } from '../collections.ts';
-import type { Declared } from './declaration.ts';
+import type { Declared } from '../../api/stored.ts';
+import { sortedSet } from '../../lib/collections.ts';
 
 export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 

@@ -2,10 +2,11 @@ import { formatImage, type Image, isDigest, isImage, parseImage } from '../../ap
 import { type KubeObject, valueAt } from '../../api/object.ts';
 import type { Overriders } from '../../api/override.ts';
 import { messageOf } from '../../api/problem.ts';
+import { withValue } from '../../api/values.ts';
 import { parseYaml, toYaml } from '../../api/yaml.ts';
 import { stepsOf } from '../item.ts';
 import { listAt } from '../requests.ts';
-import { patched, pointerOf, withValue } from './patch.ts';
+import { patched, pointerOf } from './patch.ts';
 
 type Name = keyof Overriders;
 type Edit<N extends Name> = NonNullable<Overriders[N]>[number];

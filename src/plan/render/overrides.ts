@@ -2,7 +2,7 @@ import type { ClusterAffinity } from '../../api/common.ts';
 import type { OverridePolicy, Overriders } from '../../api/override.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { matchesCluster } from '../../api/selectors.ts';
-import { obtain, remembered } from '../collections.ts';
+import { obtain, remembered } from '../../lib/collections.ts';
 import type { Fleet } from '../fleet/site.ts';
 import type { Path } from '../words.ts';
 

@@ -32,11 +32,3 @@ export function patched<T>(root: T, path: readonly string[], operator: Operator,
   };
   return edit(root, 0) as T;
 }
-
-/** Sets a field, making the maps above it as needed. */
-export function withValue<T>(root: T, [step, ...rest]: readonly string[], value: unknown): T {
-  if (step === undefined) return value as T;
-  const child = withValue(valueAt(root, [step]), rest, value);
-  if (Array.isArray(root)) return Object.assign([...root], { [step]: child }) as T;
-  return { ...(isRecord(root) && root), [step]: child } as T;
-}

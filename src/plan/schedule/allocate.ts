@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { compareText, valueAt } from '../../api/object.ts';
-import { remembered, sameItems } from '../collections.ts';
+import { remembered, sameItems } from '../../lib/collections.ts';
 import { type Entries, Ledger } from '../fleet/ledger.ts';
 import type { Fleet } from '../fleet/site.ts';
 import { CRD } from '../item.ts';

@@ -1,5 +1,5 @@
+import { NONE } from '../../lib/collections.ts';
 import type { Assignment } from '../assign/call.ts';
-import { NONE } from '../collections.ts';
 import type { Site } from '../fleet/site.ts';
 import { someOf } from '../words.ts';
 import { account, type Decision } from './decision.ts';

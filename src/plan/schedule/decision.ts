@@ -1,8 +1,8 @@
 import type { Target } from '../../api/binding.ts';
-import { NONE } from '../collections.ts';
+import type { Memory } from '../../api/stored.ts';
+import { NONE } from '../../lib/collections.ts';
 import type { Entries } from '../fleet/ledger.ts';
 import type { Fleet, Site } from '../fleet/site.ts';
-import type { Memory } from '../memory.ts';
 import type { Refusal } from '../refusal.ts';
 import { sameTargets, sharesOf } from '../targets.ts';
 import type { Departure, Reason } from '../types.ts';

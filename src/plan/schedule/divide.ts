@@ -1,7 +1,7 @@
+import { descending, sumOf } from '../../lib/collections.ts';
 import { type Assignment, assign, type Request } from '../assign/call.ts';
 import { byMerit, capacityOf, ceilingOf } from '../assign/shares.ts';
 import type { Strategy } from '../assign/strategies.ts';
-import { descending, sumOf } from '../collections.ts';
 import { guarded, Refusal } from '../refusal.ts';
 import { chooseForMinimums, chooseWithinMaximums, exceedsMaximum, type Goal, spreadRefusal } from '../spread/choose.ts';
 import { type Constraint, constraintsOf, constraintText, firstBroken } from '../spread/constraints.ts';

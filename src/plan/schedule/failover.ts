@@ -1,5 +1,5 @@
-import { NONE, sortedSet } from '../collections.ts';
-import type { Memory } from '../memory.ts';
+import type { Memory } from '../../api/stored.ts';
+import { NONE, sortedSet } from '../../lib/collections.ts';
 import type { Departure } from '../types.ts';
 import type { Bar } from './filters.ts';
 import type { Job } from './job.ts';

@@ -1,5 +1,5 @@
 import type { Target } from '../../api/binding.ts';
-import { obtain } from '../collections.ts';
+import { obtain } from '../../lib/collections.ts';
 import type { Limits } from './filters.ts';
 import type { Job } from './job.ts';
 

@@ -1,8 +1,9 @@
 import type { Binding, BindingSpec, Target } from '../../api/binding.ts';
 import { labelOf } from '../../api/selectors.ts';
-import { defined, NONE } from '../collections.ts';
+import type { Memory } from '../../api/stored.ts';
+import { memoryOf } from '../../api/stored.ts';
+import { defined, NONE } from '../../lib/collections.ts';
 import type { Item } from '../item.ts';
-import { type Memory, memoryOf } from '../memory.ts';
 import type { Rules } from '../rules.ts';
 import { sortedTargets } from '../targets.ts';
 

@@ -1,6 +1,6 @@
 import { affinityMiss } from '../../api/selectors.ts';
+import { findNamed } from '../../lib/collections.ts';
 import { STATIC_WEIGHT, type Strategy } from '../assign/strategies.ts';
-import { findNamed } from '../collections.ts';
 import type { Site } from '../fleet/site.ts';
 import { hashText, tieOf } from '../hash.ts';
 import type { ClusterInput, Plugin } from '../plugin.ts';

@@ -1,6 +1,6 @@
+import { groupBy } from '../../lib/collections.ts';
 import type { Assignment } from '../assign/call.ts';
 import { DUPLICATED, namedStrategy, type Strategy, standardStrategy } from '../assign/strategies.ts';
-import { groupBy } from '../collections.ts';
 import type { Plugin } from '../plugin.ts';
 import { Refusal } from '../refusal.ts';
 import { sharesOf } from '../targets.ts';

@@ -1,7 +1,7 @@
 import type { ClusterAffinity } from '../../api/common.ts';
 import type { Placement } from '../../api/policy.ts';
 import { matchesCluster } from '../../api/selectors.ts';
-import { obtain } from '../collections.ts';
+import { obtain } from '../../lib/collections.ts';
 import { Ledger } from '../fleet/ledger.ts';
 import type { Fleet, Site } from '../fleet/site.ts';
 import type { Plugin } from '../plugin.ts';

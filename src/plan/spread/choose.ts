@@ -1,4 +1,4 @@
-import { sumOf } from '../collections.ts';
+import { sumOf } from '../../lib/collections.ts';
 import { Refusal } from '../refusal.ts';
 import type { Candidate } from '../schedule/candidate.ts';
 import { plural } from '../words.ts';

@@ -1,6 +1,6 @@
 import type { Placement } from '../../api/policy.ts';
 import { type ClusterFacts, labelOf } from '../../api/selectors.ts';
-import { NONE } from '../collections.ts';
+import { NONE } from '../../lib/collections.ts';
 
 export interface Constraint {
   /** `cluster`, `zone`, `region`, `provider`, or `label KEY`. */

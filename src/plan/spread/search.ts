@@ -1,4 +1,4 @@
-import { groupBy, sameItems } from '../collections.ts';
+import { groupBy, sameItems } from '../../lib/collections.ts';
 import type { Option, Selection } from './selection.ts';
 
 /** How many clusters one search may weigh, counted each time, once its first choice has failed. */

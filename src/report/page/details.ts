@@ -1,10 +1,10 @@
 import type { Binding, CopyStatus } from '../../api/binding.ts';
+import type { Redactor } from '../../lib/redact.ts';
 import { explain } from '../../plan/explain.ts';
 import type { Plan } from '../../plan/types.ts';
 import { type Block, code, paragraph, section, state, table } from '../document.ts';
 import { copyState } from '../health.ts';
 import { redactorFor } from '../outcome.ts';
-import type { Redactor } from '../redact.ts';
 import { htmlPieces } from './html.ts';
 import { whyBlocks } from './why.ts';
 

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { TRAFFIC_CONTROL } from '../../api/cluster.ts';
 import { compareText } from '../../api/object.ts';
+import { groupBy } from '../../lib/collections.ts';
 import { type Block, code, state, type Text } from '../document.ts';
 import { clusterState } from '../sections.ts';
 import type { ClusterSummary } from '../status-format.ts';
-import { counted, groupBy, percent } from '../words.ts';
+import { counted, percent } from '../words.ts';
 import { gridData, type Row } from './grid.ts';
 import { escaped, textHtml, toHtml } from './html.ts';
 import { PAGE_SCRIPT } from './script.ts';

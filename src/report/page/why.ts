@@ -1,6 +1,7 @@
+import { groupBy } from '../../lib/collections.ts';
 import type { ExplainedCluster, Explanation } from '../../plan/explain.ts';
 import { type Block, code, list, paragraph, section, state, type Text, table } from '../document.ts';
-import { counted, groupBy, namesText, number, objectText, some } from '../words.ts';
+import { counted, namesText, number, objectText, some } from '../words.ts';
 
 type Clean = (text: string) => string;
 

@@ -1,0 +1,52 @@
+import { FIELD_MANAGER } from './marks.ts';
+import type { ManagedFieldsEntry, ObjectMeta } from './object.ts';
+
+interface Tool {
+  readonly name: string;
+  readonly managers: readonly string[];
+  /** Labels and annotations. `app.kubernetes.io/instance` and `managed-by` prove nothing: any chart sets them. */
+  readonly marks: readonly string[];
+}
+
+const TOOLS: readonly Tool[] = [
+  {
+    name: 'Argo CD',
+    managers: ['argocd-controller', 'argocd-application-controller'],
+    marks: ['argocd.argoproj.io/tracking-id', 'argocd.argoproj.io/instance'],
+  },
+  {
+    name: 'Flux',
+    managers: ['kustomize-controller', 'helm-controller'],
+    marks: ['kustomize.toolkit.fluxcd.io/name', 'helm.toolkit.fluxcd.io/name'],
+  },
+  { name: 'Helm', managers: ['helm'], marks: ['meta.helm.sh/release-name'] },
+  { name: 'Karmada', managers: [], marks: ['work.karmada.io/name', 'work.karmada.io/permanent-id'] },
+];
+
+/** The other delivery tool that manages an object, such as `Flux (apps)`. */
+export function otherOwner({ labels, annotations, managedFields = [] }: ObjectMeta): string | undefined {
+  for (const { name, marks } of TOOLS) {
+    const value = marks.map((mark) => annotations?.[mark] ?? labels?.[mark]).find(Boolean);
+    if (value) return `${name} (${value.split(':')[0]})`;
+  }
+  if (labels?.['karmada.io/managed'] === 'true') return 'Karmada';
+  const writers = managedFields.filter(({ subresource }) => !subresource).map(({ manager }) => manager ?? '');
+  return TOOLS.find(({ managers }) => writers.some((writer) => managers.includes(writer)))?.name;
+}
+
+export function isOwnApply({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
+  return manager === FIELD_MANAGER && operation === 'Apply' && !subresource;
+}
+
+/** Left on what Berth released, and on a namespace that it made for another object. */
+export function isOwnUpdate({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
+  return manager === FIELD_MANAGER && operation === 'Update' && !subresource;
+}
+
+/** Whoever else wrote to an object last. */
+export function lastOtherWriter({ managedFields = [] }: ObjectMeta): string | undefined {
+  return managedFields
+    .filter(({ manager, subresource }) => manager !== FIELD_MANAGER && subresource !== 'status')
+    .sort((a, b) => String(a.time).localeCompare(String(b.time)))
+    .at(-1)?.manager;
+}

@@ -1,0 +1,34 @@
+import { HASH_ANNOTATION, MANAGED_LABEL } from './marks.ts';
+import { canonicalJson, digest, isRecord, type KubeObject } from './object.ts';
+import { isSecret } from './roles.ts';
+import { withValue } from './values.ts';
+
+export interface Stamped<T> {
+  /** With Berth's label and hash, and with no replica count. */
+  readonly body: T;
+  readonly hash: string;
+}
+
+export const MANAGED_SELECTOR = `${MANAGED_LABEL}=true`;
+
+/** Marks a manifest for applying. The count is left out of the hash, since an autoscaler may own it. */
+export function stamp<T extends KubeObject>(manifest: T, replicasPath?: readonly string[]): Stamped<T> {
+  const plain = withDataOnly(replicasPath ? withValue(manifest, replicasPath, undefined) : manifest);
+  const labels = { ...plain.metadata.labels, [MANAGED_LABEL]: 'true' };
+  const marked = (hash: string): T => {
+    const annotations = { ...plain.metadata.annotations, [HASH_ANNOTATION]: hash };
+    return { ...plain, metadata: { ...plain.metadata, labels, annotations } };
+  };
+  const hash = digest(canonicalJson(marked('')));
+  return { body: marked(hash), hash };
+}
+
+/** The server turns `stringData` into `data` that nobody owns, so edits would go unseen and dropped keys stay. */
+function withDataOnly<T extends KubeObject>(manifest: T): T {
+  if (!isSecret(manifest) || !isRecord(manifest.stringData)) return manifest;
+  const entries = Object.entries(manifest.stringData);
+  // Anything but text is the server's to refuse.
+  if (entries.some(([, value]) => typeof value !== 'string')) return manifest;
+  const encoded = entries.map(([key, value]) => [key, Buffer.from(value as string).toString('base64')]);
+  return { ...manifest, stringData: undefined, data: { ...(manifest.data as object), ...Object.fromEntries(encoded) } };
+}

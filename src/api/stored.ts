@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import type { Binding } from './binding.ts';
+import type { Cluster } from './cluster.ts';
+import { strings } from './common.ts';
+import { canonicalJson, type KubeObject } from './object.ts';
+
+/** The format that this version writes. A record with no number is format 1. */
+export const FORMAT = 2;
+export const FORMAT_ANNOTATION = 'berth.dev/format';
+
+/** On a binding: what placed its object. */
+export const POLICY_ANNOTATION = 'berth.dev/policy';
+/** On a binding: what one plan tells the next. */
+export const MEMORY_ANNOTATION = 'berth.dev/memory';
+/** On a binding: a move in progress. */
+export const MOVING_ANNOTATION = 'berth.dev/moving';
+/** On a binding: the removal budget that its removals were held under. */
+export const HELD_ANNOTATION = 'berth.dev/held-under';
+/** On a binding: why its placement last changed. */
+export const CAUSE_ANNOTATION = 'berth.dev/cause';
+/** On a Cluster: the names of what Berth declared, so that it can tell its own from what others wrote. */
+export const DECLARED_ANNOTATION = 'berth.dev/declared';
+
+const memorySchema = z.object({
+  /** The term of `clusterAffinities` in use. */
+  affinity: z.string().optional(),
+  /** The rebalancers, and the `rescheduleTriggeredAt`, that have been acted on. */
+  rebalanced: strings.optional(),
+  /** The clusters that it left by an automatic failover, and the placement that it had then. */
+  failedOver: z.object({ placement: z.string(), tainted: strings, unhealthy: strings }).optional(),
+  /** Replicas that a cluster's reported capacity cannot include for as long as its stamp stays the same. */
+  reserved: z.array(z.tuple([z.string(), z.int().min(1), z.string()])).optional(),
+  /** What its own policy chose, where it is also on other clusters as a dependency. */
+  own: strings.optional(),
+});
+export type Memory = z.infer<typeof memorySchema>;
+
+const declaredSchema = z.object({
+  git: z.object({ labels: strings, annotations: strings, spec: strings }).optional(),
+  /** Present from the first taint on, so that the last one is removed by an empty list, whoever owns the field. */
+  taints: z.object({ git: strings, policies: strings }).optional(),
+});
+export type Declared = z.infer<typeof declaredSchema>;
+
+const movingSchema = z.object({
+  /** The clusters that have to turn healthy. */
+  to: strings,
+  /** The replicas that others keep until then. */
+  keep: z.record(z.string(), z.int()),
+});
+export type Moving = z.infer<typeof movingSchema>;
+
+const SCHEMAS = {
+  [MEMORY_ANNOTATION]: memorySchema,
+  [MOVING_ANNOTATION]: movingSchema,
+  [DECLARED_ANNOTATION]: declaredSchema,
+};
+
+/** Undefined for text that is not JSON of this shape. */
+export function parseStored<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {
+  try {
+    return text ? schema.parse(JSON.parse(text)) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Why a record of this format cannot be used, if it cannot. It finishes a sentence that names the record. */
+export function formatNumberFault(format: unknown = 1): string | undefined {
+  if (!/^[1-9]\d*$/.test(String(format))) return 'has a format number that cannot be read. Restore it.';
+  return Number(format) > FORMAT
+    ? `has format ${format}, and this Berth reads up to ${FORMAT}. Run the newer Berth that wrote it.`
+    : undefined;
+}
+
+/** The same for a binding or a Cluster. Nothing may be written for one that has a fault. */
+export function recordFault({ metadata: { annotations = {} } }: KubeObject): string | undefined {
+  const [damaged] =
+    Object.entries(SCHEMAS).find(
+      ([key, schema]) => annotations[key] && !parseStored<unknown>(schema, annotations[key]),
+    ) ?? [];
+  return (
+    formatNumberFault(annotations[FORMAT_ANNOTATION]) ??
+    (damaged && `has an annotation ${damaged} that cannot be read. Restore it, or delete it to start afresh.`)
+  );
+}
+
+export function memoryOf(binding: Binding | undefined): Memory {
+  return parseStored(memorySchema, binding?.metadata.annotations?.[MEMORY_ANNOTATION]) ?? {};
+}
+
+export function memoryText(memory: Memory): string | undefined {
+  const text = canonicalJson(memory);
+  return text === '{}' ? undefined : text;
+}
+
+export function movingOf(binding: Binding): Moving | undefined {
+  return parseStored(movingSchema, binding.metadata.annotations?.[MOVING_ANNOTATION]);
+}
+
+export function declaredOn(live: Cluster | undefined): Declared {
+  return parseStored(declaredSchema, live?.metadata.annotations?.[DECLARED_ANNOTATION]) ?? {};
+}

@@ -1,0 +1,222 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeObject } from '../api/object.ts';
+import { backoff } from '../lib/retry.ts';
+import { type Client, type ListOptions, selectorsOf } from './client.ts';
+import { ApiError, hasStatus } from './errors.ts';
+import { collectionPath, idOf, type Named, type Resource } from './paths.ts';
+
+export interface InformerOptions<T> extends ListOptions {
+  /** How long one watch lasts, which bounds how long a dead connection goes unnoticed. */
+  readonly periodMs: number;
+  /** A kind that the server may lack. It then counts as empty, and is looked for again each period. */
+  readonly optional?: boolean;
+  /** What to keep of an object. */
+  readonly keep: (object: KubeObject, earlier: T | undefined) => T;
+  readonly onChange?: (now: T | undefined, before: T | undefined) => void;
+  /** Called when the informer comes into step, or falls out of it. */
+  readonly onState?: () => void;
+}
+
+interface Entry<T> {
+  readonly value: T;
+  readonly uid?: string;
+  readonly version: bigint;
+}
+
+const GRACE_MS = 3000;
+const LONGEST_RETRY_MS = 10_000;
+
+const versionOf = ({ metadata }: Pick<KubeObject, 'metadata'>): bigint => BigInt(metadata.resourceVersion ?? 0);
+
+/** A copy of one collection, kept in step by list and watch. It only ever holds whole lists. */
+export class Informer<T> {
+  /** False before the first whole list, and from a failure until the next. The last known objects stay. */
+  inStep = false;
+  /** Whether a whole list was ever seen. */
+  filled = false;
+  /** Whether the server has the kind. */
+  served = true;
+  error: unknown;
+  /** Resolves when the first list has succeeded or failed. */
+  readonly tried: Promise<void>;
+  readonly #client: Client;
+  readonly #options: InformerOptions<T>;
+  readonly #stopping = new AbortController();
+  /** Objects that we deleted, whose earlier events may still be on their way. */
+  readonly #deleted = new Set<string | undefined>();
+  #entries = new Map<string, Entry<T>>();
+  #writtenWhileListing?: Map<string, Entry<T>>;
+  #version = 0n;
+  #nap = new AbortController();
+
+  constructor(
+    client: Client,
+    readonly resource: Resource,
+    options: InformerOptions<T>,
+  ) {
+    this.#client = client;
+    this.#options = options;
+    this.tried = new Promise((resolve) => void this.#follow(resolve));
+  }
+
+  get(named: Named): T | undefined {
+    return this.#entries.get(idOf(named))?.value;
+  }
+
+  values(): T[] {
+    return Array.from(this.#entries.values(), ({ value }) => value);
+  }
+
+  /** Takes in the answer to our own write or read, so that the next step need not wait for the watch. */
+  put(object: KubeObject): void {
+    if (versionOf(object) <= this.#version) return;
+    const id = idOf(object.metadata);
+    this.#store(id, object);
+    const entry = this.#entries.get(id);
+    if (entry) this.#writtenWhileListing?.set(id, entry);
+  }
+
+  /** Takes in our own deletion. */
+  drop(seen: Named & { uid?: string }): void {
+    const id = idOf(seen);
+    if (this.#entries.get(id)?.uid !== seen.uid) return;
+    this.#deleted.add(seen.uid);
+    this.#delete(id);
+  }
+
+  /** Ends a wait between attempts. */
+  hurry(): void {
+    this.#nap.abort();
+  }
+
+  stop(): void {
+    this.#stopping.abort();
+    this.hurry();
+  }
+
+  async #follow(tried: () => void): Promise<void> {
+    const { signal } = this.#stopping;
+    let failures = 0;
+    while (!signal.aborted) {
+      let wait: number;
+      try {
+        await this.#list();
+        this.#setState(true, true);
+        tried();
+        for (;;) {
+          const started = performance.now();
+          await this.#watch().catch((error) => waitIfThrottled(error, signal));
+          // A server or proxy that ends each watch at once must not be asked in a tight loop.
+          if (performance.now() - started < 1000) await sleep(250, undefined, { signal });
+          else failures = 0;
+        }
+      } catch (error) {
+        if (signal.aborted) break;
+        const absent = this.#options.optional === true && hasStatus(error, 404);
+        if (absent) this.#replace(new Map());
+        this.#setState(absent, !absent, absent ? undefined : error);
+        wait = absent ? this.#options.periodMs : backoff(++failures, LONGEST_RETRY_MS, error);
+      }
+      tried();
+      this.#nap = new AbortController();
+      if (!signal.aborted) await sleep(wait, undefined, { signal: this.#nap.signal }).catch(() => {});
+    }
+    tried();
+  }
+
+  #setState(inStep: boolean, served: boolean, error?: unknown): void {
+    const changed = inStep !== this.inStep || served !== this.served || !error !== !this.error;
+    Object.assign(this, { inStep, served, error, filled: this.filled || inStep });
+    if (changed && !this.#stopping.signal.aborted) this.#options.onState?.();
+  }
+
+  async #list(): Promise<void> {
+    const { apiVersion, kind } = this.resource;
+    const listed = new Map<string, Entry<T>>();
+    const written = new Map<string, Entry<T>>();
+    this.#writtenWhileListing = written;
+    let version = 0n;
+    for await (const page of this.#client.pages(this.resource, this.#options)) {
+      version = BigInt(page.metadata.resourceVersion);
+      for (const item of page.items) {
+        const id = idOf(item.metadata);
+        const known = this.#entries.get(id);
+        const same = known && known.uid === item.metadata.uid && known.version === versionOf(item);
+        listed.set(id, same ? known : this.#entry({ ...item, apiVersion, kind }, known));
+      }
+    }
+    this.#stopping.signal.throwIfAborted();
+    this.#writtenWhileListing = undefined;
+    for (const [id, entry] of written) if (entry.version > version) listed.set(id, entry);
+    this.#version = version;
+    this.#replace(listed);
+  }
+
+  #replace(entries: Map<string, Entry<T>>): void {
+    const earlier = this.#entries;
+    this.#entries = entries;
+    this.#deleted.clear();
+    for (const id of new Set([...earlier.keys(), ...entries.keys()])) {
+      const [now, before] = [entries.get(id), earlier.get(id)];
+      if (now !== before) this.#options.onChange?.(now?.value, before?.value);
+    }
+  }
+
+  async #watch(): Promise<void> {
+    const { namespace, periodMs } = this.#options;
+    const seconds = Math.ceil((periodMs * (1 + Math.random() / 5)) / 1000);
+    const query = new URLSearchParams({
+      ...selectorsOf(this.#options),
+      watch: 'true',
+      allowWatchBookmarks: 'true',
+      resourceVersion: String(this.#version),
+      timeoutSeconds: String(seconds),
+    });
+    const response = await this.#client.stream({
+      method: 'GET',
+      path: `${collectionPath(this.resource, namespace)}?${query}`,
+      timeoutMs: seconds * 1000 + GRACE_MS,
+      signal: this.#stopping.signal,
+    });
+    let partial = '';
+    for await (const chunk of response.setEncoding('utf8')) {
+      const lines = (partial + chunk).split('\n');
+      partial = lines.pop() ?? '';
+      for (const line of lines) if (line) this.#take(JSON.parse(line));
+    }
+  }
+
+  #take({ type, object }: { type: string; object: KubeObject }): void {
+    if (type === 'ERROR') throw new ApiError(Number(object.code), object);
+    this.#version = versionOf(object);
+    if (type === 'BOOKMARK') return;
+    const id = idOf(object.metadata);
+    if (type === 'DELETED') {
+      this.#deleted.delete(object.metadata.uid);
+      if ((this.#entries.get(id)?.version ?? 0n) <= this.#version) this.#delete(id);
+    } else if (!this.#deleted.has(object.metadata.uid)) this.#store(id, object);
+  }
+
+  #entry(object: KubeObject, known: Entry<T> | undefined): Entry<T> {
+    return { value: this.#options.keep(object, known?.value), uid: object.metadata.uid, version: versionOf(object) };
+  }
+
+  #store(id: string, object: KubeObject): void {
+    const known = this.#entries.get(id);
+    if (known && known.version >= versionOf(object)) return;
+    const entry = this.#entry(object, known);
+    this.#entries.set(id, entry);
+    this.#options.onChange?.(entry.value, known?.value);
+  }
+
+  #delete(id: string): void {
+    const known = this.#entries.get(id);
+    if (this.#entries.delete(id)) this.#options.onChange?.(undefined, known?.value);
+  }
+}
+
+/** A server answers 429 while it fills its own cache. The list still holds, so the watch goes on from it. */
+async function waitIfThrottled(error: unknown, signal: AbortSignal): Promise<void> {
+  if (!hasStatus(error, 429)) throw error;
+  await sleep(error.retryAfterMs ?? 1000, undefined, { signal });
+}

@@ -1,0 +1,121 @@
+import { groupOf, type ResourceRef, type Typed } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import { MANAGED_SELECTOR } from '../api/stamp.ts';
+import { type Context, watchPeriod } from '../deliver/types.ts';
+import type { Client } from '../kube/client.ts';
+import { Discovery, type Served } from '../kube/discovery.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { failureText } from '../kube/failure.ts';
+import { Informer } from '../kube/informer.ts';
+import { AUTOSCALERS, type Resource } from '../kube/paths.ts';
+import { type LiveObject, liveObjectOf } from './live-object.ts';
+
+type Kind = Pick<ResourceRef, 'apiVersion' | 'kind'>;
+type Autoscaler = Typed<{ scaleTargetRef?: Partial<ResourceRef> }>;
+
+const FEDERATED_AUTOSCALERS: Resource = {
+  apiVersion: 'autoscaling.karmada.io/v1alpha1',
+  kind: 'FederatedHPA',
+  plural: 'federatedhpas',
+};
+
+export interface ClusterViewOptions {
+  /** Others apply there, so the objects carry no mark of Berth's. */
+  readonly readOnly?: boolean;
+  /** A Karmada control plane. */
+  readonly federated?: boolean;
+}
+
+export const kindId = ({ apiVersion, kind }: Kind): string => `${apiVersion} ${kind}`;
+
+/** One API server that holds copies, and what has been seen of them. */
+export class ClusterView {
+  readonly discovery: Discovery;
+  readonly #watched = new Map<string, { informer: Informer<LiveObject>; replicasPath?: readonly string[] }>();
+  #stopped = false;
+
+  constructor(
+    readonly name: string,
+    readonly client: Client,
+    readonly context: Context,
+    readonly options: ClusterViewOptions,
+    private readonly onChange: (
+      resource: ResourceRef,
+      now: LiveObject | undefined,
+      before: LiveObject | undefined,
+    ) => void,
+  ) {
+    this.discovery = new Discovery(client);
+  }
+
+  seen(resource: ResourceRef): LiveObject | undefined {
+    return this.#watched.get(kindId(resource))?.informer.get(resource);
+  }
+
+  /** Starts to follow a kind, unless that is done already. */
+  async watch(served: Served, replicasPath?: readonly string[]): Promise<Informer<LiveObject>> {
+    if (this.#stopped) throw new Error('Berth is stopping.');
+    let watched = this.#watched.get(kindId(served));
+    if (!watched || (replicasPath && String(replicasPath) !== String(watched.replicasPath))) {
+      watched?.informer.stop();
+      const { apiVersion, kind } = served;
+      const informer = new Informer<LiveObject>(this.client, served, {
+        labelSelector: this.options.readOnly ? undefined : MANAGED_SELECTOR,
+        periodMs: watchPeriod(this.context),
+        optional: true,
+        keep: (object) => liveObjectOf(object, replicasPath),
+        onChange: (now, before) => {
+          const { namespace, name } = (now ?? before) as LiveObject;
+          this.onChange({ apiVersion, kind, namespace, name }, now, before);
+        },
+        onState: this.context.restate,
+      });
+      watched = { informer, replicasPath };
+      this.#watched.set(kindId(served), watched);
+    }
+    await watched.informer.tried;
+    return watched.informer;
+  }
+
+  /** Asks the server each time: an autoscaler may be newer than any cache. */
+  async isAutoscaled({ apiVersion, kind, namespace, name }: ResourceRef): Promise<boolean> {
+    if (!namespace) return false;
+    const scalers = this.options.federated ? FEDERATED_AUTOSCALERS : AUTOSCALERS;
+    const aimsAtIt = ({ spec: { scaleTargetRef: target } }: Autoscaler) =>
+      target?.kind === kind && target.name === name && groupOf(target.apiVersion ?? apiVersion) === groupOf(apiVersion);
+    try {
+      for await (const { items } of this.client.pages<Autoscaler>(scalers, { namespace })) {
+        if (items.some(aimsAtIt)) return true;
+      }
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+    }
+    return false;
+  }
+
+  problems(): Problem[] {
+    return [...this.#watched.values()]
+      .filter(({ informer }) => hasStatus(informer.error, 403))
+      .map(({ informer }) => ({
+        severity: 'warning',
+        message: `Berth may not watch ${informer.resource.plural} on ${this.name}, so it sees their drift and health only at a resync: ${failureText(informer.error, this.context.redactor)}`,
+      }));
+  }
+
+  hurry(): void {
+    for (const { informer } of this.#watched.values()) informer.hurry();
+  }
+
+  keepWatching(kinds: ReadonlySet<string>): void {
+    for (const [id, { informer }] of this.#watched) {
+      if (kinds.has(id)) continue;
+      informer.stop();
+      this.#watched.delete(id);
+    }
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    this.keepWatching(new Set());
+  }
+}

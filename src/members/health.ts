@@ -1,0 +1,106 @@
+import type { CopyStatus, Health } from '../api/binding.ts';
+import { type Condition, findCondition } from '../api/common.ts';
+import type { Address } from '../api/networking.ts';
+import { groupOf, type KubeObject, valueAt } from '../api/object.ts';
+
+export interface Assessment {
+  readonly health: Health;
+  /** False when the object shows nothing to judge it by, and counts as healthy because it exists. */
+  readonly judged: boolean;
+  readonly status?: CopyStatus['status'];
+}
+
+/** Undefined where the object has no health to speak of. */
+type Rule = (object: KubeObject) => boolean | undefined;
+
+const count = (object: KubeObject, field: string): number => Number(valueAt(object, ['status', field]) ?? 0);
+const wanted = (object: KubeObject): number => Number(valueAt(object, ['spec', 'replicas']) ?? 1);
+
+function condition(object: KubeObject, type: string): Condition | undefined {
+  const conditions = valueAt(object, ['status', 'conditions']);
+  return Array.isArray(conditions) ? findCondition(conditions.filter(Boolean), type) : undefined;
+}
+
+const holds = (object: KubeObject, type: string): boolean => condition(object, type)?.status === 'True';
+
+export function addressesOf(status: unknown): Address[] {
+  const addresses = valueAt(status, ['loadBalancer', 'ingress']);
+  return Array.isArray(addresses) ? addresses : [];
+}
+
+function statefulSet(object: KubeObject): boolean {
+  const strategy = valueAt(object, ['spec', 'updateStrategy']);
+  const partition = Number(valueAt(strategy, ['rollingUpdate', 'partition']) ?? 0);
+  const toUpdate = valueAt(strategy, ['type']) === 'OnDelete' ? 0 : wanted(object) - partition;
+  return count(object, 'readyReplicas') >= wanted(object) && count(object, 'updatedReplicas') >= toUpdate;
+}
+
+function daemonSet(object: KubeObject): boolean {
+  const nodes = count(object, 'desiredNumberScheduled');
+  const updatesItself = valueAt(object, ['spec', 'updateStrategy', 'type']) !== 'OnDelete';
+  return (
+    count(object, 'numberAvailable') >= nodes && (!updatesItself || count(object, 'updatedNumberScheduled') >= nodes)
+  );
+}
+
+function job(object: KubeObject): boolean {
+  if (holds(object, 'Failed') || holds(object, 'FailureTarget')) return false;
+  const resting = valueAt(object, ['spec', 'suspend']) === true || valueAt(object, ['spec', 'parallelism']) === 0;
+  const running = valueAt(object, ['status', 'ready']) === undefined ? count(object, 'active') : count(object, 'ready');
+  return resting || holds(object, 'Complete') || running > 0;
+}
+
+const hasAddress = (object: KubeObject): boolean => addressesOf(object.status).length > 0;
+
+const RULES = new Map<string, Rule>([
+  [
+    'apps/Deployment',
+    (object) =>
+      count(object, 'updatedReplicas') >= wanted(object) &&
+      count(object, 'availableReplicas') >= wanted(object) &&
+      // Old pods count as available too, so a rollout is done only when they have gone.
+      count(object, 'replicas') <= count(object, 'updatedReplicas'),
+  ],
+  ['apps/ReplicaSet', (object) => count(object, 'availableReplicas') >= wanted(object)],
+  ['apps/StatefulSet', statefulSet],
+  ['apps/DaemonSet', daemonSet],
+  ['batch/Job', job],
+  ['/Pod', (object) => holds(object, 'Ready') || valueAt(object, ['status', 'phase']) === 'Succeeded'],
+  ['/Service', (object) => (valueAt(object, ['spec', 'type']) === 'LoadBalancer' ? hasAddress(object) : undefined)],
+  ['/PersistentVolumeClaim', (object) => valueAt(object, ['status', 'phase']) === 'Bound'],
+  ['networking.k8s.io/Ingress', hasAddress],
+  ['apiextensions.k8s.io/CustomResourceDefinition', (object) => holds(object, 'Established')],
+]);
+
+/** A status says nothing until its controller has seen the latest spec. */
+function isCurrent(object: KubeObject): boolean {
+  const observed = condition(object, 'Ready')?.observedGeneration ?? valueAt(object, ['status', 'observedGeneration']);
+  // These controllers always report a generation, so none means that they have yet to look.
+  if (typeof observed !== 'number') return groupOf(object.apiVersion) !== 'apps';
+  return observed >= (object.metadata.generation ?? 0);
+}
+
+export function assess(object: KubeObject, replicas: number | undefined): Assessment {
+  const generic: Rule = () => {
+    if (condition(object, 'Ready')) return holds(object, 'Ready');
+    const reportsReplicas = replicas !== undefined && valueAt(object, ['status', 'readyReplicas']) !== undefined;
+    return reportsReplicas ? count(object, 'readyReplicas') >= replicas : undefined;
+  };
+  const verdict = (RULES.get(`${groupOf(object.apiVersion)}/${object.kind}`) ?? generic)(object);
+  const healthy = !object.metadata.deletionTimestamp && (verdict === undefined || (verdict && isCurrent(object)));
+  return {
+    health: healthy ? 'Healthy' : 'Unhealthy',
+    judged: verdict !== undefined,
+    status: summary(object, replicas),
+  };
+}
+
+function summary(object: KubeObject, replicas: number | undefined): CopyStatus['status'] {
+  const ingress = addressesOf(object.status).map(({ ip, hostname }) => (ip ? { ip } : { hostname }));
+  if (ingress.length > 0) return { loadBalancer: { ingress } };
+  if (object.kind === 'DaemonSet') {
+    return { replicas: count(object, 'desiredNumberScheduled'), readyReplicas: count(object, 'numberReady') };
+  }
+  if (replicas === undefined) return undefined;
+  return { replicas, readyReplicas: count(object, object.kind === 'Job' ? 'ready' : 'readyReplicas') };
+}

@@ -1,0 +1,42 @@
+import { HASH_ANNOTATION } from '../api/marks.ts';
+import { type KubeObject, valueAt } from '../api/object.ts';
+import { isOwnApply, lastOtherWriter, otherOwner } from '../api/ownership.ts';
+import { type Assessment, assess } from './health.ts';
+
+/** The little that is kept in memory of an object on a member. It holds no Secret's value. */
+export interface LiveObject extends Assessment {
+  readonly name: string;
+  readonly namespace?: string;
+  readonly uid?: string;
+  readonly resourceVersion?: string;
+  readonly generation?: number;
+  readonly deleting: boolean;
+  readonly hash?: string;
+  /** The fields of Berth's own apply entry, as JSON. Absent when it has none. */
+  readonly fields?: string;
+  readonly replicas?: number;
+  readonly owner?: string;
+  readonly lastWriter?: string;
+}
+
+export function liveObjectOf(object: KubeObject, replicasPath?: readonly string[]): LiveObject {
+  const { metadata } = object;
+  const { name, namespace, uid, resourceVersion, generation } = metadata;
+  const stated = replicasPath && valueAt(object, replicasPath);
+  const replicas = typeof stated === 'number' ? stated : undefined;
+  const entry = metadata.managedFields?.find(isOwnApply);
+  return {
+    name,
+    namespace,
+    uid,
+    resourceVersion,
+    generation,
+    deleting: metadata.deletionTimestamp !== undefined,
+    hash: metadata.annotations?.[HASH_ANNOTATION],
+    fields: entry && JSON.stringify(entry.fieldsV1 ?? {}),
+    replicas,
+    owner: otherOwner(metadata),
+    lastWriter: lastOtherWriter(metadata),
+    ...assess(object, replicas),
+  };
+}

@@ -1,0 +1,103 @@
+import type { Target } from '../api/binding.ts';
+import { isKind } from '../api/kinds.ts';
+import { sumOf } from '../lib/collections.ts';
+import type { Redactor } from '../lib/redact.ts';
+import { plan } from '../plan/planner.ts';
+import type { Plan, PlannedBinding, Snapshot } from '../plan/types.ts';
+import { type Loss, lostClusters } from '../report/losses.ts';
+import type { Impact, Outage } from '../report/outage.ts';
+import { isDown, moves } from '../report/outage.ts';
+import { byResource, targetsOf } from '../report/outcome.ts';
+import { percent, replicasOf } from '../report/words.ts';
+import { playOut } from './failover-timeline.ts';
+import { settled } from './settled.ts';
+
+/** What losing some clusters would do to a fleet that runs `baseline`, the snapshot's own plan. */
+export function simulate(snapshot: Snapshot, baseline: Plan, lose: readonly Loss[], redactor: Redactor): Outage {
+  const lost = lostClusters(baseline, lose);
+  // Taints are stamped in whole seconds, and delays are counted from them.
+  const running = { ...snapshot, now: snapshot.now - (snapshot.now % 1000), live: settled(baseline) };
+  const afterwards = planWithout(running, lost);
+  const failedOver = new Map(afterwards.bindings.map((binding) => [binding.key, binding]));
+  const loads = new Map(afterwards.clusters.map(({ name, load = 0 }) => [name, load]));
+  const affected = baseline.bindings.filter(
+    (binding) => !isFollower(binding) && binding.clusters.some((target) => runsOn(lost, target)),
+  );
+  const { delays, notices } = playOut(running, baseline, affected, lost);
+  const changes = affected
+    .map((binding) => impactOf(binding, failedOver.get(binding.key), lost, loads, delays.get(binding.key)))
+    .filter((impact) => runsPods(impact) || isDown(impact))
+    .map((impact) => ({ ...impact, message: redactor.text(impact.message) }))
+    .sort(byResource);
+  const summary = {
+    affected: changes.length,
+    down: changes.filter(isDown).length,
+    replicasLost: sumOf(changes, ({ before, remaining }) => replicasOf(before) - replicasOf(remaining)),
+    automatic: changes.filter((impact) => impact.automatic && moves(impact)).length,
+    cannotSurvive: changes.filter((impact) => !impact.survives).length,
+  };
+  return { lose, lostClusters: [...lost], summary, changes, notices: notices.map((notice) => redactor.text(notice)) };
+}
+
+/** Any other object is only news when its last copy goes. */
+function runsPods({ resource, before }: Impact): boolean {
+  return before[0]?.replicas !== undefined || ['DaemonSet', 'CronJob', 'Pod'].includes(resource.kind);
+}
+
+/** What is placed only because something else is, such as a pod's ConfigMap, shares that object's fate. */
+function isFollower({ policy }: PlannedBinding): boolean {
+  return !policy.kind.endsWith('PropagationPolicy') && policy.kind !== 'MultiClusterService';
+}
+
+function runsOn(clusters: ReadonlySet<string>, { name, replicas }: Target): boolean {
+  return clusters.has(name) && replicas !== 0;
+}
+
+function impactOf(
+  binding: PlannedBinding,
+  next: PlannedBinding | undefined,
+  lost: ReadonlySet<string>,
+  loads: ReadonlyMap<string, number>,
+  delay: number | undefined,
+): Impact {
+  const before = targetsOf(binding);
+  const remaining = before.filter(({ name }) => !lost.has(name));
+  const placed = !!next?.scheduled && next.clusters.length > 0;
+  const after = placed ? targetsOf(next) : remaining;
+  const message = placed ? overloadOf(remaining, after, loads) : next?.message || 'No cluster is left for it.';
+  const fits = !message;
+  const whole = !isDown({ remaining }) && replicasOf(remaining) >= (binding.record.spec.replicas ?? 0);
+  return {
+    resource: binding.resource,
+    before,
+    remaining,
+    after,
+    fits,
+    message,
+    survives: fits || whole,
+    automatic: delay !== undefined,
+    automaticAfterSeconds: delay,
+  };
+}
+
+/** Static weights and Duplicated place replicas whatever the room, and those past it would stay Pending. */
+function overloadOf(
+  remaining: readonly Target[],
+  after: readonly Target[],
+  loads: ReadonlyMap<string, number>,
+): string {
+  const kept = new Map(remaining.map(({ name, replicas = 0 }) => [name, replicas]));
+  return after
+    .filter(({ name, replicas = 0 }) => replicas > (kept.get(name) ?? 0) && (loads.get(name) ?? 0) > 1)
+    .map(({ name }) => `${name} would be at ${percent(loads.get(name))} of its capacity.`)
+    .join(' ');
+}
+
+/** The clusters are taken out rather than tainted, since a policy may tolerate any taint. */
+function planWithout({ repository, live, ...rest }: Snapshot, lost: ReadonlySet<string>): Plan {
+  const objects = repository.objects.filter(
+    ({ object }) => !(isKind(object, 'Cluster') && lost.has(object.metadata.name)),
+  );
+  const clusters = live.clusters.filter(({ metadata }) => !lost.has(metadata.name));
+  return plan({ ...rest, repository: { config: repository.config, objects }, live: { ...live, clusters } });
+}

@@ -1,0 +1,172 @@
+import { canonicalJson, keyOf } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import { isSuspended } from '../changes/suspension.ts';
+import type { BindingChange } from '../changes/types.ts';
+import { type Context, watchPeriod } from '../deliver/types.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { Informer } from '../kube/informer.ts';
+import { ENDPOINT_SLICES, idOf } from '../kube/paths.ts';
+import type { ClusterView } from '../members/cluster-view.ts';
+import type { Fleet } from '../members/fleet.ts';
+import type { PlannedService } from '../plan/types.ts';
+import { Consumer, type Imports, serviceIdOf } from './consumer.ts';
+import { COPIERS, copyOf, hasReadyEndpoint, MANAGER_LABEL, SERVICE_LABEL, type Slice, sourceLabel } from './slices.ts';
+
+/** Carries each MultiClusterService's endpoints from its providers to its consumers, with no pass in between. */
+export class Endpoints {
+  readonly #consumers = new Map<string, Consumer>();
+  /** By cluster and namespace. */
+  readonly #sources = new Map<string, { view: ClusterView; informer: Informer<Slice> }>();
+  /** What each consumer was last told, by cluster and Service, so that a pass wakes only those that it changes. */
+  #told = new Map<string, string>();
+  #services = new Map<string, PlannedService>();
+  #changeOf: (key: string) => BindingChange | undefined = () => undefined;
+
+  constructor(
+    private readonly fleet: Fleet,
+    private readonly context: Context,
+    private readonly isPaused: (cluster: string) => boolean,
+  ) {}
+
+  get busy(): boolean {
+    const listing = [...this.#sources.values()].some(({ informer }) => !informer.filled && !informer.error);
+    return listing || [...this.#consumers.values()].some(({ queue }) => queue.busy);
+  }
+
+  follow(services: readonly PlannedService[], changeOf: (key: string) => BindingChange | undefined): void {
+    const shared = services.filter(({ object }) => object.spec.types.includes('CrossCluster'));
+    this.#services = new Map(shared.map((service) => [idOf(service), service]));
+    this.#changeOf = changeOf;
+    this.#connect();
+
+    const told = new Map<string, string>();
+    for (const [name, consumer] of this.#consumers) {
+      consumer.queue.setOpen(this.fleet.isReachable(name) !== false && !this.isPaused(name));
+      for (const id of new Set([...this.#services.keys(), ...consumer.services()])) {
+        const { providers, consumers, blocked } = this.#services.get(id) ?? {};
+        const reach = [name, ...(providers ?? [])].map((cluster) => this.fleet.isReachable(cluster));
+        const text = canonicalJson([providers, consumers?.includes(name), blocked, reach, this.#isFrozen(id, name)]);
+        told.set(`${name} ${id}`, text);
+        if (this.#told.get(`${name} ${id}`) === text) continue;
+        consumer.hurry();
+        consumer.queue.restart(id);
+      }
+    }
+    this.#told = told;
+  }
+
+  problems(): Problem[] {
+    const warnings = [
+      ...[...this.#services.values()]
+        .filter((service) => this.#servesRegardless(service))
+        .map(
+          (service) =>
+            `MultiClusterService ${idOf(service)}: every cluster with endpoints is under TrafficControl, so Berth keeps serving from ${service.blocked.join(', ')}.`,
+        ),
+      ...[...this.#sources]
+        .filter(([, { informer }]) => hasStatus(informer.error, 403))
+        .map(([id]) => `Berth may not watch the EndpointSlices of ${id}, so other clusters do not get them.`),
+    ];
+    return [
+      ...warnings.map((message): Problem => ({ severity: 'warning', message })),
+      ...[...this.#consumers.values()].flatMap((consumer) => consumer.problems()),
+    ];
+  }
+
+  resync(): void {
+    this.#told.clear();
+  }
+
+  stop(): void {
+    for (const consumer of this.#consumers.values()) consumer.stop();
+    for (const { informer } of this.#sources.values()) informer.stop();
+  }
+
+  #connect(): void {
+    for (const [name, consumer] of this.#consumers) {
+      if (this.fleet.get(name)?.view === consumer.view) continue;
+      consumer.stop();
+      this.#consumers.delete(name);
+      this.#told.clear();
+    }
+    for (const { view } of this.fleet.members) {
+      if (this.#consumers.has(view.name) || !this.fleet.isReachable(view.name)) continue;
+      this.#consumers.set(view.name, new Consumer(view, (id) => this.#importsOf(id, view.name)));
+    }
+
+    const needed = new Map<string, { view: ClusterView; namespace: string }>();
+    for (const { namespace, providers } of this.#services.values()) {
+      for (const name of providers) {
+        const view = this.fleet.get(name)?.view;
+        if (view) needed.set(`${namespace} on ${name}`, { view, namespace });
+      }
+    }
+    for (const [id, { view, informer }] of this.#sources) {
+      if (needed.get(id)?.view === view) continue;
+      informer.stop();
+      this.#sources.delete(id);
+    }
+    for (const [id, { view, namespace }] of needed) {
+      if (!this.#sources.has(id)) this.#sources.set(id, { view, informer: this.#watchSource(view, namespace) });
+      else if (this.fleet.isReachable(view.name) && !hasStatus(this.#sources.get(id)?.informer.error, 403)) {
+        this.#sources.get(id)?.informer.hurry();
+      }
+    }
+  }
+
+  #watchSource(view: ClusterView, namespace: string): Informer<Slice> {
+    return new Informer<Slice>(view.client, ENDPOINT_SLICES, {
+      namespace,
+      labelSelector: `${SERVICE_LABEL},${MANAGER_LABEL} notin (${COPIERS.join(',')})`,
+      periodMs: watchPeriod(this.context),
+      keep: (slice) => ({ ...(slice as Slice), metadata: { ...slice.metadata, managedFields: undefined } }),
+      onChange: (now, before) => {
+        for (const slice of [now, before]) if (slice) this.#wake(this.#services.get(serviceIdOf(slice)));
+      },
+      onState: () => {
+        for (const service of this.#services.values()) if (service.namespace === namespace) this.#wake(service);
+      },
+    });
+  }
+
+  #wake(service: PlannedService | undefined): void {
+    if (!service) return;
+    for (const name of service.consumers) this.#consumers.get(name)?.queue.add(idOf(service));
+    if (service.blocked.length > 0) this.context.restate();
+  }
+
+  /** Undefined until a provider has been listed. After that its last known slices stand, through any outage. */
+  #slicesOf(service: PlannedService, provider: string): Slice[] | undefined {
+    const informer = this.#sources.get(`${service.namespace} on ${provider}`)?.informer;
+    return informer?.filled ? informer.values().filter((slice) => serviceIdOf(slice) === idOf(service)) : undefined;
+  }
+
+  #servesRegardless(service: PlannedService): boolean {
+    const serves = (provider: string) => this.#slicesOf(service, provider)?.some(hasReadyEndpoint) ?? true;
+    const { providers, blocked } = service;
+    return blocked.some(serves) && !providers.some((provider) => !blocked.includes(provider) && serves(provider));
+  }
+
+  /** A Service that is suspended, or stays only because its removal waits, keeps the endpoints that it has. */
+  #isFrozen(id: string, cluster: string): boolean {
+    const [namespace, name = ''] = id.split('/');
+    const change = this.#changeOf(keyOf({ apiVersion: 'v1', kind: 'Service', namespace, name }));
+    const action = change?.actions.find((candidate) => candidate.cluster === cluster);
+    return action?.verb === 'keep' && (isSuspended(action) || !this.#services.get(id)?.consumers.includes(cluster));
+  }
+
+  #importsOf(id: string, cluster: string): Imports | undefined {
+    if (this.#isFrozen(id, cluster)) return undefined;
+    const service = this.#services.get(id);
+    const imports = { slices: [] as Slice[], unknown: new Set<string>() };
+    if (!service?.consumers.includes(cluster)) return imports;
+    const blocked = this.#servesRegardless(service) ? [] : service.blocked;
+    for (const provider of service.providers) {
+      if (provider === cluster || blocked.includes(provider)) continue;
+      const slices = this.#slicesOf(service, provider);
+      if (slices) imports.slices.push(...slices.map((slice) => copyOf(slice, service.name, provider)));
+      else imports.unknown.add(sourceLabel(provider));
+    }
+    return imports;
+  }
+}

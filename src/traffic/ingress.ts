@@ -1,0 +1,127 @@
+import type { Binding } from '../api/binding.ts';
+import { KINDS } from '../api/kinds.ts';
+import type { Address } from '../api/networking.ts';
+import { keyOf } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import type { ChangeSet } from '../changes/types.ts';
+import type { Hub } from '../deliver/hub/hub.ts';
+import { type Projected, Projection } from '../deliver/hub/projection.ts';
+import { idOf } from '../kube/paths.ts';
+import type { Plan, PlannedIngress, PlannedService } from '../plan/types.ts';
+import { dnsRecords, gatherAddresses } from './addresses.ts';
+
+const DNS_ENDPOINTS = { apiVersion: 'externaldns.k8s.io/v1alpha1', kind: 'DNSEndpoint', plural: 'dnsendpoints' };
+
+const listed = <T>(items: readonly T[]): readonly T[] | undefined => (items.length > 0 ? items : undefined);
+const loadBalancer = (addresses: Address[]) => ({ ingress: listed(addresses) });
+
+export function locationStatus({ serviceLocations, trafficBlockClusters }: PlannedIngress): object {
+  return { serviceLocations: listed(serviceLocations), trafficBlockClusters: listed(trafficBlockClusters) };
+}
+
+/** How the fleet is reached from outside: MultiClusterServices, MultiClusterIngresses and DNS records on the hub. */
+export class Ingresses {
+  readonly #services: Projection;
+  readonly #ingresses: Projection;
+  readonly #dns: Projection;
+  #planned?: Pick<Plan, 'services' | 'ingresses'> & { lingering: Projected[] };
+  #due?: NodeJS.Immediate;
+  #warnings: string[] = [];
+
+  constructor(
+    hub: Hub,
+    private readonly bindingOf: (key: string) => Binding | undefined,
+  ) {
+    const options = { adopts: true, optional: hub.context.would !== undefined };
+    this.#services = new Projection(hub, { ...KINDS.MultiClusterService, kind: 'MultiClusterService' }, options);
+    this.#ingresses = new Projection(hub, { ...KINDS.MultiClusterIngress, kind: 'MultiClusterIngress' }, options);
+    this.#dns = new Projection(hub, DNS_ENDPOINTS, { optional: true });
+  }
+
+  get projections(): Projection[] {
+    return [this.#services, this.#ingresses, this.#dns];
+  }
+
+  get busy(): boolean {
+    return this.#due !== undefined;
+  }
+
+  follow({ services, ingresses }: Plan, changes: ChangeSet): void {
+    // An Ingress that has left the plan serves on while its removal waits, and so does its DNS record.
+    const lingering = changes.bindings
+      .filter(
+        ({ resource, planned, actions }) =>
+          !planned && resource.kind === 'Ingress' && actions.some(({ verb }) => verb === 'keep'),
+      )
+      .map(({ resource: { namespace, name } }) => ({
+        object: { apiVersion: '', kind: '', metadata: { namespace, name } },
+        asStored: true,
+      }));
+    this.#planned = { services, ingresses, lingering };
+    this.#publish();
+  }
+
+  /** Addresses come from bindings' statuses, and change with no pass. */
+  saw({ spec: { resource } }: Binding): void {
+    if (resource.kind === 'Ingress' || resource.kind === 'Service') this.#due ??= setImmediate(() => this.#publish());
+  }
+
+  #publish(): void {
+    clearImmediate(this.#due);
+    this.#due = undefined;
+    if (!this.#planned) return;
+    const { services, ingresses, lingering } = this.#planned;
+    this.#warnings = [];
+    this.#services.set(services.map((service) => this.#service(service)));
+    const fronts = ingresses.map((ingress) => this.#ingress(ingress));
+    this.#ingresses.set([...lingering, ...fronts.map(({ ingress }) => ingress)]);
+    this.#dns.set([...lingering, ...fronts.flatMap(({ dns }) => dns ?? [])]);
+  }
+
+  problems(): Problem[] {
+    return this.#warnings.map((message) => ({ severity: 'warning', message }));
+  }
+
+  #service({ namespace, name, object, providers, blocked }: PlannedService): Projected {
+    if (!object.spec.types.includes('LoadBalancer')) return { object, status: { loadBalancer: undefined } };
+    const binding = this.bindingOf(keyOf({ apiVersion: 'v1', kind: 'Service', namespace, name }));
+    const { addresses, regardless } = gatherAddresses(binding, providers, blocked);
+    if (regardless) this.#warnOfBlockade(`MultiClusterService ${namespace}/${name}`);
+    return { object, status: { loadBalancer: loadBalancer(addresses) } };
+  }
+
+  #ingress(planned: PlannedIngress): { ingress: Projected; dns?: Projected } {
+    const { namespace, name, object, serviceLocations, trafficBlockClusters: blocked } = planned;
+    const subject = `MultiClusterIngress ${idOf(planned)}`;
+    const binding = this.bindingOf(keyOf({ apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', namespace, name }));
+    const locations = serviceLocations.flatMap(({ clusters }) => clusters);
+    const { addresses, regardless } = gatherAddresses(binding, locations, blocked);
+    if (regardless || (blocked.length > 0 && locations.every((cluster) => blocked.includes(cluster)))) {
+      this.#warnOfBlockade(subject);
+    }
+    const ingress = { object, status: { ...locationStatus(planned), loadBalancer: loadBalancer(addresses) } };
+    if (!object.spec.rules?.some(({ host }) => host)) return { ingress };
+
+    const endpoints = dnsRecords(object, addresses);
+    const used = new Set(endpoints.flatMap(({ targets }) => targets));
+    const unused = addresses.flatMap(({ hostname }) => (hostname && !used.has(hostname) ? hostname : []));
+    if (unused.length > 0 && this.#dns.served) {
+      this.#warnings.push(
+        `${subject}: DNS cannot list a host name beside other targets, so it leaves out ${unused.join(', ')}.`,
+      );
+    }
+    const { apiVersion, kind } = DNS_ENDPOINTS;
+    // With no address known, the last record is better than none.
+    const dns = {
+      object: { apiVersion, kind, metadata: { namespace, name }, spec: { endpoints } },
+      asStored: !endpoints.length,
+    };
+    return { ingress, dns };
+  }
+
+  #warnOfBlockade(subject: string): void {
+    this.#warnings.push(
+      `${subject}: every cluster that can serve it is under TrafficControl, so Berth keeps serving from them.`,
+    );
+  }
+}
