@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
-const isSlow = ({ moduleId }) => /\/test\/(e2e|package|soak|demo)\//.test(moduleId);
+const isSlow = ({ moduleId }) => /\/test\/(e2e|package|soak|demo|upgrade)\//.test(moduleId);
 
 /** Slow files go first, so that no core is idle at the end. */
 class SlowFirst extends BaseSequencer {
@@ -10,9 +10,19 @@ class SlowFirst extends BaseSequencer {
   }
 }
 
+/** `npm run test:quick`. These start no server, and need no program but Node and Git. */
+const QUICK = [
+  'test/{lib,plan,changes,gates,reconcile,state,members,deliver,conformance}/**/*.test.ts',
+  'test/cli/{diff,plan,status}.test.ts',
+  'test/forge/address.test.ts',
+  'test/git/pack.test.ts',
+  'test/report/{comparison,renderers,simulation,status}.test.ts',
+  'test/source/{config,live,manifests}.test.ts',
+];
+
 export default defineConfig(({ mode }) => ({
   test: {
-    include: ['test/**/*.test.ts'],
+    include: mode === 'quick' ? QUICK : ['test/**/*.test.ts'],
     env: {
       // `npm test` drives the built command; a bare `npx vitest` runs it from source, with no build to wait for.
       ...(mode === 'built' && { TEST_BUILT_CLI: 'true' }),
