@@ -8,7 +8,7 @@ import { shortRevision } from '../report/words.ts';
 export function register(program: Command): void {
   program
     .command('approve')
-    .description('Release a hold, by an empty commit with a Berth-Approve trailer')
+    .description('release a hold, by an empty commit with a Berth-Approve trailer')
     .argument('<id>', "the hold's id, from berth status, the logs or a preview", parseId)
     .argument('[path]', 'a folder of your clone', '.')
     .option('--push', 'push the current branch afterwards')

@@ -5,7 +5,7 @@ import { toYamlDocuments } from '../api/yaml.ts';
 export function register(program: Command): void {
   program
     .command('crds')
-    .description('Print the CRDs that make a plain API server a hub')
+    .description('print the CRDs that make a plain API server a hub')
     .option('--decisions', "also print the PlacementDecision CRD, for Argo CD's clusterDecisionResource generator")
     .addHelpText(
       'after',

@@ -5,7 +5,7 @@ import { printDocument, tell } from './output.ts';
 export function register(program: Command): void {
   program
     .command('demo')
-    .description('Walk through a push, a join, a remedy and a drain, on API servers started on this machine')
+    .description('walk through a push, a join, a remedy and a drain, on API servers started on this machine')
     .option('--stay', 'keep running afterwards, and print the paths and commands to play with')
     .addHelpText(
       'after',

@@ -15,7 +15,7 @@ interface DiffOptions extends SourceOptions {
 export function register(program: Command): void {
   const command = program
     .command('diff')
-    .description('Show what merging would change')
+    .description('show what merging would change')
     .argument('[path]', 'a folder in a Git repository', '.')
     .requiredOption('--base <ref>', 'the branch to merge into')
     .option('--head <ref>', 'what to merge (default: the working tree)')

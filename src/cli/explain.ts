@@ -38,7 +38,7 @@ const SHORT_NAMES = new Map(
 export function register(program: Command): void {
   const command = program
     .command('explain')
-    .description('Say why an object goes where it goes')
+    .description('say why an object goes where it goes')
     .argument('<kind/name>', 'the object, as kubectl would take it')
     .argument('[path]', 'a folder, in a Git repository or not', '.')
     .option('-n, --namespace <name>', 'its namespace; needed when several have such an object')

@@ -25,9 +25,9 @@ const COMMANDS = new Map<string, () => Promise<CommandModule>>([
   ['demo', () => import('./demo.ts')],
 ]);
 
-const { version, description } = createRequire(import.meta.url)('../../package.json');
+const { version } = createRequire(import.meta.url)('../../package.json');
 const program = new Command('berth')
-  .description(description)
+  .description("multi-cluster Kubernetes placement, driven by Git; speaks Karmada's API")
   .version(version)
   .showHelpAfterError('Add --help for usage.')
   .addHelpText(

@@ -24,7 +24,7 @@ interface PlanOptions extends SourceOptions {
 export function register(program: Command): void {
   const command = program
     .command('plan')
-    .description('Show where everything goes')
+    .description('show where everything goes')
     .argument('[path]', 'a folder, in a Git repository or not', '.')
     .addOption(outputOption('table', 'json', 'html'))
     .addOption(new Option('--watch', 'draw again whenever a file is saved').conflicts('ref'))

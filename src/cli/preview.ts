@@ -38,7 +38,7 @@ interface Pull {
 export function register(program: Command): void {
   program
     .command('preview')
-    .description('Post what merging would change on a pull request, and set a commit status')
+    .description('post what merging would change on a pull request, and set a commit status')
     .argument('[path]', "the fleet's folder: in a clone, or with --repo from the repository's root", '.')
     .option('--pr <number>', "the pull request (default: the CI job's)", parseNumber)
     .option('--repo <url>', 'fetch from here, instead of reading a clone')

@@ -19,7 +19,7 @@ interface RenderOptions extends SourceOptions {
 export function register(program: Command): void {
   const command = program
     .command('render')
-    .description('Print the manifests that one cluster gets')
+    .description('print the manifests that one cluster gets')
     .argument('[path]', 'a folder, in a Git repository or not', '.')
     .requiredOption('--cluster <name>', 'the cluster')
     .addOption(outputOption('yaml', 'json'));

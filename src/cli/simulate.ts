@@ -22,7 +22,7 @@ interface SimulateOptions extends SourceOptions {
 export function register(program: Command): void {
   const command = program
     .command('simulate')
-    .description('Show what an outage would do')
+    .description('show what an outage would do')
     .argument('[path]', 'a folder, in a Git repository or not', '.')
     .option('--lose <field=value...>', `what fails, all at once; the field is ${OUTAGE_FIELDS.join(', ')}`, parseLoss)
     .addOption(

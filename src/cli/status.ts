@@ -37,7 +37,7 @@ const ROWS = 100;
 export function register(program: Command): void {
   program
     .command('status')
-    .description("Show the daemon's latest report, from the status branch")
+    .description("show the daemon's latest report, from the status branch")
     .argument('[path]', 'a clone of the repository; its remote is asked for the latest report', '.')
     .option('--repo <url>', 'ask this repository instead; a token is taken from BERTH_GIT_TOKEN')
     .option('--status-branch <name>', 'the branch that the daemon reports to', DEFAULT_STATUS_BRANCH)

@@ -21,6 +21,16 @@ test('the flag reference is the help of every command', async () => {
   );
 });
 
+test('the help of every command, argument and option starts in lower case', () => {
+  // The test above keeps this page equal to the help. A description follows a usage line, or an indented term.
+  const help = read('docs/cli.md');
+  const commands = [...help.matchAll(/^Usage: .*\n\n(.*)/gm)].map(([, text]) => text);
+  const terms = [...help.matchAll(/^ {2}\S.*? {2,}(\S.*)/gm)].map(([, text]) => text);
+  expect(commands.length).toBeGreaterThan(10);
+  expect(terms.length).toBeGreaterThan(100);
+  expect([...commands, ...terms].filter((text) => !/^[a-z]/.test(text))).toEqual([]);
+});
+
 test('the manual names every metric, and no other', () => {
   const served = new Metrics().registry.getMetricsAsArray().map(({ name }) => name);
   const documented = read('docs/running.md').match(/berth_\w+/g);
