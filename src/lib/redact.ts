@@ -1,9 +1,16 @@
-import { isRecord, type KubeObject } from '../api/object.ts';
-import type { Problem } from '../api/problem.ts';
+import { KnownNames } from './known-names.ts';
+import { TextSearch } from './text-search.ts';
 
 const MASK = '[redacted]';
 /** Shorter values, such as a port or "true", would blank ordinary words. */
 const SHORTEST_SECRET = 6;
+
+interface Learnable {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: { readonly name: string; readonly namespace?: string };
+  readonly [field: string]: unknown;
+}
 
 /** Drops the user and password from every HTTP URL in a text, and the password from other URLs. */
 export function scrubUrls(text: string): string {
@@ -12,44 +19,53 @@ export function scrubUrls(text: string): string {
 
 /** The filter that text passes on its way to a log, a status, a comment or a page. */
 export class Redactor {
-  readonly #secrets = new Set<string>();
-  readonly #learned = new WeakSet<KubeObject>();
-  #longestFirst: string[] | undefined;
+  /** Hidden even inside names, or whoever can name an object could have a token printed. */
+  readonly #credentials = new TextSearch(SHORTEST_SECRET);
+  readonly #secretValues = new TextSearch(SHORTEST_SECRET);
+  readonly #names = new KnownNames();
+  readonly #learned = new WeakSet<Learnable>();
 
-  /** Hides a value from now on, also when it is quoted, encoded or split into lines. */
+  /** Hides a value everywhere from now on, also when it is quoted, encoded or split into lines. */
   learn(value: string | undefined): void {
-    if (!value || this.#secrets.has(value)) return;
-    const bytes = Buffer.from(value);
-    const lines = value.split('\n').map((line) => line.trim());
-    for (const form of [value, JSON.stringify(value).slice(1, -1), bytes.toString('base64'), ...lines]) {
-      if (form.length >= SHORTEST_SECRET) this.#secrets.add(form);
-    }
-    this.#longestFirst = undefined;
+    if (value) for (const form of formsOf(value)) this.#credentials.add(form);
   }
 
-  /** Hides the values of a Secret. Other objects are passed over. */
-  learnFrom(object: KubeObject): void {
-    if (object.apiVersion !== 'v1' || object.kind !== 'Secret' || this.#learned.has(object)) return;
+  /** Keeps an object's name readable where it is used as a name, and hides a Secret's values everywhere else. */
+  learnFrom(object: Learnable): void {
+    if (this.#learned.has(object)) return;
     this.#learned.add(object);
-    for (const value of valuesOf(object.stringData)) this.learn(value);
-    for (const value of valuesOf(object.data)) {
-      this.learn(value);
-      this.learn(Buffer.from(value, 'base64').toString());
+    this.#names.add(object.kind, object.metadata.name, object.metadata.namespace);
+    if (object.apiVersion !== 'v1' || object.kind !== 'Secret') return;
+    const encoded = entriesOf(object.data);
+    const decoded = encoded.map(([key, value]) => [key, Buffer.from(value, 'base64').toString()] as const);
+    for (const [key, value] of [...entriesOf(object.stringData), ...encoded, ...decoded]) {
+      for (const form of formsOf(value)) this.#secretValues.add(form);
+      this.#names.excludeField(key, value);
     }
   }
 
   text(text: string): string {
-    this.#longestFirst ??= [...this.#secrets].sort((a, b) => b.length - a.length);
-    let clean = text;
-    for (const secret of this.#longestFirst) clean = clean.replaceAll(secret, MASK);
-    return scrubUrls(clean);
+    const values = this.#secretValues.matches(text).filter(([start, end]) => !this.#names.covers(text, start, end));
+    let clean = '';
+    let done = 0;
+    for (const [start, end] of [...this.#credentials.matches(text), ...values].sort(([a], [b]) => a - b)) {
+      // Values that overlap share one mask, so that no part of either shows.
+      if (start >= done) clean += text.slice(done, start) + MASK;
+      done = Math.max(done, end);
+    }
+    return scrubUrls(clean + text.slice(done));
   }
 
-  problems(problems: readonly Problem[]): Problem[] {
+  problems<T extends { readonly message: string }>(problems: readonly T[]): T[] {
     return problems.map((problem) => ({ ...problem, message: this.text(problem.message) }));
   }
 }
 
-function valuesOf(map: unknown): string[] {
-  return isRecord(map) ? Object.values(map).map(String) : [];
+function formsOf(value: string): string[] {
+  const lines = value.split('\n').map((line) => line.trim());
+  return [value, JSON.stringify(value).slice(1, -1), Buffer.from(value).toString('base64'), ...lines];
+}
+
+function entriesOf(map: unknown): (readonly [key: string, value: string])[] {
+  return typeof map === 'object' && map ? Object.entries(map).map(([key, value]) => [key, String(value)]) : [];
 }
