@@ -145,13 +145,16 @@ function explainClusters({ binding, makings }: Entry, { survey }: Pass, trace: r
     const candidate = findNamed(offer.candidates, name);
     const target = findNamed(binding.clusters, name);
     const bar = barOn(site, offer);
+    const unmeasured = placed.decision.unmeasured?.includes(name);
+    const barred = bar && (candidate ? `${bar.why}, so it keeps what it has and gets nothing new` : bar.why);
+    const weight = candidate && !(strategy instanceof Refusal) ? strategy.weightOf?.(candidate) : undefined;
     return defined({
       name,
       placed: target !== undefined,
       rejectedBy: candidate ? undefined : bar?.filter,
-      why: bar && (candidate ? `${bar.why}, so it keeps what it has and gets nothing new` : bar.why),
+      why: unmeasured ? 'has unknown room, so it gets only what the others have no room for' : barred,
       room: finite(candidate?.room),
-      weight: finite(candidate && !(strategy instanceof Refusal) ? strategy.weightOf?.(candidate) : undefined),
+      weight: unmeasured ? 0 : finite(weight),
       score: candidate?.score || undefined,
       current: finite(findNamed(placed.job.held, name)?.replicas),
       replicas: target?.replicas,

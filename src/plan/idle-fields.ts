@@ -67,7 +67,7 @@ function* idleInPlacement(source: Sourced<PropagationPolicy>): Generator<Idle> {
     yield [at('weightPreference', 'staticWeightList'), why];
   }
   for (const [index, { overflowAffinities }] of placement.clusterAffinities?.entries() ?? []) {
-    if (!overflowAffinities?.length || strategy?.overflows) continue;
+    if (!overflowAffinities?.length || strategy?.weighsRoom) continue;
     yield [['placement', 'clusterAffinities', index, 'overflowAffinities'], 'it needs dynamic weights or Aggregated'];
   }
 }

@@ -72,7 +72,7 @@ function* placementObjections({ spec: { placement = {} } }: PropagationPolicy): 
     if (field && fields.indexOf(field) < index) yield [at('spreadConstraints', index), `it spreads by ${field} twice`];
   }
   for (const [index, { overflowAffinities }] of placement.clusterAffinities?.entries() ?? []) {
-    if (!overflowAffinities?.length || standardStrategy(placement).overflows) continue;
+    if (!overflowAffinities?.length || standardStrategy(placement).weighsRoom) continue;
     yield [at('clusterAffinities', index, 'overflowAffinities'), 'it needs dynamic weights or Aggregated'];
   }
 }

@@ -3,7 +3,7 @@ import { describe, valueAt } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { didYouMean } from '../api/suggest.ts';
-import { groupBy, NONE, obtain, remembered } from '../lib/collections.ts';
+import { append, groupBy, NONE, obtain, remembered } from '../lib/collections.ts';
 import type { Ledger } from './fleet/ledger.ts';
 import { idleFields } from './idle-fields.ts';
 import { workloadKeys } from './intake.ts';
@@ -44,7 +44,7 @@ const clustersNamedBy = remembered(({ object }: Sourced) => {
 /** What is probably a mistake, though it can be planned. */
 export function* findWarnings(pass: Pass, ledger: Ledger): Generator<void, Problem[]> {
   const { catalog, survey, pace } = pass;
-  const problems = [...overCapacity(pass, ledger)];
+  const problems = [...overCapacity(pass, ledger), ...unknownRoom(pass)];
   const { byName } = survey.fleet;
   const suggestions = new Map<string, string>();
   const others = catalog.all('Cluster', 'ClusterTaintPolicy', 'Remedy', 'WorkloadRebalancer', 'MultiClusterService');
@@ -133,6 +133,18 @@ function* danglingReferences({ catalog, binder, intake, policies }: Pass): Gener
     if (name === undefined || intake.priorities.has(name)) continue;
     const text = `names no PriorityClass of the repository, and counts as 0.${didYouMean(name, intake.priorities.keys())}`;
     yield fieldWarning(source, text, ['spec', 'schedulePriority', 'priorityClassName']);
+  }
+}
+
+/** One warning for each cluster, however many workloads it concerns. */
+function* unknownRoom({ binder }: Pass): Generator<Problem> {
+  const affected = new Map<string, string[]>();
+  for (const { binding, makings } of binder.entries.values()) {
+    for (const name of makings.placed?.decision.unmeasured ?? NONE) append(affected, name, describe(binding.resource));
+  }
+  for (const [name, workloads] of affected) {
+    const message = `Cluster ${name}: its room is not known, so dynamic weights and Aggregated add to it only what other clusters have no room for (${someOf(workloads.sort(), 3)}). Let Berth list its nodes and pods, or declare its status.resourceSummary.`;
+    yield { severity: 'warning', message };
   }
 }
 

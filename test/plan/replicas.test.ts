@@ -16,6 +16,7 @@ import {
   policyFor,
   scaling,
   selecting,
+  spread,
   term,
   weights,
   withRoom,
@@ -328,5 +329,60 @@ describe('the ledger', () => {
     expect([result.where('big'), result.where()]).toEqual(['ash 5, birch 5', 'birch 2']);
     expect(result.warnings).toEqual([expect.stringMatching(/^Cluster ash: over capacity.* cpu .*shop\/big/)]);
     expect(result.plan.clusters.map(({ load }) => load)).toEqual([1.25, 1]);
+  });
+});
+
+describe('a cluster whose room is unknown', () => {
+  const mixed = [...withRoom({ ash: 236, birch: 4 }), cluster('cedar')];
+  const WARNING = expect.stringMatching(/^Cluster cedar: its room is not known.*\(Deployment shop\/web\)/);
+
+  test('leaves the others their proportion, and is named in the same warning on every pass', () => {
+    const objects = [deployment('web', 60), policy(DYNAMIC)];
+    expect(planOf(mixed.slice(0, 2), objects).where()).toBe('ash 59, birch 1');
+    const hub = new Hub();
+    const [first, second] = [hub.plan([...mixed, ...objects]), hub.plan([...mixed, ...objects])];
+    expect([first.where(), second.where()]).toEqual(['ash 59, birch 1', 'ash 59, birch 1']);
+    expect(first.warnings).toEqual([WARNING]);
+    expect(second.warnings).toEqual(first.warnings);
+    expect(first.explain().clusters).toMatchObject([
+      { weight: 236 },
+      { weight: 4 },
+      { weight: 0, why: expect.stringContaining('unknown room') },
+    ]);
+  });
+
+  test.each([
+    ['dynamic weights', DYNAMIC, ['ash 29', 'ash 89, birch 1', 'ash 236, birch 4, cedar 10']],
+    ['Aggregated', AGGREGATED, ['ash 29', 'ash 90', 'ash 236, birch 4, cedar 10']],
+  ])('gets only what the others cannot take as a workload grows by %s', (_, placement, expected) => {
+    expect(scaling([...mixed, policy(placement)], 29, 90, 250)).toEqual(expected);
+  });
+
+  test('takes what earlier workloads leave no room for', () => {
+    const result = planOf(withRoom({ ash: 4 }), cluster('cedar'), many(6, 1), policy(DYNAMIC));
+    expect(result.totals).toEqual({ ash: 4, cedar: 2 });
+    expect(result.warnings).toHaveLength(1);
+  });
+
+  test.each([
+    [DYNAMIC, 'ash 59, birch 1, cedar 10'],
+    [AGGREGATED, 'ash 60, cedar 10'],
+  ])('keeps what it has on a rebalance', (placement, expected) => {
+    const hub = new Hub();
+    hub.plan([cluster('cedar'), deployment('web', 10), policy(placement)]);
+    expect(hub.plan([...mixed, deployment('web', 70), policy(placement), rebalancer('now')]).where()).toBe(expected);
+  });
+
+  test('is chosen last under a spread constraint, and used when one needs it', () => {
+    const within = (min, max) =>
+      planOf(mixed, deployment('web', 61), policy({ ...DYNAMIC, ...spread(['cluster', min, max]) }));
+    expect(within(1, 1).where()).toBe('ash 61');
+    expect(within(3, 3).where()).toBe('ash 59, birch 1, cedar 1');
+  });
+
+  test('is no cause for a warning when no room is known, or when room is not the weight', () => {
+    const blind = planOf(fleet, deployment('web', 60), policy(DYNAMIC));
+    expect([blind.where(), blind.warnings]).toEqual(['ash 20, birch 20, cedar 20', []]);
+    expect(planOf(mixed, deployment('web', 6), policy(EQUAL)).warnings).toEqual([]);
   });
 });

@@ -8,6 +8,14 @@ export const capacityOf = ({ current, room }: OfferedCluster): number => current
 /** The largest share allowed where room does not count. */
 export const ceilingOf = ({ closed, current }: OfferedCluster): number => (closed ? current : Infinity);
 
+export const hasKnownRoom = ({ snapshotRoom }: OfferedCluster): boolean => snapshotRoom !== Infinity;
+
+/** The clusters of unknown room, unless no open cluster's room is known either. */
+export function unmeasuredAmong(clusters: readonly OfferedCluster[]): OfferedCluster[] {
+  const comparable = clusters.some((cluster) => !cluster.closed && hasKnownRoom(cluster));
+  return comparable ? clusters.filter((cluster) => !hasKnownRoom(cluster)) : [];
+}
+
 /** Gives each cluster's smallest share. A closed cluster keeps what it has, unless the workload shrinks. */
 export function floorsOf({ replicas, clusters }: AssignInput): (cluster: OfferedCluster) => number {
   const pinned = ({ closed, current, minimum }: OfferedCluster) => (closed ? Math.max(current, minimum) : minimum);

@@ -1,6 +1,6 @@
 import { descending, sumOf } from '../../lib/collections.ts';
 import type { AssignInput, OfferedCluster, Shares } from '../plugin.ts';
-import { byCluster, capacityOf, ceilingOf, floorsOf, seatOf } from './shares.ts';
+import { byCluster, capacityOf, ceilingOf, floorsOf, seatOf, unmeasuredAmong } from './shares.ts';
 import { type Seat, webster } from './webster.ts';
 
 export function duplicated({ replicas, clusters }: AssignInput): Shares {
@@ -15,11 +15,11 @@ export function staticWeight(input: AssignInput): Shares {
 }
 
 export function dynamicWeight(input: AssignInput): Shares {
-  return steady(input, (seats) => seats);
+  return byRoom(input, (seats) => seats);
 }
 
 export function aggregated(input: AssignInput): Shares {
-  return steady(input, (stakes, total) => {
+  return byRoom(input, (stakes, total) => {
     const urgency = ({ seat, kept }: Stake) => Number(seat.least > 0) * 2 + Number(kept > 0);
     const ranked = stakes.toSorted(
       (a, b) =>
@@ -44,8 +44,24 @@ interface Stake {
   readonly seat: Seat;
 }
 
+type Narrow = (stakes: Stake[], total: number) => Stake[];
+
+/** Beside clusters of known room, one of unknown room keeps what it has, and gets only what they cannot take. */
+function byRoom(input: AssignInput, narrow: Narrow): Shares {
+  const unmeasured = new Set(unmeasuredAmong(input.clusters));
+  if (unmeasured.size === 0) return steady(input, narrow);
+  const clusters = input.clusters.map((cluster) => {
+    const room = Math.max(0, cluster.minimum - cluster.current);
+    return unmeasured.has(cluster) ? { ...cluster, closed: true, snapshotRoom: 0, room } : cluster;
+  });
+  if (sumOf(clusters, capacityOf) >= input.replicas) return steady({ ...input, clusters }, narrow);
+  const full = input.clusters.filter((cluster) => !unmeasured.has(cluster));
+  const rest = { ...input, clusters: [...unmeasured], replicas: input.replicas - sumOf(full, capacityOf) };
+  return new Map([...byCluster(full, full.map(capacityOf)), ...steady(rest, narrow)]);
+}
+
 /** Deals only what has to move, among the clusters that `narrow` picks. */
-function steady(input: AssignInput, narrow: (stakes: Stake[], total: number) => Stake[]): Shares {
+function steady(input: AssignInput, narrow: Narrow): Map<string, number> {
   const stakes = input.clusters.map(stakeMaker(input));
   const total = input.replicas - sumOf(stakes, ({ kept }) => kept);
   const picked = narrow(
@@ -53,6 +69,7 @@ function steady(input: AssignInput, narrow: (stakes: Stake[], total: number) => 
     total,
   );
   const seats = picked.map(({ seat }) => seat);
+  // With no room known anywhere, all weigh the same.
   const unknownRoom = seats.some(({ weight }) => weight === Infinity);
   const dealt = webster(total, unknownRoom ? seats.map((seat) => ({ ...seat, weight: 1 })) : seats);
   const shares = new Map<string, number>();

@@ -3,6 +3,7 @@ import { didYouMean } from '../../api/suggest.ts';
 import type { AssignInput, NoFit, OfferedCluster, Plugin, Shares } from '../plugin.ts';
 import { Refusal } from '../refusal.ts';
 import { cheapest, costOf, even, fixed, gang } from './extra.ts';
+import { hasKnownRoom } from './shares.ts';
 import { aggregated, duplicated, dynamicWeight, staticWeight } from './standard.ts';
 
 /** An assigner, with what the steps before it have to know to offer it the right clusters. */
@@ -13,8 +14,8 @@ export interface Strategy {
   readonly whole?: boolean;
   /** No share passes a cluster's room. */
   readonly withinRoom?: boolean;
-  /** It honours `overflowAffinities`. */
-  readonly overflows?: boolean;
+  /** Shares follow room. Only such a strategy honours `overflowAffinities`. */
+  readonly weighsRoom?: boolean;
   /** It uses one cluster. */
   readonly single?: boolean;
   /** Its options name the clusters, so spread constraints can only be checked. */
@@ -33,7 +34,12 @@ export const STATIC_WEIGHT: Strategy = {
   assign: staticWeight,
   weightOf: ({ weight }) => weight,
 };
-const BY_ROOM = { withinRoom: true, overflows: true, weightOf: ({ snapshotRoom }: OfferedCluster) => snapshotRoom };
+const BY_ROOM: Omit<Strategy, 'name' | 'assign'> = {
+  withinRoom: true,
+  weighsRoom: true,
+  preference: (cluster) => Number(hasKnownRoom(cluster)),
+  weightOf: ({ snapshotRoom }) => snapshotRoom,
+};
 export const DYNAMIC_WEIGHT: Strategy = { name: 'dynamic-weight', assign: dynamicWeight, ...BY_ROOM };
 const AGGREGATED: Strategy = { name: 'aggregated', assign: aggregated, ...BY_ROOM };
 

@@ -17,6 +17,8 @@ export interface Decision {
   readonly memory: Memory;
   /** Each finishes a sentence that begins with the object's name. */
   readonly warnings: readonly string[];
+  /** The clusters that came last because their room is not known. */
+  readonly unmeasured?: readonly string[];
   /** What it takes from the ledger beyond what it had. */
   readonly growth: Entries;
   /** The replicas are divided, as opposed to repeated. */

@@ -1,5 +1,6 @@
 import { affinityMiss } from '../../api/selectors.ts';
-import { findNamed } from '../../lib/collections.ts';
+import { findNamed, groupBy, NONE } from '../../lib/collections.ts';
+import { hasKnownRoom, unmeasuredAmong } from '../assign/shares.ts';
 import { STATIC_WEIGHT, type Strategy } from '../assign/strategies.ts';
 import type { Site } from '../fleet/site.ts';
 import { hashText, tieOf } from '../hash.ts';
@@ -43,7 +44,7 @@ export class Offers {
   under(term: Term, strategy: Strategy, shunned: Shunned): Offer | Refusal {
     const bars = new Map<string, Bar>();
     let candidates: Candidate[] = [];
-    for (const [tier, sites] of (strategy.overflows ? term.tiers : term.tiers.slice(0, 1)).entries()) {
+    for (const [tier, sites] of (strategy.weighsRoom ? term.tiers : term.tiers.slice(0, 1)).entries()) {
       for (const site of sites) {
         const screened = this.screen(site);
         const bar = screened && !screened.keeps ? screened : (shunned.get(site.name) ?? screened);
@@ -118,6 +119,12 @@ function consult(plugin: Plugin, input: ClusterInput): number | Bar | Refusal {
   const score: unknown = plugin.score ? guarded(who, () => plugin.score?.(input)) : 0;
   if (score instanceof Refusal) return score;
   return Number.isFinite(score) ? (score as number) : wrong('score has to be a finite number');
+}
+
+/** The clusters that a strategy puts last in their tier, because their room is not known. */
+export function unmeasuredIn({ candidates }: Offer, { weighsRoom }: Strategy): readonly string[] {
+  if (!weighsRoom || candidates.every(hasKnownRoom)) return NONE;
+  return [...groupBy(candidates, ({ tier }) => tier).values()].flatMap(unmeasuredAmong).map(({ name }) => name);
 }
 
 /** Why a cluster has no part in an offer, or takes nothing new. */

@@ -11,7 +11,7 @@ import { divide } from './divide.ts';
 import { Failover } from './failover.ts';
 import type { Limits } from './filters.ts';
 import type { Job } from './job.ts';
-import { barOn, type Offer, Offers } from './offers.ts';
+import { barOn, type Offer, Offers, unmeasuredIn } from './offers.ts';
 import type { Survey, Term, View } from './survey.ts';
 
 /** One try at placing a job. */
@@ -49,7 +49,12 @@ export function schedule(job: Job, survey: Survey, limits: Limits, trace?: Attem
         trace?.push({ offer, outcome });
         if (!(outcome instanceof Refusal)) {
           const found = { job, survey, offer, shares: outcome, failover, screen: offers.screen };
-          return { ...conclude(found), divided: !strategy.whole, validUntil };
+          return {
+            ...conclude(found),
+            divided: !strategy.whole,
+            validUntil,
+            unmeasured: unmeasuredIn(offer, strategy),
+          };
         }
         // A fault in a plugin is no reason to move work to the next term.
         if (outcome.reason === 'SchedulerError') return refuse(outcome);
