@@ -3,6 +3,8 @@ import type { Cluster } from './cluster.ts';
 import type { Config } from './config.ts';
 import type { KubeObject } from './object.ts';
 import type { Problem } from './problem.ts';
+import { lineIn, type Position } from './yaml/documents.ts';
+import type { Path } from './yaml/syntax.ts';
 
 /**
  * An object and where it was written. Nobody edits one, and a reader hands back the same one for as long as its
@@ -12,8 +14,15 @@ export interface Sourced<T extends KubeObject = KubeObject> {
   readonly object: T;
   readonly file?: string;
   readonly line?: number;
-  /** The line of a field, or of its nearest parent that was written. Slow: meant for problems. */
-  readonly lineOf?: (path: readonly (string | number)[]) => number | undefined;
+  /** The text that the reader found it in. A Secret's holds its values. */
+  readonly position?: Position;
+  /** Finds a field's line in an object that a library's user has read in some other way. */
+  readonly lineOf?: (path: Path) => number | undefined;
+}
+
+/** The line of a field, or of its nearest parent that was written. Slow: meant for problems. */
+export function lineOfField({ line, position, lineOf }: Omit<Sourced, 'object'>, path: Path): number | undefined {
+  return lineOf?.(path) ?? (position ? lineIn(position, path) : line);
 }
 
 /** What a commit or a folder holds. */

@@ -1,6 +1,6 @@
 import { describe, refOf } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
-import type { Sourced } from '../api/repository.ts';
+import { lineOfField, type Sourced } from '../api/repository.ts';
 
 export type Path = readonly (string | number)[];
 
@@ -9,12 +9,12 @@ function pathText(path: Path): string {
 }
 
 /** With a path, `text` finishes the sentence that the field's name begins. */
-export function warning({ object, file, line, lineOf }: Sourced, text: string, path?: Path): Problem {
+export function warning(source: Sourced, text: string, path?: Path): Problem {
   return {
     severity: 'warning',
-    file,
-    line: (path && lineOf?.(path)) ?? line,
-    message: `${describe(refOf(object))}: ${path ? `${pathText(path)} ` : ''}${text}`,
+    file: source.file,
+    line: path ? lineOfField(source, path) : source.line,
+    message: `${describe(refOf(source.object))}: ${path ? `${pathText(path)} ` : ''}${text}`,
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Config } from '../api/config.ts';
 import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
-import type { Sourced } from '../api/repository.ts';
+import { lineOfField, type Sourced } from '../api/repository.ts';
 import { isDue, pace } from '../lib/pace.ts';
 import { BUILT_IN_KINDS, isWellKnownClusterScoped, KARMADA_KINDS, typeOf } from './check/catalog.ts';
 import { formatFault } from './check/fault.ts';
@@ -81,12 +81,12 @@ function declaredScopes(yields: readonly Yield[], config: Config): Map<string, u
 function settle(candidate: Candidate, rule: KindRule | undefined, earlier: Settled | undefined): Settled {
   if (earlier && sameRule(earlier.rule, rule)) return earlier;
   const sourced = withScope(candidate, rule);
-  const { object, file, lineOf } = sourced;
+  const { object, file } = sourced;
   const counts = rule?.replicasPath ? [stepsOf(rule.replicasPath)] : [];
   const podTemplate = rule?.podTemplatePath ? stepsOf(rule.podTemplatePath) : undefined;
   const problems = shapeFaults(object, { counts, podTemplate }).map((fault): Problem => {
     const message = `${describe(refOf(object))}: ${formatFault(fault)}`;
-    return { severity: 'error', file, line: lineOf?.(fault.path), message };
+    return { severity: 'error', file, line: lineOfField(sourced, fault.path), message };
   });
   return { rule, sourced, key: keyOf(refOf(object)), problems };
 }

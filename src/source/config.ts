@@ -1,6 +1,7 @@
 import { type Config, configSchema, DEFAULT_CONFIG } from '../api/config.ts';
 import { isRecord } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
+import { lineIn } from '../api/yaml/documents.ts';
 import { YamlError } from '../api/yaml/limits.ts';
 import type { Path } from '../api/yaml/syntax.ts';
 import { type Fault, formatFault, quoted, wrongType } from './check/fault.ts';
@@ -43,11 +44,11 @@ async function readSettings(file: string, text: string): Promise<Settings> {
     settingsOf(file, DEFAULT_CONFIG, [{ severity: 'error', file, line, message }]);
   if (item instanceof YamlError) return failed(item.line, item.reason);
   if (second) {
-    const line = second instanceof YamlError ? second.line : second.lineOf([]);
+    const line = second instanceof YamlError ? second.line : lineIn(second.position);
     return failed(line, 'A second document starts here. Remove the --- line above it.');
   }
   const { value } = item;
-  if (!isRecord(value)) return failed(item.lineOf([]), `The file ${wrongType('a map', value)}`);
+  if (!isRecord(value)) return failed(lineIn(item.position), `The file ${wrongType('a map', value)}`);
   dropEmptyFields(configSchema, value);
   const shapeFaults = schemaFaults(configSchema, value);
   const shaped = configSchema.parse(without(value, shapeFaults));
@@ -67,7 +68,7 @@ function settingsOf(file: string, config: Config, problems: Problem[], item?: It
 }
 
 function problemAt(file: string, item: Item | undefined, fault: Fault): Problem {
-  return { severity: 'error', file, line: item?.lineOf(fault.path), message: formatFault(fault) };
+  return { severity: 'error', file, line: item && lineIn(item.position, fault.path), message: formatFault(fault) };
 }
 
 function without(settings: object, faults: Fault[]): object {

@@ -1,15 +1,16 @@
 import { isRecord } from '../api/object.ts';
-import { lineIn, parseFragment, splitObjects } from '../api/yaml/documents.ts';
+import { type Position, parseFragment, splitObjects } from '../api/yaml/documents.ts';
 import { AliasBudget, LimitError, YamlError } from '../api/yaml/limits.ts';
-import type { Fragment, Path } from '../api/yaml/syntax.ts';
+import type { Path } from '../api/yaml/syntax.ts';
 import type { Doubt } from '../api/yaml/values.ts';
+import { NONE } from '../lib/collections.ts';
 import { MAX_DOCUMENTS } from './limits.ts';
 
 /** A document of a file, or an item of a List. */
 export interface Item {
   readonly value: unknown;
   readonly doubts: readonly Doubt[];
-  readonly lineOf: (path: Path) => number;
+  readonly position: Position;
 }
 
 /** The items of a file in order, with an error in place of each document that cannot be read. */
@@ -20,9 +21,9 @@ export function* itemsOf(text: string, aliases = new AliasBudget()): Generator<I
       if (++count > MAX_DOCUMENTS) throw tooManyDocuments(fragment.line);
       const { value, doubts } = parseFragment(fragment, aliases);
       let pending = doubts;
-      for (const [item, path] of flatten(value, [])) {
+      for (const [item, path] of flatten(value, NONE)) {
         if (path.length > 0 && ++count > MAX_DOCUMENTS) throw tooManyDocuments(fragment.line);
-        yield { value: item, doubts: pending, lineOf: locator(fragment, path) };
+        yield { value: item, doubts: pending, position: { fragment, base: path } };
         pending = [];
       }
     } catch (error) {
@@ -35,9 +36,6 @@ export function* itemsOf(text: string, aliases = new AliasBudget()): Generator<I
 
 const tooManyDocuments = (line: number) =>
   new LimitError(line, `This file is past the limit of ${MAX_DOCUMENTS.toLocaleString('en')} documents. Split it up.`);
-
-// Made out here so that it holds on to the text alone.
-const locator = (fragment: Fragment, base: Path) => (path: Path) => lineIn(fragment, [...base, ...path]);
 
 function* flatten(value: unknown, path: Path): Generator<[unknown, Path]> {
   if (value === null) return;

@@ -6,6 +6,7 @@ import { type KarmadaKind, KINDS, karmadaKindOf } from '../api/kinds.ts';
 import { canonicalJson, groupOf, isRecord, type KubeObject, keyOf, refOf } from '../api/object.ts';
 import { formatProblem } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
+import { lineIn } from '../api/yaml/documents.ts';
 import { YamlError } from '../api/yaml/limits.ts';
 import { isDue, pace } from '../lib/pace.ts';
 import { type Fault, formatFault, wrongType } from './check/fault.ts';
@@ -74,7 +75,7 @@ class LiveState {
     for (const item of itemsOf(text)) {
       if (item instanceof YamlError) throw failure(item.line, item.reason);
       const fault = isRecord(item.value) ? this.#take(item.value, file) : undefined;
-      if (fault) throw failure(item.lineOf(fault.path), headingOf(item.value) + formatFault(fault));
+      if (fault) throw failure(lineIn(item.position, fault.path), headingOf(item.value) + formatFault(fault));
       if (isDue()) await pace();
     }
   }

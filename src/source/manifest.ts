@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { isRecord, type KubeObject } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
-import type { Sourced } from '../api/repository.ts';
+import { lineOfField, type Sourced } from '../api/repository.ts';
+import { lineIn, type Position } from '../api/yaml/documents.ts';
 import { AliasBudget, YamlError } from '../api/yaml/limits.ts';
 import { lineAt, type Path } from '../api/yaml/syntax.ts';
 import { isDue, pace } from '../lib/pace.ts';
@@ -14,7 +15,8 @@ import { decode } from './text.ts';
 /** Where a document was written. */
 export interface Origin {
   readonly file: string;
-  readonly lineOf?: (path: Path) => number | undefined;
+  readonly line?: number;
+  readonly position?: Position;
   /** The kustomization or chart whose output it is. */
   readonly builtBy?: string;
 }
@@ -65,7 +67,7 @@ export class Harvest {
     if (this.problems.length > MAX_ERRORS_PER_FILE && (severity === 'warning' || hasErrors(this.problems))) return;
     const last = this.problems.length === MAX_ERRORS_PER_FILE ? ' Further problems in this file are not shown.' : '';
     const message = `${text}${origin.builtBy ? ` (Built by ${origin.builtBy}.)` : ''}${last}`;
-    this.problems.push({ severity, file: origin.file, line: origin.lineOf?.(path), message });
+    this.problems.push({ severity, file: origin.file, line: lineOfField(origin, path), message });
   }
 
   /** Takes in one document, and says what it was. */
@@ -84,8 +86,8 @@ export class Harvest {
   }
 }
 
-function sourcedFrom(object: KubeObject, { file, lineOf }: Origin): Sourced {
-  return { object, file, line: lineOf?.([]), lineOf };
+function sourcedFrom(object: KubeObject, { file, position }: Origin): Sourced {
+  return { object, file, line: position && lineIn(position), position };
 }
 
 const NOT_A_MANIFEST = 'not a Kubernetes manifest';
@@ -121,15 +123,15 @@ async function readDocuments(harvest: Harvest, file: string, text: string): Prom
     if (harvest.problems.length > MAX_ERRORS_PER_FILE && hasErrors(harvest.problems)) break;
     if (isDue()) await pace();
     if (item instanceof YamlError) {
-      harvest.report('error', { file, lineOf: () => item.line }, [], item.reason);
+      harvest.report('error', { file, line: item.line }, [], item.reason);
       continue;
     }
-    const origin = { file, lineOf: item.lineOf };
+    const origin = { file, position: item.position };
     const was = harvest.add(item.value, origin);
     seen.add(was);
     if (was === 'object' || was === 'invalid') {
       for (const { line, reason } of item.doubts) {
-        harvest.report('warning', { file, lineOf: () => line }, [], headingOf(item.value) + reason);
+        harvest.report('warning', { file, line }, [], headingOf(item.value) + reason);
       }
     } else if (Array.isArray(item.value) && item.value.some(looksLikeObject)) {
       harvest.report('error', origin, [], BARE_ARRAY);

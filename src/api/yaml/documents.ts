@@ -9,6 +9,12 @@ interface Parsed {
   readonly doubts: readonly Doubt[];
 }
 
+/** Where a value was written: its document, and for an item of a List the path to it. */
+export interface Position {
+  readonly fragment: Fragment;
+  readonly base: Path;
+}
+
 const SEPARATOR = /(?<=^|\n)\ufeff?(?:---(?![^\s#])|\.\.\.(?=[ \t]*(?:#|\n|$)))/g;
 /** Finds the first line that is not blank, a comment or a directive. */
 const CONTENT = /(?<=^|\n)\ufeff?(?:[^\s#%]|[ \t]+[^\s#])/;
@@ -59,8 +65,9 @@ export function parseInFull(fragment: Fragment, budget: AliasBudget): Parsed {
 const recentTrees = new WeakMap<Fragment, WeakRef<Node> | 'too large'>();
 
 /** The line of a field, or of its nearest parent that was written. Parses the document again. */
-export function lineIn(fragment: Fragment, path: Path): number {
+export function lineIn({ fragment, base }: Position, field: Path = []): number {
   const recent = recentTrees.get(fragment);
+  const path = [...base, ...field];
   if (path.length === 0 || recent === 'too large') return fragment.line;
   try {
     const root = recent?.deref() ?? syntaxTree(fragment);

@@ -2,6 +2,7 @@ import fs from 'node:fs/promises';
 import path from 'node:path';
 import type { Config } from '../../api/config.ts';
 import type { Problem } from '../../api/problem.ts';
+import { lineIn } from '../../api/yaml/documents.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { each, type Fault, quoted, textAt } from '../check/fault.ts';
 import { baseOf, isWithin, joined } from '../files.ts';
@@ -107,7 +108,7 @@ async function addChart(
       chart.problems.push({
         severity: 'error',
         file,
-        line: item?.lineOf(at),
+        line: item && lineIn(item.position, at),
         message: `The dependency ${quoted(repository)} ${why}`,
       });
     }

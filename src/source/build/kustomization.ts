@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { isRecord } from '../../api/object.ts';
 import type { Problem } from '../../api/problem.ts';
 import { didYouMean } from '../../api/suggest.ts';
+import { lineIn } from '../../api/yaml/documents.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { toYamlDocuments } from '../../api/yaml.ts';
@@ -89,7 +90,7 @@ export class Kustomization {
   async #read(): Promise<void> {
     const item = await this.#document();
     if (!item) return;
-    const complain: Complain = (path, text) => this.#fail(formatFault({ path, text }), item.lineOf(path));
+    const complain: Complain = (path, text) => this.#fail(formatFault({ path, text }), lineIn(item.position, path));
     if (!isRecord(item.value)) return complain([], `The file ${wrongType('a map', item.value)}`);
     this.value = structuredClone(item.value);
     for (const key of Object.keys(this.value)) {
@@ -116,7 +117,7 @@ export class Kustomization {
     const { items, problems } = await documentsOf(this.#context, place.entry);
     this.problems.push(...problems);
     if (items[1])
-      return this.#fail('A second document starts here. Remove the --- line above it.', items[1].lineOf([]));
+      return this.#fail('A second document starts here. Remove the --- line above it.', lineIn(items[1].position));
     return items[0] ?? (problems.length > 0 ? undefined : this.#fail('is empty. Give it resources, or delete it.'));
   }
 

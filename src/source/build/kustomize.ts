@@ -93,7 +93,7 @@ function originOf(value: unknown, files: Files, root: Kustomization, staging: St
   const written =
     ofKind.find((item) => nameOf(item.value) === nameOf(value)) ??
     ofKind.find((item) => nameOf(value).includes(nameOf(item.value)));
-  return { file: files.name(source), lineOf: written?.lineOf, builtBy: root.name };
+  return { file: files.name(source), position: written?.position, builtBy: root.name };
 }
 
 function hideSecrets(staging: Staging, parts: Kustomization[]): void {
