@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { type KubeObject, valueAt } from '../src/api/object.ts';
 import { STATUS_BRANCH } from '../src/demo/repository.ts';
 import { number } from '../src/report/words.ts';
-import { Client } from '../src/sandbox/client.ts';
+import { SandboxClient } from '../src/sandbox/client.ts';
 import { standInKubelet } from '../src/sandbox/kubelet.ts';
 import type { Server, Write } from '../src/sandbox/server.ts';
 import { until } from '../src/sandbox/until.ts';
@@ -54,7 +54,7 @@ async function recordWrites(servers: readonly Server[]): Promise<() => Promise<W
 
 /** Times applying Deployments straight to every member, 16 at a time, and then removes them. */
 async function applyDirectly(members: readonly Server[], workloads: number): Promise<number> {
-  const clients = members.map(({ url, ca, token }) => new Client(() => ({ url, ca, token })));
+  const clients = members.map(({ url, ca, token }) => new SandboxClient(() => ({ url, ca, token })));
   const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'floor' } };
   await Promise.all(clients.map((client) => client.apply(namespace)));
   const applies = Array.from({ length: workloads }, (_, index) => deployment('floor', `app-${index}`, 2)).flatMap(

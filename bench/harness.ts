@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Daemon } from '../src/demo/daemon.ts';
+import { DaemonProcess } from '../src/demo/daemon.ts';
 import { ScratchRepository, scratchEnvironment } from '../src/demo/repository.ts';
 import { ownedFolder } from '../src/sandbox/owned.ts';
 import { type Sandbox, startSandbox } from '../src/sandbox/sandbox.ts';
@@ -98,7 +98,7 @@ export class Run {
   }
 }
 
-export class MeasuredDaemon extends Daemon {
+export class MeasuredDaemon extends DaemonProcess {
   readonly #dir: string;
 
   constructor(repository: ScratchRepository, dir: string, flags: readonly string[]) {

@@ -14,7 +14,7 @@ export interface Sourced<T extends KubeObject = KubeObject> {
   readonly object: T;
   readonly file?: string;
   readonly line?: number;
-  /** The text that the reader found it in. A Secret's holds its values. */
+  /** The text that the reader found it in. A Secret's includes its values. */
   readonly position?: Position;
   /** Finds a field's line in an object that a library's user has read in some other way. */
   readonly lineOf?: (path: Path) => number | undefined;
@@ -25,7 +25,7 @@ export function lineOfField({ line, position, lineOf }: Omit<Sourced, 'object'>,
   return lineOf?.(path) ?? (position ? lineIn(position, path) : line);
 }
 
-/** What a commit or a folder holds. */
+/** What a commit or a folder contains. */
 export interface Repository {
   readonly config: Config;
   /** The valid objects, each once, with namespaces filled in and server-set fields dropped. */

@@ -13,7 +13,7 @@ export interface DaemonSettings {
 }
 
 /** The real `berth run`, as a child process that listens on a free loopback port. */
-export class Daemon extends OwnedProcess {
+export class DaemonProcess extends OwnedProcess {
   readonly log: string;
 
   constructor({ berth, repository, dir, flags, env }: DaemonSettings) {

@@ -4,9 +4,9 @@ import { messageOf } from '../api/problem.ts';
 import { type Block, code, list, note, paragraph, title } from '../report/document.ts';
 import { ownedFolder } from '../sandbox/owned.ts';
 import { findTool, type OnInstall, pathWithTools } from '../sandbox/tools.ts';
-import { Daemon } from './daemon.ts';
-import { copyExample, MEMBERS, type Member } from './example.ts';
-import { Fleet } from './fleet.ts';
+import { DaemonProcess } from './daemon.ts';
+import { copyExample, MEMBERS, type MemberName } from './example.ts';
+import { DemoFleet } from './fleet.ts';
 import { playground } from './playground.ts';
 import { DEPLOY_BRANCH, type ScratchRepository, STATUS_BRANCH } from './repository.ts';
 import { walkBranch, walkFleet } from './steps.ts';
@@ -25,15 +25,15 @@ export interface DemoSettings {
 export async function runDemo({ berth, stay, print, tell }: DemoSettings): Promise<void> {
   const onInstall: OnInstall = (tool, source) => tell(`Fetching ${tool} from ${source}. It is kept for next time.`);
   const folder = ownedFolder('berth-demo-');
-  let fleet: Fleet | undefined;
-  let daemon: Daemon | undefined;
+  let fleet: DemoFleet | undefined;
+  let daemon: DaemonProcess | undefined;
   try {
     const { repository, tools, omissions } = await copyExample(folder.path, onInstall);
     const lack = await whyNoServers(onInstall);
     print([title('Berth demo'), ...introduction(lack), ...omissions.map((omission) => note(omission))]);
     if (!lack) {
       tell(`Starting etcd and ${MEMBERS.length + 1} API servers on loopback…`);
-      fleet = await Fleet.start(repository);
+      fleet = await DemoFleet.start(repository);
     }
 
     const env = { PATH: await pathWithTools(tools) };
@@ -42,8 +42,8 @@ export async function runDemo({ berth, stay, print, tell }: DemoSettings): Promi
       : ['--deliver', 'git'];
     repository.commit('Describe the fleet');
     repository.push();
-    daemon = new Daemon({ berth, repository, dir: folder.path, flags, env });
-    const deployments = async (member: Member) => fleet?.deployments(member) ?? onDeployBranch(repository, member);
+    daemon = new DaemonProcess({ berth, repository, dir: folder.path, flags, env });
+    const deployments = async (member: MemberName) => fleet?.deployments(member) ?? onDeployBranch(repository, member);
     const tour = new Tour({ berth, repository, daemon, deployments, print });
     await (fleet ? walkFleet(tour, fleet) : walkBranch(tour));
 
@@ -97,6 +97,6 @@ function introduction(lack: string | undefined): Block[] {
   ];
 }
 
-function onDeployBranch(repository: ScratchRepository, member: Member): KubeObject[] {
+function onDeployBranch(repository: ScratchRepository, member: MemberName): KubeObject[] {
   return repository.published(DEPLOY_BRANCH, `clusters/${member}`).filter(({ kind }) => kind === 'Deployment');
 }

@@ -10,7 +10,7 @@ const EXAMPLE = fileURLToPath(new URL('../../example-repo', import.meta.url));
 export const FIRST_MEMBERS = ['aws-dublin', 'gcp-frankfurt', 'azure-virginia'] as const;
 export const NEWCOMER = 'gcp-oregon';
 export const MEMBERS = [...FIRST_MEMBERS, NEWCOMER] as const;
-export type Member = (typeof MEMBERS)[number];
+export type MemberName = (typeof MEMBERS)[number];
 
 export interface Example {
   readonly repository: ScratchRepository;
@@ -20,11 +20,11 @@ export interface Example {
   readonly omissions: readonly string[];
 }
 
-export function clusterFile(name: Member): string {
+export function clusterFile(name: MemberName): string {
   return `${name === NEWCOMER ? 'spare' : 'clusters'}/${name}.yaml`;
 }
 
-export function declaredCluster(repository: ScratchRepository, name: Member): Cluster {
+export function declaredCluster(repository: ScratchRepository, name: MemberName): Cluster {
   return parseYaml(repository.read(clusterFile(name))) as Cluster;
 }
 

@@ -3,24 +3,24 @@ import { type KubeObject, valueAt } from '../api/object.ts';
 import { standInKubelet } from '../sandbox/kubelet.ts';
 import { type Sandbox, startSandbox } from '../sandbox/sandbox.ts';
 import type { Server } from '../sandbox/server.ts';
-import { declaredCluster, MEMBERS, type Member } from './example.ts';
+import { declaredCluster, MEMBERS, type MemberName } from './example.ts';
 import type { ScratchRepository } from './repository.ts';
 
 /** The demo's hub and members: real API servers, with a stand-in for each member's nodes. */
-export class Fleet {
+export class DemoFleet {
   /** While set, pods that are new do not turn ready. */
   slowStarts = false;
-  readonly sandbox: Sandbox<Member | 'hub'>;
+  readonly sandbox: Sandbox<MemberName | 'hub'>;
   readonly #kubelets: { stop(): Promise<void> }[];
 
-  private constructor(sandbox: Sandbox<Member | 'hub'>) {
+  private constructor(sandbox: Sandbox<MemberName | 'hub'>) {
     this.sandbox = sandbox;
     const ready = (object: KubeObject) => !this.slowStarts || object.kind !== 'Deployment' || isRolledOut(object);
     this.#kubelets = MEMBERS.map((name) => standInKubelet(sandbox.servers[name], { ready }));
   }
 
-  static async start(repository: ScratchRepository): Promise<Fleet> {
-    const fleet = new Fleet(await startSandbox(['hub', ...MEMBERS]));
+  static async start(repository: ScratchRepository): Promise<DemoFleet> {
+    const fleet = new DemoFleet(await startSandbox(['hub', ...MEMBERS]));
     try {
       for (const name of MEMBERS) await addNode(fleet.sandbox.servers[name], declaredCluster(repository, name));
     } catch (error) {
@@ -34,7 +34,7 @@ export class Fleet {
     return this.sandbox.servers.hub;
   }
 
-  async deployments(member: Member): Promise<KubeObject[]> {
+  async deployments(member: MemberName): Promise<KubeObject[]> {
     return (await this.sandbox.servers[member].get<{ items: KubeObject[] }>('/apis/apps/v1/deployments')).items;
   }
 

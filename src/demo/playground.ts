@@ -1,20 +1,20 @@
 import { type Block, code, command, note, paragraph, table, title } from '../report/document.ts';
 import { cacheFolder } from '../sandbox/tools.ts';
 import { MEMBERS } from './example.ts';
-import type { Fleet } from './fleet.ts';
+import type { DemoFleet } from './fleet.ts';
 import { DEPLOY_BRANCH, type ScratchRepository } from './repository.ts';
 
 interface Playground {
   readonly berth: readonly string[];
   readonly repository: ScratchRepository;
-  readonly fleet?: Fleet;
+  readonly fleet?: DemoFleet;
   readonly url: string;
   readonly log: string;
 }
 
 /** The paths and commands for trying things on a demo that stays. */
 export function playground({ berth, repository, fleet, url, log }: Playground): Block[] {
-  const places = Object.entries({ 'Fleet page': url, 'Git clone': repository.work, "Daemon's log": log });
+  const places = Object.entries({ 'Fleet page': url, 'Git clone': repository.work, "DaemonProcess's log": log });
   const toolFolders = [process.env.KUBEBUILDER_ASSETS || [], cacheFolder()].flat();
   const commands = [
     `cd ${quoted(repository.work)}`,
@@ -35,7 +35,7 @@ export function playground({ berth, repository, fleet, url, log }: Playground): 
   ];
 }
 
-function clusterCommands({ sandbox }: Fleet): string[] {
+function clusterCommands({ sandbox }: DemoFleet): string[] {
   return [
     `export KUBECONFIG=${quoted(sandbox.kubeconfig(['hub', ...MEMBERS]))}`,
     'kubectl get clusters',

@@ -6,7 +6,7 @@ import { code, list, paragraph } from '../report/document.ts';
 import { objectText } from '../report/words.ts';
 import { pathOf } from '../sandbox/client.ts';
 import { clusterFile, declaredCluster, FIRST_MEMBERS, MEMBERS, NEWCOMER } from './example.ts';
-import type { Fleet } from './fleet.ts';
+import type { DemoFleet } from './fleet.ts';
 import { DEPLOY_BRANCH } from './repository.ts';
 import type { Grid, Tour } from './tour.ts';
 
@@ -20,7 +20,7 @@ const INGRESS = pathOf({
 });
 
 /** The walk on real API servers. */
-export async function walkFleet(tour: Tour, fleet: Fleet): Promise<void> {
+export async function walkFleet(tour: Tour, fleet: DemoFleet): Promise<void> {
   await start(tour, 'The daemon reads the repository and delivers it. These numbers are read from the members.');
   await scale(tour);
   await joinByHub(tour, fleet);
@@ -68,7 +68,7 @@ async function scale(tour: Tour): Promise<void> {
   await tour.showReplicas();
 }
 
-async function joinByHub(tour: Tour, fleet: Fleet): Promise<void> {
+async function joinByHub(tour: Tour, fleet: DemoFleet): Promise<void> {
   tour.step('A cluster joins', code(NEWCOMER), ' is added to the hub, with no commit, and takes its share.');
   const { apiVersion, kind, metadata, spec } = declaredCluster(tour.repository, NEWCOMER);
   await fleet.hub.apply({ apiVersion, kind, metadata, spec });
@@ -78,7 +78,7 @@ async function joinByHub(tour: Tour, fleet: Fleet): Promise<void> {
   tour.print(paragraph('It also has the Service ', code('catalog'), ', whose MultiClusterService names no cluster.'));
 }
 
-async function remedy(tour: Tour, fleet: Fleet): Promise<void> {
+async function remedy(tour: Tour, fleet: DemoFleet): Promise<void> {
   tour.step('A remedy', 'A Remedy takes traffic from any cluster whose DNS is broken. Its pods keep running.');
   const showAddresses = async (when: string, blocked: boolean) => {
     const serving = MEMBERS.filter((name) => !blocked || name !== AILING);
@@ -102,7 +102,7 @@ async function remedy(tour: Tour, fleet: Fleet): Promise<void> {
 }
 
 /** Writes the condition as a monitor on the cluster would. */
-async function reportDns(fleet: Fleet, status: 'True' | 'False'): Promise<void> {
+async function reportDns(fleet: DemoFleet, status: 'True' | 'False'): Promise<void> {
   const conditions = [{ type: DNS_CONDITION, status, reason: 'Probed', lastTransitionTime: timestamp(Date.now()) }];
   await fleet.hub.apply(
     { apiVersion: KINDS.Cluster.apiVersion, kind: 'Cluster', metadata: { name: AILING }, status: { conditions } },
@@ -110,7 +110,7 @@ async function reportDns(fleet: Fleet, status: 'True' | 'False'): Promise<void> 
   );
 }
 
-async function drainSlowly(tour: Tour, fleet: Fleet): Promise<void> {
+async function drainSlowly(tour: Tour, fleet: DemoFleet): Promise<void> {
   const before = await tour.grid();
   const leaving = Object.keys(before).filter((name) => before[name]?.[DRAINED]);
   const elsewhere = (grid: Grid, name: string) => total({ ...grid[name], [DRAINED]: 0 });

@@ -5,9 +5,9 @@ import { messageOf } from '../api/problem.ts';
 import { type Block, command, note, paragraph, state, strong, type Text, table, title } from '../report/document.ts';
 import type { Status } from '../report/status-format.ts';
 import { shortRevision } from '../report/words.ts';
-import type { Probe } from '../sandbox/until.ts';
-import type { Daemon } from './daemon.ts';
-import { MEMBERS, type Member } from './example.ts';
+import type { Poll } from '../sandbox/until.ts';
+import type { DaemonProcess } from './daemon.ts';
+import { MEMBERS, type MemberName } from './example.ts';
 import { type ScratchRepository, STATUS_BRANCH, scratchEnvironment } from './repository.ts';
 
 const STEP_TIMEOUT_MS = 120_000;
@@ -15,26 +15,26 @@ const STEP_TIMEOUT_MS = 120_000;
 /** Replicas by Deployment, then by cluster. */
 export type Grid = Record<string, Partial<Record<string, number>>>;
 
-interface Stage {
+interface TourContext {
   /** The arguments with which Node runs the `berth` command. */
   readonly berth: readonly string[];
   readonly repository: ScratchRepository;
-  readonly daemon: Daemon;
-  /** What a member really holds, as opposed to what the daemon reports. */
-  deployments(member: Member): Promise<KubeObject[]>;
+  readonly daemon: DaemonProcess;
+  /** What a member really runs, as opposed to what the daemon reports. */
+  deployments(member: MemberName): Promise<KubeObject[]>;
   print(blocks: readonly Block[]): void;
 }
 
 /** Makes changes, waits for the daemon to follow, and shows what came of them. */
 export class Tour {
   readonly repository: ScratchRepository;
-  readonly #stage: Stage;
+  readonly #context: TourContext;
   #steps = 0;
   #shown?: Grid;
 
-  constructor(stage: Stage) {
-    this.#stage = stage;
-    this.repository = stage.repository;
+  constructor(context: TourContext) {
+    this.#context = context;
+    this.repository = context.repository;
   }
 
   step(name: string, ...explanation: Text[]): void {
@@ -42,7 +42,7 @@ export class Tour {
   }
 
   print(...blocks: Block[]): void {
-    this.#stage.print(blocks);
+    this.#context.print(blocks);
   }
 
   push(message: string): void {
@@ -54,7 +54,7 @@ export class Tour {
   /** Shows a `berth` command, and runs it in the clone. */
   berth(...args: string[]): void {
     this.print(command(`$ berth ${args.join(' ')}`));
-    const { status } = spawnSync(process.execPath, [...this.#stage.berth, ...args], {
+    const { status } = spawnSync(process.execPath, [...this.#context.berth, ...args], {
       cwd: this.repository.work,
       env: scratchEnvironment(),
       stdio: ['ignore', 'inherit', 'inherit'],
@@ -64,7 +64,7 @@ export class Tour {
   }
 
   /** Waits for a report of the last push that passes a test. */
-  report<T>(what: string, test: (status: Status) => ReturnType<Probe<T>>): Promise<T> {
+  report<T>(what: string, test: (status: Status) => ReturnType<Poll<T>>): Promise<T> {
     const { tip } = this.repository;
     return this.#until(what, () => {
       const status = this.repository.status();
@@ -72,8 +72,8 @@ export class Tour {
     });
   }
 
-  async #until<T>(what: string, probe: Probe<T>): Promise<T> {
-    const { daemon } = this.#stage;
+  async #until<T>(what: string, probe: Poll<T>): Promise<T> {
+    const { daemon } = this.#context;
     try {
       return await daemon.until(what, probe, STEP_TIMEOUT_MS);
     } catch (error) {
@@ -82,7 +82,7 @@ export class Tour {
     }
   }
 
-  /** Waits until the last push is reported, and the members hold what the report says. */
+  /** Waits until the last push is reported, and the members run what the report says. */
   async settle(what: string, done: (grid: Grid, status: Status) => unknown = () => true): Promise<void> {
     await this.report(what, async (status) => {
       const { bindings, healthy, moving, leaving } = status.counts;
@@ -96,7 +96,7 @@ export class Tour {
   async grid(): Promise<Grid> {
     const grid: Grid = {};
     for (const member of MEMBERS) {
-      for (const deployment of await this.#stage.deployments(member)) {
+      for (const deployment of await this.#context.deployments(member)) {
         const { name } = deployment.metadata;
         grid[name] = { ...grid[name], [member]: valueAt(deployment, ['spec', 'replicas']) as number };
       }

@@ -26,7 +26,7 @@ export class ForgeError extends Error {
   }
 }
 
-interface Answer {
+interface ForgeResponse {
   headers: Headers;
   status: number;
   text: string;
@@ -39,7 +39,7 @@ const MAX_PAGES = 200;
 
 /** JSON over HTTP, as all three forges speak it. It follows no address that an answer gives. */
 export class ForgeClient {
-  /** A rate limit is on the token, so it holds back every request. */
+  /** A rate limit is on the token, so it delays every request. */
   #notBefore = 0;
 
   constructor(
@@ -72,7 +72,7 @@ export class ForgeClient {
     await this.#send('POST', url, body);
   }
 
-  async #repeating(request: () => Promise<Answer>): Promise<Answer> {
+  async #repeating(request: () => Promise<ForgeResponse>): Promise<ForgeResponse> {
     for (let attempt = 1; ; attempt++) {
       try {
         return await request();
@@ -83,7 +83,7 @@ export class ForgeClient {
     }
   }
 
-  async #send(method: string, url: string, body?: object): Promise<Answer> {
+  async #send(method: string, url: string, body?: object): Promise<ForgeResponse> {
     for (let attempt = 1; ; attempt++) {
       await this.#waitForLimit();
       const token = (await this.options.token())?.trim();
@@ -130,7 +130,7 @@ export class ForgeClient {
     await sleep(waitMs, undefined, { signal: this.options.signal });
   }
 
-  async #exchange(method: string, url: string, token: string, body?: object): Promise<Answer> {
+  async #exchange(method: string, url: string, token: string, body?: object): Promise<ForgeResponse> {
     this.options.signal?.throwIfAborted();
     const controller = new AbortController();
     const abort = () => controller.abort(new Error(`no answer within ${DEADLINE_MS / 1000} seconds`));
@@ -153,7 +153,7 @@ export class ForgeClient {
 }
 
 /** How long a refusal asks us to wait. Undefined when it is not about a rate limit. */
-function rateLimitWait({ status, headers, text }: Answer, attempt: number): number | undefined {
+function rateLimitWait({ status, headers, text }: ForgeResponse, attempt: number): number | undefined {
   const retryAfter = headers.get('retry-after');
   const exhausted = headers.get('x-ratelimit-remaining') === '0';
   if (status !== 429 && !(status === 403 && (retryAfter || exhausted || /rate limit/i.test(text)))) return undefined;
@@ -166,7 +166,7 @@ function rateLimitWait({ status, headers, text }: Answer, attempt: number): numb
   return Math.max(0, asked ?? 60_000 * 2 ** (attempt - 1));
 }
 
-function parse<T>({ text, status }: Answer, schema: z.ZodType<T>, url: string): T {
+function parse<T>({ text, status }: ForgeResponse, schema: z.ZodType<T>, url: string): T {
   try {
     return schema.parse(JSON.parse(text));
   } catch {

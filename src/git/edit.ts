@@ -6,7 +6,7 @@ import { FOLDER_MODE, type GitObject, idOf, isSafeName, MAX_BLOB_BYTES, type Obj
 /** New text by path, or undefined to delete. */
 export type Edits = Map<string, string | undefined>;
 
-/** Finds what has to change for a branch to hold some files. It hashes only text that it did not see last time. */
+/** Finds what has to change for a branch to contain some files. It hashes only text that it did not see last time. */
 export class Differ {
   #hashed = new Map<string, { text: string; oid: string }>();
 

@@ -1,6 +1,6 @@
 import { append } from '../lib/collections.ts';
 import { pace } from '../lib/pace.ts';
-import type { Commit, Objects } from './objects.ts';
+import type { GitCommit, Objects } from './objects.ts';
 
 export const APPROVAL_TRAILER = 'Berth-Approve';
 export const APPROVAL_ID = /^[0-9a-f]{8}$/;
@@ -22,8 +22,8 @@ export async function ancestry(
   objects: Objects,
   starts: readonly string[],
   { depth = Infinity, limit = Infinity, stopAt }: Bounds = {},
-): Promise<Map<string, Commit>> {
-  const found = new Map<string, Commit>();
+): Promise<Map<string, GitCommit>> {
+  const found = new Map<string, GitCommit>();
   const depths = new Map(starts.map((oid) => [oid, 1]));
   for (const [oid, level] of depths) {
     if (level > depth || found.size >= limit) break;
@@ -37,7 +37,7 @@ export async function ancestry(
 }
 
 /** The commits of a walk that have a parent outside it. */
-export function edgeOf(commits: ReadonlyMap<string, Commit>): [string, Commit][] {
+export function edgeOf(commits: ReadonlyMap<string, GitCommit>): [string, GitCommit][] {
   return [...commits].filter(([, { parents }]) => parents.some((parent) => !commits.has(parent)));
 }
 
@@ -62,7 +62,7 @@ async function approvedAfter(objects: Objects, head: string, since: string): Pro
   return approvedBy(recent.map(([, commit]) => commit)).filter((id) => !spent.has(id));
 }
 
-function approvedBy(commits: readonly Commit[]): string[] {
+function approvedBy(commits: readonly GitCommit[]): string[] {
   const lists = commits.flatMap(({ message }) => [...message.matchAll(APPROVAL_LINE)]);
   const words = lists.flatMap(([, list = '']) => list.toLowerCase().split(/[\s,]+/));
   return words.filter((word) => APPROVAL_ID.test(word));
@@ -77,7 +77,7 @@ export async function hasGap(objects: Objects, tip: string, earlier: string): Pr
   return [...fresh.values()].some(({ parents, time }) => time >= since && parents.some(isMissing));
 }
 
-function descendantsOf(root: string, commits: ReadonlyMap<string, Commit>): Set<string> {
+function descendantsOf(root: string, commits: ReadonlyMap<string, GitCommit>): Set<string> {
   const children = new Map<string, string[]>();
   for (const [oid, { parents }] of commits) {
     for (const parent of parents) append(children, parent, oid);
@@ -87,7 +87,7 @@ function descendantsOf(root: string, commits: ReadonlyMap<string, Commit>): Set<
   return found;
 }
 
-/** The newest commit that both histories hold, as far as they are here. */
+/** The newest commit that both histories contain, as far as they are here. */
 export async function mergeBase(objects: Objects, one: string, other: string): Promise<string | undefined> {
   const first = await ancestry(objects, [one]);
   const shared = [...(await ancestry(objects, [other]))].filter(([oid]) => first.has(oid));

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import git, { type FsClient } from 'isomorphic-git';
 import { FileSystem } from 'isomorphic-git/models';
-import type { Commit, GitObject } from './objects.ts';
+import type { GitCommit, GitObject } from './objects.ts';
 
 /** What every isomorphic-git call takes. Without the cache, each read would load its pack again. */
 export interface LibraryRepository {
@@ -50,7 +50,7 @@ export async function readObject(repository: LibraryRepository, oid: string): Pr
   return { type: type as GitObject['type'], bytes: Buffer.from(buffer, byteOffset, byteLength) };
 }
 
-export async function readCommit(repository: LibraryRepository, oid: string): Promise<Commit> {
+export async function readCommit(repository: LibraryRepository, oid: string): Promise<GitCommit> {
   const { tree, parent, message, author, committer } = (await git.readCommit({ ...repository, oid })).commit;
   return { tree, parents: parent, message, time: committer.timestamp * 1000, authored: author.timestamp * 1000 };
 }

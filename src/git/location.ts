@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-/** Where a repository is. `display` never holds a credential. */
+/** Where a repository is. `display` never contains a credential. */
 export type Location =
   | { kind: 'http'; display: string; url: URL; username: string; password: string }
   | { kind: 'ssh'; display: string; host: string; user?: string; port?: string; path: string }
@@ -11,7 +11,7 @@ const SCHEME = /^([a-z][a-z0-9+.-]*):\/\//i;
 const SCP_LIKE = /^(?:([^/@]+)@)?(\[[^\]/]+\]|[^/:]{2,}):(.*)$/s;
 const SSH_URL = /^(?:([^/]+)@)?(\[[^\]/]+\]|[^/:]+)(?::(\d*))?(\/.*)$/s;
 
-/** Reads a repository's address as Git does. No error quotes it, since it may hold a token. */
+/** Reads a repository's address as Git does. No error quotes it, since it may contain a token. */
 export function parseLocation(address: string): Location {
   const text = address.trim();
   if (!text || /\p{Cc}/u.test(text)) throw new Error('The repository URL is empty or holds a control character.');

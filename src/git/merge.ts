@@ -31,7 +31,7 @@ interface Version {
 }
 type Versions = Map<string, Version>;
 
-/** A three-way merge, made in memory. `headTree` may hold changes beyond the head commit's. */
+/** A three-way merge, made in memory. `headTree` may contain changes beyond the head commit's. */
 export async function merge(
   history: History,
   commits: MergeCommits,

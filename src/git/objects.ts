@@ -9,7 +9,7 @@ export interface GitObject {
   readonly bytes: Buffer;
 }
 
-export interface Commit {
+export interface GitCommit {
   readonly tree: string;
   readonly parents: readonly string[];
   readonly message: string;
@@ -22,7 +22,7 @@ export interface Commit {
 /** Somewhere that objects are read from. */
 export interface Objects {
   /** Undefined when the commit is not here, as at the edge of a shallow history. */
-  commit(oid: string): Promise<Commit | undefined>;
+  commit(oid: string): Promise<GitCommit | undefined>;
   /** The bytes of a tree or a blob. */
   read(oid: string): Promise<Buffer>;
 }

@@ -1,8 +1,8 @@
 import { pace } from '../lib/pace.ts';
 import { ancestry } from './history.ts';
 import {
-  type Commit,
   FOLDER_MODE,
+  type GitCommit,
   type GitObject,
   MAX_BLOB_BYTES,
   type Objects,
@@ -16,7 +16,7 @@ const SLACK_BYTES = 16 * 2 ** 20;
 
 /**
  * The objects of a cache. Packs are only added, and a commit's files are in its own pack or an earlier one. Compaction
- * makes a new set, so whoever still holds this one can go on reading.
+ * makes a new set, so whoever still has this one can go on reading.
  */
 export class PackSet implements Objects {
   readonly packs: Pack[] = [];
@@ -38,7 +38,7 @@ export class PackSet implements Objects {
     return this.#homes.has(oid);
   }
 
-  async commit(oid: string): Promise<Commit | undefined> {
+  async commit(oid: string): Promise<GitCommit | undefined> {
     return this.#homes.get(oid)?.commit(oid);
   }
 
@@ -54,7 +54,7 @@ export class PackSet implements Objects {
     return this.packs.length > MAX_PACKS || bytesOf(this.packs) > 2 * this.#settledBytes + SLACK_BYTES;
   }
 
-  /** A set that holds each root with its history to the given depth. */
+  /** A set that contains each root with its history to the given depth. */
   async compacted(roots: Iterable<readonly [oid: string, depth: number]>, signal: AbortSignal): Promise<PackSet> {
     const wanted = new Set<string>();
     for (const [root, depth] of roots) {

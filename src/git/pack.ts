@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import { deflate, deflateSync } from 'node:zlib';
 import { pace } from '../lib/pace.ts';
 import { memoryRepository, readCommit, readObject } from './library.ts';
-import type { Commit, GitObject } from './objects.ts';
+import type { GitCommit, GitObject } from './objects.ts';
 import { INDEX_PATH, indexOf, PACK_PATH } from './pack-index.ts';
 
 const TYPE_CODES = { commit: 1, tree: 2, blob: 3 };
@@ -15,7 +15,7 @@ const LARGE_OBJECT_BYTES = 64 * 1024;
 /** A pack of objects and its index, in memory. It needs no other pack to be read. */
 export class Pack {
   readonly name: string;
-  readonly #commits = new Map<string, Commit>();
+  readonly #commits = new Map<string, GitCommit>();
   #repository;
   #unpacked = 0;
 
@@ -63,7 +63,7 @@ export class Pack {
     return object;
   }
 
-  async commit(oid: string): Promise<Commit> {
+  async commit(oid: string): Promise<GitCommit> {
     const commit = this.#commits.get(oid) ?? (await readCommit(this.#repository, oid));
     this.#commits.set(oid, commit);
     return commit;

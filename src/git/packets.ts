@@ -6,7 +6,7 @@ export function packet(line: string): string {
 }
 
 export class PacketReader {
-  #held: Buffer = Buffer.alloc(0);
+  #buffered: Buffer = Buffer.alloc(0);
 
   constructor(
     private readonly chunks: AsyncIterator<Uint8Array>,
@@ -25,14 +25,14 @@ export class PacketReader {
   }
 
   async #take(count: number): Promise<Buffer> {
-    while (this.#held.length < count) {
+    while (this.#buffered.length < count) {
       const { done, value } = await this.chunks.next();
       if (done) throw new Error('the connection closed before the answer was complete.');
       this.onData();
-      this.#held = Buffer.concat([this.#held, value]);
+      this.#buffered = Buffer.concat([this.#buffered, value]);
     }
-    const taken = this.#held.subarray(0, count);
-    this.#held = this.#held.subarray(count);
+    const taken = this.#buffered.subarray(0, count);
+    this.#buffered = this.#buffered.subarray(count);
     return taken;
   }
 }

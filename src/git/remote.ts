@@ -2,7 +2,7 @@ import { Redactor } from '../lib/redact.ts';
 import { type Location, parseLocation } from './location.ts';
 import { MAX_BLOB_BYTES, SHA256_UNSUPPORTED } from './objects.ts';
 import { FLUSH, PacketReader, packet } from './packets.ts';
-import { type Credentials, httpTransport, networkReason, processTransport, type Service } from './transport.ts';
+import { type GitCredentials, httpTransport, networkReason, processTransport, type Service } from './transport.ts';
 
 export interface RemoteOptions {
   url: string;
@@ -105,7 +105,7 @@ export class Remote {
   async #connect<T>(
     service: Service,
     ref: string,
-    credentials: Credentials | undefined,
+    credentials: GitCredentials | undefined,
     talk: (exchange: Exchange) => Promise<T>,
   ): Promise<T> {
     const controller = new AbortController();
@@ -142,7 +142,7 @@ export class Remote {
     }
   }
 
-  async #credentials(): Promise<Credentials | undefined> {
+  async #credentials(): Promise<GitCredentials | undefined> {
     if (this.location.kind !== 'http') return undefined;
     const { username, password } = this.location;
     const token = (await this.#options.token?.())?.trim();

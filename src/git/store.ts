@@ -37,7 +37,7 @@ const HISTORY_DEPTH = 50;
 const MAX_TIPS = 8;
 const PUSH_ATTEMPTS = 8;
 
-/** A cache of one remote's commits, held in memory and copied to a folder. One process uses a folder at a time. */
+/** A cache of one remote's commits, kept in memory and copied to a folder. One process uses a folder at a time. */
 export class Store {
   readonly #remote: Remote;
   readonly #folder: CacheFolder;
@@ -83,7 +83,7 @@ export class Store {
     return this.#objects.has(oid);
   }
 
-  /** It stays readable for as long as it is held. */
+  /** It stays readable for as long as it is referenced. */
   tree(oid: string, folder = '.'): Tree {
     return this.#trees.of(this.#objects, oid, folder);
   }

@@ -13,7 +13,7 @@ export interface Transport {
   close(): void;
 }
 
-export interface Credentials {
+export interface GitCredentials {
   username: string;
   password: string;
 }
@@ -36,7 +36,7 @@ export function networkReason(error: unknown): string {
 export function httpTransport(
   url: URL,
   service: Service,
-  credentials: Credentials | undefined,
+  credentials: GitCredentials | undefined,
   signal: AbortSignal,
 ): Transport {
   let base = url.href.replace(/\/$/, '');

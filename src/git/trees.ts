@@ -10,17 +10,17 @@ const TYPES = new Map<string, TreeEntry['type']>([
 ]);
 
 /** A folder as it was listed: its files, and its subfolders by name. */
-interface Listed {
+interface ListedFolder {
   readonly oid: string;
   readonly files: readonly TreeEntry[];
-  readonly folders: ReadonlyMap<string, Listed>;
+  readonly folders: ReadonlyMap<string, ListedFolder>;
   /** Of all that is under it. */
   readonly count: number;
 }
 
 /** Lists commits. It remembers the last listing, and reads only the folders that differ from it. */
 export class Trees {
-  #last: Listed | undefined;
+  #last: ListedFolder | undefined;
 
   of(objects: Objects, commit: string, folder = '.'): Tree {
     let listing: Promise<TreeEntry[]> | undefined;
@@ -63,11 +63,16 @@ export function entryType(mode: string): TreeEntry['type'] {
   return TYPES.get(mode) ?? 'file';
 }
 
-async function listFolder(objects: Objects, oid: string, prefix: string, earlier?: Listed): Promise<Listed> {
+async function listFolder(
+  objects: Objects,
+  oid: string,
+  prefix: string,
+  earlier?: ListedFolder,
+): Promise<ListedFolder> {
   if (earlier?.oid === oid) return earlier;
   if (prefix.split('/').length > MAX_DEPTH) throw new Error(`The commit nests folders more than ${MAX_DEPTH} deep.`);
   const files: TreeEntry[] = [];
-  const folders = new Map<string, Listed>();
+  const folders = new Map<string, ListedFolder>();
   let count = 0;
   for (const { mode, name, oid: id } of parseFolder(await objects.read(oid))) {
     const path = prefix + name;
@@ -84,7 +89,7 @@ async function listFolder(objects: Objects, oid: string, prefix: string, earlier
   return { oid, files, folders, count };
 }
 
-function flatten({ files, folders }: Listed, into: TreeEntry[]): TreeEntry[] {
+function flatten({ files, folders }: ListedFolder, into: TreeEntry[]): TreeEntry[] {
   for (const file of files) into.push(file);
   for (const folder of folders.values()) flatten(folder, into);
   return into;

@@ -4,13 +4,13 @@ import { MANAGED_LABEL, SCHEDULER_NAME } from '../api/marks.ts';
 import { canonicalJson, describe } from '../api/object.ts';
 import { MEMORY_ANNOTATION, memoryText, POLICY_ANNOTATION } from '../api/stored.ts';
 import { defined, NONE } from '../lib/collections.ts';
-import type { Fleet } from './fleet/site.ts';
+import type { ClusterSet } from './fleet/cluster-info.ts';
 import { followingDeparture, inheritedSettings, unionOf } from './follow.ts';
 import { type Item, NAMESPACE } from './item.ts';
 import { requestTexts } from './requests.ts';
 import { policyPath, policyRef } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
-import type { Job } from './schedule/job.ts';
+import type { SchedulingUnit } from './schedule/unit.ts';
 import { namesOf, sameTargets, sortedTargets } from './targets.ts';
 import type { Departure, PlannedBinding, PolicyRef } from './types.ts';
 import { someOf } from './words.ts';
@@ -18,10 +18,10 @@ import { someOf } from './words.ts';
 const LABELS = { [MANAGED_LABEL]: 'true' };
 
 /** All that a binding is made from. */
-export interface Makings {
+export interface BindingInputs {
   readonly item: Item;
   readonly name: string;
-  readonly fleet: Fleet;
+  readonly fleet: ClusterSet;
   readonly earlier?: BindingSpec;
   /** What its own rules decided. Absent for an object that only follows others. */
   readonly placed?: Placed;
@@ -31,19 +31,19 @@ export interface Makings {
   readonly ingress?: PolicyRef;
 }
 
-export function makeBinding(makings: Makings): PlannedBinding {
-  const { item, placed, leaders, ingress, fleet } = makings;
-  const before = sortedTargets(makings.earlier?.clusters ?? NONE);
-  const wanted = unionOf(placed?.decision.clusters ?? NONE, leaders, fleet);
+export function makeBinding(inputs: BindingInputs): PlannedBinding {
+  const { item, placed, leaders, ingress, fleet } = inputs;
+  const before = sortedTargets(inputs.earlier?.clusters ?? NONE);
+  const wanted = unionOf(placed?.result.clusters ?? NONE, leaders, fleet);
   // A mistyped backend must not take the Ingress off every cluster.
   const stranded = ingress !== undefined && wanted.length === 0 && before.length > 0;
   const clusters = stranded ? before : wanted;
   const { reason, message } = stranded
     ? ({ reason: 'NoClusterFit', message: 'No cluster holds any of its backends.' } as const)
-    : (placed?.decision ?? ({ reason: 'Success', message: '' } as const));
-  const policy = placed?.job.rules.ref ?? ingress ?? leaderRef(leaders);
+    : (placed?.result ?? ({ reason: 'Success', message: '' } as const));
+  const policy = placed?.unit.rules.ref ?? ingress ?? leaderRef(leaders);
   const moved = !sameTargets(before, clusters);
-  const departures = moved ? departuresOf(makings, before, clusters) : NONE;
+  const departures = moved ? departuresOf(inputs, before, clusters) : NONE;
   return defined({
     key: item.key,
     resource: item.resource,
@@ -54,10 +54,10 @@ export function makeBinding(makings: Makings): PlannedBinding {
     message,
     clusters,
     departures,
-    cause: moved ? causeOf(makings, before, clusters, departures) : '',
+    cause: moved ? causeOf(inputs, before, clusters, departures) : '',
     replicasPath: item.replicasPath,
-    affinityName: placed?.decision.memory.affinity,
-    record: recordOf(makings, policy, clusters),
+    affinityName: placed?.result.memory.affinity,
+    record: recordOf(inputs, policy, clusters),
   });
 }
 
@@ -66,16 +66,20 @@ function leaderRef(leaders: readonly PlannedBinding[]): PolicyRef {
   return policy.kind === 'MultiClusterIngress' ? policy : policyRef(resource.kind, resource);
 }
 
-function departuresOf({ placed, leaders }: Makings, before: readonly Target[], after: readonly Target[]): Departure[] {
+function departuresOf(
+  { placed, leaders }: BindingInputs,
+  before: readonly Target[],
+  after: readonly Target[],
+): Departure[] {
   const staying = new Set(before.length > 0 ? namesOf(after) : NONE);
-  const own = new Map(placed?.decision.departures.map((departure) => [departure.cluster, departure]));
+  const own = new Map(placed?.result.departures.map((departure) => [departure.cluster, departure]));
   return before
     .filter(({ name }) => !staying.has(name))
     .map(({ name }) => own.get(name) ?? followingDeparture(name, leaders));
 }
 
 function causeOf(
-  { item, earlier, placed, leaders }: Makings,
+  { item, earlier, placed, leaders }: BindingInputs,
   before: readonly Target[],
   after: readonly Target[],
   departures: readonly Departure[],
@@ -84,31 +88,31 @@ function causeOf(
   const words = ({ message }: Departure) => message.replace(/\.$/, '');
   const forced = departures.find(({ reason }) => reason !== 'PlacementChanged');
   if (forced) return words(forced);
-  if (!placed || (leaders.length > 0 && sameTargets(placed.job.held, placed.decision.clusters))) {
+  if (!placed || (leaders.length > 0 && sameTargets(placed.unit.previous, placed.result.clusters))) {
     const leader = leaders.find(({ cause }) => cause) ?? leaders[0];
     return leader ? `it follows ${describe(leader.resource)}` : 'nothing needs it';
   }
-  if (placed.job.fresh) return 'rebalanced';
+  if (placed.unit.fresh) return 'rebalanced';
   const had = earlier?.replicas ?? 0;
   if (item.replicas !== undefined && item.replicas !== had) return `scaled from ${had} to ${item.replicas}`;
-  if (earlier?.placement && canonicalJson(earlier.placement) !== canonicalJson(placed.job.rules.placement)) {
+  if (earlier?.placement && canonicalJson(earlier.placement) !== canonicalJson(placed.unit.rules.placement)) {
     return 'its policy changed';
   }
   const known = new Set(namesOf(before));
   const added = namesOf(after).filter((name) => !known.has(name));
-  const barred = departures.find(({ message }) => !message.endsWith('has no share any more.'));
-  if (barred) return words(barred);
+  const filtered = departures.find(({ message }) => !message.endsWith('has no share any more.'));
+  if (filtered) return words(filtered);
   return added.length > 0 ? `${someOf(added)} became available` : 'its shares changed';
 }
 
-function recordOf(makings: Makings, policy: PolicyRef, clusters: readonly Target[]): Binding {
-  const { item, name, placed, leaders, earlier } = makings;
+function recordOf(inputs: BindingInputs, policy: PolicyRef, clusters: readonly Target[]): Binding {
+  const { item, name, placed, leaders, earlier } = inputs;
   const { namespace } = item.resource;
   const kind = namespace ? 'ResourceBinding' : 'ClusterResourceBinding';
-  const own = placed && leaders.length > 0 ? namesOf(placed.decision.clusters) : undefined;
-  const memory = placed && memoryText({ ...placed.decision.memory, own });
+  const own = placed && leaders.length > 0 ? namesOf(placed.result.clusters) : undefined;
+  const memory = placed && memoryText({ ...placed.result.memory, own });
   const annotations = { [POLICY_ANNOTATION]: policyPath(policy), ...(memory && { [MEMORY_ANNOTATION]: memory }) };
-  const spec = item.source || !earlier ? specOf(makings) : { ...earlier, gracefulEvictionTasks: undefined };
+  const spec = item.source || !earlier ? specOf(inputs) : { ...earlier, gracefulEvictionTasks: undefined };
   return {
     apiVersion: KINDS[kind].apiVersion,
     kind,
@@ -117,8 +121,8 @@ function recordOf(makings: Makings, policy: PolicyRef, clusters: readonly Target
   };
 }
 
-function specOf({ item, placed, leaders }: Makings): BindingSpec {
-  // A Namespace may hold thousands of objects, and is suspended only where all of them are.
+function specOf({ item, placed, leaders }: BindingInputs): BindingSpec {
+  // A Namespace may contain thousands of objects, and is suspended only where all of them are.
   const isDependency = item.type !== NAMESPACE && leaders.length > 0;
   return {
     resource: item.resource,
@@ -126,11 +130,11 @@ function specOf({ item, placed, leaders }: Makings): BindingSpec {
     requiredBy: isDependency
       ? leaders.map(({ record: { metadata } }) => defined({ namespace: metadata.namespace, name: metadata.name }))
       : undefined,
-    ...(placed ? ownSpec(placed.job) : inheritedSettings(leaders, isDependency)),
+    ...(placed ? ownSpec(placed.unit) : inheritedSettings(leaders, isDependency)),
   };
 }
 
-function ownSpec({ item, rules, priority, groups }: Job): Partial<BindingSpec> {
+function ownSpec({ item, rules, priority, groups }: SchedulingUnit): Partial<BindingSpec> {
   const resourceRequest = requestTexts(item.demand);
   return {
     replicas: item.replicas,

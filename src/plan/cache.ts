@@ -5,22 +5,22 @@ import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
 import { obtain, remembered, sameItems } from '../lib/collections.ts';
-import { Fleet, type SiteState } from './fleet/site.ts';
+import { CachedObject } from './cached-object.ts';
+import { ClusterSet, type ClusterState } from './fleet/cluster-info.ts';
 import { boundItem, itemOf } from './item.ts';
 import { SelectorIndex } from './match.ts';
 import type { Plugin } from './plugin.ts';
 import { Chain } from './render/overrides.ts';
 import { Allocator } from './schedule/allocate.ts';
-import { Slot } from './slot.ts';
 
 export const storedKey = remembered((spec: BindingSpec): string => keyOf(spec.resource));
 
-/** What one pass leaves for the next. All of it is keyed by its inputs, so a pass may be dropped half-way. */
+/** What one planning cycle leaves for the next. It is keyed by inputs, so a cycle may be dropped half-way. */
 export class Cache {
   readonly allocator = new Allocator();
   readonly noOverrides = new Chain();
-  readonly #slots = new WeakMap<Sourced | BindingSpec, Slot>();
-  #fleet?: Fleet;
+  readonly #objects = new WeakMap<Sourced | BindingSpec, CachedObject>();
+  #fleet?: ClusterSet;
   #policies = new SelectorIndex<PropagationPolicy>([]);
   #overrides = new SelectorIndex<OverridePolicy>([]);
 
@@ -29,16 +29,18 @@ export class Cache {
     readonly plugins: readonly Plugin[],
   ) {}
 
-  slot(source: Sourced): Slot {
-    return this.#slots.get(source) ?? obtain(this.#slots, source, () => new Slot(itemOf(source, this.kinds)));
+  objectFor(source: Sourced): CachedObject {
+    return (
+      this.#objects.get(source) ?? obtain(this.#objects, source, () => new CachedObject(itemOf(source, this.kinds)))
+    );
   }
 
-  boundSlot(spec: BindingSpec): Slot {
-    return obtain(this.#slots, spec, () => new Slot(boundItem(spec, this.kinds)));
+  boundObjectFor(spec: BindingSpec): CachedObject {
+    return obtain(this.#objects, spec, () => new CachedObject(boundItem(spec, this.kinds)));
   }
 
-  fleet(states: readonly SiteState[]): Fleet {
-    this.#fleet = Fleet.of(states, this.#fleet);
+  fleet(states: readonly ClusterState[]): ClusterSet {
+    this.#fleet = ClusterSet.of(states, this.#fleet);
     return this.#fleet;
   }
 

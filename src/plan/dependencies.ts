@@ -14,28 +14,28 @@ export interface Dependency {
 
 export const DEPENDENCY_TYPES = new Set(['ConfigMap.', 'Secret.', 'PersistentVolumeClaim.', 'ServiceAccount.']);
 
-type Reference = readonly [kind: DependencyKind, holder: unknown, field: string];
+type DependencyRef = readonly [kind: DependencyKind, parent: unknown, field: string];
 
 /** What `propagateDeps` sends along with an object. */
 export const dependenciesOf = remembered(({ source, type, resource, podSpecPath }: Item): Dependency[] => {
   const object = source?.object;
   const references =
     type === 'Ingress.networking.k8s.io'
-      ? listAt(object, 'spec', 'tls').map((tls): Reference => ['Secret', tls, 'secretName'])
+      ? listAt(object, 'spec', 'tls').map((tls): DependencyRef => ['Secret', tls, 'secretName'])
       : podReferences(podSpecPath && valueAt(object, podSpecPath), listAt(object, 'spec', 'volumeClaimTemplates'));
   const found = new Map<string, Dependency>();
-  for (const [kind, holder, field] of references) {
-    const name = valueAt(holder, [field]);
+  for (const [kind, parent, field] of references) {
+    const name = valueAt(parent, [field]);
     // Every namespace has its own default ServiceAccount.
     if (typeof name !== 'string' || !name || (kind === 'ServiceAccount' && name === 'default')) continue;
     const key = keyOf({ apiVersion: 'v1', kind, namespace: resource.namespace, name });
-    const optional = valueAt(holder, ['optional']) === true && found.get(key)?.optional !== false;
+    const optional = valueAt(parent, ['optional']) === true && found.get(key)?.optional !== false;
     found.set(key, { key, kind, name, optional });
   }
   return [...found.values()];
 });
 
-function* podReferences(pod: unknown, claimTemplates: readonly unknown[]): Generator<Reference> {
+function* podReferences(pod: unknown, claimTemplates: readonly unknown[]): Generator<DependencyRef> {
   const at = (root: unknown, ...path: string[]) => valueAt(root, path);
   yield ['ServiceAccount', pod, at(pod, 'serviceAccountName') ? 'serviceAccountName' : 'serviceAccount'];
   for (const secret of listAt(pod, 'imagePullSecrets')) yield ['Secret', secret, 'name'];

@@ -1,16 +1,16 @@
 import { type ResourceRef, refOf, valueAt } from '../api/object.ts';
 import { append, defined, findNamed, groupBy } from '../lib/collections.ts';
-import type { Site } from './fleet/site.ts';
+import type { CachedBinding, CachedObject } from './cached-object.ts';
+import type { PlanningCycle } from './cycle.ts';
+import { FitError } from './fit-error.ts';
+import type { ClusterInfo } from './fleet/cluster-info.ts';
 import { rankClaims, whyLost } from './match.ts';
-import type { Pass } from './pass.ts';
-import { Refusal } from './refusal.ts';
-import type { Change } from './render/overriders.ts';
+import type { FieldChange } from './render/overriders.ts';
 import { pointerOf } from './render/patch.ts';
 import { requestTexts } from './requests.ts';
 import { policyRef } from './rules.ts';
-import { barOn } from './schedule/offers.ts';
+import { reasonAgainst } from './schedule/offers.ts';
 import { type Attempt, schedule, strategyOf } from './schedule/schedule.ts';
-import type { Entry, Slot } from './slot.ts';
 import { constraintText } from './spread/constraints.ts';
 import { namesOf } from './targets.ts';
 import type { Plan, PolicyRef, Reason } from './types.ts';
@@ -41,7 +41,7 @@ export interface ExplainedCluster {
 export interface ExplainedOverride {
   readonly policy: PolicyRef;
   readonly overrider: string;
-  /** A JSON pointer. One into the JSON or YAML that a field holds follows after a `#`. */
+  /** A JSON pointer. One into the JSON or YAML inside a field follows after a `#`. */
   readonly path: string;
   /** Only for images, numbers and booleans, and never for a Secret: any other text could be a credential. */
   readonly value?: string;
@@ -79,7 +79,7 @@ const MOST_LEADERS = 10;
 
 /** Every object that `explain` knows of, those that no policy selects included. */
 export function explainable(plan: Pick<Plan, 'trace'>): ResourceRef[] {
-  return Array.from(plan.trace?.()?.slots.values() ?? [], ({ item }) => item.resource);
+  return Array.from(plan.trace?.()?.objects.values() ?? [], ({ item }) => item.resource);
 }
 
 /**
@@ -87,16 +87,16 @@ export function explainable(plan: Pick<Plan, 'trace'>): ResourceRef[] {
  * the plan has no object of that key.
  */
 export function explain(plan: Pick<Plan, 'trace'>, key: string): Explanation | undefined {
-  const pass = plan.trace?.();
-  const slot = pass?.slots.get(key);
-  if (!pass || !slot) return undefined;
-  const { item } = slot;
-  const entry = pass.binder.entries.get(key);
-  const leaders = entry?.makings.leaders ?? [];
-  const placed = entry?.makings.placed;
+  const cycle = plan.trace?.();
+  const cached = cycle?.objects.get(key);
+  if (!cycle || !cached) return undefined;
+  const { item } = cached;
+  const entry = cycle.binder.entries.get(key);
+  const leaders = entry?.inputs.leaders ?? [];
+  const placed = entry?.inputs.placed;
   const trace: Attempt[] = [];
-  if (placed) schedule(placed.job, pass.survey, placed.limits, trace);
-  const strategy = placed && item.replicas !== undefined ? strategyOf(placed.job, pass.survey.plugins) : undefined;
+  if (placed) schedule(placed.unit, cycle.context, placed.limits, trace);
+  const strategy = placed && item.replicas !== undefined ? strategyOf(placed.unit, cycle.context.plugins) : undefined;
   const lastTries = new Map(trace.map(({ offer, outcome }) => [offer.term.name, outcome]));
   return defined({
     resource: item.resource,
@@ -106,24 +106,28 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string): Explanation | u
     reason: entry?.binding.reason ?? 'NoPolicy',
     message: entry?.binding.message ?? 'No policy selects it, so it goes to no cluster.',
     policy: entry?.binding.policy,
-    policies: explainPolicies(slot, pass, entry?.binding.policy),
+    policies: explainPolicies(cached, cycle, entry?.binding.policy),
     follows: leaders.slice(0, MOST_LEADERS).map(({ resource }) => resource),
     followsCount: leaders.length,
-    strategy: strategy instanceof Refusal ? placed?.job.rules.assigner : strategy?.name,
+    strategy: strategy instanceof FitError ? placed?.unit.rules.assigner : strategy?.name,
     replicas: item.replicas,
     requests: requestTexts(item.demand),
-    spread: placed ? pass.survey.view(placed.job.rules).constraints.map(constraintText) : [],
+    spread: placed ? cycle.context.view(placed.unit.rules).constraints.map(constraintText) : [],
     affinities: [...lastTries].flatMap(([name, outcome]) =>
-      name === undefined ? [] : defined({ name, failure: outcome instanceof Refusal ? outcome.message : undefined }),
+      name === undefined ? [] : defined({ name, failure: outcome instanceof FitError ? outcome.message : undefined }),
     ),
-    clusters: entry ? explainClusters(entry, pass, trace) : [],
+    clusters: entry ? explainClusters(entry, cycle, trace) : [],
     overrides: entry ? explainOverrides(entry) : [],
     warnings: entry?.problems.map(({ message }) => message) ?? [],
   });
 }
 
-function explainPolicies(slot: Slot, pass: Pass, inForce: PolicyRef | undefined): ExplainedPolicy[] {
-  const claims = rankClaims(slot.claims(pass.policies));
+function explainPolicies(
+  cached: CachedObject,
+  cycle: PlanningCycle,
+  inForce: PolicyRef | undefined,
+): ExplainedPolicy[] {
+  const claims = rankClaims(cached.claims(cycle.policies));
   const overruled = inForce?.kind.startsWith('MultiCluster') ? `the ${inForce.kind} comes first` : undefined;
   return claims.map((claim) => {
     const { object, file, line } = claim.policy;
@@ -132,45 +136,49 @@ function explainPolicies(slot: Slot, pass: Pass, inForce: PolicyRef | undefined)
   });
 }
 
-function explainClusters({ binding, makings }: Entry, { survey }: Pass, trace: readonly Attempt[]): ExplainedCluster[] {
-  const { placed, item } = makings;
+function explainClusters(
+  { binding, inputs }: CachedBinding,
+  { context }: PlanningCycle,
+  trace: readonly Attempt[],
+): ExplainedCluster[] {
+  const { placed, item } = inputs;
   // After a success the last try is the one that counts; after a failure the first says most.
   const offer = (binding.scheduled ? trace.at(-1) : trace[0])?.offer;
   if (!placed || !offer) return binding.clusters.map((target) => ({ ...target, placed: true }));
   const counted = item.replicas !== undefined;
-  const strategy = strategyOf(placed.job, survey.plugins);
+  const strategy = strategyOf(placed.unit, context.plugins);
   const finite = (value: number | undefined) => (counted && Number.isFinite(value) ? value : undefined);
-  const explainSite = (site: Site): ExplainedCluster => {
-    const { name } = site;
+  const explainCluster = (cluster: ClusterInfo): ExplainedCluster => {
+    const { name } = cluster;
     const candidate = findNamed(offer.candidates, name);
     const target = findNamed(binding.clusters, name);
-    const bar = barOn(site, offer);
-    const unmeasured = placed.decision.unmeasured?.includes(name);
-    const barred = bar && (candidate ? `${bar.why}, so it keeps what it has and gets nothing new` : bar.why);
-    const weight = candidate && !(strategy instanceof Refusal) ? strategy.weightOf?.(candidate) : undefined;
+    const reason = reasonAgainst(cluster, offer);
+    const unmeasured = placed.result.unmeasured?.includes(name);
+    const filtered = reason && (candidate ? `${reason.why}, so it keeps what it has and gets nothing new` : reason.why);
+    const weight = candidate && !(strategy instanceof FitError) ? strategy.weightOf?.(candidate) : undefined;
     return defined({
       name,
       placed: target !== undefined,
-      rejectedBy: candidate ? undefined : bar?.filter,
-      why: unmeasured ? 'has unknown room, so it gets only what the others have no room for' : barred,
+      rejectedBy: candidate ? undefined : reason?.filter,
+      why: unmeasured ? 'has unknown room, so it gets only what the others have no room for' : filtered,
       room: finite(candidate?.room),
       weight: unmeasured ? 0 : finite(weight),
       score: candidate?.score || undefined,
-      current: finite(findNamed(placed.job.held, name)?.replicas),
+      current: finite(findNamed(placed.unit.previous, name)?.replicas),
       replicas: target?.replicas,
     });
   };
-  return survey.fleet.sites.map(explainSite);
+  return context.fleet.clusters.map(explainCluster);
 }
 
-function explainOverrides({ binding, makings, overrides, renderer }: Entry): ExplainedOverride[] {
+function explainOverrides({ binding, inputs, overrides, renderer }: CachedBinding): ExplainedOverride[] {
   const clustersOf = new Map<string, string[]>();
-  const shown = ({ overrider, path, result }: Change) => {
+  const shown = ({ overrider, path, result }: FieldChange) => {
     const value = valueAt(result, path);
     const harmless = overrider === 'imageOverrider' || typeof value === 'number' || typeof value === 'boolean';
-    return harmless && makings.item.type !== 'Secret.' ? String(value) : undefined;
+    return harmless && inputs.item.type !== 'Secret.' ? String(value) : undefined;
   };
-  for (const [chain, targets] of groupBy(binding.clusters, ({ name }) => overrides.on(makings.fleet, name))) {
+  for (const [chain, targets] of groupBy(binding.clusters, ({ name }) => overrides.on(inputs.fleet, name))) {
     const seen = new Set<string>();
     renderer?.trace(chain, { replicas: targets[0]?.replicas }, ({ policy: { object } }, change) => {
       const path = `${pointerOf(change.path)}${change.within ? `#${change.within}` : ''}`;

@@ -1,13 +1,17 @@
 import type { Target } from '../api/binding.ts';
 import { describe } from '../api/object.ts';
 import { defined, sortedSet } from '../lib/collections.ts';
-import type { Fleet } from './fleet/site.ts';
-import type { Settings } from './rules.ts';
+import type { ClusterSet } from './fleet/cluster-info.ts';
+import type { PolicySettings } from './rules.ts';
 import { namesOf } from './targets.ts';
 import type { Departure, PlannedBinding } from './types.ts';
 
 /** The clusters of an object that goes wherever others go, as well as where its own policy puts it. */
-export function unionOf(own: readonly Target[], leaders: readonly PlannedBinding[], fleet: Fleet): readonly Target[] {
+export function unionOf(
+  own: readonly Target[],
+  leaders: readonly PlannedBinding[],
+  fleet: ClusterSet,
+): readonly Target[] {
   if (leaders.length === 0) return own;
   const names = new Set(namesOf(own));
   for (const { clusters } of leaders) for (const { name } of clusters) names.add(name);
@@ -15,7 +19,7 @@ export function unionOf(own: readonly Target[], leaders: readonly PlannedBinding
 }
 
 /** With several leaders, the careful choice of each: suspended where any is, and preserved if any is. */
-export function inheritedSettings(leaders: readonly PlannedBinding[], suspends: boolean): Settings {
+export function inheritedSettings(leaders: readonly PlannedBinding[], suspends: boolean): PolicySettings {
   const specs = leaders.map(({ record }) => record.spec);
   const resolutions = specs.map(({ conflictResolution }) => conflictResolution);
   return defined({
@@ -25,7 +29,7 @@ export function inheritedSettings(leaders: readonly PlannedBinding[], suspends: 
   });
 }
 
-function inheritedSuspension(leaders: readonly PlannedBinding[]): Settings['suspension'] {
+function inheritedSuspension(leaders: readonly PlannedBinding[]): PolicySettings['suspension'] {
   if (leaders.length > 0 && leaders.every(({ record }) => record.spec.suspension?.dispatching)) {
     return { dispatching: true };
   }

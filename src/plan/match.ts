@@ -58,35 +58,35 @@ export class SelectorIndex<Policy extends Selecting> {
 
 const labelHint = ([key, value]: [string, string]): string => `=${key}=${value}`;
 
-/** Something that every object which the selector matches has. */
+/** The key that a selector is indexed under. Every object that it matches has this key. */
 function hintOf({ name, labelSelector }: ResourceSelector): string {
   if (name) return `/${name}`;
   const [label] = Object.entries(labelSelector?.matchLabels ?? {});
   return label ? labelHint(label) : '';
 }
 
-type Claim = Match<PropagationPolicy>;
+type PolicyMatch = Match<PropagationPolicy>;
 const isLocal = ({ policy }: Match<Selecting>): number => Number(policy.object.metadata.namespace !== undefined);
-const priorityOf = ({ policy }: Claim): number => policy.object.spec.priority ?? 0;
+const priorityOf = ({ policy }: PolicyMatch): number => policy.object.spec.priority ?? 0;
 const byPolicyName = (a: Match<Selecting>, b: Match<Selecting>): number =>
   compareText(a.policy.object.metadata.name, b.policy.object.metadata.name);
 
-const PRECEDENCE: readonly { compare(a: Claim, b: Claim): number; loss: string }[] = [
+const PRECEDENCE: readonly { compare(a: PolicyMatch, b: PolicyMatch): number; loss: string }[] = [
   { compare: (a, b) => isLocal(b) - isLocal(a), loss: "a policy of the object's namespace comes first" },
   { compare: (a, b) => priorityOf(b) - priorityOf(a), loss: 'its priority is lower' },
   { compare: (a, b) => b.exactness - a.exactness, loss: 'its selector is less exact' },
   { compare: byPolicyName, loss: 'its name sorts later' },
 ];
 
-const decidingRule = (a: Claim, b: Claim) => PRECEDENCE.find(({ compare }) => compare(a, b) !== 0);
+const decidingRule = (a: PolicyMatch, b: PolicyMatch) => PRECEDENCE.find(({ compare }) => compare(a, b) !== 0);
 
 /** The winner first. */
-export function rankClaims(claims: readonly Claim[]): readonly Claim[] {
+export function rankClaims(claims: readonly PolicyMatch[]): readonly PolicyMatch[] {
   if (claims.length < 2) return claims;
   return oncePerPolicy(claims).sort((a, b) => decidingRule(a, b)?.compare(a, b) ?? 0);
 }
 
-export function whyLost(loser: Claim, winner: Claim): string | undefined {
+export function whyLost(loser: PolicyMatch, winner: PolicyMatch): string | undefined {
   return decidingRule(loser, winner)?.loss;
 }
 

@@ -41,8 +41,8 @@ export function planService(
   clusters: readonly PlannedCluster[],
   placed: readonly Target[] | undefined,
 ): PlannedService {
-  const holders = placed && new Set(namesOf(placed));
-  const usable = clusters.filter(({ name, removed }) => !removed && (holders?.has(name) ?? true));
+  const located = placed && new Set(namesOf(placed));
+  const usable = clusters.filter(({ name, removed }) => !removed && (located?.has(name) ?? true));
   const among = (names: string[]) => (names.length > 0 ? usable.filter(({ name }) => names.includes(name)) : usable);
   const { providers, consumers } = sidesOf(object);
   return {

@@ -2,7 +2,7 @@
 const UNITS_BETWEEN_PAUSES = 50_000;
 const UNITS_A_STEP = 100;
 
-/** Says when a pass should yield. It counts work, since the planner has no clock. */
+/** Says when a planning cycle should yield. It counts work, since the planner has no clock. */
 export class Pace {
   #spent = 0;
 

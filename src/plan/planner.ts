@@ -3,11 +3,11 @@ import { compareText } from '../api/object.ts';
 import { compareProblems } from '../api/problem.ts';
 import { findNamed, NONE, sameItems } from '../lib/collections.ts';
 import { Cache } from './cache.ts';
-import type { Site } from './fleet/site.ts';
+import type { CachedBinding } from './cached-object.ts';
+import { PlanningCycle } from './cycle.ts';
+import type { ClusterInfo } from './fleet/cluster-info.ts';
 import { boundClusters, planIngress, planService, serviceKey } from './networking.ts';
 import { atOnce } from './pace.ts';
-import { Pass } from './pass.ts';
-import type { Entry } from './slot.ts';
 import type { Plan, Snapshot } from './types.ts';
 import { findWarnings } from './warnings.ts';
 
@@ -26,17 +26,20 @@ export class Planner {
 
   /** Yields every few milliseconds of work, so that the caller can let other things run. */
   *steps(snapshot: Snapshot): Generator<void, Plan> {
-    const pass = new Pass(snapshot, this.#cacheFor(snapshot));
-    const ledger = yield* pass.run();
-    const problems = [...pass.problems, ...(yield* findWarnings(pass, ledger))];
-    const { entries, stored } = pass.binder;
+    const cycle = new PlanningCycle(snapshot, this.#cacheFor(snapshot));
+    const ledger = yield* cycle.run();
+    const problems = [...cycle.problems, ...(yield* findWarnings(cycle, ledger))];
+    const { entries, stored } = cycle.binder;
     let replanAt = Infinity;
     for (const entry of entries.values()) {
       problems.push(...entry.problems);
-      replanAt = Math.min(replanAt, entry.makings.placed?.decision.timer ?? Infinity);
+      replanAt = Math.min(replanAt, entry.inputs.placed?.result.timer ?? Infinity);
     }
-    const { sites } = pass.survey.fleet;
-    const clusters = pass.clusters.map((cluster, index) => ({ ...cluster, load: ledger.load(sites[index] as Site) }));
+    const infos = cycle.context.fleet.clusters;
+    const clusters = cycle.clusters.map((cluster, index) => ({
+      ...cluster,
+      load: ledger.load(infos[index] as ClusterInfo),
+    }));
     const locate = (key: string) => {
       const karmadas = snapshot.schedulerName !== undefined && stored.get(key);
       return entries.get(key)?.binding.clusters ?? (karmadas ? boundClusters(karmadas) : undefined);
@@ -44,16 +47,16 @@ export class Planner {
     return {
       bindings: [...entries.values()].map(({ binding }) => binding).sort((a, b) => compareText(a.key, b.key)),
       clusters,
-      services: pass.catalog
+      services: cycle.catalog
         .sorted('MultiClusterService')
         .map(({ object }) =>
           planService(object, clusters, locate(serviceKey(object.metadata.namespace, object.metadata.name))),
         ),
-      ingresses: pass.catalog.sorted('MultiClusterIngress').map(({ object }) => planIngress(object, clusters, locate)),
+      ingresses: cycle.catalog.sorted('MultiClusterIngress').map(({ object }) => planIngress(object, clusters, locate)),
       problems: problems.sort(compareProblems),
       replanAt: replanAt === Infinity ? undefined : replanAt,
       render: renderFrom(entries),
-      trace: () => pass,
+      trace: () => cycle,
     };
   }
 
@@ -65,11 +68,11 @@ export class Planner {
   }
 }
 
-function renderFrom(entries: ReadonlyMap<string, Entry>): Plan['render'] {
+function renderFrom(entries: ReadonlyMap<string, CachedBinding>): Plan['render'] {
   return ({ key, clusters }, cluster, replicas) => {
     const entry = entries.get(key);
     if (!entry?.renderer) return { held: 'Its manifest is not in the repository.' };
-    return entry.renderer.render(entry.overrides.on(entry.makings.fleet, cluster), {
+    return entry.renderer.render(entry.overrides.on(entry.inputs.fleet, cluster), {
       replicas: replicas ?? findNamed(clusters, cluster)?.replicas,
       completions: entry.completions?.get(cluster),
     });

@@ -3,7 +3,7 @@ import { type Condition, findCondition, mergeConditions } from '../api/common.ts
 import { sortedSet } from '../lib/collections.ts';
 import type { PlannedCluster } from './types.ts';
 
-/** Its message lists the actions that are Berth's own, which is how they are told from other writers'. */
+/** A condition whose message lists the remedy actions that Berth set, to tell them from other writers'. */
 const REMEDY_APPLIED = 'RemedyApplied';
 
 function fires({ spec }: Remedy, cluster: string, conditions: readonly Condition[] | undefined): boolean {

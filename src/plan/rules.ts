@@ -9,7 +9,7 @@ const ASSIGNER_ANNOTATION = 'berth.dev/assigner';
 const OPTIONS_ANNOTATION = 'berth.dev/assigner-options';
 
 /** What a policy hands down to its bindings as it is. */
-export type Settings = Pick<
+export type PolicySettings = Pick<
   BindingSpec,
   'propagateDeps' | 'failover' | 'conflictResolution' | 'suspension' | 'preserveResourcesOnDeletion'
 >;
@@ -20,7 +20,7 @@ export interface Rules {
   readonly placement: Placement;
   /** Equal for equal placements, which then share their filtering. */
   readonly placementId: string;
-  readonly settings: Settings;
+  readonly settings: PolicySettings;
   readonly assigner?: string;
   readonly options: unknown;
   readonly priorityClass?: string;
@@ -36,7 +36,7 @@ export function policyRef(kind: string, { namespace, name }: Pick<ObjectMeta, 'n
 export function makeRules(
   ref: PolicyRef,
   placement: Placement,
-  { propagateDeps, failover, conflictResolution, suspension, preserveResourcesOnDeletion }: Settings,
+  { propagateDeps, failover, conflictResolution, suspension, preserveResourcesOnDeletion }: PolicySettings,
   annotations: ObjectMeta['annotations'] = {},
 ): Rules {
   const settings = defined({ propagateDeps, failover, conflictResolution, suspension, preserveResourcesOnDeletion });

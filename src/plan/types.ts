@@ -4,7 +4,7 @@ import type { MultiClusterIngress, MultiClusterService } from '../api/networking
 import type { KubeObject, ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Live, Repository, Sourced } from '../api/repository.ts';
-import type { Pass } from './pass.ts';
+import type { PlanningCycle } from './cycle.ts';
 import type { Plugin } from './plugin.ts';
 
 /** Everything that a plan depends on. */
@@ -100,7 +100,7 @@ export interface PlannedIngress {
   readonly trafficBlockClusters: readonly string[];
 }
 
-/** A cluster's copy of an object, or the reason that it is held there. */
+/** A cluster's copy of an object, or the reason that it cannot be rendered, in which case what runs there stays. */
 export type Rendered = { readonly manifest: KubeObject; readonly warning?: string } | { readonly held: string };
 
 /** Where everything belongs. Plain data. */
@@ -118,7 +118,7 @@ export interface Placements {
 
 export interface Plan extends Placements {
   /** What `explain` replays. */
-  readonly trace?: () => Pass;
+  readonly trace?: () => PlanningCycle;
   /**
    * A binding's manifest for one cluster, with its share of replicas and the overrides. `replicas` replaces the
    * share, for a cluster that keeps its replicas until others are healthy.

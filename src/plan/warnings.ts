@@ -4,11 +4,11 @@ import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { didYouMean } from '../api/suggest.ts';
 import { append, groupBy, NONE, obtain, remembered } from '../lib/collections.ts';
+import { workloadKeys } from './circumstances.ts';
+import type { PlanningCycle } from './cycle.ts';
 import type { Ledger } from './fleet/ledger.ts';
 import { idleFields } from './idle-fields.ts';
-import { workloadKeys } from './intake.ts';
 import { backendsOf, serviceKey } from './networking.ts';
-import type { Pass } from './pass.ts';
 import { type Path, someOf, warning } from './words.ts';
 
 const CLUSTER_LISTS = new Set([
@@ -42,27 +42,27 @@ const clustersNamedBy = remembered(({ object }: Sourced) => {
 });
 
 /** What is probably a mistake, though it can be planned. */
-export function* findWarnings(pass: Pass, ledger: Ledger): Generator<void, Problem[]> {
-  const { catalog, survey, pace } = pass;
-  const problems = [...overCapacity(pass, ledger), ...unknownRoom(pass)];
-  const { byName } = survey.fleet;
+export function* findWarnings(cycle: PlanningCycle, ledger: Ledger): Generator<void, Problem[]> {
+  const { catalog, context, pace } = cycle;
+  const problems = [...overCapacity(cycle, ledger), ...unknownRoom(cycle)];
+  const { byName } = context.fleet;
   const suggestions = new Map<string, string>();
   const others = catalog.all('Cluster', 'ClusterTaintPolicy', 'Remedy', 'WorkloadRebalancer', 'MultiClusterService');
-  for (const source of [...pass.policies.policies, ...pass.overrides.policies, ...others]) {
+  for (const source of [...cycle.policies.policies, ...cycle.overrides.policies, ...others]) {
     for (const { name, path } of byName.size > 0 ? clustersNamedBy(source) : NONE) {
       if (byName.has(name)) continue;
       const advice = obtain(suggestions, name, () => didYouMean(name, byName.keys()));
       problems.push(fieldWarning(source, `names the cluster ${name}, which does not exist.${advice}`, path));
     }
-    if (pass.snapshot.schedulerName === undefined) problems.push(...idleFields(source));
+    if (cycle.snapshot.schedulerName === undefined) problems.push(...idleFields(source));
     if (pace.due()) yield;
   }
-  // Under Karmada the repository need not hold the workloads that its policies are for.
-  if (pass.snapshot.schedulerName !== undefined) return problems;
-  return [...problems, ...(yield* unmatched(pass)), ...danglingReferences(pass), ...repeatingJobs(pass)];
+  // Under Karmada the repository need not contain the workloads that its policies are for.
+  if (cycle.snapshot.schedulerName !== undefined) return problems;
+  return [...problems, ...(yield* unmatched(cycle)), ...danglingReferences(cycle), ...repeatingJobs(cycle)];
 }
 
-function* repeatingJobs({ binder }: Pass): Generator<Problem> {
+function* repeatingJobs({ binder }: PlanningCycle): Generator<Problem> {
   const path = ['spec', 'ttlSecondsAfterFinished'];
   for (const { binding } of binder.entries.values()) {
     const { resource, source } = binding;
@@ -72,15 +72,15 @@ function* repeatingJobs({ binder }: Pass): Generator<Problem> {
   }
 }
 
-function* unmatched(pass: Pass): Generator<void, Problem[]> {
-  const { policies, overrides, binder, cache, pace } = pass;
+function* unmatched(cycle: PlanningCycle): Generator<void, Problem[]> {
+  const { policies, overrides, binder, cache, pace } = cycle;
   const problems: Problem[] = [];
   const used = new Set<ResourceSelector | undefined>();
-  for (const slot of pass.slots.values()) {
-    for (const { selector } of slot.claims(policies)) used.add(selector);
-    for (const { selector } of slot.overrides(overrides, cache.noOverrides).matches) used.add(selector);
-    if (slot.item.source && !binder.entries.has(slot.item.key) && slot.item.resource.kind !== 'PriorityClass') {
-      problems.push(warning(slot.item.source, 'no policy selects it, so it goes to no cluster.'));
+  for (const cached of cycle.objects.values()) {
+    for (const { selector } of cached.claims(policies)) used.add(selector);
+    for (const { selector } of cached.overrides(overrides, cache.noOverrides).matches) used.add(selector);
+    if (cached.item.source && !binder.entries.has(cached.item.key) && cached.item.resource.kind !== 'PriorityClass') {
+      problems.push(warning(cached.item.source, 'no policy selects it, so it goes to no cluster.'));
     }
     if (pace.due()) yield;
   }
@@ -88,7 +88,7 @@ function* unmatched(pass: Pass): Generator<void, Problem[]> {
   for (const source of [...policies.policies, ...overrides.policies]) {
     source.object.spec.resourceSelectors?.forEach((selector, index) => {
       if (used.has(selector)) return;
-      byKind ??= groupBy(pass.catalog.manifests, ({ object }) => object.kind);
+      byKind ??= groupBy(cycle.catalog.manifests, ({ object }) => object.kind);
       // Each hint reads all objects of a kind, which a repository with thousands of such selectors cannot afford.
       const hint = problems.length < 200 ? selectorHint(source, selector, byKind) : '';
       problems.push(fieldWarning(source, `matches no object.${hint}`, ['spec', 'resourceSelectors', index]));
@@ -110,7 +110,7 @@ function selectorHint(policy: Sourced, selector: ResourceSelector, byKind: Reado
   return selector.name ? didYouMean(selector.name, names) : '';
 }
 
-function* danglingReferences({ catalog, binder, intake, policies }: Pass): Generator<Problem> {
+function* danglingReferences({ catalog, binder, lookup, policies }: PlanningCycle): Generator<Problem> {
   const isPlaced = (key: string) => binder.entries.has(key);
   for (const source of catalog.all('MultiClusterService')) {
     const { namespace, name } = source.object.metadata;
@@ -130,17 +130,17 @@ function* danglingReferences({ catalog, binder, intake, policies }: Pass): Gener
   }
   for (const source of policies.policies) {
     const name = source.object.spec.schedulePriority?.priorityClassName;
-    if (name === undefined || intake.priorities.has(name)) continue;
-    const text = `names no PriorityClass of the repository, and counts as 0.${didYouMean(name, intake.priorities.keys())}`;
+    if (name === undefined || lookup.priorities.has(name)) continue;
+    const text = `names no PriorityClass of the repository, and counts as 0.${didYouMean(name, lookup.priorities.keys())}`;
     yield fieldWarning(source, text, ['spec', 'schedulePriority', 'priorityClassName']);
   }
 }
 
 /** One warning for each cluster, however many workloads it concerns. */
-function* unknownRoom({ binder }: Pass): Generator<Problem> {
+function* unknownRoom({ binder }: PlanningCycle): Generator<Problem> {
   const affected = new Map<string, string[]>();
-  for (const { binding, makings } of binder.entries.values()) {
-    for (const name of makings.placed?.decision.unmeasured ?? NONE) append(affected, name, describe(binding.resource));
+  for (const { binding, inputs } of binder.entries.values()) {
+    for (const name of inputs.placed?.result.unmeasured ?? NONE) append(affected, name, describe(binding.resource));
   }
   for (const [name, workloads] of affected) {
     const message = `Cluster ${name}: its room is not known, so dynamic weights and Aggregated add to it only what other clusters have no room for (${someOf(workloads.sort(), 3)}). Let Berth list its nodes and pods, or declare its status.resourceSummary.`;
@@ -148,16 +148,16 @@ function* unknownRoom({ binder }: Pass): Generator<Problem> {
   }
 }
 
-function* overCapacity({ survey, binder }: Pass, ledger: Ledger): Generator<Problem> {
-  const short = new Map(survey.fleet.sites.map((site) => [site.name, ledger.overdrawn(site).sort()]));
+function* overCapacity({ context, binder }: PlanningCycle, ledger: Ledger): Generator<Problem> {
+  const short = new Map(context.fleet.clusters.map((cluster) => [cluster.name, ledger.overdrawn(cluster).sort()]));
   for (const [name, resources] of short) if (resources.length === 0) short.delete(name);
   if (short.size === 0) return;
   const users = new Map([...short.keys()].map((name): [string, string[]] => [name, []]));
-  for (const { binding, makings } of binder.entries.values()) {
+  for (const { binding, inputs } of binder.entries.values()) {
     const label = describe(binding.resource);
     for (const { name, replicas } of binding.clusters) {
       const lacking = short.get(name);
-      if (replicas && lacking && makings.item.demand.some(([resource]) => lacking.includes(resource))) {
+      if (replicas && lacking && inputs.item.demand.some(([resource]) => lacking.includes(resource))) {
         users.get(name)?.push(label);
       }
     }

@@ -26,7 +26,7 @@ export function wrapped(text: string, width: number): string[] {
   return lines;
 }
 
-/** Lines up cells, which may hold colour codes, and wraps them so that a row fits `width`. */
+/** Lines up cells, which may contain colour codes, and wraps them so that a row fits `width`. */
 export function tableLines(rows: Rows, width: number): string[] {
   const lines = width === Infinity ? rows : wrappedRows(rows, width);
   const widths = widest(lines, widthOf).map((wanted) => Math.min(wanted, width === Infinity ? WIDEST_COLUMN : width));

@@ -30,7 +30,7 @@ export function hasChanges({ changes, removals, holds, fleet, summary }: Compari
   );
 }
 
-/** The one line that leads a preview. It holds no text from the repository. */
+/** The one line that leads a preview. It contains no text from the repository. */
 export function diffHeadline(comparison: Comparison): string {
   const { changed, replicasMoved, removals, newlyUnschedulable, errors } = comparison.summary;
   if (comparison.refused) return `${counted(errors, 'error')}: nothing would be delivered`;

@@ -20,7 +20,7 @@ interface Series<Item> {
   readonly items: readonly Item[];
   /** What one item is, for saying how many were left out. */
   readonly noun: string;
-  /** How many there are, when `items` holds only the first ones. */
+  /** How many there are, when `items` has only the first ones. */
   readonly total?: number;
 }
 

@@ -13,7 +13,7 @@ export interface FleetChange {
   readonly after: readonly string[];
 }
 
-type Subject = Pick<FleetChange, 'kind' | 'namespace' | 'name'>;
+type FleetObject = Pick<FleetChange, 'kind' | 'namespace' | 'name'>;
 type Facts = Record<string, readonly string[]>;
 
 function clusterFacts({ cluster: { metadata, spec }, remedyActions }: PlannedCluster): Facts {
@@ -34,8 +34,8 @@ function clusterFacts({ cluster: { metadata, spec }, remedyActions }: PlannedClu
   };
 }
 
-function factsOf(plan: Plan): Map<string, { subject: Subject; facts: Facts }> {
-  const entry = (subject: Subject, facts: Facts) => [canonicalJson(subject), { subject, facts }] as const;
+function factsOf(plan: Plan): Map<string, { subject: FleetObject; facts: Facts }> {
+  const entry = (subject: FleetObject, facts: Facts) => [canonicalJson(subject), { subject, facts }] as const;
   return new Map([
     ...plan.clusters
       .filter((cluster) => !cluster.removed)

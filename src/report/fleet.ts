@@ -28,9 +28,9 @@ export function fleetOf(
   };
 }
 
-type Named = { readonly namespace?: string; readonly name: string };
+type NameAndNamespace = { readonly namespace?: string; readonly name: string };
 
-export function byNameThenNamespace(a: Named, b: Named): number {
+export function byNameThenNamespace(a: NameAndNamespace, b: NameAndNamespace): number {
   return compareText(a.name, b.name) || compareText(a.namespace ?? '', b.namespace ?? '');
 }
 

@@ -32,7 +32,7 @@ export interface ApplyOptions {
   force?: boolean;
 }
 
-export interface Endpoint {
+export interface ServerAccess {
   readonly url: string;
   /** PEM. */
   readonly ca: string;
@@ -40,12 +40,12 @@ export interface Endpoint {
 }
 
 /** A small client that shares no code with the daemon's, so that it can check the daemon's work. */
-export class Client {
-  readonly #endpoint: () => Endpoint;
+export class SandboxClient {
+  readonly #endpoint: () => ServerAccess;
   readonly #userAgent: string;
   readonly #agent = new https.Agent({ keepAlive: true });
 
-  constructor(endpoint: () => Endpoint, userAgent = 'sandbox') {
+  constructor(endpoint: () => ServerAccess, userAgent = 'sandbox') {
     this.#endpoint = endpoint;
     this.#userAgent = userAgent;
   }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { KubeObject } from '../api/object.ts';
-import { Client, pathOf } from './client.ts';
+import { pathOf, SandboxClient } from './client.ts';
 import type { Server } from './server.ts';
 import { FOLLOWED_KINDS } from './statuses.ts';
 
@@ -24,7 +24,7 @@ export function standInKubelet(
   server: Server,
   { ready = () => true }: { ready?: (object: KubeObject) => boolean } = {},
 ): { stop(): Promise<void> } {
-  const client = new Client(() => server, NAME);
+  const client = new SandboxClient(() => server, NAME);
   const limit = pLimit(8);
   let stopped = false;
 

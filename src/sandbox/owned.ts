@@ -3,11 +3,11 @@ import fs from 'node:fs';
 import type { Socket } from 'node:net';
 import os from 'node:os';
 import path from 'node:path';
-import { type Probe, until } from './until.ts';
+import { type Poll, until } from './until.ts';
 
 /**
  * Runs a shell command once this process is gone, even after `kill -9`: the shell waits on a pipe that only this
- * process holds. Returns a function that calls it off.
+ * process keeps open. Returns a function that calls it off.
  */
 function afterOwnerEnds(command: string, argument: string): () => void {
   const guard = spawn('/bin/sh', ['-c', `read -r _; ${command}`, 'guard', argument], {
@@ -71,7 +71,7 @@ export class OwnedProcess {
   }
 
   /** Waits for a condition, and fails at once, with the end of the log, if the program ends first. */
-  async until<T>(what: string, probe: Probe<T>, timeoutMs?: number): Promise<T> {
+  async until<T>(what: string, probe: Poll<T>, timeoutMs?: number): Promise<T> {
     const found = await until(what, async () => (this.running ? wrap(await probe()) : { value: undefined }), timeoutMs);
     if (found.value) return found.value;
     return this.failure(`While waiting for ${what}, `);

@@ -13,7 +13,7 @@ export interface Claim {
   release(): void;
 }
 
-/** A lock between processes: a bound UDP socket, which the system frees however its holder ends. */
+/** A lock between processes: a bound UDP socket, which the system frees however its owner ends. */
 export function claim(port: number): Promise<Claim | undefined> {
   return new Promise((resolve, reject) => {
     const socket = createSocket('udp4').unref();
@@ -29,9 +29,9 @@ export function claim(port: number): Promise<Claim | undefined> {
 /** A free TCP port that no other sandbox takes until it is released, even while nothing listens on it. */
 export async function reservePort(): Promise<Claim> {
   for (let attempt = 0; attempt < 100; attempt++) {
-    const held = await claim(randomInt(FIRST_PORT, LAST_PORT));
-    if (held && (await isFree(held.port))) return held;
-    held?.release();
+    const lock = await claim(randomInt(FIRST_PORT, LAST_PORT));
+    if (lock && (await isFree(lock.port))) return lock;
+    lock?.release();
   }
   throw new Error(`Found no free port on ${LOOPBACK} between ${FIRST_PORT} and ${LAST_PORT}.`);
 }

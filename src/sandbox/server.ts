@@ -1,7 +1,7 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
-import { Client, type Endpoint } from './client.ts';
+import { SandboxClient, type ServerAccess } from './client.ts';
 import { OwnedProcess } from './owned.ts';
 import { LOOPBACK } from './ports.ts';
 
@@ -47,7 +47,7 @@ export interface Write {
   readonly code: number;
 }
 
-interface Settings {
+interface ServerSettings {
   readonly name: string;
   readonly program: string;
   readonly dir: string;
@@ -57,7 +57,7 @@ interface Settings {
 }
 
 /** One real kube-apiserver, with its own certificate, keys and administrator's token. */
-export class Server extends Client implements Endpoint {
+export class Server extends SandboxClient implements ServerAccess {
   readonly name: string;
   readonly url: string;
   readonly token = randomBytes(16).toString('hex');
@@ -65,11 +65,11 @@ export class Server extends Client implements Endpoint {
   readonly kubeconfig: string;
   /** What the stand-in kubelet gives this server's load balancers. */
   readonly address: string;
-  readonly #settings: Settings;
+  readonly #settings: ServerSettings;
   #ca?: string;
   #process?: OwnedProcess;
 
-  constructor(settings: Settings) {
+  constructor(settings: ServerSettings) {
     super(() => this);
     this.#settings = settings;
     this.name = settings.name;
@@ -155,7 +155,7 @@ export class Server extends Client implements Endpoint {
   }
 }
 
-export function writeKubeconfig(file: string, servers: readonly (Endpoint & { name: string })[]): void {
+export function writeKubeconfig(file: string, servers: readonly (ServerAccess & { name: string })[]): void {
   const config = {
     apiVersion: 'v1',
     kind: 'Config',

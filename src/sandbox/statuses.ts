@@ -7,8 +7,8 @@ function numberAt(object: KubeObject, ...path: string[]): number | undefined {
   return valueAt(object, path) as number | undefined;
 }
 
-function condition(object: KubeObject, type: string, holds: boolean, reason: string): object {
-  return { type, status: holds ? 'True' : 'False', reason, lastTransitionTime: object.metadata.creationTimestamp };
+function condition(object: KubeObject, type: string, isTrue: boolean, reason: string): object {
+  return { type, status: isTrue ? 'True' : 'False', reason, lastTransitionTime: object.metadata.creationTimestamp };
 }
 
 /** A workload that turns unready loses every pod. One that changes while unready keeps those that it had. */

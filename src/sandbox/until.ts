@@ -4,10 +4,10 @@ import { messageOf } from '../api/problem.ts';
 const POLL_MS = 50;
 
 type Falsy = false | 0 | '' | null | undefined;
-export type Probe<T> = () => T | Falsy | Promise<T | Falsy>;
+export type Poll<T> = () => T | Falsy | Promise<T | Falsy>;
 
 /** Asks until the probe gives something truthy. A probe that throws is asked again; one that hangs times out. */
-export async function until<T>(what: string, probe: Probe<T>, timeoutMs = 30_000): Promise<T> {
+export async function until<T>(what: string, probe: Poll<T>, timeoutMs = 30_000): Promise<T> {
   let expired = false;
   let timer: NodeJS.Timeout | undefined;
   const deadline = new Promise<undefined>((resolve) => {

@@ -8,51 +8,55 @@ import { formatFault } from './check/fault.ts';
 import { shapeFaults } from './check/workload.ts';
 import { parentOf } from './files.ts';
 import { MAX_ERRORS_PER_FILE } from './limits.ts';
-import type { Candidate, Harvest, KindRule, Settled } from './manifest.ts';
+import type { KindRule, LoadedSource, ParsedObject, ScopedObject } from './manifest.ts';
 
 /** A file, kustomization or chart, by the name that it is shown under, and what it gave. */
-export interface Yield {
+export interface NamedSource {
   readonly source: string;
-  readonly harvest: Harvest;
+  readonly loaded: LoadedSource;
 }
 
 /** Joins what each source gave: fills in namespaces, and keeps each object once. */
-export async function collect(yields: readonly Yield[], config: Config) {
-  const ruleOf = kindRules(yields, config);
+export async function collect(results: readonly NamedSource[], config: Config) {
+  const ruleOf = kindRules(results, config);
   const objects: Sourced[] = [];
   const problems: Problem[] = [];
   const sources = new Map<string, string[]>();
-  const firsts = new Map<string, Candidate>();
-  for (const { source, harvest } of yields) {
+  const firsts = new Map<string, ParsedObject>();
+  for (const { source, loaded } of results) {
     // A chart may be listed more than once.
     const keys = sources.get(source) ?? [];
-    const known = harvest.settled;
+    const known = loaded.scoped;
     const room = problems.length + MAX_ERRORS_PER_FILE;
     let index = 0;
-    for (const candidate of harvest.candidates) {
+    for (const candidate of loaded.candidates) {
       if (problems.length >= room) break;
       if (objects.length % 256 === 0 && isDue()) await pace();
-      const settled = settle(candidate, candidate.custom ? ruleOf(candidate.sourced.object) : undefined, known[index]);
-      known[index++] = settled;
-      const first = firsts.get(settled.key);
-      keys.push(settled.key);
-      if (!first) firsts.set(settled.key, candidate);
-      else if (!isSameNamespace(first, candidate)) problems.push(duplicate(settled.sourced.object, first, candidate));
-      if (settled.problems.length > 0) problems.push(...settled.problems);
-      else if (!first) objects.push(settled.sourced);
+      const scoped = applyScope(
+        candidate,
+        candidate.custom ? ruleOf(candidate.sourced.object) : undefined,
+        known[index],
+      );
+      known[index++] = scoped;
+      const first = firsts.get(scoped.key);
+      keys.push(scoped.key);
+      if (!first) firsts.set(scoped.key, candidate);
+      else if (!isSameNamespace(first, candidate)) problems.push(duplicate(scoped.sourced.object, first, candidate));
+      if (scoped.problems.length > 0) problems.push(...scoped.problems);
+      else if (!first) objects.push(scoped.sourced);
     }
     if (keys.length > 0) sources.set(source, keys);
   }
   return { objects, problems, sources, has: (key: string) => firsts.has(key) };
 }
 
-function kindRules(yields: readonly Yield[], config: Config): (object: KubeObject) => KindRule {
+function kindRules(results: readonly NamedSource[], config: Config): (object: KubeObject) => KindRule {
   let scopes: Map<string, unknown> | undefined;
   const rules = new Map<string, KindRule>();
   return ({ apiVersion, kind }) => {
     let rule = rules.get(`${apiVersion} ${kind}`);
     if (rule) return rule;
-    scopes ??= declaredScopes(yields, config);
+    scopes ??= declaredScopes(results, config);
     const type = typeOf({ apiVersion, kind });
     const listed = config.kinds.find((entry) => entry.apiVersion === apiVersion && entry.kind === kind);
     const clusterScoped = scopes.has(type) ? scopes.get(type) === 'Cluster' : isWellKnownClusterScoped(type);
@@ -62,11 +66,11 @@ function kindRules(yields: readonly Yield[], config: Config): (object: KubeObjec
   };
 }
 
-function declaredScopes(yields: readonly Yield[], config: Config): Map<string, unknown> {
+function declaredScopes(results: readonly NamedSource[], config: Config): Map<string, unknown> {
   const scopes = new Map<string, unknown>();
   for (const listed of config.kinds) if (listed.scope) scopes.set(typeOf(listed), listed.scope);
-  for (const { harvest } of yields) {
-    for (const { sourced, custom } of harvest.candidates) {
+  for (const { loaded } of results) {
+    for (const { sourced, custom } of loaded.candidates) {
       if (custom || sourced.object.kind !== 'CustomResourceDefinition') continue;
       const [kind, group, scope] = [['names', 'kind'], ['group'], ['scope']].map((at) =>
         valueAt(sourced.object.spec, at),
@@ -78,7 +82,11 @@ function declaredScopes(yields: readonly Yield[], config: Config): Map<string, u
 }
 
 /** The same candidate under the same rule gives the very same `Sourced`, which later steps cache by. */
-function settle(candidate: Candidate, rule: KindRule | undefined, earlier: Settled | undefined): Settled {
+function applyScope(
+  candidate: ParsedObject,
+  rule: KindRule | undefined,
+  earlier: ScopedObject | undefined,
+): ScopedObject {
   if (earlier && sameRule(earlier.rule, rule)) return earlier;
   const sourced = withScope(candidate, rule);
   const { object, file } = sourced;
@@ -96,7 +104,7 @@ const sameRule = (a?: KindRule, b?: KindRule) =>
   a?.replicasPath === b?.replicasPath &&
   a?.podTemplatePath === b?.podTemplatePath;
 
-function withScope({ sourced, defaultNamespace }: Candidate, rule: KindRule | undefined): Sourced {
+function withScope({ sourced, defaultNamespace }: ParsedObject, rule: KindRule | undefined): Sourced {
   const { object } = sourced;
   const { clusterScoped } = rule ?? BUILT_IN_KINDS.get(typeOf(object)) ?? KARMADA_KINDS.get(typeOf(object)) ?? {};
   if (clusterScoped === (object.metadata.namespace === undefined)) return sourced;
@@ -112,14 +120,14 @@ const stepsOf = (pointer: string) =>
     .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
 
 /** Apps that share a namespace each declare it. That is one object, so long as they agree. */
-function isSameNamespace({ sourced: a }: Candidate, { sourced: b }: Candidate): boolean {
+function isSameNamespace({ sourced: a }: ParsedObject, { sourced: b }: ParsedObject): boolean {
   return typeOf(a.object) === 'Namespace.' && canonicalJson(a.object) === canonicalJson(b.object);
 }
 
-function duplicate(object: KubeObject, first: Candidate, second: Candidate): Problem {
-  const place = ({ sourced: { file, line }, builtBy }: Candidate) =>
+function duplicate(object: KubeObject, first: ParsedObject, second: ParsedObject): Problem {
+  const place = ({ sourced: { file, line }, builtBy }: ParsedObject) =>
     `${file}${line ? `:${line}` : ''}${builtBy ? ` (built by ${builtBy})` : ''}`;
-  const folderOf = ({ sourced: { file = '' } }: Candidate) => parentOf(file);
+  const folderOf = ({ sourced: { file = '' } }: ParsedObject) => parentOf(file);
   const oneOfThem = 'read one folder, or list the other under ignore in berth.yaml.';
   let advice = 'Remove or rename one.';
   if (first.builtBy && second.builtBy) advice = `Give each build its own namespace, ${oneOfThem}`;

@@ -7,7 +7,7 @@ import type { Path } from '../api/yaml/syntax.ts';
 import { type Fault, formatFault, quoted, wrongType } from './check/fault.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults, typeFaults } from './check/identity.ts';
 import { dropEmptyFields, schemaFaults } from './check/schema.ts';
-import { type Item, itemsOf } from './documents.ts';
+import { itemsOf, type YamlDocument } from './documents.ts';
 import { type Files, Unreadable } from './files.ts';
 import { ignoreMatcher, MAX_WILDCARDS, wildcardsIn } from './ignore.ts';
 import { decode } from './text.ts';
@@ -15,7 +15,7 @@ import { decode } from './text.ts';
 export const CONFIG_NAME = /^berth\.ya?ml$/i;
 
 /** berth.yaml as it was read. A setting with an error has its default, so that the others still apply. */
-export interface Settings {
+export interface ConfigFile {
   readonly config: Config;
   readonly problems: readonly Problem[];
   readonly ignores: (name: string) => boolean;
@@ -23,10 +23,10 @@ export interface Settings {
   readonly problemAt: (fault: Fault) => Problem;
 }
 
-const NO_SETTINGS: Settings = settingsOf('berth.yaml', DEFAULT_CONFIG, []);
+const NO_SETTINGS: ConfigFile = settingsOf('berth.yaml', DEFAULT_CONFIG, []);
 
 /** Reads the berth.yaml of the source folder, if it has one. */
-export async function settingsIn(files: Files): Promise<Settings> {
+export async function settingsIn(files: Files): Promise<ConfigFile> {
   const start = files.folder === '' ? 0 : files.folder.length + 1;
   const [found, other] = files.under(files.folder).filter(({ path }) => CONFIG_NAME.test(path.slice(start)));
   if (!found) return NO_SETTINGS;
@@ -37,7 +37,7 @@ export async function settingsIn(files: Files): Promise<Settings> {
   return readSettings(file, decode(await files.read(place.entry)));
 }
 
-async function readSettings(file: string, text: string): Promise<Settings> {
+async function readSettings(file: string, text: string): Promise<ConfigFile> {
   const [item, second] = itemsOf(text);
   if (!item) return NO_SETTINGS;
   const failed = (line: number, message: string) =>
@@ -58,7 +58,7 @@ async function readSettings(file: string, text: string): Promise<Settings> {
   return settingsOf(file, configSchema.parse(without(shaped, ruleFaults)), problems, item);
 }
 
-function settingsOf(file: string, config: Config, problems: Problem[], item?: Item): Settings {
+function settingsOf(file: string, config: Config, problems: Problem[], item?: YamlDocument): ConfigFile {
   return {
     config,
     problems,
@@ -67,7 +67,7 @@ function settingsOf(file: string, config: Config, problems: Problem[], item?: It
   };
 }
 
-function problemAt(file: string, item: Item | undefined, fault: Fault): Problem {
+function problemAt(file: string, item: YamlDocument | undefined, fault: Fault): Problem {
   return { severity: 'error', file, line: item && lineIn(item.position, fault.path), message: formatFault(fault) };
 }
 

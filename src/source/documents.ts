@@ -7,14 +7,14 @@ import { NONE } from '../lib/collections.ts';
 import { MAX_DOCUMENTS } from './limits.ts';
 
 /** A document of a file, or an item of a List. */
-export interface Item {
+export interface YamlDocument {
   readonly value: unknown;
   readonly doubts: readonly Doubt[];
   readonly position: Position;
 }
 
 /** The items of a file in order, with an error in place of each document that cannot be read. */
-export function* itemsOf(text: string, aliases = new AliasBudget()): Generator<Item | YamlError> {
+export function* itemsOf(text: string, aliases = new AliasBudget()): Generator<YamlDocument | YamlError> {
   let count = 0;
   for (const fragment of splitObjects(text)) {
     try {

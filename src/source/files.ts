@@ -65,7 +65,7 @@ export class Files {
     return posix.relative(`/${this.folder}`, `/${path}`) || '.';
   }
 
-  /** What is cached for a file holds its name, which depends on the source folder. */
+  /** What is cached for a file includes its name, which depends on the source folder. */
   versionOf({ id }: TreeEntry): string {
     return this.folder === '' ? id : `${id} ${this.folder}`;
   }

@@ -43,7 +43,7 @@ function treeOf(folder: string, list: (root: string) => Promise<TreeEntry[]>): T
   };
 }
 
-/** Undefined for what Git would not hold either: a folder, a socket, a file that has just gone. */
+/** Undefined for what Git would not track either: a folder, a socket, a file that has just gone. */
 function entryAt(root: string, name: string): TreeEntry | undefined {
   const stats = fs.lstatSync(`${root}/${name}`, { throwIfNoEntry: false });
   if (!stats || !(stats.isFile() || stats.isSymbolicLink())) return undefined;

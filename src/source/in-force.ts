@@ -1,11 +1,11 @@
 import type { Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
-import type { Settings } from './config.ts';
+import type { ConfigFile } from './config.ts';
 import { baseOf, type Files } from './files.ts';
 
 interface Current {
   readonly files: Files;
-  readonly settings: Settings;
+  readonly settings: ConfigFile;
   /** Whether a file now reaches the result through a build, which may rename its objects. */
   readonly passedOn: (path: string) => boolean;
   readonly sources: ReadonlyMap<string, unknown>;

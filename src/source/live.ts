@@ -19,7 +19,7 @@ import { Files } from './files.ts';
 import { plainFolderTree } from './folder.ts';
 import { inMiB, MAX_LIVE_FILE_BYTES } from './limits.ts';
 import { encodingProblem } from './manifest.ts';
-import { MANIFEST_NAME } from './survey.ts';
+import { MANIFEST_NAME } from './scan.ts';
 import { decode } from './text.ts';
 import type { Tree } from './tree.ts';
 
@@ -36,7 +36,7 @@ export async function readLive(tree: Tree): Promise<Live> {
 export async function readLivePath(target: string): Promise<Live> {
   const stats = await fs.stat(target).catch(() => undefined);
   if (!stats) throw new Error(`${target} does not exist.`);
-  let state = new LiveState();
+  let state = new LiveCollector();
   if (stats.isDirectory()) {
     const wanted = (name: string) => MANIFEST_NAME.test(name) && !/(^|\/)\./.test(name);
     state = await gather(plainFolderTree(target), target, wanted);
@@ -48,9 +48,9 @@ export async function readLivePath(target: string): Promise<Live> {
   return state.live();
 }
 
-async function gather(tree: Tree, shownAs: string, wanted: (name: string) => boolean): Promise<LiveState> {
+async function gather(tree: Tree, shownAs: string, wanted: (name: string) => boolean): Promise<LiveCollector> {
   const files = new Files(tree, await tree.list());
-  const state = new LiveState();
+  const state = new LiveCollector();
   for (const { path: name } of files.entries) {
     if (!wanted(name)) continue;
     const place = await files.resolve('', name);
@@ -60,8 +60,8 @@ async function gather(tree: Tree, shownAs: string, wanted: (name: string) => boo
   return state;
 }
 
-class LiveState {
-  /** Whether a file held a cluster, a binding or an empty List. */
+class LiveCollector {
+  /** Whether a file had a cluster, a binding or an empty List. */
   recognised = false;
   readonly #found = new Map<string, { object: KubeObject; file: string }>();
 

@@ -7,7 +7,7 @@ import { AliasBudget, YamlError } from '../api/yaml/limits.ts';
 import { lineAt, type Path } from '../api/yaml/syntax.ts';
 import { isDue, pace } from '../lib/pace.ts';
 import { formatFault } from './check/fault.ts';
-import { headingOf, judge } from './check/object.ts';
+import { classify, headingOf } from './check/object.ts';
 import { itemsOf } from './documents.ts';
 import { MAX_ERRORS_PER_FILE } from './limits.ts';
 import { decode } from './text.ts';
@@ -22,7 +22,7 @@ export interface Origin {
 }
 
 /** An object that is valid as far as its own file can tell. Its namespace may still be missing. */
-export interface Candidate {
+export interface ParsedObject {
   readonly sourced: Sourced;
   readonly custom: boolean;
   readonly defaultNamespace: string;
@@ -37,7 +37,7 @@ export interface KindRule {
 }
 
 /** A candidate with its namespace and its kind's rule applied. */
-export interface Settled {
+export interface ScopedObject {
   readonly rule?: KindRule;
   readonly sourced: Sourced;
   readonly key: string;
@@ -45,10 +45,10 @@ export interface Settled {
 }
 
 /** What one file, kustomization or chart gave. */
-export class Harvest {
-  readonly candidates: Candidate[] = [];
-  /** How each candidate was last settled, in order. */
-  readonly settled: Settled[] = [];
+export class LoadedSource {
+  readonly candidates: ParsedObject[] = [];
+  /** How each candidate was last scoped, in order. */
+  readonly scoped: ScopedObject[] = [];
   readonly problems: Problem[] = [];
   readonly skipped: { file: string; reason: string }[] = [];
   /** What it counts towards the limit on total size. */
@@ -56,11 +56,11 @@ export class Harvest {
   /** The same input may give another result next time. */
   transient = false;
 
-  static failed(problems: readonly Problem[], transient = false): Harvest {
-    const harvest = new Harvest();
-    harvest.problems.push(...problems.slice(0, MAX_ERRORS_PER_FILE));
-    harvest.transient = transient;
-    return harvest;
+  static failed(problems: readonly Problem[], transient = false): LoadedSource {
+    const loaded = new LoadedSource();
+    loaded.problems.push(...problems.slice(0, MAX_ERRORS_PER_FILE));
+    loaded.transient = transient;
+    return loaded;
   }
 
   report(severity: Problem['severity'], origin: Origin, path: Path, text: string): void {
@@ -72,17 +72,17 @@ export class Harvest {
 
   /** Takes in one document, and says what it was. */
   add(value: unknown, origin: Origin, defaultNamespace = 'default') {
-    const verdict = judge(value);
-    if (verdict.is === 'object') {
-      const sourced = sourcedFrom(verdict.object, origin);
-      this.candidates.push({ sourced, custom: verdict.custom, defaultNamespace, builtBy: origin.builtBy });
-    } else if (verdict.is === 'invalid') {
-      for (const fault of verdict.faults)
+    const classification = classify(value);
+    if (classification.is === 'object') {
+      const sourced = sourcedFrom(classification.object, origin);
+      this.candidates.push({ sourced, custom: classification.custom, defaultNamespace, builtBy: origin.builtBy });
+    } else if (classification.is === 'invalid') {
+      for (const fault of classification.faults)
         this.report('error', origin, fault.path, headingOf(value) + formatFault(fault));
-    } else if (verdict.is === 'left out') {
-      this.report('warning', origin, [], `${headingOf(value)}left out, because ${verdict.why}.`);
+    } else if (classification.is === 'left out') {
+      this.report('warning', origin, [], `${headingOf(value)}left out, because ${classification.why}.`);
     }
-    return verdict.is;
+    return classification.is;
   }
 }
 
@@ -95,15 +95,15 @@ const STRAY_DOCUMENT = 'This document has no apiVersion and kind. If it belongs 
 const BARE_ARRAY = 'This is a bare list of objects. Separate them with --- lines, or put them in a List.';
 
 /** Reads a YAML or JSON file that may or may not be a manifest. */
-export async function readManifest(file: string, bytes: Uint8Array): Promise<Harvest> {
-  const harvest = new Harvest();
+export async function readManifest(file: string, bytes: Uint8Array): Promise<LoadedSource> {
+  const loaded = new LoadedSource();
   const text = decode(bytes);
   const misread = encodingProblem(file, bytes, text);
-  if (misread) harvest.problems.push(misread);
-  else if (/\b(apiVersion|kind)["']?\s*:/i.test(text)) await readDocuments(harvest, file, text);
-  else harvest.skipped.push({ file, reason: /^[ \t]*[^\s#-]/m.test(text) ? NOT_A_MANIFEST : 'empty' });
-  harvest.bytes += bytes.length;
-  return harvest;
+  if (misread) loaded.problems.push(misread);
+  else if (/\b(apiVersion|kind)["']?\s*:/i.test(text)) await readDocuments(loaded, file, text);
+  else loaded.skipped.push({ file, reason: /^[ \t]*[^\s#-]/m.test(text) ? NOT_A_MANIFEST : 'empty' });
+  loaded.bytes += bytes.length;
+  return loaded;
 }
 
 /** Text in another encoding would be delivered with its letters replaced, or not be recognised at all. */
@@ -115,34 +115,34 @@ export function encodingProblem(file: string, bytes: Uint8Array, text: string): 
   return { severity: 'error', file, line: lineAt({ text, line: 1 }, offset), message };
 }
 
-async function readDocuments(harvest: Harvest, file: string, text: string): Promise<void> {
+async function readDocuments(loaded: LoadedSource, file: string, text: string): Promise<void> {
   const aliases = new AliasBudget();
   const strays: Origin[] = [];
   const seen = new Set<string>();
   for (const item of itemsOf(text, aliases)) {
-    if (harvest.problems.length > MAX_ERRORS_PER_FILE && hasErrors(harvest.problems)) break;
+    if (loaded.problems.length > MAX_ERRORS_PER_FILE && hasErrors(loaded.problems)) break;
     if (isDue()) await pace();
     if (item instanceof YamlError) {
-      harvest.report('error', { file, line: item.line }, [], item.reason);
+      loaded.report('error', { file, line: item.line }, [], item.reason);
       continue;
     }
     const origin = { file, position: item.position };
-    const was = harvest.add(item.value, origin);
+    const was = loaded.add(item.value, origin);
     seen.add(was);
     if (was === 'object' || was === 'invalid') {
       for (const { line, reason } of item.doubts) {
-        harvest.report('warning', { file, line }, [], headingOf(item.value) + reason);
+        loaded.report('warning', { file, line }, [], headingOf(item.value) + reason);
       }
     } else if (Array.isArray(item.value) && item.value.some(looksLikeObject)) {
-      harvest.report('error', origin, [], BARE_ARRAY);
+      loaded.report('error', origin, [], BARE_ARRAY);
     } else if (was === 'other' && strays.length < MAX_ERRORS_PER_FILE) strays.push(origin);
   }
-  harvest.bytes += aliases.used;
+  loaded.bytes += aliases.used;
   if (seen.has('object') || seen.has('invalid')) {
-    for (const origin of strays) harvest.report('error', origin, [], STRAY_DOCUMENT);
-  } else if (harvest.problems.length === 0) {
+    for (const origin of strays) loaded.report('error', origin, [], STRAY_DOCUMENT);
+  } else if (loaded.problems.length === 0) {
     const reason = seen.has('settings') ? "another tool's settings" : seen.has('other') ? NOT_A_MANIFEST : 'empty';
-    harvest.skipped.push({ file, reason });
+    loaded.skipped.push({ file, reason });
   }
 }
 

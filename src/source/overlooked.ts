@@ -1,7 +1,7 @@
 import type { Problem } from '../api/problem.ts';
 import { RecentCache } from './cache.ts';
 import { type Files, Unreadable } from './files.ts';
-import type { Unlisted } from './survey.ts';
+import type { Unlisted } from './scan.ts';
 import { decode } from './text.ts';
 
 const KARMADA_OBJECT = /apiVersion["']?: *["']?\w+\.karmada\.io\//;
@@ -16,7 +16,7 @@ export class Overlooked {
       const version = files.versionOf(entry);
       const { isKarmada } =
         this.#known.get(entry.path, version) ??
-        this.#known.keep(entry.path, version, { isKarmada: await holdsKarmadaObject(files, entry) });
+        this.#known.keep(entry.path, version, { isKarmada: await hasKarmadaObject(files, entry) });
       if (!isKarmada) continue;
       const message = `is not read, since ${kustomization} does not list it. Add it to resources there, or to ignore in berth.yaml.`;
       problems.push({ severity: 'warning', file: files.name(entry.path), message });
@@ -26,7 +26,7 @@ export class Overlooked {
   }
 }
 
-async function holdsKarmadaObject(files: Files, entry: Unlisted['entry']): Promise<boolean> {
+async function hasKarmadaObject(files: Files, entry: Unlisted['entry']): Promise<boolean> {
   try {
     return KARMADA_OBJECT.test(decode(await files.read(entry)));
   } catch (error) {

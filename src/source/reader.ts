@@ -8,15 +8,15 @@ import { isDue, pace } from '../lib/pace.ts';
 import { findBuilds } from './build/builds.ts';
 import type { Build, BuildContext, Documents } from './build/inputs.ts';
 import { RecentCache } from './cache.ts';
-import { collect, type Yield } from './collect.ts';
+import { collect, type NamedSource } from './collect.ts';
 import { settingsIn } from './config.ts';
 import { Files, Unreadable } from './files.ts';
 import { emptiedSources } from './in-force.ts';
 import { MAX_FILES, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
-import { Harvest, readManifest } from './manifest.ts';
+import { LoadedSource, readManifest } from './manifest.ts';
 import type { ReaderOptions } from './options.ts';
 import { Overlooked } from './overlooked.ts';
-import { Survey } from './survey.ts';
+import { FileScan } from './scan.ts';
 import type { Tree, TreeEntry } from './tree.ts';
 
 export type { ReaderOptions };
@@ -34,7 +34,7 @@ const BUILDS_AT_ONCE = Math.min(4, availableParallelism());
 /** Turns trees into objects. It keeps what recent reads parsed and built, so reading a similar tree is quick. */
 export class Reader {
   readonly #options: ReaderOptions;
-  readonly #harvests = new RecentCache<Harvest>();
+  readonly #loaded = new RecentCache<LoadedSource>();
   readonly #overlooked = new Overlooked();
   readonly #documents = new RecentCache<Documents>();
 
@@ -54,7 +54,7 @@ export class Reader {
       if (error instanceof TooLarge) return refusal({ severity: 'error', message: error.message });
       throw error;
     } finally {
-      this.#harvests.finishRead();
+      this.#loaded.finishRead();
       this.#documents.finishRead();
     }
   }
@@ -62,22 +62,22 @@ export class Reader {
   async #read(files: Files, { inForce, onProgress }: ReadOptions): Promise<Repository> {
     const context: BuildContext = { files, options: this.#options, budget: new SizeBudget(), parsed: this.#documents };
     const settings = await settingsIn(files);
-    const survey = await new Survey(files, settings.ignores).run();
-    const { builds, inputs, problems: buildProblems } = await findBuilds(context, survey, settings);
-    const { manifests, skipped, unlisted } = survey.divide(inputs);
+    const scan = await new FileScan(files, settings.ignores).run();
+    const { builds, inputs, problems: buildProblems } = await findBuilds(context, scan, settings);
+    const { manifests, skipped, unlisted } = scan.divide(inputs);
     let done = 0;
     const advance = () => onProgress?.(++done, manifests.length + builds.length);
-    const yields = [
+    const results = [
       ...(await this.#readFiles(manifests, context, advance)),
       ...(await this.#build(builds, context, advance)),
     ];
-    const { objects, problems, sources, has } = await collect(yields, settings.config);
-    for (const { harvest } of yields) {
-      if (harvest.problems.length > 0) problems.push(...harvest.problems);
-      if (harvest.skipped.length > 0) skipped.push(...harvest.skipped);
+    const { objects, problems, sources, has } = await collect(results, settings.config);
+    for (const { loaded } of results) {
+      if (loaded.problems.length > 0) problems.push(...loaded.problems);
+      if (loaded.skipped.length > 0) skipped.push(...loaded.skipped);
     }
     for (const problem of await this.#overlooked.among(unlisted, files)) problems.push(problem);
-    const found = [...settings.problems, ...survey.problems, ...buildProblems, ...problems];
+    const found = [...settings.problems, ...scan.problems, ...buildProblems, ...problems];
     const passedOn = (path: string) => inputs.has(path) && !builds.some(({ name }) => name === files.name(path));
     const emptied = inForce
       ? await emptiedSources(inForce, { files, settings, passedOn, sources, has, problems: found })
@@ -88,21 +88,21 @@ export class Reader {
       problems: distinct([...found, ...emptied]),
       skipped: skipped.sort((a, b) => compareText(a.file, b.file)),
       sources,
-      transient: files.failedToRead || yields.some(({ harvest }) => harvest.transient),
+      transient: files.failedToRead || results.some(({ loaded }) => loaded.transient),
     };
   }
 
   /** All bytes are counted before any are parsed: they lie outside the heap, so a refusal costs little. */
-  async #readFiles(entries: TreeEntry[], { files, budget }: BuildContext, advance: () => void): Promise<Yield[]> {
-    const yields: Yield[] = [];
+  async #readFiles(entries: TreeEntry[], { files, budget }: BuildContext, advance: () => void): Promise<NamedSource[]> {
+    const results: NamedSource[] = [];
     const unparsed: { entry: TreeEntry; bytes: Uint8Array }[] = [];
-    const take = (source: string, harvest: Harvest, counted = 0) => {
-      budget.spend(harvest.bytes - counted);
-      yields.push({ source, harvest });
+    const take = (source: string, loaded: LoadedSource, counted = 0) => {
+      budget.spend(loaded.bytes - counted);
+      results.push({ source, loaded });
       advance();
     };
     for (const entry of entries) {
-      const cached = this.#harvests.get(entry.path, files.versionOf(entry));
+      const cached = this.#loaded.get(entry.path, files.versionOf(entry));
       if (cached) {
         take(files.name(entry.path), cached);
         continue;
@@ -113,30 +113,30 @@ export class Reader {
         unparsed.push({ entry, bytes });
       } catch (error) {
         if (!(error instanceof Unreadable)) throw error;
-        take(files.name(entry.path), Harvest.failed([error.problem]));
+        take(files.name(entry.path), LoadedSource.failed([error.problem]));
       }
       if (isDue()) await pace();
     }
     for (let next = unparsed.pop(); next; next = unparsed.pop()) {
       const { entry, bytes } = next;
       const source = files.name(entry.path);
-      const harvest = await readManifest(source, bytes);
-      take(source, this.#harvests.keep(entry.path, files.versionOf(entry), harvest), bytes.length);
+      const loaded = await readManifest(source, bytes);
+      take(source, this.#loaded.keep(entry.path, files.versionOf(entry), loaded), bytes.length);
       if (isDue()) await pace();
     }
-    return yields.sort((a, b) => compareText(a.source, b.source));
+    return results.sort((a, b) => compareText(a.source, b.source));
   }
 
-  async #build(builds: Build[], { budget }: BuildContext, advance: () => void): Promise<Yield[]> {
+  async #build(builds: Build[], { budget }: BuildContext, advance: () => void): Promise<NamedSource[]> {
     const limit = pLimit(BUILDS_AT_ONCE);
-    const buildOne = async ({ name, cacheKey, run }: Build): Promise<Yield> => {
+    const buildOne = async ({ name, cacheKey, run }: Build): Promise<NamedSource> => {
       // Once the budget is spent, this stops the builds that were waiting.
       budget.spend(0);
-      let harvest = (cacheKey && this.#harvests.get(name, cacheKey)) || (await run());
-      if (cacheKey && !harvest.transient) harvest = this.#harvests.keep(name, cacheKey, harvest);
-      budget.spend(harvest.bytes);
+      let loaded = (cacheKey && this.#loaded.get(name, cacheKey)) || (await run());
+      if (cacheKey && !loaded.transient) loaded = this.#loaded.keep(name, cacheKey, loaded);
+      budget.spend(loaded.bytes);
       advance();
-      return { source: name, harvest };
+      return { source: name, loaded };
     };
     const running = builds.map((build) => limit(buildOne, build));
     await Promise.allSettled(running);

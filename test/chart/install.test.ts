@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { hubCrds } from '../../src/api/crds.ts';
 import { KINDS } from '../../src/api/kinds.ts';
-import { Client } from '../../src/sandbox/client.ts';
+import { SandboxClient } from '../../src/sandbox/client.ts';
 import { standInKubelet } from '../../src/sandbox/kubelet.ts';
 import { pathOf, startSandbox } from '../../src/sandbox/sandbox.ts';
 import { statusOf } from '../e2e/daemon.ts';
@@ -108,7 +108,7 @@ test('git: it commits manifests and publishes decisions, and reads a member with
   await ash.remove(pathOf(checkout));
 
   await release.expectNoRefusal(pod);
-  const reader = new Client(() => ({ url: ash.url, ca: ash.ca, token: members.users[0].user.token }));
+  const reader = new SandboxClient(() => ({ url: ash.url, ca: ash.ca, token: members.users[0].user.token }));
   const [, before] = await refusals();
   await expect(reader.get('/api/v1/secrets')).rejects.toMatchObject({ status: 403 });
   expect((await refusals())[1]).toBe(before + 1);

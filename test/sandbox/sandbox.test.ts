@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { connect } from 'node:net';
 import { afterAll, describe, expect, test } from 'vitest';
-import { Client } from '../../src/sandbox/client.ts';
+import { SandboxClient } from '../../src/sandbox/client.ts';
 import { standInKubelet } from '../../src/sandbox/kubelet.ts';
 import { claim, reservePort } from '../../src/sandbox/ports.ts';
 import { pathOf, startSandbox } from '../../src/sandbox/sandbox.ts';
@@ -51,7 +51,7 @@ describe('a sandbox', async () => {
     const account = object('v1', 'ServiceAccount', 'nobody');
     await ash.apply(account);
     const { status } = await ash.send('POST', `${pathOf(account)}/token`, { spec: {} });
-    const nobody = new Client(() => ({ url: ash.url, ca: ash.ca, token: status.token }));
+    const nobody = new SandboxClient(() => ({ url: ash.url, ca: ash.ca, token: status.token }));
     await expect(nobody.get('/api/v1/secrets')).rejects.toMatchObject({ status: 403 });
     nobody.disconnect();
   });

@@ -1,5 +1,5 @@
 export const MAX_NESTING = 100;
-/** The parser holds some 200 bytes for each token of a document, so this is what bounds its memory. */
+/** The parser keeps some 200 bytes for each token of a document, so this is what bounds its memory. */
 export const MAX_TOKENS = 600_000;
 /** The parser also builds a quoted string a character at a time. No API server takes an object this large. */
 export const MAX_DOCUMENT_LENGTH = 4 * 2 ** 20;

@@ -92,7 +92,7 @@ function* tokensOf(fragment: Fragment, lexer: Lexer): Generator<CST.Token> {
   let count = 0;
   for (const lexeme of lexer.lex(fragment.text)) {
     if (++count > MAX_TOKENS) throw tooManyTokens(fragment.line);
-    // The stack also holds the document and the scalar being read.
+    // The stack also has the document and the scalar being read.
     if (parser.stack.length > MAX_NESTING + 2) throw tooDeep(lineAt(fragment, parser.offset));
     for (const token of parser.next(lexeme)) yield token;
   }

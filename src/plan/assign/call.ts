@@ -1,8 +1,8 @@
 import { isRecord } from '../../api/object.ts';
 import { findNamed, groupBy, sumOf } from '../../lib/collections.ts';
+import { FitError, guarded } from '../fit-error.ts';
 import { type AssignInput, NoFit, type OfferedCluster } from '../plugin.ts';
-import { guarded, Refusal } from '../refusal.ts';
-import type { Candidate } from '../schedule/candidate.ts';
+import type { FeasibleCluster } from '../schedule/feasible.ts';
 import { fillInOrder, levelsOf } from './shares.ts';
 import type { Strategy } from './strategies.ts';
 
@@ -12,7 +12,11 @@ export type Assignment = ReadonlyMap<string, number>;
 const noFit = (message: string) => new NoFit(message);
 
 /** Each tier takes what it has room for before the next gets any, and the last is the first to shrink. */
-export function assign(strategy: Strategy, request: Request, clusters: readonly Candidate[]): Assignment | Refusal {
+export function assign(
+  strategy: Strategy,
+  request: Request,
+  clusters: readonly FeasibleCluster[],
+): Assignment | FitError {
   if (clusters.every(({ tier }) => tier === 0)) return call(strategy, request, clusters);
   const tiers = [...groupBy(clusters, ({ tier }) => tier)].sort(([a], [b]) => a - b).map(([, members]) => members);
   const levels = levelsOf({ ...request, clusters, noFit });
@@ -23,13 +27,13 @@ export function assign(strategy: Strategy, request: Request, clusters: readonly 
   const shares = new Map<string, number>();
   for (const [index, members] of tiers.entries()) {
     const part = call(strategy, { ...request, replicas: totals[index] ?? 0 }, members);
-    if (part instanceof Refusal) return part;
+    if (part instanceof FitError) return part;
     for (const [name, share] of part) shares.set(name, share);
   }
   return shares;
 }
 
-function call(strategy: Strategy, request: Request, clusters: readonly Candidate[]): Assignment | Refusal {
+function call(strategy: Strategy, request: Request, clusters: readonly FeasibleCluster[]): Assignment | FitError {
   const { resource, object, replicas, options, fresh } = request;
   // A plugin gets copies, so that its answer is checked against what it was really offered.
   const input: AssignInput = strategy.external
@@ -37,18 +41,18 @@ function call(strategy: Strategy, request: Request, clusters: readonly Candidate
     : { resource, object, replicas, options, fresh, clusters, noFit };
   const who = `The assigner ${strategy.name}`;
   const answer = guarded(who, () => strategy.assign(input));
-  if (answer instanceof Refusal) return answer;
-  if (answer instanceof NoFit) return new Refusal('Unschedulable', `${who} found no fit: ${answer.message}`);
+  if (answer instanceof FitError) return answer;
+  if (answer instanceof NoFit) return new FitError('Unschedulable', `${who} found no fit: ${answer.message}`);
   if (strategy.whole) return answer as Assignment;
   return guarded(who, () => checked(answer, replicas, clusters));
 }
 
-function offer(candidate: Candidate): OfferedCluster {
-  const { site, tier, holds, ...offered } = candidate;
+function offer(candidate: FeasibleCluster): OfferedCluster {
+  const { info, tier, present, ...offered } = candidate;
   return offered;
 }
 
-function checked(answer: unknown, replicas: number, clusters: readonly Candidate[]): Assignment {
+function checked(answer: unknown, replicas: number, clusters: readonly FeasibleCluster[]): Assignment {
   if (!isRecord(answer)) throw new Error('it has to return replicas by cluster name');
   const shares = new Map<string, number>();
   let total = 0;

@@ -19,9 +19,9 @@ export function dynamicWeight(input: AssignInput): Shares {
 }
 
 export function aggregated(input: AssignInput): Shares {
-  return byRoom(input, (stakes, total) => {
-    const urgency = ({ seat, kept }: Stake) => Number(seat.least > 0) * 2 + Number(kept > 0);
-    const ranked = stakes.toSorted(
+  return byRoom(input, (weighted, total) => {
+    const urgency = ({ seat, kept }: WeightedCluster) => Number(seat.least > 0) * 2 + Number(kept > 0);
+    const ranked = weighted.toSorted(
       (a, b) =>
         urgency(b) - urgency(a) ||
         descending(a.seat.score, b.seat.score) ||
@@ -37,14 +37,15 @@ export function aggregated(input: AssignInput): Shares {
   });
 }
 
-interface Stake {
+/** A cluster as Webster's method sees it. */
+interface WeightedCluster {
   readonly name: string;
   /** The replicas that stay put and are not dealt again. */
   readonly kept: number;
   readonly seat: Seat;
 }
 
-type Narrow = (stakes: Stake[], total: number) => Stake[];
+type Narrow = (weighted: WeightedCluster[], total: number) => WeightedCluster[];
 
 /** Beside clusters of known room, one of unknown room keeps what it has, and gets only what they cannot take. */
 function byRoom(input: AssignInput, narrow: Narrow): Shares {
@@ -62,10 +63,10 @@ function byRoom(input: AssignInput, narrow: Narrow): Shares {
 
 /** Deals only what has to move, among the clusters that `narrow` picks. */
 function steady(input: AssignInput, narrow: Narrow): Map<string, number> {
-  const stakes = input.clusters.map(stakeMaker(input));
-  const total = input.replicas - sumOf(stakes, ({ kept }) => kept);
+  const weighted = input.clusters.map(weigher(input));
+  const total = input.replicas - sumOf(weighted, ({ kept }) => kept);
   const picked = narrow(
-    stakes.filter(({ seat }) => seat.most > 0),
+    weighted.filter(({ seat }) => seat.most > 0),
     total,
   );
   const seats = picked.map(({ seat }) => seat);
@@ -73,14 +74,14 @@ function steady(input: AssignInput, narrow: Narrow): Map<string, number> {
   const unknownRoom = seats.some(({ weight }) => weight === Infinity);
   const dealt = webster(total, unknownRoom ? seats.map((seat) => ({ ...seat, weight: 1 })) : seats);
   const shares = new Map<string, number>();
-  for (const { name, kept } of stakes) if (kept > 0) shares.set(name, kept);
+  for (const { name, kept } of weighted) if (kept > 0) shares.set(name, kept);
   picked.forEach(({ name, kept }, index) => {
     if (dealt[index]) shares.set(name, kept + dealt[index]);
   });
   return shares;
 }
 
-function stakeMaker(input: AssignInput): (cluster: OfferedCluster) => Stake {
+function weigher(input: AssignInput): (cluster: OfferedCluster) => WeightedCluster {
   if (input.fresh) {
     const floorOf = floorsOf(input);
     return (cluster) => {

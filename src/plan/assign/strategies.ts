@@ -1,7 +1,7 @@
 import type { Placement } from '../../api/policy.ts';
 import { didYouMean } from '../../api/suggest.ts';
+import { FitError } from '../fit-error.ts';
 import type { AssignInput, NoFit, OfferedCluster, Plugin, Shares } from '../plugin.ts';
-import { Refusal } from '../refusal.ts';
 import { cheapest, costOf, even, fixed, gang } from './extra.ts';
 import { hasKnownRoom } from './shares.ts';
 import { aggregated, duplicated, dynamicWeight, staticWeight } from './standard.ts';
@@ -63,7 +63,7 @@ export function standardStrategy({ replicaScheduling: scheduling }: Placement): 
 export const builtInStrategy = (name: string) => BUILT_IN.find((strategy) => strategy.name === name);
 
 /** A plugin of the same name replaces a built-in assigner. */
-export function namedStrategy(name: string, plugins: readonly Plugin[]): Strategy | Refusal {
+export function namedStrategy(name: string, plugins: readonly Plugin[]): Strategy | FitError {
   const assigners = plugins.filter((plugin) => plugin.assign);
   const plugin = assigners.find((candidate) => candidate.name === name);
   if (plugin?.assign) return { name, assign: plugin.assign.bind(plugin), external: true };
@@ -71,5 +71,5 @@ export function namedStrategy(name: string, plugins: readonly Plugin[]): Strateg
   if (builtIn) return builtIn;
   const known = [...assigners, ...BUILT_IN].map((assigner) => assigner.name);
   const advice = didYouMean(name, known) || ' Load its plugin with --plugin.';
-  return new Refusal('SchedulerError', `There is no assigner named ${JSON.stringify(name)}.${advice}`);
+  return new FitError('SchedulerError', `There is no assigner named ${JSON.stringify(name)}.${advice}`);
 }

@@ -11,54 +11,54 @@ export interface Seat {
   readonly tie: number;
 }
 
-interface Hand {
+interface SeatCount {
   readonly seat: Seat;
   dealt: number;
 }
 
 /** Webster's method within each seat's bounds. The shares fall short of `total` only where the bounds force it. */
 export function webster(total: number, seats: readonly Seat[]): number[] {
-  const hands = seats.map((seat): Hand => ({ seat, dealt: seat.least }));
-  const isOpen = ({ seat, dealt }: Hand) => seat.weight > 0 && dealt < seat.most;
-  const left = () => total - sumOf(hands, ({ dealt }) => dealt);
-  if (left() > 2 * hands.length) jumpAhead(hands.filter(isOpen), left());
+  const counts = seats.map((seat): SeatCount => ({ seat, dealt: seat.least }));
+  const isOpen = ({ seat, dealt }: SeatCount) => seat.weight > 0 && dealt < seat.most;
+  const left = () => total - sumOf(counts, ({ dealt }) => dealt);
+  if (left() > 2 * counts.length) jumpAhead(counts.filter(isOpen), left());
 
-  const heap = hands.filter(isOpen);
+  const heap = counts.filter(isOpen);
   for (let index = (heap.length >> 1) - 1; index >= 0; index--) sink(heap, index);
   for (let remaining = left(); remaining > 0 && heap[0]; remaining--) {
     heap[0].dealt++;
     if (!isOpen(heap[0])) {
-      const last = heap.pop() as Hand;
+      const last = heap.pop() as SeatCount;
       if (heap.length > 0) heap[0] = last;
     }
     sink(heap, 0);
   }
-  return hands.map(({ dealt }) => dealt);
+  return counts.map(({ dealt }) => dealt);
 }
 
 /** Deals all but a few replicas a seat at once, by bisecting for the number of replicas per unit of weight. */
-function jumpAhead(hands: readonly Hand[], left: number): void {
+function jumpAhead(counts: readonly SeatCount[], left: number): void {
   const shareAt = ({ weight, least, most }: Seat, rate: number) =>
     Math.min(most, Math.max(least, Math.round(weight * rate)));
   const goal = Math.min(
-    left + sumOf(hands, ({ dealt }) => dealt),
-    sumOf(hands, ({ seat }) => seat.most),
+    left + sumOf(counts, ({ dealt }) => dealt),
+    sumOf(counts, ({ seat }) => seat.most),
   );
   let [low, high] = [0, goal + 1];
   for (let rate = high / 2; rate > low && rate < high; rate = (low + high) / 2) {
-    const short = goal - sumOf(hands, ({ seat }) => shareAt(seat, rate));
+    const short = goal - sumOf(counts, ({ seat }) => shareAt(seat, rate));
     if (short < 0) high = rate;
     else low = rate;
-    if (short >= 0 && short <= hands.length) break;
+    if (short >= 0 && short <= counts.length) break;
   }
   // One less than the estimate, so that rounding cannot decide what the exact comparison should.
-  for (const hand of hands) hand.dealt = Math.max(hand.dealt, shareAt(hand.seat, low) - 1);
+  for (const count of counts) count.dealt = Math.max(count.dealt, shareAt(count.seat, low) - 1);
 }
 
-function sink(heap: Hand[], from: number): void {
+function sink(heap: SeatCount[], from: number): void {
   for (let at = from, child = 2 * at + 1; child < heap.length; at = child, child = 2 * at + 1) {
-    if (child + 1 < heap.length && compare(heap[child + 1] as Hand, heap[child] as Hand) < 0) child++;
-    const [upper, lower] = [heap[at] as Hand, heap[child] as Hand];
+    if (child + 1 < heap.length && compare(heap[child + 1] as SeatCount, heap[child] as SeatCount) < 0) child++;
+    const [upper, lower] = [heap[at] as SeatCount, heap[child] as SeatCount];
     if (compare(upper, lower) <= 0) return;
     heap[at] = lower;
     heap[child] = upper;
@@ -66,7 +66,7 @@ function sink(heap: Hand[], from: number): void {
 }
 
 /** Negative when `a` gets the next replica. */
-function compare(a: Hand, b: Hand): number {
+function compare(a: SeatCount, b: SeatCount): number {
   return (
     compareQuotients(a, b) ||
     a.dealt - b.dealt ||
@@ -76,7 +76,7 @@ function compare(a: Hand, b: Hand): number {
   );
 }
 
-function compareQuotients(a: Hand, b: Hand): number {
+function compareQuotients(a: SeatCount, b: SeatCount): number {
   const forA = a.seat.weight * (2 * b.dealt + 1);
   const forB = b.seat.weight * (2 * a.dealt + 1);
   if (forA !== forB || forA <= Number.MAX_SAFE_INTEGER) return descending(forA, forB);

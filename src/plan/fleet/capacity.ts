@@ -3,7 +3,7 @@ import { digest } from '../../api/object.ts';
 import { remembered } from '../../lib/collections.ts';
 import { unitsOf } from '../requests.ts';
 
-export interface Capacity {
+export interface ClusterResources {
   readonly allocatable: ReadonlyMap<string, number>;
   readonly free: ReadonlyMap<string, number>;
   /** Changes when any figure does. */
@@ -11,16 +11,18 @@ export interface Capacity {
 }
 
 /** Undefined when the summary says nothing. Throws on a bad quantity. */
-export const capacityOf = remembered((summary: NonNullable<ClusterStatus['resourceSummary']>): Capacity | undefined => {
-  const allocatable = unitsOf(summary.allocatable);
-  if (allocatable.size === 0) return undefined;
-  const taken = [unitsOf(summary.allocated), unitsOf(summary.allocating)];
-  const free = new Map(
-    [...allocatable].map(([resource, units]) => [
-      resource,
-      taken.reduce((left, amounts) => left - (amounts.get(resource) ?? 0), units),
-    ]),
-  );
-  const figures = [...allocatable].map(([resource, units]) => `${resource} ${units} ${free.get(resource)}`);
-  return { allocatable, free, stamp: digest(figures.sort().join(), 8) };
-});
+export const capacityOf = remembered(
+  (summary: NonNullable<ClusterStatus['resourceSummary']>): ClusterResources | undefined => {
+    const allocatable = unitsOf(summary.allocatable);
+    if (allocatable.size === 0) return undefined;
+    const taken = [unitsOf(summary.allocated), unitsOf(summary.allocating)];
+    const free = new Map(
+      [...allocatable].map(([resource, units]) => [
+        resource,
+        taken.reduce((left, amounts) => left - (amounts.get(resource) ?? 0), units),
+      ]),
+    );
+    const figures = [...allocatable].map(([resource, units]) => `${resource} ${units} ${free.get(resource)}`);
+    return { allocatable, free, stamp: digest(figures.sort().join(), 8) };
+  },
+);

@@ -5,7 +5,7 @@ import type { Declared } from '../../api/stored.ts';
 import { DECLARED_ANNOTATION } from '../../api/stored.ts';
 import { defined } from '../../lib/collections.ts';
 
-/** On a planned Cluster: the status fields taken from Git, lest a saved plan pass them off as live ones. */
+/** Lists a planned Cluster's status fields that came from Git, so that a saved plan's are not taken for live ones. */
 const DECLARED_STATUS_ANNOTATION = 'berth.dev/declared-status';
 
 function without<T extends object>(map: T | undefined, keys: readonly string[] = []): T {
@@ -81,7 +81,7 @@ export function declare(
     syncMode: git && merged.spec?.syncMode,
     taints: ownTaints || taints.length > 0 ? taints : undefined,
   };
-  // Karmada stores `zone` as `zones`, so the short form would never compare equal to what it holds.
+  // Karmada stores `zone` as `zones`, so the short form would never compare equal to what it stores.
   const zones =
     forKarmada && spec.zone ? { zone: undefined, zones: spec.zones?.length ? spec.zones : [spec.zone] } : {};
   return {

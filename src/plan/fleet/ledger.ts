@@ -1,22 +1,22 @@
 import type { Demand } from '../requests.ts';
-import type { Site } from './site.ts';
+import type { ClusterInfo } from './cluster-info.ts';
 
-/** Replicas by cluster, as pairs of a site's index and a count. Flat, since every pass replays all of them. */
+/** Replicas by cluster, as pairs of a cluster's index and a count. Flat, since every plan replays all of them. */
 export type Entries = readonly number[];
 
 /** What is free on each cluster. */
 export class Ledger {
   readonly #columns = new Map<string, Float64Array>();
 
-  constructor(private readonly sites: readonly Site[]) {}
+  constructor(private readonly clusters: readonly ClusterInfo[]) {}
 
-  /** How many more replicas fit, by site index. */
+  /** How many more replicas fit, by cluster index. */
   rooms(demand: Demand): Float64Array {
-    const rooms = new Float64Array(this.sites.length).fill(Infinity);
+    const rooms = new Float64Array(this.clusters.length).fill(Infinity);
     for (const [resource, units] of demand) {
       const free = this.#column(resource);
-      for (let site = 0; site < rooms.length; site++) {
-        rooms[site] = Math.min(rooms[site] as number, Math.max(0, Math.floor((free[site] as number) / units)));
+      for (let cluster = 0; cluster < rooms.length; cluster++) {
+        rooms[cluster] = Math.min(rooms[cluster] as number, Math.max(0, Math.floor((free[cluster] as number) / units)));
       }
     }
     return rooms;
@@ -39,18 +39,18 @@ export class Ledger {
     for (const [resource, units] of demand) {
       const free = this.#column(resource);
       for (let at = 0; at < entries.length; at += 2) {
-        const site = entries[at] as number;
-        free[site] = (free[site] as number) - (entries[at + 1] as number) * units;
+        const cluster = entries[at] as number;
+        free[cluster] = (free[cluster] as number) - (entries[at + 1] as number) * units;
       }
     }
   }
 
   /** The resources that a cluster has too little of. */
-  overdrawn({ index }: Site): string[] {
+  overdrawn({ index }: ClusterInfo): string[] {
     return [...this.#columns].filter(([, free]) => (free[index] as number) < 0).map(([resource]) => resource);
   }
 
-  load({ index, capacity }: Site): number | undefined {
+  load({ index, capacity }: ClusterInfo): number | undefined {
     if (!capacity) return undefined;
     let fullest = 0;
     for (const [resource, total] of capacity.allocatable) {
@@ -65,8 +65,8 @@ export class Ledger {
     if (!column) {
       // Capacity written by hand seldom counts pods, and no manifest asks for them.
       const unlisted = resource === 'pods' ? Infinity : 0;
-      const freeOn = ({ capacity }: Site) => (capacity ? (capacity.free.get(resource) ?? unlisted) : Infinity);
-      column = Float64Array.from(this.sites, freeOn);
+      const freeOn = ({ capacity }: ClusterInfo) => (capacity ? (capacity.free.get(resource) ?? unlisted) : Infinity);
+      column = Float64Array.from(this.clusters, freeOn);
       this.#columns.set(resource, column);
     }
     return column;

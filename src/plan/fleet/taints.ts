@@ -9,7 +9,7 @@ export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
 type ConditionMatches = ClusterTaintPolicy['spec']['addOnConditions'];
 
-function allHold(matches: ConditionMatches, { status }: Cluster): boolean {
+function allMatch(matches: ConditionMatches, { status }: Cluster): boolean {
   if (!matches?.length) return false;
   return matches.every(({ conditionType, operator, statusValues }) => {
     const condition = findCondition(status?.conditions, conditionType);
@@ -30,8 +30,8 @@ export function policyTaints(
   const lifted: string[] = [];
   for (const { spec } of policies) {
     if (!matchesCluster(spec.targetClusters, facts)) continue;
-    if (allHold(spec.removeOnConditions, cluster)) lifted.push(...spec.taints.map(taintId));
-    else wanted.push(...(allHold(spec.addOnConditions, cluster) ? spec.taints : spec.taints.filter(stillOn)));
+    if (allMatch(spec.removeOnConditions, cluster)) lifted.push(...spec.taints.map(taintId));
+    else wanted.push(...(allMatch(spec.addOnConditions, cluster) ? spec.taints : spec.taints.filter(stillOn)));
   }
   return { wanted, lifted };
 }
@@ -43,7 +43,7 @@ interface TaintSources {
   readonly lifted: readonly string[];
 }
 
-/** The whole list, since the hub stores it as one value, and which of it is Berth's. */
+/** A cluster's taints from all sources, since the hub stores the list as one value. `own` names those Berth set. */
 export function mergeTaints(
   { live, git, wanted, lifted }: TaintSources,
   before: Declared['taints'],
@@ -61,7 +61,7 @@ export function mergeTaints(
     });
   const fromGit = sortedSet(git.map(taintId));
   const policies = sortedSet(wanted.map(taintId)).filter((id) => !fromGit.includes(id));
-  // A time that was filled in has to be stored too, or tolerations would start over in every pass.
+  // A time that was filled in has to be stored too, or tolerations would start over in every plan.
   const stamped = others.some(({ effect, timeAdded }) => effect === 'NoExecute' && !timeAdded);
   const touched = before || stamped || fromGit.length > 0 || policies.length > 0 || others.length < live.length;
   return { taints, own: touched ? { git: fromGit, policies } : undefined };

@@ -9,34 +9,34 @@ import { listAt } from '../requests.ts';
 import { patched, pointerOf } from './patch.ts';
 
 type Name = keyof Overriders;
-type Edit<N extends Name> = NonNullable<Overriders[N]>[number];
+type FieldEdit<N extends Name> = NonNullable<Overriders[N]>[number];
 
 /** A manifest on its way through the overriders. Each step replaces it with a copy. */
-interface Canvas {
+interface EditTarget {
   object: KubeObject;
   readonly podSpecPath?: readonly string[];
   changed(path: readonly string[], within?: string): void;
 }
 
-export interface Change {
+export interface FieldChange {
   readonly overrider: Name;
   readonly path: readonly string[];
-  /** The pointer inside a field that holds JSON or YAML. */
+  /** The pointer inside a field that contains JSON or YAML. */
   readonly within?: string;
   readonly result: KubeObject;
 }
 
 /** In the order that they run. */
-const OVERRIDERS: { [N in Name]-?: (canvas: Canvas, edit: Edit<N>) => void } = {
+const OVERRIDERS: { [N in Name]-?: (target: EditTarget, edit: FieldEdit<N>) => void } = {
   imageOverrider: editImages,
-  commandOverrider: (canvas, edit) => editWords(canvas, 'command', edit),
-  argsOverrider: (canvas, edit) => editWords(canvas, 'args', edit),
-  labelsOverrider: (canvas, edit) => editMap(canvas, 'labels', edit),
-  annotationsOverrider: (canvas, edit) => editMap(canvas, 'annotations', edit),
+  commandOverrider: (target, edit) => editWords(target, 'command', edit),
+  argsOverrider: (target, edit) => editWords(target, 'args', edit),
+  labelsOverrider: (target, edit) => editMap(target, 'labels', edit),
+  annotationsOverrider: (target, edit) => editMap(target, 'annotations', edit),
   fieldOverrider: editEmbedded,
-  plaintext(canvas, { path, operator, value = null }) {
-    canvas.object = patched(canvas.object, stepsOf(path), operator, value);
-    canvas.changed(stepsOf(path));
+  plaintext(target, { path, operator, value = null }) {
+    target.object = patched(target.object, stepsOf(path), operator, value);
+    target.changed(stepsOf(path));
   },
 };
 
@@ -45,51 +45,52 @@ export function override(
   object: KubeObject,
   overriders: Overriders,
   podSpecPath: readonly string[] | undefined,
-  onChange: (change: Change) => void,
+  onChange: (change: FieldChange) => void,
 ): KubeObject {
   let result = object;
   for (const overrider of Object.keys(OVERRIDERS) as Name[]) {
     for (const [index, edit] of overriders[overrider]?.entries() ?? []) {
-      const changed: Canvas['changed'] = (path, within) => onChange({ overrider, path, within, result: canvas.object });
-      const canvas: Canvas = { object: result, podSpecPath, changed };
+      const changed: EditTarget['changed'] = (path, within) =>
+        onChange({ overrider, path, within, result: target.object });
+      const target: EditTarget = { object: result, podSpecPath, changed };
       try {
-        OVERRIDERS[overrider](canvas, edit as never);
+        OVERRIDERS[overrider](target, edit as never);
       } catch (error) {
         throw new Error(`${overrider}[${index}]: ${messageOf(error)}`);
       }
-      result = canvas.object;
+      result = target.object;
     }
   }
   return result;
 }
 
-function set(canvas: Canvas, path: readonly string[], value: unknown): void {
-  if (valueAt(canvas.object, path) === value) return;
-  canvas.object = withValue(canvas.object, path, value);
-  canvas.changed(path);
+function set(target: EditTarget, path: readonly string[], value: unknown): void {
+  if (valueAt(target.object, path) === value) return;
+  target.object = withValue(target.object, path, value);
+  target.changed(path);
 }
 
-function containerPaths({ object, podSpecPath }: Canvas): string[][] {
+function containerPaths({ object, podSpecPath }: EditTarget): string[][] {
   if (!podSpecPath) return [];
   return listAt(object, ...podSpecPath, 'containers').map((_, index) => [...podSpecPath, 'containers', `${index}`]);
 }
 
-function textAt({ object }: Canvas, path: readonly string[]): string {
+function textAt({ object }: EditTarget, path: readonly string[]): string {
   const value = valueAt(object, path);
   if (typeof value === 'string') return value;
   throw new Error(value === undefined ? `there is no ${pointerOf(path)}` : `${pointerOf(path)} is not text`);
 }
 
-function editImages(canvas: Canvas, edit: Edit<'imageOverrider'>): void {
-  const paths = edit.predicate ? [stepsOf(edit.predicate.path)] : containerPaths(canvas).map((at) => [...at, 'image']);
+function editImages(target: EditTarget, edit: FieldEdit<'imageOverrider'>): void {
+  const paths = edit.predicate ? [stepsOf(edit.predicate.path)] : containerPaths(target).map((at) => [...at, 'image']);
   for (const path of paths) {
-    const text = textAt(canvas, path);
+    const text = textAt(target, path);
     if (!isImage(text)) throw new Error(`${pointerOf(path)} is not an image reference`);
-    set(canvas, path, formatImage(editImage(parseImage(text), edit)));
+    set(target, path, formatImage(editImage(parseImage(text), edit)));
   }
 }
 
-function editImage(image: Image, { component, operator, value = '' }: Edit<'imageOverrider'>): Image {
+function editImage(image: Image, { component, operator, value = '' }: FieldEdit<'imageOverrider'>): Image {
   const edited = (old: string) => ({ add: old + value, replace: value, remove: '' })[operator];
   if (component === 'Registry') return { ...image, registry: edited(image.registry) };
   if (component === 'Repository') return { ...image, repository: edited(image.repository) };
@@ -99,36 +100,36 @@ function editImage(image: Image, { component, operator, value = '' }: Edit<'imag
 }
 
 function editWords(
-  canvas: Canvas,
+  target: EditTarget,
   field: string,
-  { containerName, operator, value = [] }: Edit<'argsOverrider'>,
+  { containerName, operator, value = [] }: FieldEdit<'argsOverrider'>,
 ): void {
-  for (const container of containerPaths(canvas)) {
-    if (valueAt(canvas.object, [...container, 'name']) !== containerName) continue;
-    const words = listAt(canvas.object, ...container, field);
+  for (const container of containerPaths(target)) {
+    if (valueAt(target.object, [...container, 'name']) !== containerName) continue;
+    const words = listAt(target.object, ...container, field);
     const edited = operator === 'add' ? [...words, ...value] : words.filter((word) => !value.includes(word as string));
-    if (edited.length !== words.length) set(canvas, [...container, field], edited);
+    if (edited.length !== words.length) set(target, [...container, field], edited);
   }
 }
 
-function editMap(canvas: Canvas, field: string, { operator, value }: Edit<'labelsOverrider'>): void {
+function editMap(target: EditTarget, field: string, { operator, value }: FieldEdit<'labelsOverrider'>): void {
   for (const [key, text] of Object.entries(value)) {
     const path = ['metadata', field, key];
-    if (operator !== 'add' && valueAt(canvas.object, path) === undefined) continue;
-    if (operator !== 'remove') set(canvas, path, text);
+    if (operator !== 'add' && valueAt(target.object, path) === undefined) continue;
+    if (operator !== 'remove') set(target, path, text);
     else {
-      canvas.object = patched(canvas.object, path, 'remove');
-      canvas.changed(path);
+      target.object = patched(target.object, path, 'remove');
+      target.changed(path);
     }
   }
 }
 
-function editEmbedded(canvas: Canvas, { fieldPath, json, yaml }: Edit<'fieldOverrider'>): void {
+function editEmbedded(target: EditTarget, { fieldPath, json, yaml }: FieldEdit<'fieldOverrider'>): void {
   const path = stepsOf(fieldPath);
   const [format, edits = [], parse, print] = json?.length
     ? ['JSON', json, JSON.parse, JSON.stringify]
     : ['YAML', yaml, parseYaml, toYaml];
-  const text = textAt(canvas, path);
+  const text = textAt(target, path);
   let document: unknown;
   try {
     document = parse(text);
@@ -141,7 +142,7 @@ function editEmbedded(canvas: Canvas, { fieldPath, json, yaml }: Edit<'fieldOver
     } catch (error) {
       throw new Error(`${messageOf(error)} in ${fieldPath}`);
     }
-    canvas.object = withValue(canvas.object, path, print(document));
-    canvas.changed(path, subPath);
+    target.object = withValue(target.object, path, print(document));
+    target.changed(path, subPath);
   }
 }

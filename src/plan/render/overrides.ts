@@ -3,7 +3,7 @@ import type { OverridePolicy, Overriders } from '../../api/override.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { matchesCluster } from '../../api/selectors.ts';
 import { obtain, remembered } from '../../lib/collections.ts';
-import type { Fleet } from '../fleet/site.ts';
+import type { ClusterSet } from '../fleet/cluster-info.ts';
 import type { Path } from '../words.ts';
 
 export interface OverrideRule {
@@ -23,12 +23,12 @@ export const overrideRulesOf = remembered((policy: Sourced<OverridePolicy>): Ove
 });
 
 /**
- * A sequence of rules. Equal sequences are one object, so that it can be a key and be compared at once: a tree of
- * weak links, whose branches go when their policy does.
+ * A sequence of override rules. Equal sequences are the same object, so one can be a cache key. They are kept in a
+ * tree of WeakMaps, so a removed policy frees every sequence that it was in.
  */
 export class Chain {
   readonly #longer = new WeakMap<OverrideRule, Chain>();
-  readonly #onClusters = new WeakMap<Fleet, Map<string, Chain>>();
+  readonly #onClusters = new WeakMap<ClusterSet, Map<string, Chain>>();
 
   constructor(
     readonly rules: readonly OverrideRule[] = [],
@@ -43,7 +43,7 @@ export class Chain {
   }
 
   /** Those of its rules that apply on a cluster. */
-  on(fleet: Fleet, name: string): Chain {
+  on(fleet: ClusterSet, name: string): Chain {
     const { root } = this;
     if (!root) return this;
     const known = obtain(this.#onClusters, fleet, () => new Map<string, Chain>());

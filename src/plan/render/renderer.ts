@@ -6,13 +6,13 @@ import type { Sourced } from '../../api/repository.ts';
 import { withValue } from '../../api/values.ts';
 import { append, NONE, obtain, sumOf } from '../../lib/collections.ts';
 import { webster } from '../assign/webster.ts';
-import type { Fleet } from '../fleet/site.ts';
+import type { ClusterSet } from '../fleet/cluster-info.ts';
 import { hashText, tieOf } from '../hash.ts';
 import type { Item } from '../item.ts';
 import type { Rendered } from '../types.ts';
 import { someOf, warning } from '../words.ts';
 import { withoutForeignMarks } from './marks.ts';
-import { type Change, override } from './overriders.ts';
+import { type FieldChange, override } from './overriders.ts';
 import type { Chain, OverrideRule } from './overrides.ts';
 import { pointerOf } from './patch.ts';
 
@@ -40,7 +40,7 @@ export class Renderer {
   }
 
   /** Renders anew, and tells of each change. */
-  trace({ rules }: Chain, portion: Portion, onChange?: (rule: OverrideRule, change: Change) => void): Rendered {
+  trace({ rules }: Chain, portion: Portion, onChange?: (rule: OverrideRule, change: FieldChange) => void): Rendered {
     const { replicasPath, podSpecPath } = this.item;
     const { object } = this.source;
     let manifest: KubeObject = withoutForeignMarks(object);
@@ -80,26 +80,26 @@ export class Renderer {
     return new Map(clusters.map(({ name }, index) => [name, shares[index] ?? 0]));
   }
 
-  /** Renders every copy that has overrides, to find those that are held and counts that no longer add up. */
+  /** Renders every copy that has overrides, to find those whose overrides fail and counts that no longer add up. */
   check(
     chain: Chain,
-    fleet: Fleet,
+    fleet: ClusterSet,
     clusters: readonly Target[],
     completions?: ReadonlyMap<string, number>,
   ): readonly Problem[] {
     if (chain.rules.length === 0) return NONE;
     const { replicasPath } = this.item;
-    const held = new Map<string, string[]>();
+    const failed = new Map<string, string[]>();
     const doubtful = new Map<string, string[]>();
     let delivered = 0;
     for (const { name, replicas } of clusters) {
       const rendered = this.render(chain.on(fleet, name), { replicas, completions: completions?.get(name) });
-      if ('held' in rendered) append(held, rendered.held, name);
+      if ('held' in rendered) append(failed, rendered.held, name);
       else if (rendered.warning) append(doubtful, rendered.warning, name);
       const count = 'manifest' in rendered && replicasPath && valueAt(rendered.manifest, replicasPath);
       delivered += typeof count === 'number' ? count : (replicas ?? 0);
     }
-    const problems = [...held].map(([why, names]) => warning(this.source, `is held on ${someOf(names)}. ${why}`));
+    const problems = [...failed].map(([why, names]) => warning(this.source, `is held on ${someOf(names)}. ${why}`));
     for (const [text, names] of doubtful) problems.push(warning(this.source, `${text} on ${someOf(names)}.`));
     const planned = sumOf(clusters, ({ replicas = 0 }) => replicas);
     if (delivered === planned) return problems;

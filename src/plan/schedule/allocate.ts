@@ -1,85 +1,85 @@
 import { isDeepStrictEqual } from 'node:util';
 import { compareText, valueAt } from '../../api/object.ts';
 import { remembered, sameItems } from '../../lib/collections.ts';
+import { FitError } from '../fit-error.ts';
+import type { ClusterSet } from '../fleet/cluster-info.ts';
 import { type Entries, Ledger } from '../fleet/ledger.ts';
-import type { Fleet } from '../fleet/site.ts';
 import { CRD } from '../item.ts';
 import type { Pace } from '../pace.ts';
-import { Refusal } from '../refusal.ts';
 import { listAt } from '../requests.ts';
 import { namesOf } from '../targets.ts';
-import { type Decision, standingEntries } from './decision.ts';
-import type { Limits } from './filters.ts';
+import type { SchedulingContext } from './context.ts';
+import type { SchedulingLimits } from './filters.ts';
 import { Groups } from './groups.ts';
-import type { Job } from './job.ts';
+import { type ScheduleResult, standingEntries } from './result.ts';
 import { schedule, strategyOf } from './schedule.ts';
-import type { Survey } from './survey.ts';
+import type { SchedulingUnit } from './unit.ts';
 
-/** A decision, with all that it takes to arrive at it again. */
+/** A result with its inputs, so that it can be reused while they are the same, and replayed by `explain`. */
 export interface Placed {
-  readonly job: Job;
-  readonly limits: Limits;
-  readonly decision: Decision;
+  readonly unit: SchedulingUnit;
+  readonly limits: SchedulingLimits;
+  readonly result: ScheduleResult;
 }
 
-/** What is known of a job on one fleet, from pass to pass. */
-interface Docket {
-  readonly job: Job;
-  readonly fleet: Fleet;
+/** A unit's results on one set of clusters, kept from plan to plan. */
+interface CachedSchedule {
+  readonly unit: SchedulingUnit;
+  readonly fleet: ClusterSet;
   readonly standing: Entries;
   /** Whether the ledger caps it: never, where its first choice does not fit, or always, as it does a plugin. */
   readonly capping: 'never' | 'if needed' | 'always';
-  /** Without the ledger, so that it holds whatever other workloads do. */
+  /** Scheduled without the ledger, so it stays valid whatever other workloads take. */
   uncapped?: Placed;
   capped?: Placed;
 }
 
-const NO_LIMITS: Limits = {};
-const clusterNames = remembered(({ clusters }: Decision): ReadonlySet<string> => new Set(namesOf(clusters)));
+const NO_LIMITS: SchedulingLimits = {};
+const clusterNames = remembered(({ clusters }: ScheduleResult): ReadonlySet<string> => new Set(namesOf(clusters)));
 
-/** Schedules all jobs against one ledger. It lasts as long as the plugins are the same. */
+/** Schedules all units against one ledger. It lasts as long as the plugins are the same. */
 export class Allocator {
-  readonly #dockets = new WeakMap<Job, Docket>();
+  readonly #schedules = new WeakMap<SchedulingUnit, CachedSchedule>();
 
-  *allocate(jobs: readonly Job[], survey: Survey, pace: Pace): Generator<void, Allocation> {
-    const allocation = new Allocation(survey, pace);
-    const dockets: Docket[] = [];
-    for (const job of jobs.toSorted(inTurn)) {
-      const docket = this.#docketOf(job, survey);
-      allocation.ledger.debit(job.item.demand, docket.standing);
-      allocation.groups.count(job, 'pending', job.held, 1);
-      dockets.push(docket);
-      if (pace.due(job.held.length)) yield;
+  *allocate(units: readonly SchedulingUnit[], context: SchedulingContext, pace: Pace): Generator<void, Allocation> {
+    const allocation = new Allocation(context, pace);
+    const schedules: CachedSchedule[] = [];
+    for (const unit of units.toSorted(bySchedulingOrder)) {
+      const cached = this.#cachedFor(unit, context);
+      allocation.ledger.debit(unit.item.demand, cached.standing);
+      allocation.groups.count(unit, 'pending', unit.previous, 1);
+      schedules.push(cached);
+      if (pace.due(unit.previous.length)) yield;
     }
-    // A later job may free room or leave a cluster, and the next pass would then place what this one refused.
-    for (let waiting = dockets; waiting.length > 0; ) {
-      const turnedAway: Docket[] = [];
+    // A later unit may free room or leave a cluster, and the next plan would then place what this one refused.
+    for (let waiting = schedules; waiting.length > 0; ) {
+      const unplaced: CachedSchedule[] = [];
       let retry = false;
-      for (const docket of waiting) {
-        const { decision } = allocation.place(docket);
-        if (decision.reason === 'Success') retry ||= turnedAway.length > 0 && makesWay(docket.job, decision);
-        else if (docket.capping !== 'never' || docket.job.groups) turnedAway.push(docket);
+      for (const cached of waiting) {
+        const { result } = allocation.place(cached);
+        if (result.reason === 'Success') retry ||= unplaced.length > 0 && mayFreeRoom(cached.unit, result);
+        else if (cached.capping !== 'never' || cached.unit.groups) unplaced.push(cached);
         if (pace.due(1)) yield;
       }
-      waiting = retry ? turnedAway : [];
+      waiting = retry ? unplaced : [];
     }
     return allocation;
   }
 
-  #docketOf(job: Job, { fleet, plugins }: Survey): Docket {
-    const known = this.#dockets.get(job);
+  #cachedFor(unit: SchedulingUnit, { fleet, plugins }: SchedulingContext): CachedSchedule {
+    const known = this.#schedules.get(unit);
     if (known?.fleet === fleet) return known;
-    const strategy = strategyOf(job, plugins);
-    const { external, withinRoom } = strategy instanceof Refusal ? { external: false, withinRoom: false } : strategy;
+    const strategy = strategyOf(unit, plugins);
+    const { external, withinRoom } = strategy instanceof FitError ? { external: false, withinRoom: false } : strategy;
     const capping = external ? 'always' : withinRoom ? 'if needed' : 'never';
-    const docket: Docket = { job, fleet, standing: standingEntries(job, fleet), capping };
-    this.#dockets.set(job, docket);
-    return docket;
+    const cached: CachedSchedule = { unit, fleet, standing: standingEntries(unit, fleet), capping };
+    this.#schedules.set(unit, cached);
+    return cached;
   }
 }
 
 /** CRDs go first, since they decide where their kinds can go. */
-function inTurn(a: Job, b: Job): number {
+function bySchedulingOrder(a: SchedulingUnit, b: SchedulingUnit): number {
   return (
     Number(b.item.type === CRD) - Number(a.item.type === CRD) ||
     (b.priority ?? 0) - (a.priority ?? 0) ||
@@ -89,72 +89,72 @@ function inTurn(a: Job, b: Job): number {
   );
 }
 
-function makesWay(job: Job, { growth }: Decision): boolean {
-  return job.groups !== undefined || growth.some((entry) => entry < 0);
+function mayFreeRoom(unit: SchedulingUnit, { growth }: ScheduleResult): boolean {
+  return unit.groups !== undefined || growth.some((entry) => entry < 0);
 }
 
 export class Allocation {
   readonly ledger: Ledger;
   readonly groups = new Groups();
-  readonly placed = new Map<Job, Placed>();
+  readonly placed = new Map<SchedulingUnit, Placed>();
   /** By `apiVersion kind`. */
   readonly #enabled = new Map<string, ReadonlySet<string>>();
 
   constructor(
-    private readonly survey: Survey,
+    private readonly context: SchedulingContext,
     private readonly pace: Pace,
   ) {
-    this.ledger = new Ledger(survey.fleet.sites);
+    this.ledger = new Ledger(context.fleet.clusters);
   }
 
-  place(docket: Docket): Placed {
-    const { job } = docket;
-    this.groups.count(job, job.groups && this.placed.has(job) ? 'settled' : 'pending', job.held, -1);
-    const placed = this.#decide(docket, this.#limitsOn(job));
-    this.ledger.debit(job.item.demand, placed.decision.growth);
-    this.groups.count(job, 'settled', placed.decision.clusters, 1);
-    if (job.item.type === CRD) this.#enable(placed);
-    this.placed.set(job, placed);
+  place(cached: CachedSchedule): Placed {
+    const { unit } = cached;
+    this.groups.count(unit, unit.groups && this.placed.has(unit) ? 'settled' : 'pending', unit.previous, -1);
+    const placed = this.#decide(cached, this.#limitsOn(unit));
+    this.ledger.debit(unit.item.demand, placed.result.growth);
+    this.groups.count(unit, 'settled', placed.result.clusters, 1);
+    if (unit.item.type === CRD) this.#enable(placed);
+    this.placed.set(unit, placed);
     return placed;
   }
 
-  #limitsOn(job: Job): Limits {
-    const { apiVersion, kind } = job.item.resource;
+  #limitsOn(unit: SchedulingUnit): SchedulingLimits {
+    const { apiVersion, kind } = unit.item.resource;
     const enabledOn = this.#enabled.size > 0 ? this.#enabled.get(`${apiVersion} ${kind}`) : undefined;
-    if (!enabledOn && !job.groups) return NO_LIMITS;
-    return { enabledOn, ...(job.groups && this.groups.limitsOn(job)) };
+    if (!enabledOn && !unit.groups) return NO_LIMITS;
+    return { enabledOn, ...(unit.groups && this.groups.limitsOn(unit)) };
   }
 
-  #decide(docket: Docket, limits: Limits): Placed {
-    const { job, capping } = docket;
+  #decide(cached: CachedSchedule, limits: SchedulingLimits): Placed {
+    const { unit, capping } = cached;
     if (capping !== 'always') {
-      docket.uncapped = this.#renew(docket.uncapped, job, limits);
-      if (capping === 'never' || this.ledger.fits(job.item.demand, docket.uncapped.decision.growth)) {
-        return docket.uncapped;
+      cached.uncapped = this.#renew(cached.uncapped, unit, limits);
+      if (capping === 'never' || this.ledger.fits(unit.item.demand, cached.uncapped.result.growth)) {
+        return cached.uncapped;
       }
     }
-    docket.capped = this.#renew(docket.capped, job, { ...limits, rooms: this.ledger.rooms(job.item.demand) });
-    return docket.capped;
+    cached.capped = this.#renew(cached.capped, unit, { ...limits, rooms: this.ledger.rooms(unit.item.demand) });
+    return cached.capped;
   }
 
-  #renew(known: Placed | undefined, job: Job, limits: Limits): Placed {
-    if (known && this.survey.now < known.decision.validUntil && sameLimits(known.limits, limits)) return known;
-    this.pace.spend(10 * this.survey.fleet.sites.length);
-    return { job, limits, decision: schedule(job, this.survey, limits) };
+  #renew(known: Placed | undefined, unit: SchedulingUnit, limits: SchedulingLimits): Placed {
+    if (known && this.context.now < known.result.validUntil && sameLimits(known.limits, limits)) return known;
+    this.pace.spend(10 * this.context.fleet.clusters.length);
+    return { unit, limits, result: schedule(unit, this.context, limits) };
   }
 
-  #enable({ job, decision }: Placed): void {
-    const spec = job.item.source?.object.spec;
+  #enable({ unit, result }: Placed): void {
+    const spec = unit.item.source?.object.spec;
     for (const version of listAt(spec, 'versions')) {
       if (valueAt(version, ['served']) === false) continue;
       const api = `${valueAt(spec, ['group'])}/${valueAt(version, ['name'])} ${valueAt(spec, ['names', 'kind'])}`;
-      this.#enabled.set(api, clusterNames(decision));
+      this.#enabled.set(api, clusterNames(result));
     }
   }
 }
 
-function sameLimits(a: Limits, b: Limits): boolean {
+function sameLimits(a: SchedulingLimits, b: SchedulingLimits): boolean {
   if (a === b) return true;
-  const sameGroups = isDeepStrictEqual(a.friends, b.friends) && isDeepStrictEqual(a.rivals, b.rivals);
+  const sameGroups = isDeepStrictEqual(a.affinity, b.affinity) && isDeepStrictEqual(a.antiAffinity, b.antiAffinity);
   return a.enabledOn === b.enabledOn && sameGroups && sameItems(a.rooms ?? [], b.rooms ?? []);
 }

@@ -1,21 +1,21 @@
 import type { Memory } from '../../api/stored.ts';
 import { NONE, sortedSet } from '../../lib/collections.ts';
 import type { Departure } from '../types.ts';
-import type { Bar } from './filters.ts';
-import type { Job } from './job.ts';
-import type { Survey } from './survey.ts';
+import type { SchedulingContext } from './context.ts';
+import type { FilterReason } from './filters.ts';
+import type { SchedulingUnit } from './unit.ts';
 
-const UNHEALTHY: Bar = {
+const UNHEALTHY: FilterReason = {
   filter: 'failover',
   why: 'has run it unhealthy for longer than its policy tolerates',
   failover: 'unhealthy',
 };
-export const AVOIDED: Bar = { filter: 'failover', why: 'is avoided since a failover, until a rebalance' };
+export const AVOIDED: FilterReason = { filter: 'failover', why: 'is avoided since a failover, until a rebalance' };
 
-/** Clusters that an attempt does without. */
-export type Shunned = ReadonlyMap<string, Bar>;
+/** Clusters that one scheduling attempt leaves out. */
+export type ExcludedClusters = ReadonlyMap<string, FilterReason>;
 
-const NOBODY: Shunned = new Map();
+const NO_CLUSTERS: ExcludedClusters = new Map();
 
 /** The clusters that an object leaves, or stays away from, because of a failure. */
 export class Failover {
@@ -26,49 +26,51 @@ export class Failover {
   readonly #left: { readonly tainted: readonly string[]; readonly unhealthy: readonly string[] };
 
   constructor(
-    private readonly job: Job,
-    { fleet, now }: Survey,
-    holds: ReadonlyMap<string, number>,
+    private readonly unit: SchedulingUnit,
+    { fleet, now }: SchedulingContext,
+    current: ReadonlyMap<string, number>,
   ) {
     // What an unreachable cluster last said of its copy is old news.
-    const watched = job.unhealthy?.filter(([name]) => holds.has(name) && fleet.byName.get(name)?.ready) ?? NONE;
+    const watched = unit.unhealthy?.filter(([name]) => current.has(name) && fleet.byName.get(name)?.ready) ?? NONE;
     this.failing = watched.filter(([, deadline]) => deadline <= now).map(([name]) => name);
     this.deadline = Math.min(...watched.map(([, deadline]) => (deadline > now ? deadline : Infinity)));
-    const { failedOver } = job.memory;
-    const remembered = !job.fresh && failedOver?.placement === job.rules.placementId ? failedOver : undefined;
-    const stillAway = (names: readonly string[] = NONE) => names.filter((n) => fleet.byName.has(n) && !holds.has(n));
+    const { failedOver } = unit.memory;
+    const remembered = !unit.fresh && failedOver?.placement === unit.rules.placementId ? failedOver : undefined;
+    const stillAway = (names: readonly string[] = NONE) => names.filter((n) => fleet.byName.has(n) && !current.has(n));
     this.#left = { tainted: stillAway(remembered?.tainted), unhealthy: stillAway(remembered?.unhealthy) };
   }
 
   /**
-   * What to do without, in rounds that are each tried under every affinity term, from the wanted to the bearable.
+   * The sets of clusters to leave out, strictest first. Each round is tried under every affinity term before the next.
    * An unhealthy copy never moves to where it was unhealthy before, or a bad image would circle the fleet for ever.
    */
-  rounds(): Shunned[][] {
+  rounds(): ExcludedClusters[][] {
     const { tainted, unhealthy } = this.#left;
-    const shun = (avoided: readonly string[], failing: readonly string[] = NONE): Shunned =>
+    const exclude = (avoided: readonly string[], failing: readonly string[] = NONE): ExcludedClusters =>
       new Map([...avoided.map((name) => [name, AVOIDED] as const), ...failing.map((n) => [n, UNHEALTHY] as const)]);
     const left = [...tainted, ...unhealthy];
-    const staying = left.length > 0 ? [shun(left), NOBODY] : [NOBODY];
-    return this.failing.length > 0 ? [[shun(left, this.failing), shun(unhealthy, this.failing)], staying] : [staying];
+    const staying = left.length > 0 ? [exclude(left), NO_CLUSTERS] : [NO_CLUSTERS];
+    return this.failing.length > 0
+      ? [[exclude(left, this.failing), exclude(unhealthy, this.failing)], staying]
+      : [staying];
   }
 
-  barOn(cluster: string): Bar | undefined {
+  reasonAgainst(cluster: string): FilterReason | undefined {
     return this.failing.includes(cluster) ? UNHEALTHY : undefined;
   }
 
-  /** What the next plan has to know. `leaving` gives the bar on each cluster that the object leaves. */
-  remember(placed: ReadonlyMap<string, unknown>, leaving: ReadonlyMap<string, Bar>): Memory['failedOver'] {
+  /** What the next plan has to know. `leaving` gives the reason against each cluster that the object leaves. */
+  remember(placed: ReadonlyMap<string, unknown>, leaving: ReadonlyMap<string, FilterReason>): Memory['failedOver'] {
     const names = (cause: 'tainted' | 'unhealthy') =>
       sortedSet([
         ...this.#left[cause].filter((name) => !placed.has(name)),
         ...[...leaving].filter(([, { failover }]) => failover === cause).map(([name]) => name),
       ]);
     // An object with no replicas is no work to move back, and what returns may need it there.
-    const tainted = this.job.item.replicas === undefined ? [] : names('tainted');
+    const tainted = this.unit.item.replicas === undefined ? [] : names('tainted');
     const unhealthy = names('unhealthy');
     if (tainted.length + unhealthy.length === 0) return undefined;
-    return { placement: this.job.rules.placementId, tainted, unhealthy };
+    return { placement: this.unit.rules.placementId, tainted, unhealthy };
   }
 }
 
@@ -80,7 +82,11 @@ const PURGE_MODES = {
   Never: 'Never',
 } as const;
 
-export function departureOf({ rules }: Job, cluster: string, { filter, why, failover }: Bar): Departure {
+export function departureOf(
+  { rules }: SchedulingUnit,
+  cluster: string,
+  { filter, why, failover }: FilterReason,
+): Departure {
   const { application, cluster: onTaint } = rules.settings.failover ?? {};
   const message = `${cluster} ${why}.`;
   if (failover === 'unhealthy') {

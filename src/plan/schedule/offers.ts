@@ -2,102 +2,102 @@ import { affinityMiss } from '../../api/selectors.ts';
 import { findNamed, groupBy, NONE } from '../../lib/collections.ts';
 import { hasKnownRoom, unmeasuredAmong } from '../assign/shares.ts';
 import { STATIC_WEIGHT, type Strategy } from '../assign/strategies.ts';
-import type { Site } from '../fleet/site.ts';
+import { FitError, guarded } from '../fit-error.ts';
+import type { ClusterInfo } from '../fleet/cluster-info.ts';
 import { hashText, tieOf } from '../hash.ts';
 import type { ClusterInput, Plugin } from '../plugin.ts';
-import { guarded, Refusal } from '../refusal.ts';
-import type { Candidate } from './candidate.ts';
-import type { Shunned } from './failover.ts';
-import { type Bar, type Limits, type Screen, screenFor } from './filters.ts';
-import type { Job } from './job.ts';
-import type { Survey, Term, View } from './survey.ts';
+import type { AffinityTerm, PlacementView, SchedulingContext } from './context.ts';
+import type { ExcludedClusters } from './failover.ts';
+import type { FeasibleCluster } from './feasible.ts';
+import { type ClusterFilter, type FilterReason, filtersFor, type SchedulingLimits } from './filters.ts';
+import type { SchedulingUnit } from './unit.ts';
 
-const UNWEIGHTED: Bar = { filter: 'staticWeightList', why: 'matches no rule of staticWeightList' };
+const UNWEIGHTED: FilterReason = { filter: 'staticWeightList', why: 'matches no rule of staticWeightList' };
 
 /** The clusters under one affinity term. */
 export interface Offer {
-  readonly term: Term;
+  readonly term: AffinityTerm;
   /** Sorted by name. */
-  readonly candidates: readonly Candidate[];
+  readonly candidates: readonly FeasibleCluster[];
   /** Those of the term's clusters that were rejected, or that take nothing new. */
-  readonly bars: ReadonlyMap<string, Bar>;
+  readonly reasons: ReadonlyMap<string, FilterReason>;
 }
 
 /** Filters and scores the fleet for one object. */
 export class Offers {
-  readonly screen: Screen;
+  readonly runFilters: ClusterFilter;
   readonly #rooms: Float64Array;
   readonly #hash: number;
 
   constructor(
-    private readonly job: Job,
-    private readonly survey: Survey,
-    private readonly view: View,
-    private readonly limits: Limits,
-    private readonly holds: ReadonlyMap<string, number>,
+    private readonly unit: SchedulingUnit,
+    private readonly context: SchedulingContext,
+    private readonly view: PlacementView,
+    private readonly limits: SchedulingLimits,
+    private readonly current: ReadonlyMap<string, number>,
   ) {
-    this.screen = screenFor(job, view, limits, holds);
-    this.#rooms = survey.rooms(job.item.demand);
-    this.#hash = hashText(job.item.key);
+    this.runFilters = filtersFor(unit, view, limits, current);
+    this.#rooms = context.rooms(unit.item.demand);
+    this.#hash = hashText(unit.item.key);
   }
 
-  under(term: Term, strategy: Strategy, shunned: Shunned): Offer | Refusal {
-    const bars = new Map<string, Bar>();
-    let candidates: Candidate[] = [];
-    for (const [tier, sites] of (strategy.weighsRoom ? term.tiers : term.tiers.slice(0, 1)).entries()) {
-      for (const site of sites) {
-        const screened = this.screen(site);
-        const bar = screened && !screened.keeps ? screened : (shunned.get(site.name) ?? screened);
-        if (bar) bars.set(site.name, bar);
-        if (bar && !(bar.keeps && this.holds.has(site.name))) continue;
-        const candidate = this.#consultPlugins(this.#candidate(site, tier, bar !== undefined));
-        if (candidate instanceof Refusal) return candidate;
-        if ('site' in candidate) candidates.push(candidate);
-        else bars.set(site.name, candidate);
+  under(term: AffinityTerm, strategy: Strategy, excluded: ExcludedClusters): Offer | FitError {
+    const reasons = new Map<string, FilterReason>();
+    let candidates: FeasibleCluster[] = [];
+    for (const [tier, clusters] of (strategy.weighsRoom ? term.tiers : term.tiers.slice(0, 1)).entries()) {
+      for (const cluster of clusters) {
+        const filtered = this.runFilters(cluster);
+        const reason = filtered && !filtered.keeps ? filtered : (excluded.get(cluster.name) ?? filtered);
+        if (reason) reasons.set(cluster.name, reason);
+        if (reason && !(reason.keeps && this.current.has(cluster.name))) continue;
+        const candidate = this.#consultPlugins(this.#candidate(cluster, tier, reason !== undefined));
+        if (candidate instanceof FitError) return candidate;
+        if ('info' in candidate) candidates.push(candidate);
+        else reasons.set(cluster.name, candidate);
       }
     }
-    if (term.tiers.length > 1) candidates.sort((a, b) => a.site.index - b.site.index);
+    if (term.tiers.length > 1) candidates.sort((a, b) => a.info.index - b.info.index);
     if (this.view.weights && candidates.every(({ weight }) => weight === 0)) {
       candidates = candidates.map((candidate) => ({ ...candidate, weight: 1 }));
     } else if (this.view.weights && strategy === STATIC_WEIGHT) {
-      for (const { name, weight } of candidates) if (weight === 0) bars.set(name, UNWEIGHTED);
+      for (const { name, weight } of candidates) if (weight === 0) reasons.set(name, UNWEIGHTED);
       candidates = candidates.filter(({ weight }) => weight > 0);
     }
-    return { term, candidates, bars };
+    return { term, candidates, reasons };
   }
 
-  #candidate(site: Site, tier: number, closed: boolean): Candidate {
-    const { name, provider, region, zones, labels } = site.facts;
-    const held = this.holds.get(name);
-    const current = held ?? 0;
-    const free = this.#rooms[site.index] as number;
-    const snapshotRoom = closed ? 0 : site.declaredCapacity ? Math.max(0, free - current) : free;
+  #candidate(cluster: ClusterInfo, tier: number, closed: boolean): FeasibleCluster {
+    const { name, provider, region, zones, labels } = cluster.facts;
+    const share = this.current.get(name);
+    const current = share ?? 0;
+    const free = this.#rooms[cluster.index] as number;
+    const snapshotRoom = closed ? 0 : cluster.declaredCapacity ? Math.max(0, free - current) : free;
     return {
       name,
       provider,
       region,
       zones,
       labels,
-      room: Math.min(snapshotRoom, this.limits.rooms?.[site.index] ?? Infinity),
+      room: Math.min(snapshotRoom, this.limits.rooms?.[cluster.index] ?? Infinity),
       current,
       snapshotRoom,
       closed,
       minimum: 0,
-      weight: this.view.weights?.[site.index] ?? 1,
+      weight: this.view.weights?.[cluster.index] ?? 1,
       score: 0,
-      tie: tieOf(this.#hash, site.hash),
-      site,
+      tie: tieOf(this.#hash, cluster.hash),
+      info: cluster,
       tier,
-      holds: held !== undefined,
+      present: share !== undefined,
     };
   }
 
-  #consultPlugins(candidate: Candidate): Candidate | Bar | Refusal {
+  #consultPlugins(candidate: FeasibleCluster): FeasibleCluster | FilterReason | FitError {
     let score = 0;
-    for (const plugin of this.survey.plugins) {
+    for (const plugin of this.context.plugins) {
       if (!plugin.filter && !plugin.score) continue;
-      const { resource, source, replicas } = this.job.item;
-      const cluster = { ...candidate.site.facts, room: candidate.snapshotRoom, current: candidate.current };
+      const { resource, source, replicas } = this.unit.item;
+      const cluster = { ...candidate.info.facts, room: candidate.snapshotRoom, current: candidate.current };
       const answer = consult(plugin, { resource: { ...resource }, object: source?.object, replicas, cluster });
       if (typeof answer !== 'number') return answer;
       score += answer;
@@ -106,18 +106,18 @@ export class Offers {
   }
 }
 
-function consult(plugin: Plugin, input: ClusterInput): number | Bar | Refusal {
+function consult(plugin: Plugin, input: ClusterInput): number | FilterReason | FitError {
   const who = `The plugin ${plugin.name}`;
-  const wrong = (text: string) => new Refusal('SchedulerError', `${who} failed: its ${text}.`);
+  const wrong = (text: string) => new FitError('SchedulerError', `${who} failed: its ${text}.`);
   const passes: unknown = plugin.filter ? guarded(who, () => plugin.filter?.(input)) : true;
-  if (passes instanceof Refusal) return passes;
+  if (passes instanceof FitError) return passes;
   if (passes === false || typeof passes === 'string') {
     return { filter: `plugin ${plugin.name}`, why: `is rejected by ${plugin.name}${passes ? `: ${passes}` : ''}` };
   }
   // A forgotten `return` must not read as a rejection, which would move work away.
   if (passes !== true) return wrong('filter has to return true, false or a reason');
   const score: unknown = plugin.score ? guarded(who, () => plugin.score?.(input)) : 0;
-  if (score instanceof Refusal) return score;
+  if (score instanceof FitError) return score;
   return Number.isFinite(score) ? (score as number) : wrong('score has to be a finite number');
 }
 
@@ -128,11 +128,11 @@ export function unmeasuredIn({ candidates }: Offer, { weighsRoom }: Strategy): r
 }
 
 /** Why a cluster has no part in an offer, or takes nothing new. */
-export function barOn(site: Site, { term, candidates, bars }: Offer): Bar | undefined {
-  const bar = bars.get(site.name);
-  if (bar) return bar;
-  const miss = affinityMiss(term.affinity, site.facts);
-  if (!miss || findNamed(candidates, site.name)) return undefined;
+export function reasonAgainst(cluster: ClusterInfo, { term, candidates, reasons }: Offer): FilterReason | undefined {
+  const reason = reasons.get(cluster.name);
+  if (reason) return reason;
+  const miss = affinityMiss(term.affinity, cluster.facts);
+  if (!miss || findNamed(candidates, cluster.name)) return undefined;
   const why = {
     clusterNames: 'is not in clusterNames',
     exclude: 'is excluded',

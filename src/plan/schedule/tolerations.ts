@@ -1,24 +1,24 @@
 import type { Placement } from '../../api/policy.ts';
-import type { Site, SiteTaint } from '../fleet/site.ts';
+import type { ClusterInfo, ClusterTaint } from '../fleet/cluster-info.ts';
 
 type Tolerations = NonNullable<Placement['clusterTolerations']>;
 
 /** What a cluster's taints mean under one list of tolerations. */
-export interface TaintVerdict {
+export interface TaintCheck {
   /** The gravest taint that is not tolerated now: a drain, then a failover, then one that only keeps work out. */
-  readonly taint?: SiteTaint;
+  readonly taint?: ClusterTaint;
   /** When the first toleration of a NoExecute taint runs out. */
   readonly deadline: number;
 }
 
-const UNTAINTED: TaintVerdict = { deadline: Infinity };
+const UNTAINTED: TaintCheck = { deadline: Infinity };
 
-const gravity = (taint: SiteTaint | undefined) =>
+const gravity = (taint: ClusterTaint | undefined) =>
   !taint ? 0 : taint.effect !== 'NoExecute' ? 1 : taint.automatic ? 2 : 3;
 
-export function judgeTaints({ taints }: Site, tolerations: Tolerations, now: number): TaintVerdict {
+export function checkTaints({ taints }: ClusterInfo, tolerations: Tolerations, now: number): TaintCheck {
   if (taints.length === 0) return UNTAINTED;
-  let gravest: SiteTaint | undefined;
+  let gravest: ClusterTaint | undefined;
   let deadline = Infinity;
   for (const taint of taints) {
     const until = toleratedUntil(taint, tolerations, now);
@@ -28,7 +28,7 @@ export function judgeTaints({ taints }: Site, tolerations: Tolerations, now: num
   return { taint: gravest, deadline };
 }
 
-function toleratedUntil(taint: SiteTaint, tolerations: Tolerations, now: number): number {
+function toleratedUntil(taint: ClusterTaint, tolerations: Tolerations, now: number): number {
   if (taint.effect === 'PreferNoSchedule') return Infinity;
   const matching = tolerations.filter(
     ({ key, operator, value, effect }) =>
@@ -44,6 +44,6 @@ function toleratedUntil(taint: SiteTaint, tolerations: Tolerations, now: number)
   return seconds <= 0 ? -Infinity : (Number.isNaN(added) ? now : added) + seconds * 1000;
 }
 
-export function taintText({ key, value, effect }: SiteTaint): string {
+export function taintText({ key, value, effect }: ClusterTaint): string {
   return `${key}${value ? `=${value}` : ''}:${effect}`;
 }

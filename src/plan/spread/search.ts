@@ -4,14 +4,14 @@ import type { Option, Selection } from './selection.ts';
 /** How many clusters one search may weigh, counted each time, once its first choice has failed. */
 export const SEARCH_BOUND = 500_000;
 
-export type Verdict = 'found' | 'impossible' | 'gave up';
+export type SearchResult = 'found' | 'impossible' | 'gave up';
 
 /**
  * Completes a selection from options in order of preference. The first descent is greedy and nearly always ends the
  * search. After a dead end it backtracks, dropping branches that cannot reach the goal and clusters that are no
  * better than one that has failed.
  */
-export function search(selection: Selection, options: readonly Option[]): Verdict {
+export function search(selection: Selection, options: readonly Option[]): SearchResult {
   let backtracking = false;
   let effort = 0;
   const isUseful = (option: Option) => selection.admits(option) && selection.gainsFrom(option);
@@ -51,30 +51,30 @@ function isNoBetter(option: Option, failed: Option): boolean {
 }
 
 /** Something that is missing, and the most of it that some options could bring. */
-interface Want {
+interface Shortfall {
   readonly missing: number;
   most(options: readonly Option[]): number;
 }
 
 /** False only when no choice from the pool can complete the selection. */
 function canReach(selection: Selection, pool: readonly Option[]): boolean {
-  const wants = wantsOf(selection).filter(({ missing }) => missing > 0);
-  if (wants.some(({ missing, most }) => most(pool) < missing)) return false;
+  const shortfalls = shortfallsOf(selection).filter(({ missing }) => missing > 0);
+  if (shortfalls.some(({ missing, most }) => most(pool) < missing)) return false;
   return selection.dimensions.every(({ used, max }, at) => {
     if (max === Infinity) return true;
     // Only so many more groups may be opened, and a cluster is of no use until its own are.
     const behind = groupBy(pool, (option): string | undefined => selection.newGroups(option, at)[0]);
     const open = behind.get(undefined) ?? [];
     behind.delete(undefined);
-    return wants.every(
+    return shortfalls.every(
       ({ missing, most }) => most(open) + sumOfLargest([...behind.values()].map(most), max - used.size) >= missing,
     );
   });
 }
 
-function wantsOf(selection: Selection): Want[] {
+function shortfallsOf(selection: Selection): Shortfall[] {
   const { slots } = selection;
-  const groupWants = selection.dimensions.map(({ used, min }, at): Want => {
+  const groupShortfalls = selection.dimensions.map(({ used, min }, at): Shortfall => {
     const most = (options: readonly Option[]) => {
       const gains = options.map((option) => selection.newGroups(option, at));
       const sizes = gains.map(({ length }) => length);
@@ -86,7 +86,7 @@ function wantsOf(selection: Selection): Want[] {
   return [
     { missing: selection.missingClusters, most: (options) => Math.min(options.length, slots) },
     { missing: selection.missingRoom, most: (options) => sumOfLargest(capacities(options), slots) },
-    ...groupWants,
+    ...groupShortfalls,
   ];
 }
 

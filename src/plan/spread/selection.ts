@@ -1,9 +1,9 @@
-import type { Candidate } from '../schedule/candidate.ts';
+import type { FeasibleCluster } from '../schedule/feasible.ts';
 import type { Constraint } from './constraints.ts';
 
 /** A cluster as the search sees it. */
 export interface Option {
-  readonly cluster: Candidate;
+  readonly cluster: FeasibleCluster;
   readonly capacity: number;
   /** Its groups in each of the selection's dimensions. */
   readonly groups: readonly (readonly string[])[];
@@ -23,7 +23,7 @@ export class Selection {
   readonly #most: number;
   #capacity = 0;
 
-  /** The chosen clusters have to hold `need` replicas, and be no more than `limit`. */
+  /** The chosen clusters need room for `need` replicas, and be no more than `limit`. */
   constructor(
     constraints: readonly Constraint[],
     private readonly need: number,
@@ -35,7 +35,7 @@ export class Selection {
     this.dimensions = constraints.filter(({ by }) => by !== 'cluster').map((rule) => ({ ...rule, used: new Map() }));
   }
 
-  optionOf(cluster: Candidate, capacity: number): Option {
+  optionOf(cluster: FeasibleCluster, capacity: number): Option {
     const groups = this.dimensions.map(({ groupsOf }) => groupsOf(cluster));
     return { cluster, capacity: Math.min(capacity, this.need), groups };
   }

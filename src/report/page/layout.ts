@@ -11,7 +11,7 @@ import { escaped, textHtml, toHtml } from './html.ts';
 import { PAGE_SCRIPT } from './script.ts';
 import { PAGE_STYLE } from './style.ts';
 
-export interface Page {
+export interface PageContent {
   readonly title: string;
   /** What comes before the clusters, and after the grid. */
   readonly above: readonly Block[];
@@ -23,10 +23,10 @@ export interface Page {
 }
 
 const hashOf = (text: string) => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
-/** In the page rather than a header, so that it holds for a saved file too. */
+/** In the page rather than a header, so that it applies to a saved file too. */
 const POLICY = `default-src 'none'; script-src ${hashOf(PAGE_SCRIPT)}; style-src ${hashOf(PAGE_STYLE)}; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'`;
 
-export function layOut({ title, above, below, clusters: unordered, rows, details }: Page): string {
+export function layOut({ title, above, below, clusters: unordered, rows, details }: PageContent): string {
   const clusters = unordered.toSorted((a, b) => compareText(placeOf(a), placeOf(b)));
   const data = gridData(
     clusters.map(({ name }) => name),

@@ -54,13 +54,13 @@ function draw() {
 }
 
 function narrow() {
-  const holding = (test) => placements.map((cells) => cells.some(([column]) => test(column)));
+  const placedOn = (test) => placements.map((cells) => cells.some(([column]) => test(column)));
   const tests = search.value.toLowerCase().split(/\s+/).filter(Boolean).map((word) => {
     const named = clusters.map((name) => name.toLowerCase() === word);
-    const there = holding((column) => named[column]);
+    const there = placedOn((column) => named[column]);
     return (row) => there[row.placement] || row.words.includes(word);
   });
-  const there = holding((column) => column === onlyOn);
+  const there = placedOn((column) => column === onlyOn);
   if (onlyOn >= 0) tests.push((row) => there[row.placement]);
   if (filter.value) tests.push((row) => row.state === Number(filter.value));
   shown = rows.filter((row) => tests.every((test) => test(row)));

@@ -1,6 +1,6 @@
 import type { Problem } from '../../api/problem.ts';
-import type { Settings } from '../config.ts';
-import type { Survey } from '../survey.ts';
+import type { ConfigFile } from '../config.ts';
+import type { FileScan } from '../scan.ts';
 import { prepareChart } from './chart.ts';
 import { helmBuild } from './helm.ts';
 import type { Build, BuildContext } from './inputs.ts';
@@ -15,9 +15,9 @@ interface Builds {
 }
 
 /** The kustomizations that nothing includes, and the charts that berth.yaml lists. */
-export async function findBuilds(context: BuildContext, survey: Survey, settings: Settings): Promise<Builds> {
+export async function findBuilds(context: BuildContext, scan: FileScan, settings: ConfigFile): Promise<Builds> {
   const found: Builds = { builds: [], inputs: new Set(), problems: [] };
-  const folders = [...survey.kustomizations.keys()].filter((folder) => !survey.isInChart(folder)).sort();
+  const folders = [...scan.kustomizations.keys()].filter((folder) => !scan.isInChart(folder)).sort();
   const all = await Kustomization.load(context, folders);
   const bases = new Set<string>();
   for (const kustomization of all.values()) {

@@ -10,14 +10,14 @@ import { MAX_FILES, tooManyFiles } from '../limits.ts';
 import { type BuildContext, documentsOf, type Input } from './inputs.ts';
 import { outsidePath } from './outside.ts';
 
-type Listed = Config['charts'][number];
+type ListedChart = Config['charts'][number];
 
 export const CHART_FOLDER = 'chart';
 const MAX_DEPTH = 20;
 
 /** A listed chart with its files found. Paths for Helm lead from the scratch folder, or are absolute if outside. */
 export interface Chart {
-  readonly listed: Listed;
+  readonly listed: ListedChart;
   /** Its Chart.yaml, as it is shown. */
   name: string;
   release: string;
@@ -29,7 +29,7 @@ export interface Chart {
 
 export async function prepareChart(
   context: BuildContext,
-  listed: Listed,
+  listed: ListedChart,
   at: (fault: Fault) => Problem,
 ): Promise<Chart> {
   const { files } = context;

@@ -7,7 +7,7 @@ import { pace } from '../../lib/pace.ts';
 import { headingOf } from '../check/object.ts';
 import { itemsOf } from '../documents.ts';
 import type { Files } from '../files.ts';
-import { Harvest, type Origin } from '../manifest.ts';
+import { LoadedSource, type Origin } from '../manifest.ts';
 import { CHART_FOLDER, type Chart } from './chart.ts';
 import { type Build, type BuildContext, keyOfInputs, Staging } from './inputs.ts';
 import { runTool, withScratch, writeInto } from './tool.ts';
@@ -35,11 +35,11 @@ export function helmBuild({ files, options }: BuildContext, chart: Chart): Build
         ...['--', release, path.resolve(scratch, location)],
       ];
       const result = await runTool('helm', args, scratch);
-      if (!result.ok) return Harvest.failed([failureOf(result.stderr, scratch, files, chart, staging)]);
-      const harvest = await harvestOf(result.stdout, files, chart);
+      if (!result.ok) return LoadedSource.failed([failureOf(result.stderr, scratch, files, chart, staging)]);
+      const loaded = await loadOutput(result.stdout, files, chart);
       const again = await runTool('helm', args, scratch);
-      if (again.stdout !== result.stdout) harvest.report('warning', { file: name }, [], UNSTABLE);
-      return harvest;
+      if (again.stdout !== result.stdout) loaded.report('warning', { file: name }, [], UNSTABLE);
+      return loaded;
     });
   const reachesOut = [location, ...valuesFiles].some((file) => path.isAbsolute(file));
   return {
@@ -77,28 +77,27 @@ function templateFile(template: string, files: Files, { inputs, name }: Chart): 
   return input ? files.name(input.entry.path) : name;
 }
 
-async function harvestOf(output: string, files: Files, chart: Chart): Promise<Harvest> {
-  const harvest = new Harvest();
+async function loadOutput(output: string, files: Files, chart: Chart): Promise<LoadedSource> {
+  const loaded = new LoadedSource();
   const aliases = new AliasBudget();
   for (const part of output.split(/^---\n(?=# Source: )/m)) {
     const file = templateFile(/^# Source: (.*)/.exec(part)?.[1] ?? '', files, chart);
     const origin: Origin = { file, builtBy: `the release ${chart.release}` };
     for (const item of itemsOf(part, aliases)) {
-      if (item instanceof YamlError) harvest.report('error', origin, [], `In what Helm rendered: ${item.reason}`);
-      else if (takeHook(item.value, origin, chart, harvest)) {
-        const was = harvest.add(item.value, origin, chart.listed.namespace);
-        if (was === 'other')
-          harvest.report('error', origin, [], 'This renders a document with no apiVersion and kind.');
+      if (item instanceof YamlError) loaded.report('error', origin, [], `In what Helm rendered: ${item.reason}`);
+      else if (takeHook(item.value, origin, chart, loaded)) {
+        const was = loaded.add(item.value, origin, chart.listed.namespace);
+        if (was === 'other') loaded.report('error', origin, [], 'This renders a document with no apiVersion and kind.');
       }
       await pace();
     }
   }
-  harvest.bytes = output.length + aliases.used;
-  return harvest;
+  loaded.bytes = output.length + aliases.used;
+  return loaded;
 }
 
 /** Whether a document is delivered. Berth has no install or upgrade to run a hook before or after. */
-function takeHook(value: unknown, origin: Origin, { listed }: Chart, harvest: Harvest): boolean {
+function takeHook(value: unknown, origin: Origin, { listed }: Chart, loaded: LoadedSource): boolean {
   const annotations = valueAt(value, ['metadata', 'annotations']);
   const hook = isRecord(annotations) ? annotations['helm.sh/hook'] : undefined;
   if (typeof hook !== 'string') return true;
@@ -106,8 +105,8 @@ function takeHook(value: unknown, origin: Origin, { listed }: Chart, harvest: Ha
   if (onInstall && listed.hooks) return true;
   if (onInstall && listed.hooks === undefined) {
     const advice = 'Set hooks: true on the chart in berth.yaml to deliver it, or hooks: false to silence this.';
-    harvest.report('warning', origin, [], `${headingOf(value)}left out, because it is a Helm hook. ${advice}`);
-  } else harvest.skipped.push({ file: origin.file, reason: 'a Helm hook' });
+    loaded.report('warning', origin, [], `${headingOf(value)}left out, because it is a Helm hook. ${advice}`);
+  } else loaded.skipped.push({ file: origin.file, reason: 'a Helm hook' });
   return false;
 }
 

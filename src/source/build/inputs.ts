@@ -6,10 +6,10 @@ import { lineAt } from '../../api/yaml/syntax.ts';
 import { isDue, pace } from '../../lib/pace.ts';
 import { Redactor } from '../../lib/redact.ts';
 import type { RecentCache } from '../cache.ts';
-import { type Item, itemsOf } from '../documents.ts';
+import { itemsOf, type YamlDocument } from '../documents.ts';
 import { type Files, Unreadable } from '../files.ts';
 import { MAX_ERRORS_PER_FILE, SizeBudget } from '../limits.ts';
-import { encodingProblem, Harvest } from '../manifest.ts';
+import { encodingProblem, LoadedSource } from '../manifest.ts';
 import type { ReaderOptions } from '../options.ts';
 import { decode } from '../text.ts';
 import type { TreeEntry } from '../tree.ts';
@@ -29,7 +29,7 @@ export interface Build {
   readonly name: string;
   /** Equal for equal input. Absent when some of the input lies outside the tree. */
   readonly cacheKey?: string;
-  readonly run: () => Promise<Harvest>;
+  readonly run: () => Promise<LoadedSource>;
 }
 
 /** A file that a tool is given: YAML and text are saved the way that tools want them, and bytes as they are. */
@@ -40,7 +40,7 @@ export interface Input {
 }
 
 export interface Documents {
-  readonly items: readonly Item[];
+  readonly items: readonly YamlDocument[];
   readonly problems: readonly Problem[];
   readonly bytes: number;
 }
@@ -68,7 +68,7 @@ export async function documentsOf({ files, parsed, budget }: BuildContext, entry
 async function parseDocuments(file: string, bytes: Uint8Array): Promise<Documents> {
   const text = decode(bytes);
   const misread = encodingProblem(file, bytes, text);
-  const items: Item[] = [];
+  const items: YamlDocument[] = [];
   const problems = misread ? [misread] : [];
   const aliases = new AliasBudget();
   for (const item of misread ? [] : itemsOf(text, aliases)) {
@@ -84,7 +84,7 @@ async function parseDocuments(file: string, bytes: Uint8Array): Promise<Document
 export class Staging {
   readonly contents = new Map<string, Uint8Array | string>();
   /** The documents of each YAML input, by its path in the scratch folder. */
-  readonly items = new Map<string, readonly Item[]>();
+  readonly items = new Map<string, readonly YamlDocument[]>();
   readonly problems: Problem[] = [];
   transient = false;
   readonly #redactor = new Redactor();
@@ -134,11 +134,14 @@ export class Staging {
   }
 
   /** Runs the tool unless the input is faulty. A tool that gives no verdict is an error that may pass. */
-  async run(name: string, work: () => Promise<Harvest>): Promise<Harvest> {
-    if (this.problems.length > 0) return Harvest.failed(this.problems, this.transient);
+  async run(name: string, work: () => Promise<LoadedSource>): Promise<LoadedSource> {
+    if (this.problems.length > 0) return LoadedSource.failed(this.problems, this.transient);
     return work().catch((error) => {
       if (!(error instanceof ToolFailure)) throw error;
-      return Harvest.failed([{ severity: 'error', file: name, message: `cannot be built: ${error.message}` }], true);
+      return LoadedSource.failed(
+        [{ severity: 'error', file: name, message: `cannot be built: ${error.message}` }],
+        true,
+      );
     });
   }
 }

@@ -9,7 +9,7 @@ import { toYamlDocuments } from '../../api/yaml.ts';
 import { pace } from '../../lib/pace.ts';
 import { scrubUrls } from '../../lib/redact.ts';
 import { formatFault, quoted, wrongType } from '../check/fault.ts';
-import { type Item, itemsOf } from '../documents.ts';
+import { itemsOf, type YamlDocument } from '../documents.ts';
 import { joined, type Place } from '../files.ts';
 import { type BuildContext, documentsOf, type Input } from './inputs.ts';
 import { outsidePath } from './outside.ts';
@@ -45,7 +45,7 @@ export class Kustomization {
   /** The folders of its bases and components. */
   readonly includes = new Set<string>();
   value: Record<string, unknown> = {};
-  /** Whether it reaches what no tree holds: a URL, or a path outside. */
+  /** Whether it reaches what is in no tree: a URL, or a path outside. */
   reachesOut = false;
   runsPlugins = false;
   path: string;
@@ -107,7 +107,7 @@ export class Kustomization {
     await this.#resolveAll(this.value, KUSTOMIZATION_REFERENCES, complain);
   }
 
-  async #document(): Promise<Item | undefined> {
+  async #document(): Promise<YamlDocument | undefined> {
     const { files } = this.#context;
     const [name, other] = await kustomizationNames(this.#context, this.folder);
     if (name) this.path = joined(this.folder, name);

@@ -6,7 +6,7 @@ import { pace } from '../../lib/pace.ts';
 import { each, textAt } from '../check/fault.ts';
 import { itemsOf } from '../documents.ts';
 import { type Files, joined } from '../files.ts';
-import { Harvest, type Origin } from '../manifest.ts';
+import { LoadedSource, type Origin } from '../manifest.ts';
 import { type Build, type BuildContext, type Input, keyOfInputs, Staging } from './inputs.ts';
 import type { Kustomization } from './kustomization.ts';
 import { referencesAt } from './references.ts';
@@ -42,14 +42,14 @@ export function kustomizeBuild({ files }: BuildContext, root: Kustomization, par
         if (error instanceof ToolMissing) return runTool('kubectl', ['kustomize', ...args], scratch);
         throw error;
       });
-      if (ok) return harvestOf(stdout, root.name, (value) => originOf(value, files, root, staging, keepOrigin));
+      if (ok) return loadOutput(stdout, root.name, (value) => originOf(value, files, root, staging, keepOrigin));
       hideSecrets(staging, parts);
       const complaint = staging.retell(
         stderr.replace(/^(# Warning|.*\bwarning:).*\n/gim, '').replace(/^error: /i, ''),
         top,
       );
       const message = `kustomize cannot build this: ${complaint}`;
-      return Harvest.failed([{ severity: 'error', file: root.name, message }], reachesOut || runsPlugins);
+      return LoadedSource.failed([{ severity: 'error', file: root.name, message }], reachesOut || runsPlugins);
     });
 
   return {
@@ -64,16 +64,16 @@ export function kustomizeBuild({ files }: BuildContext, root: Kustomization, par
 
 const hasContent = (value: object) => Object.keys(value).some((key) => key !== 'apiVersion' && key !== 'kind');
 
-async function harvestOf(output: string, name: string, originOf: (value: unknown) => Origin): Promise<Harvest> {
-  const harvest = new Harvest();
-  harvest.bytes = output.length;
+async function loadOutput(output: string, name: string, originOf: (value: unknown) => Origin): Promise<LoadedSource> {
+  const loaded = new LoadedSource();
+  loaded.bytes = output.length;
   for (const item of itemsOf(output)) {
     if (item instanceof YamlError)
-      harvest.report('error', { file: name }, [], `In what kustomize built: ${item.reason}`);
-    else harvest.add(item.value, originOf(item.value));
+      loaded.report('error', { file: name }, [], `In what kustomize built: ${item.reason}`);
+    else loaded.add(item.value, originOf(item.value));
     await pace();
   }
-  return harvest;
+  return loaded;
 }
 
 /** Takes kustomize's note of where an object came from off the object, and finds the document there. */

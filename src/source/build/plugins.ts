@@ -3,7 +3,7 @@ import type { Problem } from '../../api/problem.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
 import { textAt } from '../check/fault.ts';
 import { itemsOf } from '../documents.ts';
-import { KUSTOMIZATION_NAMES } from '../survey.ts';
+import { KUSTOMIZATION_NAMES } from '../scan.ts';
 import type { TreeEntry } from '../tree.ts';
 import { type BuildContext, documentsOf } from './inputs.ts';
 import { looksInline } from './references.ts';

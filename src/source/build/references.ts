@@ -70,12 +70,12 @@ interface Reference {
 /** The strings at a dotted pattern, in which `*` stands for every item of a list. */
 export function referencesAt(root: unknown, pattern: string): Reference[] {
   const found: Reference[] = [];
-  const visit = (holder: unknown, [step, ...rest]: string[], path: Path): void => {
+  const visit = (parent: unknown, [step, ...rest]: string[], path: Path): void => {
     let keys: (string | number)[] = [];
-    if (step === '*' && Array.isArray(holder)) keys = [...holder.keys()];
-    else if (isRecord(holder)) keys = Object.keys(holder).filter((key) => folded(key) === step);
+    if (step === '*' && Array.isArray(parent)) keys = [...parent.keys()];
+    else if (isRecord(parent)) keys = Object.keys(parent).filter((key) => folded(key) === step);
     for (const key of keys) {
-      const slots = holder as Record<string | number, unknown>;
+      const slots = parent as Record<string | number, unknown>;
       const text = slots[key];
       if (rest.length > 0) visit(text, rest, [...path, key]);
       else if (typeof text === 'string' && text !== '') {

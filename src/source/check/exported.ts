@@ -64,8 +64,8 @@ function dropAllocations(object: KubeObject): void {
     case 'Job.batch':
       if (spec.manualSelector === true) break;
       delete spec.selector;
-      for (const holder of [object.metadata, valueAt(spec, ['template', 'metadata'])]) {
-        dropKeys(holder, 'labels', (key) => JOB_LABELS.includes(key));
+      for (const parent of [object.metadata, valueAt(spec, ['template', 'metadata'])]) {
+        dropKeys(parent, 'labels', (key) => JOB_LABELS.includes(key));
       }
       break;
     case 'PersistentVolumeClaim.':
@@ -94,10 +94,10 @@ function lastApplied(object: KubeObject): unknown {
   }
 }
 
-function dropKeys(holder: unknown, field: string, unwanted: (key: string) => boolean): void {
-  if (!isRecord(holder) || !isRecord(holder[field])) return;
-  const map = holder[field];
+function dropKeys(parent: unknown, field: string, unwanted: (key: string) => boolean): void {
+  if (!isRecord(parent) || !isRecord(parent[field])) return;
+  const map = parent[field];
   const keys = Object.keys(map).filter(unwanted);
   for (const key of keys) delete map[key];
-  if (keys.length > 0 && Object.keys(map).length === 0) delete holder[field];
+  if (keys.length > 0 && Object.keys(map).length === 0) delete parent[field];
 }

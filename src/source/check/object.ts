@@ -9,8 +9,8 @@ import { karmadaFaults } from './karmada.ts';
 import { dropEmptyMetadata, metadataFaults } from './metadata.ts';
 import { builtInFaults } from './workload.ts';
 
-export type Verdict =
-  /** A custom kind's scope and shape depend on other files, so they are settled later. */
+export type Classification =
+  /** A custom kind's scope and shape depend on other files, so they are scoped later. */
   | { is: 'object'; object: KubeObject; custom: boolean }
   | { is: 'invalid'; faults: Fault[] }
   | { is: 'left out'; why: string }
@@ -23,7 +23,7 @@ const ENCRYPTED =
   'Use a SealedSecret or an ExternalSecret, or list the file under ignore in berth.yaml.';
 
 /** Judges one document. A valid object is the same value, tidied in place. */
-export function judge(value: unknown): Verdict {
+export function classify(value: unknown): Classification {
   if (!isRecord(value)) return { is: 'other' };
   const { apiVersion, kind } = value;
   if (typeof apiVersion === 'string' && isToolSettings(apiVersion, kind)) return { is: 'settings' };
@@ -45,7 +45,7 @@ export function judge(value: unknown): Verdict {
   return faults.length > 0 ? { is: 'invalid', faults } : judgeObject(value as KubeObject);
 }
 
-function judgeObject(object: KubeObject): Verdict {
+function judgeObject(object: KubeObject): Classification {
   const type = typeOf(object);
   if (IDLE_KARMADA_KINDS.has(type)) return { is: 'left out', why: `Berth does not act on a ${object.kind} in Git` };
   if (isControllersChild(object)) return { is: 'left out', why: 'a controller made it, and will make it again' };

@@ -2,7 +2,7 @@ import { messageOf } from '../api/problem.ts';
 import type { Reason } from './types.ts';
 
 /** Why an object cannot be placed. A value, since not fitting is an ordinary outcome. */
-export class Refusal {
+export class FitError {
   constructor(
     readonly reason: Exclude<Reason, 'Success'>,
     readonly message: string,
@@ -10,7 +10,7 @@ export class Refusal {
 }
 
 /** Runs code that a plugin supplied, and turns its failure into that of one binding. */
-export function guarded<T>(who: string, call: () => T): T | Refusal {
+export function guarded<T>(who: string, call: () => T): T | FitError {
   try {
     const answer = call();
     if (!(answer instanceof Promise)) return answer;
@@ -18,6 +18,6 @@ export function guarded<T>(who: string, call: () => T): T | Refusal {
     answer.catch(() => undefined);
     throw new Error('it returned a promise, and has to answer at once');
   } catch (error) {
-    return new Refusal('SchedulerError', `${who} failed: ${messageOf(error).slice(0, 500).replace(/\.$/, '')}.`);
+    return new FitError('SchedulerError', `${who} failed: ${messageOf(error).slice(0, 500).replace(/\.$/, '')}.`);
   }
 }

@@ -9,7 +9,7 @@ import { sortedTargets } from '../targets.ts';
 
 const DEFAULT_UNHEALTHY_SECONDS = 300;
 
-/** What a job depends on beyond its object, its rules and its stored spec. Most have none of it. */
+/** What a unit depends on beyond its object, its rules and its stored spec. Most have none of it. */
 export interface Circumstances {
   readonly priority?: number;
   /** Each asks once for a fresh start: a WorkloadRebalancer's name, or a `rescheduleTriggeredAt`. */
@@ -25,20 +25,25 @@ export interface Circumstances {
 }
 
 /** One object to schedule. A Planner keeps the same one for as long as its inputs are unchanged. */
-export interface Job extends Circumstances {
+export interface SchedulingUnit extends Circumstances {
   readonly item: Item;
   readonly rules: Rules;
   readonly earlier?: BindingSpec;
   readonly memory: Memory;
   /** Where these rules last put it, sorted by name. */
-  readonly held: readonly Target[];
+  readonly previous: readonly Target[];
   readonly fresh: boolean;
   /** Clusters that Karmada is evicting it from. */
   readonly evicting: readonly string[];
   readonly groups?: { readonly affinityGroup?: string; readonly antiAffinityGroup?: string };
 }
 
-export function makeJob(item: Item, rules: Rules, stored: Binding | undefined, circumstances: Circumstances): Job {
+export function makeUnit(
+  item: Item,
+  rules: Rules,
+  stored: Binding | undefined,
+  circumstances: Circumstances,
+): SchedulingUnit {
   const earlier = stored?.spec;
   const memory = memoryOf(stored);
   const recorded = sortedTargets(earlier?.clusters ?? NONE);
@@ -50,7 +55,7 @@ export function makeJob(item: Item, rules: Rules, stored: Binding | undefined, c
     rules,
     earlier,
     memory,
-    held: memory.own ? recorded.filter(({ name }) => memory.own?.includes(name)) : recorded,
+    previous: memory.own ? recorded.filter(({ name }) => memory.own?.includes(name)) : recorded,
     fresh: requested || scheduled,
     evicting: (!item.source && earlier?.gracefulEvictionTasks?.map(({ fromCluster }) => fromCluster)) || NONE,
     groups: item.source ? groupsOf(item, rules) : earlier?.workloadAffinityGroups,
@@ -62,7 +67,7 @@ export function mayMoveUnasked({ hasVolumes }: Item, { settings }: Rules): boole
   return !hasVolumes || settings.failover !== undefined;
 }
 
-function groupsOf({ source }: Item, { placement: { workloadAffinity } }: Rules): Job['groups'] {
+function groupsOf({ source }: Item, { placement: { workloadAffinity } }: Rules): SchedulingUnit['groups'] {
   const group = (term: { groupByLabelKey: string } | undefined) => {
     const value = term && labelOf(source?.object.metadata.labels, term.groupByLabelKey);
     return value === undefined ? undefined : `${term?.groupByLabelKey}=${value}`;

@@ -8,22 +8,22 @@ import type { Catalog } from '../catalog.ts';
 import { withRemedies } from '../remedies.ts';
 import type { PlannedCluster, Snapshot } from '../types.ts';
 import { someOf, warning } from '../words.ts';
-import { type Capacity, capacityOf } from './capacity.ts';
+import { type ClusterResources, capacityOf } from './capacity.ts';
+import { apisOf, type ClusterState } from './cluster-info.ts';
 import { declare, hasDeclaredCapacity, overlay } from './declaration.ts';
 import { isReady, vanishedTogether } from './outage.ts';
-import { apisOf, type SiteState } from './site.ts';
 import { mergeTaints, policyTaints, taintId } from './taints.ts';
 
 const KARMADA_OUTAGE_KEYS = ['cluster.karmada.io/not-ready', 'cluster.karmada.io/unreachable'];
 
-/** Two lists in one order: by name. */
-export interface Inventory {
+/** Each cluster as the plan shows it and as the scheduler reads it. Both lists are sorted by name. */
+export interface MergedClusters {
   readonly clusters: PlannedCluster[];
-  readonly states: SiteState[];
+  readonly states: ClusterState[];
 }
 
 /** Git's Clusters and the live ones as one fleet, with the taints and remedy actions that are in force. */
-export function takeInventory(catalog: Catalog, snapshot: Snapshot, problems: Problem[]): Inventory {
+export function mergeClusters(catalog: Catalog, snapshot: Snapshot, problems: Problem[]): MergedClusters {
   const forKarmada = snapshot.schedulerName !== undefined;
   const now = timestamp(snapshot.now);
   const taintPolicies = catalog.sorted('ClusterTaintPolicy').map(({ object }) => object);
@@ -31,8 +31,8 @@ export function takeInventory(catalog: Catalog, snapshot: Snapshot, problems: Pr
   const policyIds = new Set(taintPolicies.flatMap(({ spec }) => spec.taints.map(taintId)));
   const members = pairUp(catalog, snapshot.live.clusters);
   const suspects = vanishedTogether(members.filter(({ removed }) => !removed).map(({ merged }) => merged));
-  const inventory: Inventory = { clusters: [], states: [] };
-  let withheld = false;
+  const inventory: MergedClusters = { clusters: [], states: [] };
+  let failoverBlocked = false;
 
   for (const { name, git, before, merged, removed } of members) {
     const suspect = suspects.has(name);
@@ -56,7 +56,7 @@ export function takeInventory(catalog: Catalog, snapshot: Snapshot, problems: Pr
 
     const isAutomatic = (taint: Taint) =>
       !own?.git.includes(taintId(taint)) && (policyIds.has(taintId(taint)) || KARMADA_OUTAGE_KEYS.includes(taint.key));
-    withheld ||= suspect && [...asked.wanted, ...taints].some((t) => t.effect === 'NoExecute' && isAutomatic(t));
+    failoverBlocked ||= suspect && [...asked.wanted, ...taints].some((t) => t.effect === 'NoExecute' && isAutomatic(t));
     inventory.states.push({
       facts: factsOf(cluster),
       taints: taints.map((taint) => ({ ...taint, automatic: isAutomatic(taint) })),
@@ -68,7 +68,7 @@ export function takeInventory(catalog: Catalog, snapshot: Snapshot, problems: Pr
       declaredCapacity: hasDeclaredCapacity(cluster),
     });
   }
-  if (withheld) {
+  if (failoverBlocked) {
     const message = `More than half of the clusters stopped being ready together (${someOf(sortedSet(suspects))}), so nothing fails over. Check Berth's own network; to move work anyway, add a NoExecute taint in Git.`;
     problems.push({ severity: 'warning', message });
   }
@@ -86,7 +86,7 @@ function pairUp(catalog: Catalog, liveClusters: readonly Cluster[]) {
   });
 }
 
-function readCapacity(cluster: Cluster, problems: Problem[]): Capacity | undefined {
+function readCapacity(cluster: Cluster, problems: Problem[]): ClusterResources | undefined {
   try {
     return cluster.status?.resourceSummary && capacityOf(cluster.status.resourceSummary);
   } catch (error) {

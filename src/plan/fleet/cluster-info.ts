@@ -4,9 +4,9 @@ import { digest } from '../../api/object.ts';
 import type { ClusterFacts } from '../../api/selectors.ts';
 import { obtain, remembered } from '../../lib/collections.ts';
 import { hashText } from '../hash.ts';
-import type { Capacity } from './capacity.ts';
+import type { ClusterResources } from './capacity.ts';
 
-export interface SiteTaint extends Taint {
+export interface ClusterTaint extends Taint {
   /** A controller set it, not a person: what it sets off is a failover, not a drain. */
   readonly automatic: boolean;
 }
@@ -18,24 +18,24 @@ interface Apis {
 }
 
 /** All that scheduling reads of a cluster. */
-export interface SiteState {
+export interface ClusterState {
   readonly facts: ClusterFacts;
-  readonly taints: readonly SiteTaint[];
+  readonly taints: readonly ClusterTaint[];
   readonly ready: boolean;
   readonly removed: boolean;
-  /** It vanished together with most of the fleet. */
+  /** It stopped being ready together with most of the fleet, so the fault may be Berth's and nothing fails over. */
   readonly suspect: boolean;
   readonly apis?: Apis;
-  readonly capacity?: Capacity;
+  readonly capacity?: ClusterResources;
   /** Its capacity is from Git, and so leaves out what Berth has placed. */
   readonly declaredCapacity: boolean;
 }
 
-export interface Site extends SiteState {
+export interface ClusterInfo extends ClusterState {
   readonly name: string;
   readonly index: number;
   readonly hash: number;
-  /** The same object for the same count: thousands of bindings name each cluster. */
+  /** Gives the same object for the same count, to save memory: thousands of bindings name each cluster. */
   target(replicas: number | undefined): Target;
 }
 
@@ -47,29 +47,29 @@ export const apisOf = remembered((enablements: NonNullable<ClusterStatus['apiEna
 });
 
 /** The clusters, sorted by name. A Planner keeps the same one for as long as they are unchanged. */
-export class Fleet {
-  readonly sites: readonly Site[];
-  readonly byName: ReadonlyMap<string, Site>;
+export class ClusterSet {
+  readonly clusters: readonly ClusterInfo[];
+  readonly byName: ReadonlyMap<string, ClusterInfo>;
 
   private constructor(
-    states: readonly SiteState[],
+    states: readonly ClusterState[],
     private readonly signature: string,
   ) {
-    this.sites = states.map(siteOf);
-    this.byName = new Map(this.sites.map((site) => [site.name, site]));
+    this.clusters = states.map(infoOf);
+    this.byName = new Map(this.clusters.map((cluster) => [cluster.name, cluster]));
   }
 
-  static of(states: readonly SiteState[], earlier: Fleet | undefined): Fleet {
+  static of(states: readonly ClusterState[], earlier: ClusterSet | undefined): ClusterSet {
     const signature = JSON.stringify(
       states.map((state) => ({ ...state, apis: state.apis?.stamp, capacity: state.capacity?.stamp })),
     );
-    return earlier?.signature === signature ? earlier : new Fleet(states, signature);
+    return earlier?.signature === signature ? earlier : new ClusterSet(states, signature);
   }
 }
 
-function siteOf(state: SiteState, index: number): Site {
+function infoOf(state: ClusterState, index: number): ClusterInfo {
   const { name, zones, labels } = state.facts;
-  // Plugins are handed these.
+  // Plugins are handed these, and must not change them.
   Object.freeze(zones);
   Object.freeze(labels);
   const targets = new Map<number | undefined, Target>();

@@ -21,12 +21,12 @@ export interface Unlisted {
 }
 
 /** Sorts the source folder's entries by their names alone, following links that stay inside the repository. */
-export class Survey {
+export class FileScan {
   readonly #visible: Visible[] = [];
   /** Why entries are not read, by path. */
   readonly #passedOver = new Map<string, string>();
   readonly problems: Problem[] = [];
-  /** Folders that hold a kustomization, and those that hold a Chart.yaml, each with that file's path. */
+  /** Folders with a kustomization, and those with a Chart.yaml, each with that file's path. */
   readonly kustomizations = new Map<string, string>();
   readonly #charts = new Map<string, string>();
   readonly #files: Files;

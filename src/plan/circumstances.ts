@@ -5,7 +5,7 @@ import { append, defined, sortedSet } from '../lib/collections.ts';
 import type { Catalog } from './catalog.ts';
 import type { Item } from './item.ts';
 import type { Rules } from './rules.ts';
-import { type Circumstances, rescheduleRequest, unhealthyCopies } from './schedule/job.ts';
+import { type Circumstances, rescheduleRequest, unhealthyCopies } from './schedule/unit.ts';
 import type { Snapshot } from './types.ts';
 
 const SYSTEM_PRIORITIES: [string, number][] = [
@@ -23,8 +23,8 @@ function priorityClasses(manifests: readonly Sourced[]): Map<string, number> {
   return values;
 }
 
-/** Gathers what the rest of a snapshot has to say about each object. */
-export class Intake {
+/** Finds what affects an object's scheduling from outside its policy: priority classes, rebalancers and health. */
+export class CircumstanceLookup {
   readonly priorities: ReadonlyMap<string, number>;
   readonly #rebalancers = new Map<string, string[]>();
   readonly #overridePolicies: ReadonlySet<string>;
@@ -43,7 +43,7 @@ export class Intake {
     this.#overridePolicies = new Set(overrides.map(({ object: { metadata: m } }) => `${m.namespace ?? ''}/${m.name}`));
   }
 
-  /** Undefined when there is nothing to say, as is usual. */
+  /** Undefined when none applies, as is usual. */
   circumstances(item: Item, rules: Rules, stored: Binding | undefined): Circumstances | undefined {
     const bound = item.source ? undefined : stored?.spec;
     // Under Karmada its own controllers act on rebalancers and unhealthy copies, and the binding shows the result.

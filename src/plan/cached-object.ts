@@ -4,22 +4,22 @@ import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
 import { NONE, sameItems } from '../lib/collections.ts';
-import { type Makings, makeBinding } from './binding.ts';
+import { type BindingInputs, makeBinding } from './binding.ts';
 import type { Item } from './item.ts';
 import { type Match, rankClaims, rankOverrides, type SelectorIndex } from './match.ts';
 import { bindingName } from './names.ts';
 import { type Chain, overrideRulesOf } from './render/overrides.ts';
 import { Renderer } from './render/renderer.ts';
 import type { Rules } from './rules.ts';
-import { type Circumstances, type Job, makeJob } from './schedule/job.ts';
+import { type Circumstances, makeUnit, type SchedulingUnit } from './schedule/unit.ts';
 import { sameTargets } from './targets.ts';
 import type { PlannedBinding } from './types.ts';
 import { warning } from './words.ts';
 
 /** A binding with what it takes to render and explain it. Never edited, so an older plan goes on working. */
-export interface Entry {
+export interface CachedBinding {
   readonly binding: PlannedBinding;
-  readonly makings: Makings;
+  readonly inputs: BindingInputs;
   readonly renderer?: Renderer;
   /** Every override rule that selects the object. */
   readonly overrides: Chain;
@@ -28,7 +28,7 @@ export interface Entry {
 }
 
 /** Keeps the last result for as long as the inputs are the same objects. */
-class Last<T> {
+class Memo<T> {
   #inputs: readonly unknown[] = NONE;
   #result?: T;
 
@@ -42,14 +42,14 @@ class Last<T> {
 }
 
 /** What a Planner knows of one object, for as long as that object is unchanged. */
-export class Slot {
+export class CachedObject {
   readonly plainName: string;
   readonly #renderer?: Renderer;
-  readonly #claims = new Last<readonly Match<PropagationPolicy>[]>();
-  readonly #overrides = new Last<{ matches: readonly Match<OverridePolicy>[]; chain: Chain }>();
-  readonly #rules = new Last<Rules>();
-  readonly #job = new Last<Job>();
-  #entry?: Entry;
+  readonly #claims = new Memo<readonly Match<PropagationPolicy>[]>();
+  readonly #overrides = new Memo<{ matches: readonly Match<OverridePolicy>[]; chain: Chain }>();
+  readonly #rules = new Memo<Rules>();
+  readonly #unit = new Memo<SchedulingUnit>();
+  #entry?: CachedBinding;
 
   constructor(readonly item: Item) {
     this.plainName = bindingName(item.resource);
@@ -77,32 +77,32 @@ export class Slot {
     return this.#rules.for(inputs, make);
   }
 
-  job(rules: Rules, stored: Binding | undefined, circumstances: Circumstances | undefined): Job {
+  unit(rules: Rules, stored: Binding | undefined, circumstances: Circumstances | undefined): SchedulingUnit {
     const inputs = [rules, stored?.spec, stored?.metadata.annotations, circumstances && JSON.stringify(circumstances)];
-    return this.#job.for(inputs, () => makeJob(this.item, rules, stored, circumstances ?? {}));
+    return this.#unit.for(inputs, () => makeUnit(this.item, rules, stored, circumstances ?? {}));
   }
 
-  entry(makings: Makings, overrides: Chain): Entry {
+  entry(inputs: BindingInputs, overrides: Chain): CachedBinding {
     const known = this.#entry;
-    if (known?.overrides === overrides && sameMakings(known.makings, makings)) return known;
-    const made = makeBinding(makings);
-    const { fleet, placed, item } = makings;
-    const rendersAlike = (old: Entry) =>
-      made.clusters.every(({ name }) => old.overrides.on(old.makings.fleet, name) === overrides.on(fleet, name));
+    if (known?.overrides === overrides && sameInputs(known.inputs, inputs)) return known;
+    const made = makeBinding(inputs);
+    const { fleet, placed, item } = inputs;
+    const rendersAlike = (old: CachedBinding) =>
+      made.clusters.every(({ name }) => old.overrides.on(old.inputs.fleet, name) === overrides.on(fleet, name));
     const binding = known && sameBinding(known.binding, made) && rendersAlike(known) ? known.binding : made;
     const renderer = this.#renderer;
-    const completions = placed?.decision.divided ? renderer?.completions(binding.clusters) : undefined;
+    const completions = placed?.result.divided ? renderer?.completions(binding.clusters) : undefined;
     const source = item.source ?? { object: binding.record };
     const problems = [
-      ...(placed?.decision.warnings ?? NONE).map((text) => warning(source, text)),
+      ...(placed?.result.warnings ?? NONE).map((text) => warning(source, text)),
       ...(renderer?.check(overrides, fleet, binding.clusters, completions) ?? NONE),
     ];
-    this.#entry = { binding, makings, renderer, overrides, completions, problems };
+    this.#entry = { binding, inputs, renderer, overrides, completions, problems };
     return this.#entry;
   }
 }
 
-function sameMakings(a: Makings, b: Makings): boolean {
+function sameInputs(a: BindingInputs, b: BindingInputs): boolean {
   const same = a.placed === b.placed && a.fleet === b.fleet && a.earlier === b.earlier && a.name === b.name;
   return same && sameItems(a.leaders, b.leaders);
 }

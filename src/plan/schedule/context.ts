@@ -2,44 +2,44 @@ import type { ClusterAffinity } from '../../api/common.ts';
 import type { Placement } from '../../api/policy.ts';
 import { matchesCluster } from '../../api/selectors.ts';
 import { obtain } from '../../lib/collections.ts';
+import type { ClusterInfo, ClusterSet } from '../fleet/cluster-info.ts';
 import { Ledger } from '../fleet/ledger.ts';
-import type { Fleet, Site } from '../fleet/site.ts';
 import type { Plugin } from '../plugin.ts';
 import type { Demand } from '../requests.ts';
 import type { Rules } from '../rules.ts';
 import { type Constraint, constraintsOf } from '../spread/constraints.ts';
-import { judgeTaints, type TaintVerdict } from './tolerations.ts';
+import { checkTaints, type TaintCheck } from './tolerations.ts';
 
 /** One affinity to try. */
-export interface Term {
+export interface AffinityTerm {
   readonly name?: string;
   readonly affinity: ClusterAffinity;
   /** The clusters that it matches, then those of each overflow tier. None is in two. */
-  readonly tiers: readonly (readonly Site[])[];
+  readonly tiers: readonly (readonly ClusterInfo[])[];
 }
 
-/** A placement laid over the fleet. Lists are by site index. */
-export interface View {
-  readonly terms: readonly Term[];
+/** What one placement selects in the fleet, shared by all objects that have it. Lists are by cluster index. */
+export interface PlacementView {
+  readonly terms: readonly AffinityTerm[];
   readonly constraints: readonly Constraint[];
   /** 0 where no rule matches. Absent without static weights. */
   readonly weights?: readonly number[];
-  readonly taints: readonly TaintVerdict[];
+  readonly taints: readonly TaintCheck[];
 }
 
-/** What the objects of one pass share: the fleet, the time, and what each placement and pod size makes of them. */
-export class Survey {
-  readonly #views = new Map<string, View>();
-  readonly #taints = new Map<string, TaintVerdict[]>();
+/** What the objects of one planning cycle share: the fleet, the time, and results by placement and pod size. */
+export class SchedulingContext {
+  readonly #views = new Map<string, PlacementView>();
+  readonly #taints = new Map<string, TaintCheck[]>();
   readonly #rooms = new Map<string, Float64Array>();
   readonly #untouched: Ledger;
 
   constructor(
-    readonly fleet: Fleet,
+    readonly fleet: ClusterSet,
     readonly now: number,
     readonly plugins: readonly Plugin[],
   ) {
-    this.#untouched = new Ledger(fleet.sites);
+    this.#untouched = new Ledger(fleet.clusters);
   }
 
   /** The room on each cluster before this plan gives any away. */
@@ -47,27 +47,30 @@ export class Survey {
     return obtain(this.#rooms, demand.join(), () => this.#untouched.rooms(demand));
   }
 
-  view({ placement, placementId }: Rules): View {
+  view({ placement, placementId }: Rules): PlacementView {
     return obtain(this.#views, placementId, () => {
-      const { sites } = this.fleet;
+      const { clusters } = this.fleet;
       const tolerations = placement.clusterTolerations ?? [];
-      const judge = () => sites.map((site) => judgeTaints(site, tolerations, this.now));
+      const judge = () => clusters.map((cluster) => checkTaints(cluster, tolerations, this.now));
       return {
-        terms: termsOf(placement, sites),
+        terms: termsOf(placement, clusters),
         constraints: constraintsOf(placement),
-        weights: weightsOf(placement, sites),
+        weights: weightsOf(placement, clusters),
         taints: obtain(this.#taints, JSON.stringify(tolerations), judge),
       };
     });
   }
 }
 
-function termsOf({ clusterAffinity = {}, clusterAffinities }: Placement, sites: readonly Site[]): Term[] {
+function termsOf(
+  { clusterAffinity = {}, clusterAffinities }: Placement,
+  clusters: readonly ClusterInfo[],
+): AffinityTerm[] {
   const tiersOf = (affinities: readonly ClusterAffinity[]) => {
-    const tiers = affinities.map((): Site[] => []);
-    for (const site of sites) {
-      const tier = affinities.findIndex((affinity) => matchesCluster(affinity, site.facts));
-      if (tier >= 0) tiers[tier]?.push(site);
+    const tiers = affinities.map((): ClusterInfo[] => []);
+    for (const cluster of clusters) {
+      const tier = affinities.findIndex((affinity) => matchesCluster(affinity, cluster.facts));
+      if (tier >= 0) tiers[tier]?.push(cluster);
     }
     return tiers;
   };
@@ -79,10 +82,10 @@ function termsOf({ clusterAffinity = {}, clusterAffinities }: Placement, sites: 
   }));
 }
 
-function weightsOf({ replicaScheduling }: Placement, sites: readonly Site[]): number[] | undefined {
+function weightsOf({ replicaScheduling }: Placement, clusters: readonly ClusterInfo[]): number[] | undefined {
   const rules = replicaScheduling?.weightPreference?.staticWeightList;
   if (!rules?.length) return undefined;
-  return sites.map(({ facts }) =>
+  return clusters.map(({ facts }) =>
     rules.reduce(
       (most, rule) => (rule.weight > most && matchesCluster(rule.targetCluster, facts) ? rule.weight : most),
       0,
