@@ -17,7 +17,7 @@ const AUTHOR = { name: 'Berth', email: 'berth@berth.invalid' };
 /** A repository whose files, named from its root, are in a map. */
 export function memoryRepository(files: Map<string, Buffer>): LibraryRepository {
   const inside = (file: string) => file.slice(GITDIR.length + 1);
-  return withFiles(GITDIR, {
+  return withFiles({
     read: async (file: string) => files.get(inside(file)) ?? null,
     write: async (file: string, bytes: Buffer) => void files.set(inside(file), bytes),
     exists: async (file: string) => files.has(inside(file)),
@@ -32,16 +32,16 @@ export function memoryRepository(files: Map<string, Buffer>): LibraryRepository 
 export function diskRepository(objectsFolder: string): LibraryRepository {
   const onDisk = (file: string) => objectsFolder + file.slice(`${GITDIR}/objects`.length);
   // A trip through the thread pool for each of these costs more than unpacking the object.
-  return withFiles(GITDIR, {
+  return withFiles({
     read: async (file: string) => (fs.existsSync(onDisk(file)) ? fs.readFileSync(onDisk(file)) : null),
     exists: async (file: string) => fs.existsSync(onDisk(file)),
     readdir: async (folder: string) => (fs.existsSync(onDisk(folder)) ? fs.readdirSync(onDisk(folder)) : null),
   });
 }
 
-function withFiles(gitdir: string, methods: object): LibraryRepository {
+function withFiles(methods: object): LibraryRepository {
   const files = Object.assign(new FileSystem(fs), { _stat: async () => A_FOLDER }, methods);
-  return { fs: files as unknown as FsClient, gitdir, cache: {} };
+  return { fs: files as unknown as FsClient, gitdir: GITDIR, cache: {} };
 }
 
 export async function readObject(repository: LibraryRepository, oid: string): Promise<GitObject> {

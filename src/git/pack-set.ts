@@ -1,3 +1,4 @@
+import { sumOf } from '../lib/collections.ts';
 import { pace } from '../lib/pace.ts';
 import { ancestry } from './history.ts';
 import {
@@ -91,5 +92,5 @@ export class PackSet implements Objects {
 }
 
 function bytesOf(packs: readonly Pack[]): number {
-  return packs.reduce((sum, pack) => sum + pack.bytes.length, 0);
+  return sumOf(packs, ({ bytes }) => bytes.length);
 }

@@ -14,7 +14,7 @@ export interface RemoteOptions {
 }
 
 /** What to ask for, given the commits that are already here and those among them whose parents are not. */
-export interface Wish {
+export interface FetchRequest {
   depth: number;
   haves: readonly string[];
   shallows: readonly string[];
@@ -47,19 +47,22 @@ export class Remote {
     this.#options = options;
   }
 
-  /** Finds a ref's tip, and downloads it if `wishFor` asks. */
-  download(ref: string, wishFor: (tip: string) => Promise<Wish | undefined>): Promise<{ tip?: string; pack?: Buffer }> {
+  /** Finds a ref's tip, and downloads it if `requestFor` asks. */
+  download(
+    ref: string,
+    requestFor: (tip: string) => Promise<FetchRequest | undefined>,
+  ): Promise<{ tip?: string; pack?: Buffer }> {
     return this.#exchange('upload-pack', ref, async ({ tip, capabilities, send }) => {
-      const wish = tip && (await wishFor(tip));
-      if (!wish) return { tip };
+      const request = tip && (await requestFor(tip));
+      if (!request) return { tip };
       const asked = ['side-band-64k', 'ofs-delta', 'no-progress', 'filter'].filter((name) => capabilities.has(name));
       const shallow = capabilities.has('shallow');
       const wants = [
         `want ${tip} ${asked.join(' ')}`,
-        ...(shallow ? [...wish.shallows.map((oid) => `shallow ${oid}`), `deepen ${wish.depth}`] : []),
+        ...(shallow ? [...request.shallows.map((oid) => `shallow ${oid}`), `deepen ${request.depth}`] : []),
         ...(capabilities.has('filter') ? [`filter blob:limit=${MAX_BLOB_BYTES + 1}`] : []),
       ];
-      const haves = shallow || wish.shallows.length === 0 ? wish.haves.map((oid) => `have ${oid}`) : [];
+      const haves = shallow || request.shallows.length === 0 ? request.haves.map((oid) => `have ${oid}`) : [];
       const answer = send(Buffer.from([...wants.map(packet), FLUSH, ...haves.map(packet), packet('done')].join('')));
       // The new edge of history comes first. It is not kept, since the commits themselves show it.
       while (shallow && (await answer.next()));

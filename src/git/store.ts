@@ -9,7 +9,7 @@ import { refOf } from './location.ts';
 import { FOLDER_MODE, idOf } from './objects.ts';
 import { Pack, writePack } from './pack.ts';
 import { PackSet } from './pack-set.ts';
-import { Remote, type RemoteOptions, type Wish } from './remote.ts';
+import { type FetchRequest, Remote, type RemoteOptions } from './remote.ts';
 import { findEntry, Trees } from './trees.ts';
 
 export interface PublishOptions {
@@ -174,7 +174,7 @@ export class Store {
 
   async #fetch(ref: string, depth?: number): Promise<string | undefined> {
     const { tip, pack } = await this.#remote.download(ref, async (found) =>
-      this.#objects.has(found) && !depth ? undefined : this.#wish(depth ?? HISTORY_DEPTH),
+      this.#objects.has(found) && !depth ? undefined : this.#fetchRequest(depth ?? HISTORY_DEPTH),
     );
     if (!tip) return undefined;
     if (pack) this.#objects.add(await Pack.fromBytes(pack));
@@ -183,7 +183,7 @@ export class Store {
     return tip;
   }
 
-  async #wish(depth: number): Promise<Wish> {
+  async #fetchRequest(depth: number): Promise<FetchRequest> {
     const haves = [...new Set([...this.#tips.values()].map(({ oid }) => oid))];
     return { depth, haves, shallows: edgeOf(await ancestry(this.#objects, haves)).map(([oid]) => oid) };
   }

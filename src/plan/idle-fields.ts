@@ -4,10 +4,11 @@ import type { KubeObject } from '../api/object.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
+import type { Path } from '../api/yaml/syntax.ts';
 import { remembered } from '../lib/collections.ts';
 import { builtInStrategy, DUPLICATED, DYNAMIC_WEIGHT, STATIC_WEIGHT, standardStrategy } from './assign/strategies.ts';
 import { rulesOf } from './rules.ts';
-import { type Path, warning } from './words.ts';
+import { warning } from './words.ts';
 
 type Idle = readonly [path: Path, why: string];
 

@@ -4,8 +4,9 @@ import type { KubeObject } from '../api/object.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import { compareProblems, type Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
+import type { Path } from '../api/yaml/syntax.ts';
 import { standardStrategy } from './assign/strategies.ts';
-import { type Path, warning } from './words.ts';
+import { warning } from './words.ts';
 
 const LONGEST_CLUSTER_NAME = 48;
 

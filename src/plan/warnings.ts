@@ -3,13 +3,14 @@ import { describe, valueAt } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { didYouMean } from '../api/suggest.ts';
+import type { Path } from '../api/yaml/syntax.ts';
 import { append, groupBy, NONE, obtain, remembered } from '../lib/collections.ts';
 import { workloadKeys } from './circumstances.ts';
 import type { PlanningCycle } from './cycle.ts';
 import type { Ledger } from './fleet/ledger.ts';
 import { idleFields } from './idle-fields.ts';
 import { backendsOf, serviceKey } from './networking.ts';
-import { type Path, someOf, warning } from './words.ts';
+import { someOf, warning } from './words.ts';
 
 const CLUSTER_LISTS = new Set([
   'clusterNames',

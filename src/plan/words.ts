@@ -1,8 +1,7 @@
 import { describe, refOf } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { lineOfField, type Sourced } from '../api/repository.ts';
-
-export type Path = readonly (string | number)[];
+import type { Path } from '../api/yaml/syntax.ts';
 
 function pathText(path: Path): string {
   return path.map((step, index) => (typeof step === 'number' ? `[${step}]` : `${index ? '.' : ''}${step}`)).join('');

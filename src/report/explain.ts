@@ -1,8 +1,8 @@
 import type { Redactor } from '../lib/redact.ts';
 import type { ExplainedCluster, Explanation } from '../plan/explain.ts';
 import { type Block, type Columns, code, section, state, type Text, table, title } from './document.ts';
-import { whyBlocks } from './page/why.ts';
-import { number, objectText } from './words.ts';
+import { figure, whyBlocks } from './page/why.ts';
+import { objectText } from './words.ts';
 
 /** `berth explain -o json`. Only the texts that may quote a manifest or a plugin are filtered, so names stay whole. */
 export function redactedExplanation(why: Explanation, redactor: Redactor): Explanation {
@@ -26,14 +26,13 @@ export function explainDocument(why: Explanation): Block[] {
 }
 
 function clustersSection({ clusters, scheduled, requests = {} }: Explanation): Block[] {
-  const figure = (value: number | undefined) => (value === undefined ? '' : number(value));
-  const verdict = ({ placed, rejectedBy }: ExplainedCluster): Text => {
+  const resultText = ({ placed, rejectedBy }: ExplainedCluster): Text => {
     if (placed) return scheduled ? state('good', 'placed') : state('warn', 'stays');
     return state('quiet', rejectedBy ? 'rejected' : 'no share');
   };
   const columns: Columns<ExplainedCluster> = {
     Cluster: ({ name }) => code(name),
-    Result: verdict,
+    Result: resultText,
     Room: ({ room }) => figure(room),
     Weight: ({ weight }) => figure(weight),
     Score: ({ score }) => String(score ?? ''),

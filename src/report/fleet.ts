@@ -1,5 +1,6 @@
 import { findCondition } from '../api/common.ts';
 import { compareText } from '../api/object.ts';
+import { taintText } from '../plan/schedule/tolerations.ts';
 import type { Plan, PlannedCluster, PlannedIngress, PlannedService } from '../plan/types.ts';
 import type { ClusterSummary, IngressSummary, ServiceSummary } from './status-format.ts';
 
@@ -46,7 +47,7 @@ function clusterSummary(planned: PlannedCluster, totals = { objects: 0, replicas
     ready: probe ? planned.ready : undefined,
     notReadyReason: planned.ready ? undefined : probe?.reason,
     removed: planned.removed,
-    taints: (spec?.taints ?? []).map(({ key, value, effect }) => `${key}${value ? `=${value}` : ''}:${effect}`),
+    taints: (spec?.taints ?? []).map(taintText),
     remedyActions: [...planned.remedyActions],
     load:
       planned.load === undefined || !Number.isFinite(planned.load) ? undefined : Math.round(planned.load * 100) / 100,

@@ -2,8 +2,9 @@ import type { Config } from '../api/config.ts';
 import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { lineOfField, type Sourced } from '../api/repository.ts';
+import { stepsOf, typeOf } from '../api/workloads.ts';
 import { isDue, pace } from '../lib/pace.ts';
-import { BUILT_IN_KINDS, isWellKnownClusterScoped, KARMADA_KINDS, typeOf } from './check/catalog.ts';
+import { BUILT_IN_KINDS, isWellKnownClusterScoped, KARMADA_KINDS } from './check/catalog.ts';
 import { formatFault } from './check/fault.ts';
 import { shapeFaults } from './check/workload.ts';
 import { parentOf } from './files.ts';
@@ -112,12 +113,6 @@ function withScope({ sourced, defaultNamespace }: ParsedObject, rule: KindRule |
   const metadata = clusterScoped ? { name, ...rest } : { name, namespace: defaultNamespace, ...rest };
   return { ...sourced, object: { ...object, metadata } };
 }
-
-const stepsOf = (pointer: string) =>
-  pointer
-    .split('/')
-    .slice(1)
-    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
 
 /** Apps that share a namespace each declare it. That is one object, so long as they agree. */
 function isSameNamespace({ sourced: a }: ParsedObject, { sourced: b }: ParsedObject): boolean {

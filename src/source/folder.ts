@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
+import { obtain } from '../lib/collections.ts';
 import { pace } from '../lib/pace.ts';
 import { joined, parentOf } from './files.ts';
 import { MAX_FILES } from './limits.ts';
@@ -109,13 +110,9 @@ async function lsFiles(cwd: string, ...options: string[]): Promise<string[] | un
 /** The index may still list files under a folder that has since become a link to somewhere else. */
 function realFolders(root: string): (folder: string) => boolean {
   const known = new Map([['', true]]);
-  const isReal = (folder: string): boolean => {
-    let real = known.get(folder);
-    if (real === undefined) {
-      real = isReal(parentOf(folder)) && !!fs.lstatSync(`${root}/${folder}`, { throwIfNoEntry: false })?.isDirectory();
-      known.set(folder, real);
-    }
-    return real;
-  };
+  const isReal = (folder: string): boolean =>
+    obtain(known, folder, () => {
+      return isReal(parentOf(folder)) && !!fs.lstatSync(`${root}/${folder}`, { throwIfNoEntry: false })?.isDirectory();
+    });
   return isReal;
 }

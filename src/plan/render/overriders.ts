@@ -3,8 +3,8 @@ import { type KubeObject, valueAt } from '../../api/object.ts';
 import type { Overriders } from '../../api/override.ts';
 import { messageOf } from '../../api/problem.ts';
 import { withValue } from '../../api/values.ts';
+import { stepsOf } from '../../api/workloads.ts';
 import { parseYaml, toYaml } from '../../api/yaml.ts';
-import { stepsOf } from '../item.ts';
 import { listAt } from '../requests.ts';
 import { patched, pointerOf } from './patch.ts';
 

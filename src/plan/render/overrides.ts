@@ -2,9 +2,9 @@ import type { ClusterAffinity } from '../../api/common.ts';
 import type { OverridePolicy, Overriders } from '../../api/override.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { matchesCluster } from '../../api/selectors.ts';
+import type { Path } from '../../api/yaml/syntax.ts';
 import { obtain, remembered } from '../../lib/collections.ts';
 import type { ClusterSet } from '../fleet/cluster-info.ts';
-import type { Path } from '../words.ts';
 
 export interface OverrideRule {
   readonly policy: Sourced<OverridePolicy>;

@@ -1,3 +1,4 @@
+import type { Taint } from '../../api/cluster.ts';
 import type { Placement } from '../../api/policy.ts';
 import type { ClusterInfo, ClusterTaint } from '../fleet/cluster-info.ts';
 
@@ -44,6 +45,6 @@ function toleratedUntil(taint: ClusterTaint, tolerations: Tolerations, now: numb
   return seconds <= 0 ? -Infinity : (Number.isNaN(added) ? now : added) + seconds * 1000;
 }
 
-export function taintText({ key, value, effect }: ClusterTaint): string {
+export function taintText({ key, value, effect }: Taint): string {
   return `${key}${value ? `=${value}` : ''}:${effect}`;
 }

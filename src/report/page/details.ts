@@ -1,4 +1,5 @@
 import type { Binding, CopyStatus } from '../../api/binding.ts';
+import type { Sourced } from '../../api/repository.ts';
 import type { Redactor } from '../../lib/redact.ts';
 import { explain } from '../../plan/explain.ts';
 import type { Plan } from '../../plan/types.ts';
@@ -13,7 +14,7 @@ export function detailsOf(
   plan: Plan,
   stored: ReadonlyMap<string, Binding>,
   most: number,
-  redactor: Redactor = redactorFor({ objects: plan.bindings.flatMap(({ source }) => source ?? []) }),
+  redactor: Redactor = redactorFor({ objects: objectsIn(plan) }),
 ): (key: string) => string[] {
   const cleaned = new Map<string, string>();
   const clean = (text: string) => {
@@ -30,6 +31,10 @@ export function detailsOf(
       ...copiesSection(binding, most),
     ]);
   };
+}
+
+function objectsIn({ bindings, clusters }: Plan): Sourced[] {
+  return [...bindings.flatMap(({ source }) => source ?? []), ...clusters.map(({ cluster }) => ({ object: cluster }))];
 }
 
 function copiesSection(binding: Binding | undefined, most: number): Block[] {

@@ -7,7 +7,7 @@ type Clean = (text: string) => string;
 
 const placeText = ({ file, line }: { file?: string; line?: number }): Text =>
   file ? code(line ? `${file}:${line}` : file) : '';
-const figure = (value: number | undefined) => (value === undefined ? '' : number(value));
+export const figure = (value: number | undefined) => (value === undefined ? '' : number(value));
 
 /** An explanation in short: the clusters that got nothing are grouped by their reason. */
 export function whyBlocks(why: Explanation, clean: Clean, most: number): Block[] {

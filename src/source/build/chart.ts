@@ -42,19 +42,19 @@ export async function prepareChart(
     inputs: new Map(),
     problems: [],
   };
-  const find = async (reference: string, field: Path, type: 'file' | 'folder', mustHold = '') => {
+  const find = async (reference: string, field: Path, type: 'file' | 'folder', mustContain = '') => {
     const refuse = (why: string) => void chart.problems.push(at({ path: field, text: `${quoted(reference)} ${why}` }));
     const place = await files.resolve(files.folder, reference);
     if (place.type === 'outside') {
       const outside = outsidePath(context, place);
       if ('why' in outside) return refuse(outside.why);
-      const exists = await fs.stat(path.join(outside.path, mustHold)).catch(() => undefined);
+      const exists = await fs.stat(path.join(outside.path, mustContain)).catch(() => undefined);
       return exists ? outside.path : refuse('does not exist.');
     }
     if (reference.includes('://')) return refuse('is remote. Copy it into the repository, as helm pull --untar does.');
     if (place.type !== type) return refuse(files.whyNot(place));
-    return mustHold && (await files.resolve(place.path, mustHold)).type !== 'file'
-      ? refuse(`has no ${mustHold}.`)
+    return mustContain && (await files.resolve(place.path, mustContain)).type !== 'file'
+      ? refuse(`has no ${mustContain}.`)
       : place;
   };
   const folder = await find(listed.path, ['path'], 'folder', 'Chart.yaml');

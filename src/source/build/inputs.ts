@@ -133,7 +133,7 @@ export class Staging {
     return line.length > 600 ? `${line.slice(0, 200)} … ${line.slice(-400)}` : line;
   }
 
-  /** Runs the tool unless the input is faulty. A tool that gives no verdict is an error that may pass. */
+  /** Runs the tool unless the input is faulty. A tool that crashes or times out is a transient error. */
   async run(name: string, work: () => Promise<LoadedSource>): Promise<LoadedSource> {
     if (this.problems.length > 0) return LoadedSource.failed(this.problems, this.transient);
     return work().catch((error) => {

@@ -4,7 +4,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { inMiB, MAX_BUILD_OUTPUT_BYTES, TOOL_TIMEOUT_MS } from '../limits.ts';
 
-/** A program that could not give its verdict on the input. */
+/** A program that neither built nor refused its input. */
 export class ToolFailure extends Error {}
 export class ToolMissing extends ToolFailure {}
 

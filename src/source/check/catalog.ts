@@ -71,9 +71,6 @@ const listed = (table: Record<string, string>): KnownKind[] =>
     kinds.split(/\s+/).map((kind) => ({ group, kind: kind.replace('*', ''), clusterScoped: kind.startsWith('*') })),
   );
 
-/** Names a kind whatever its version. */
-export const typeOf = ({ apiVersion, kind }: { apiVersion: string; kind: string }) => `${kind}.${groupOf(apiVersion)}`;
-
 const byType = (kinds: KnownKind[]) => new Map(kinds.map((known) => [`${known.kind}.${known.group}`, known]));
 
 export const BUILT_IN_KINDS = byType(listed(BUILT_IN));

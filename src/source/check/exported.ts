@@ -1,6 +1,6 @@
 import { isRecord, type KubeObject, valueAt } from '../../api/object.ts';
+import { typeOf } from '../../api/workloads.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
-import { typeOf } from './catalog.ts';
 import { each, textAt } from './fault.ts';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

@@ -7,6 +7,7 @@ import type { OverridePolicy } from '../../api/override.ts';
 import type { PropagationPolicy } from '../../api/policy.ts';
 import { nearest } from '../../api/suggest.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
+import { obtain } from '../../lib/collections.ts';
 import { each, type Fault, quoted } from './fault.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults } from './identity.ts';
 import { dropEmptyFields, schemaFaults } from './schema.ts';
@@ -14,19 +15,17 @@ import { quantityFaults } from './workload.ts';
 
 const schemas = new Map<KarmadaKind, z.ZodType>();
 
-export function schemaOf(kind: KarmadaKind): z.ZodType {
-  const known = schemas.get(kind);
-  if (known) return known;
+export const schemaOf = (kind: KarmadaKind): z.ZodType => obtain(schemas, kind, wholeSchema);
+
+function wholeSchema(kind: KarmadaKind): z.ZodType {
   const { spec, status = z.unknown() } = KINDS[kind];
-  const schema = z.strictObject({
+  return z.strictObject({
     apiVersion: z.string(),
     kind: z.string(),
     metadata: z.unknown(),
     spec: kind === 'Cluster' ? spec.optional() : spec,
     status: status.optional(),
   });
-  schemas.set(kind, schema);
-  return schema;
 }
 
 /** Checks one of Karmada's objects, and reads its empty fields as Karmada would, in place. */
@@ -156,7 +155,7 @@ function* remedyFaults(remedy: Remedy): Generator<Fault> {
   }
 }
 
-const HOLDS_NO_SELECTOR = new Set(['overriders', 'matchLabels', 'resourceModels', 'proxyHeader']);
+const WITHOUT_SELECTORS = new Set(['overriders', 'matchLabels', 'resourceModels', 'proxyHeader']);
 
 /** `In` with no values matches nothing and `NotIn` everything, which is never what was meant. */
 function selectorFaults(value: unknown, path: Path, faults: Fault[] = []): Fault[] {
@@ -169,7 +168,7 @@ function selectorFaults(value: unknown, path: Path, faults: Fault[] = []): Fault
         const text = takesValues ? 'needs at least one value with In and NotIn.' : 'is only for In and NotIn.';
         faults.push({ path: [...path, key, 'matchExpressions', index, 'values'], text });
       }
-    } else if (typeof child === 'object' && !HOLDS_NO_SELECTOR.has(key as string)) {
+    } else if (typeof child === 'object' && !WITHOUT_SELECTORS.has(key as string)) {
       selectorFaults(child, [...path, key], faults);
     }
   }

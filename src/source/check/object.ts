@@ -1,7 +1,8 @@
 import { karmadaKindOf } from '../../api/kinds.ts';
 import { describe, isRecord, type KubeObject, valueAt } from '../../api/object.ts';
 import { nearest } from '../../api/suggest.ts';
-import { BUILT_IN_KINDS, IDLE_KARMADA_KINDS, isToolSettings, KARMADA_KINDS, typeOf } from './catalog.ts';
+import { typeOf } from '../../api/workloads.ts';
+import { BUILT_IN_KINDS, IDLE_KARMADA_KINDS, isToolSettings, KARMADA_KINDS } from './catalog.ts';
 import { dropServerFields, isControllersChild } from './exported.ts';
 import { type Fault, quoted, wrongType } from './fault.ts';
 import { typeFaults } from './identity.ts';
@@ -22,7 +23,7 @@ const ENCRYPTED =
   'shows that this is encrypted with SOPS, which Berth cannot decrypt, and the ciphertext would be delivered. ' +
   'Use a SealedSecret or an ExternalSecret, or list the file under ignore in berth.yaml.';
 
-/** Judges one document. A valid object is the same value, tidied in place. */
+/** Classifies one document. A valid object is the same value, tidied in place. */
 export function classify(value: unknown): Classification {
   if (!isRecord(value)) return { is: 'other' };
   const { apiVersion, kind } = value;
@@ -42,10 +43,10 @@ export function classify(value: unknown): Classification {
     const unknown = ![BUILT_IN_KINDS, KARMADA_KINDS].some((kinds) => kinds.has(typeOf({ apiVersion, kind })));
     faults.push({ path, text: unknown && !('metadata' in value) ? text + IGNORE_ADVICE : text });
   }
-  return faults.length > 0 ? { is: 'invalid', faults } : judgeObject(value as KubeObject);
+  return faults.length > 0 ? { is: 'invalid', faults } : classifyObject(value as KubeObject);
 }
 
-function judgeObject(object: KubeObject): Classification {
+function classifyObject(object: KubeObject): Classification {
   const type = typeOf(object);
   if (IDLE_KARMADA_KINDS.has(type)) return { is: 'left out', why: `Berth does not act on a ${object.kind} in Git` };
   if (isControllersChild(object)) return { is: 'left out', why: 'a controller made it, and will make it again' };

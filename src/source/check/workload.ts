@@ -2,32 +2,15 @@ import { MAX_REPLICAS } from '../../api/common.ts';
 import { isRecord, type KubeObject, valueAt } from '../../api/object.ts';
 import { parseQuantity } from '../../api/quantity.ts';
 import { nearest } from '../../api/suggest.ts';
+import { WORKLOAD_PATHS, type WorkloadPaths } from '../../api/workloads.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { each, type Fault, quoted, stringMapFaults, wrongType } from './fault.ts';
-
-/** Where a kind keeps what the planner reads. The rest of a workload is for its API server to judge. */
-export interface Shape {
-  readonly counts: readonly Path[];
-  readonly podTemplate?: Path;
-}
-
-const TEMPLATE = ['spec', 'template'];
-const REPLICATED: Shape = { counts: [['spec', 'replicas']], podTemplate: TEMPLATE };
-const SHAPES = new Map<string, Shape>([
-  ['Deployment.apps', REPLICATED],
-  ['ReplicaSet.apps', REPLICATED],
-  ['StatefulSet.apps', REPLICATED],
-  ['DaemonSet.apps', { counts: [], podTemplate: TEMPLATE }],
-  ['Job.batch', { counts: ['parallelism', 'completions'].map((field) => ['spec', field]), podTemplate: TEMPLATE }],
-  ['CronJob.batch', { counts: [], podTemplate: ['spec', 'jobTemplate', ...TEMPLATE] }],
-  ['Pod.', { counts: [], podTemplate: [] }],
-]);
 
 export function builtInFaults(object: KubeObject, type: string): Fault[] {
   if (type === 'ConfigMap.' || type === 'Secret.') {
     return ['data', 'stringData', 'binaryData'].flatMap((field) => stringMapFaults(object[field], [field]));
   }
-  const shape = SHAPES.get(type);
+  const shape = WORKLOAD_PATHS.get(type);
   if (!shape) return [];
   const { spec } = object;
   if (spec === undefined || spec === null) return [];
@@ -43,7 +26,7 @@ function strayCount(object: KubeObject, spec: Record<string, unknown>, field: st
   return stray ? [{ path: ['spec', stray], text: `is not a field. Did you mean ${field}?` }] : [];
 }
 
-export function shapeFaults(object: KubeObject, { counts, podTemplate }: Shape): Fault[] {
+export function shapeFaults(object: KubeObject, { counts, podTemplate }: WorkloadPaths): Fault[] {
   const faults = counts.flatMap((path) => countFaults(valueAt(object, path), path));
   return podTemplate ? faults.concat(podFaults(object, podTemplate)) : faults;
 }
