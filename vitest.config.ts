@@ -17,7 +17,7 @@ const QUICK = [
   'test/forge/address.test.ts',
   'test/git/pack.test.ts',
   'test/report/{comparison,renderers,simulation,status}.test.ts',
-  'test/source/{config,live,manifests}.test.ts',
+  'test/source/{config,live,manifests,reader}.test.ts',
 ];
 
 export default defineConfig(({ mode }) => ({
@@ -29,6 +29,8 @@ export default defineConfig(({ mode }) => ({
       // API servers and Gitea start sooner when they collect garbage less often.
       GOGC: '400',
     },
+    // A bare `npx vitest` fetches only what the chosen files ask for.
+    globalSetup: mode === 'built' ? ['test/support/global-setup.ts'] : [],
     setupFiles: ['test/support/setup.ts'],
     // One file leaves a core idle while it waits for servers, so two run at once even on two cores.
     maxWorkers: 2,

@@ -71,8 +71,17 @@ interface Source {
   fetch(scratch: string): Promise<string[]>;
 }
 
+export function findConda(): string | undefined {
+  return ['micromamba', 'mamba', 'conda'].map((name) => locate(name, searchPath())).find(Boolean);
+}
+
+export async function condaCreate(conda: string, prefix: string, args: readonly string[]): Promise<void> {
+  const create = ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
+  await promisify(execFile)(conda, [...create, ...args], { timeout: INSTALL_TIMEOUT_MS });
+}
+
 function sourcesOf(tool: Tool): Source[] {
-  const conda = ['micromamba', 'mamba', 'conda'].map((name) => locate(name, searchPath())).find(Boolean);
+  const conda = findConda();
   const sources: Source[] = [];
   if (conda) sources.push({ name: 'conda-forge', fetch: (scratch) => fetchFromConda(conda, tool, scratch) });
   if (ENVTEST_TOOLS.includes(tool)) sources.push({ name: 'the envtest release', fetch: fetchFromEnvtest });
@@ -82,10 +91,7 @@ function sourcesOf(tool: Tool): Source[] {
 async function fetchFromConda(conda: string, tool: Tool, scratch: string): Promise<string[]> {
   const prefix = path.join(scratch, 'env');
   // Each is one Go program that needs nothing else from its environment.
-  const only = ['--no-deps', '--override-channels', '--channel', 'conda-forge', TOOLS[tool].conda];
-  await promisify(execFile)(conda, ['create', '--yes', '--quiet', '--prefix', prefix, ...only], {
-    timeout: INSTALL_TIMEOUT_MS,
-  });
+  await condaCreate(conda, prefix, ['--no-deps', TOOLS[tool].conda]);
   return [path.join(prefix, 'bin', tool)];
 }
 
@@ -116,7 +122,7 @@ async function install(tool: Tool, onInstall?: OnInstall): Promise<string> {
 }
 
 /** One install at a time: package managers share a cache of their own, and the others then find the work done. */
-function lockCache(cache: string): Promise<Claim> {
+export function lockCache(cache: string): Promise<Claim> {
   const port = 30_000 + (Number.parseInt(digest(cache, 6), 16) % 2000);
   return until(`another process to finish installing into ${cache}`, () => claim(port), INSTALL_TIMEOUT_MS);
 }

@@ -7,11 +7,31 @@ import { parseLocation } from '../../src/git/location.ts';
 import { OwnedProcess } from '../../src/sandbox/owned.ts';
 import { reservePort } from '../../src/sandbox/ports.ts';
 import { scratchFolder, scratchRepository } from '../support/files.ts';
+import { environment } from '../support/programs.ts';
 import { contentsOf, failureOf, openStore } from './support.ts';
 
-const SSHD = '/usr/sbin/sshd';
+const prefix = await environment('shell');
+const [SSHD, SSH, KEYGEN] = ['sshd', 'ssh', 'ssh-keygen'].map((name) => path.join(prefix, 'bin', name));
 
-describe.skipIf(!process.env.CI && !fs.existsSync(SSHD))('a real sshd', () => {
+/**
+ * As root, sshd confines itself to an empty folder and to the user sshd, which only a system package would make.
+ * nss_wrapper shows that user to this one server, so the system gets no new account.
+ */
+function sshdEnvironment() {
+  if (process.getuid() !== 0 || process.platform !== 'linux') return process.env;
+  fs.mkdirSync('/var/empty', { recursive: true, mode: 0o755 });
+  const accounts = scratchFolder({
+    passwd: `${os.userInfo().username}:*:0:0::${scratchFolder()}:/bin/sh\nsshd:*:65534:65534::/var/empty:/bin/false\n`,
+    group: 'root:*:0:\nsshd:*:65534:\n',
+  });
+  return {
+    LD_PRELOAD: path.join(prefix, 'lib/libnss_wrapper.so'),
+    NSS_WRAPPER_PASSWD: path.join(accounts, 'passwd'),
+    NSS_WRAPPER_GROUP: path.join(accounts, 'group'),
+  };
+}
+
+describe('a real sshd', () => {
   const dir = scratchFolder({ nobody: '' });
   const file = (name) => path.join(dir, name);
   const host = `${os.userInfo().username}@127.0.0.1`;
@@ -20,10 +40,8 @@ describe.skipIf(!process.env.CI && !fs.existsSync(SSHD))('a real sshd', () => {
 
   beforeAll(async () => {
     for (const key of ['host', 'user', 'stranger']) {
-      execFileSync('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', file(key)]);
+      execFileSync(KEYGEN, ['-q', '-t', 'ed25519', '-N', '', '-f', file(key)]);
     }
-    // As root, sshd needs this empty folder, which only its service would make.
-    if (process.getuid() === 0) fs.mkdirSync('/run/sshd', { recursive: true });
     const claim = await reservePort();
     port = claim.port;
     fs.writeFileSync(file('known'), `[127.0.0.1]:${port} ${fs.readFileSync(file('host.pub'))}`);
@@ -35,9 +53,11 @@ describe.skipIf(!process.env.CI && !fs.existsSync(SSHD))('a real sshd', () => {
       KexAlgorithms: 'curve25519-sha256',
       StrictModes: 'no',
       PidFile: 'none',
+      // Git may be in none of the folders that sshd searches.
+      SetEnv: `"PATH=${process.env.PATH}"`,
     };
     const flags = Object.entries(settings).map(([name, value]) => `-o${name}=${value}`);
-    const sshd = new OwnedProcess(SSHD, ['-D', '-e', '-f', '/dev/null', ...flags], file('sshd.log'));
+    const sshd = new OwnedProcess(SSHD, ['-D', '-e', '-f', '/dev/null', ...flags], file('sshd.log'), sshdEnvironment());
     stop = () => sshd.stop().finally(claim.release);
     await sshd.until('sshd', () => fs.readFileSync(file('sshd.log'), 'utf8').includes('Server listening'));
   });
@@ -47,7 +67,7 @@ describe.skipIf(!process.env.CI && !fs.existsSync(SSHD))('a real sshd', () => {
   const useKeys = (key, known, more = '') =>
     vi.stubEnv(
       'GIT_SSH_COMMAND',
-      `ssh -F /dev/null -i ${file(key)} -o IdentitiesOnly=yes -o UserKnownHostsFile=${file(known)} ${more}`,
+      `'${SSH}' -F /dev/null -i ${file(key)} -o IdentitiesOnly=yes -o UserKnownHostsFile=${file(known)} ${more}`,
     );
 
   test('serves fetches and pushes, for a path that a shell would act on', async () => {

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { standInKubelet } from '../../src/sandbox/kubelet.ts';
 import { startSandbox } from '../../src/sandbox/sandbox.ts';
 import { until } from '../../src/sandbox/until.ts';
-import { CHROMIUM, launchBrowser } from '../report/browser.ts';
+import { launchBrowser } from '../report/browser.ts';
 import { spawnBerth } from '../support/cli.ts';
 import { scratchFolder, scratchRepository } from '../support/files.ts';
 import { startGitea } from './gitea.ts';
@@ -93,10 +93,8 @@ test('on a real Gitea, a pull request gets one comment, and merging it does what
   await until('the pull request', () => gitea.api('POST', '/pulls', { head: 'topic', base: 'main', title: 'Grow' }));
   await statusOf(first, 'berth/preview', 'failure');
   const [{ id }] = await comments();
-  if (CHROMIUM || process.env.CI) {
-    const drawn = await drawnComment(`${gitea.url}/acme/fleet/pulls/1`);
-    expect(drawn).toEqual({ text: expect.stringContaining(MARKUP), active: 0 });
-  }
+  const drawn = await drawnComment(`${gitea.url}/acme/fleet/pulls/1`);
+  expect(drawn).toEqual({ text: expect.stringContaining(MARKUP), active: 0 });
 
   const workloads = { 'web.yaml': deployment('web', 9), 'cart.yaml': deployment('cart', 5) };
   const second = push({ ...workloads, 'policy.yaml': policy({ ash: 1, birch: 3 }) }, 'topic');

@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { pathToFileURL } from 'node:url';
 import type { Browser } from 'playwright-core';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { fleetPage } from '../../src/report/page/page.ts';
 import type { Report } from '../../src/report/types.ts';
 import { scratchFolder } from '../support/files.ts';
-import { CHROMIUM, launchBrowser } from './browser.ts';
+import { launchBrowser } from './browser.ts';
 import { CLUSTERS, cluster, deployment, many, on, override, policy, reportOf, secret } from './fixtures.ts';
 
 const MARKUP = '</script><img src=x onerror="document.title=1">';
@@ -39,7 +39,7 @@ test('the page holds no Secret value', () => {
   expect(html).not.toMatch(/hunter22|swordfish|aHVudGVyMjI/);
 });
 
-describe.skipIf(!CHROMIUM && !process.env.CI)('in a browser', () => {
+describe('in a browser', () => {
   let browser: Browser;
   let served: Report;
   const server = http.createServer((request, response) => {
@@ -55,17 +55,21 @@ describe.skipIf(!CHROMIUM && !process.env.CI)('in a browser', () => {
     server.close();
   });
 
-  async function open(how, report, options = {}) {
+  async function open(how, report, options = {}, within = browser) {
     served = report;
     const url =
       how === 'served'
         ? `http://127.0.0.1:${server.address().port}/`
         : pathToFileURL(`${scratchFolder({ 'fleet.html': fleetPage(report) })}/fleet.html`).href;
-    const page = await browser.newPage(options);
+    const page = await within.newPage(options);
     const [requests, errors] = [[], []];
     page.on('request', (request) => requests.push(request.url().replace(url, '/')));
     page.on('pageerror', (error) => errors.push(error.message));
     page.on('console', (message) => errors.push(message.text()));
+    // Firefox tells a driver nothing of what the page's security policy blocks.
+    await page.addInitScript(
+      "addEventListener('securitypolicyviolation', (event) => console.error('Blocked by ' + event.violatedDirective))",
+    );
     await page.goto(url);
     return { page, requests, errors, titles: () => page.locator('.row .title').allTextContents() };
   }
@@ -84,7 +88,8 @@ describe.skipIf(!CHROMIUM && !process.env.CI)('in a browser', () => {
       await page.getByRole('button', { name: 'Close' }).click();
       expect(await page.getByRole('dialog').count()).toBe(0);
       expect(await page.locator('img, form, a').count()).toBe(0);
-      expect(requests).toEqual(how === 'served' ? ['/', expect.stringMatching(/^\/\?explain=shop/)] : ['/']);
+      // Opening a file is no request.
+      expect(requests).toEqual(how === 'served' ? ['/', expect.stringMatching(/^\/\?explain=shop/)] : []);
       expect(errors).toEqual([]);
     },
   );
@@ -120,12 +125,12 @@ describe.skipIf(!CHROMIUM && !process.env.CI)('in a browser', () => {
 
   test('it follows the colour scheme, and fits a phone', async () => {
     const { page } = await open('saved', smallFleet(), { viewport: { width: 375, height: 700 } });
-    const background = async (colorScheme) => {
-      await page.emulateMedia({ colorScheme });
-      return Number((await page.evaluate('getComputedStyle(document.body).backgroundColor')).match(/\d+/)[0]);
-    };
-    expect(await background('light')).toBeGreaterThan(200);
-    expect(await background('dark')).toBeLessThan(50);
+    const dark = await launchBrowser('dark');
+    onTestFinished(() => dark.close());
+    const background = async (of) =>
+      Number((await of.evaluate('getComputedStyle(document.body).backgroundColor')).match(/\d+/)[0]);
+    expect(await background(page)).toBeGreaterThan(200);
+    expect(await background((await open('saved', smallFleet(), {}, dark)).page)).toBeLessThan(50);
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(375);
   });
 

@@ -1,0 +1,14 @@
+import path from 'node:path';
+import { findTool } from '../../src/sandbox/tools.ts';
+import { environment } from './programs.ts';
+
+/** Fetches all that the tests need, so that no download counts against a test's time limit. */
+export async function setup() {
+  const shell = await environment('shell');
+  await environment('firefox');
+  for (const tool of ['etcd', 'kube-apiserver', 'kubectl', 'helm', 'kustomize', 'gitea']) {
+    await findTool(tool, (_, source) => console.error(`Fetching ${tool} from ${source}.`));
+  }
+  // For a system that has no bash or openssl of its own.
+  process.env.PATH += path.delimiter + path.join(shell, 'bin');
+}
