@@ -7,9 +7,9 @@ import { spawnBerth } from '../support/cli.ts';
 import { scratchFolder } from '../support/files.ts';
 
 /** A real `berth run`. A flag in `flags` overrides the same one among the defaults. */
-export function startDaemon(flags, { env = {}, stateDir = scratchFolder() } = {}) {
+export function startDaemon(flags, { env = {}, stateDir = scratchFolder(), entry = undefined } = {}) {
   const defaults = ['--state-dir', stateDir, '--listen', '127.0.0.1:0', '--log-level', 'debug'];
-  const child = spawnBerth(['run', ...defaults, ...flags], { env });
+  const child = spawnBerth(['run', ...defaults, ...flags], { env, entry });
   const logs = [];
   let [stdout, stderr] = ['', ''];
   child.stdout.on('data', (chunk) => {

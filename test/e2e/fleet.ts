@@ -90,7 +90,7 @@ function worldIn(sandbox, members, namespace, cleanups, daemons) {
     clusters: members.map((name) => cluster(name)),
     /** `--deliver direct`. A test that kills the daemon need not wait for a Lease to run out. */
     run: (flags = [], options = {}) => start([...direct, '--no-leader-elect', ...flags], options),
-    elect: (flags = []) => start([...direct, ...flags]),
+    elect: (flags = [], options = {}) => start([...direct, ...flags], options),
     after: (cleanup) => cleanups.push(cleanup),
     binding: (object) => hub.find(bindingPath(object)),
     /** The members that have an object. */

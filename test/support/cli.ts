@@ -5,12 +5,12 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 
 export const projectPath = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
-const entry = process.env.TEST_BUILT_CLI
+const ENTRY = process.env.TEST_BUILT_CLI
   ? [projectPath('dist/cli/main.js')]
   : ['--import', pathToFileURL(projectPath('node_modules/tsx/dist/loader.mjs')).href, projectPath('src/cli/main.ts')];
 
-/** Starts the `berth` command. */
-export const spawnBerth = (args, { env = {}, nodeArgs = [], ...options } = {}) =>
+/** Starts the `berth` command: this checkout's, unless `entry` names another. */
+export const spawnBerth = (args, { env = {}, nodeArgs = [], entry = ENTRY, ...options } = {}) =>
   spawn(process.execPath, [...nodeArgs, ...entry, ...args], {
     stdio: ['ignore', 'pipe', 'pipe'],
     env: { ...process.env, NO_COLOR: '1', ...env },

@@ -1,5 +1,6 @@
 import path from 'node:path';
 import { findTool } from '../../src/sandbox/tools.ts';
+import { FORMATS, releaseAt } from '../upgrade/releases.ts';
 import { environment } from './programs.ts';
 
 /** Fetches all that the tests need, so that no download counts against a test's time limit. */
@@ -8,6 +9,10 @@ export async function setup() {
   await environment('firefox');
   for (const tool of ['etcd', 'kube-apiserver', 'kubectl', 'helm', 'kustomize', 'gitea']) {
     await findTool(tool, (_, source) => console.error(`Fetching ${tool} from ${source}.`));
+  }
+  for (const { format, commit } of FORMATS) {
+    const { missing } = await releaseAt(commit);
+    if (missing) console.error(`The upgrade from format ${format} is not tested: ${missing}.`);
   }
   // For a system that has no bash or openssl of its own.
   process.env.PATH += path.delimiter + path.join(shell, 'bin');
