@@ -69,12 +69,13 @@ const copyStatusSchema = z.strictObject({
       readyReplicas: count.optional(),
       /** Stored so that the timer of application failover survives a restart. */
       unhealthySince: z.string().optional(),
+      /** Why it has failed, which Karmada's `Unhealthy` cannot tell from being on its way. */
+      failure: z.string().optional(),
     })
     .optional(),
 });
 /** How one cluster's copy of an object is doing. */
 export type CopyStatus = z.infer<typeof copyStatusSchema>;
-export type Health = NonNullable<CopyStatus['health']>;
 
 export const bindingStatusSchema = z.strictObject({
   schedulerObservedGeneration: z.int().optional(),
@@ -87,3 +88,11 @@ export type BindingStatus = z.infer<typeof bindingStatusSchema>;
 
 /** A ResourceBinding or a ClusterResourceBinding. */
 export type Binding = Typed<BindingSpec, BindingStatus>;
+
+/** Every cluster that a binding records a copy on. */
+export function recordedClusters({ spec }: Binding): string[] {
+  return [
+    ...(spec.clusters ?? []).map((target) => target.name),
+    ...(spec.gracefulEvictionTasks ?? []).map((task) => task.fromCluster),
+  ];
+}

@@ -30,6 +30,15 @@ export const clusterSpecSchema = z.strictObject({
 });
 export type ClusterSpec = z.infer<typeof clusterSpecSchema>;
 
+/** The fields that say how a cluster is reached, and with which Secret. */
+export const ROUTE_FIELDS = [
+  'apiEndpoint',
+  'proxyURL',
+  'insecureSkipTLSVerification',
+  'secretRef',
+  'impersonatorSecretRef',
+] as const;
+
 export const clusterStatusSchema = z.strictObject({
   kubernetesVersion: z.string().optional(),
   apiEnablements: z

@@ -90,3 +90,7 @@ export function karmadaKindOf({ apiVersion, kind }: Pick<KubeObject, 'apiVersion
 export function isKind<K extends KarmadaKind>(object: KubeObject, kind: K): object is KarmadaObjects[K] {
   return object.kind === kind && object.apiVersion === KINDS[kind].apiVersion;
 }
+
+export function isPropagationPolicy(object: KubeObject): object is PropagationPolicy {
+  return isKind(object, 'PropagationPolicy') || isKind(object, 'ClusterPropagationPolicy');
+}

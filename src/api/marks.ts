@@ -1,5 +1,6 @@
 export const FIELD_MANAGER = 'berth';
 export const SCHEDULER_NAME = 'berth';
+export const KARMADA_SCHEDULER = 'default-scheduler';
 
 /** A label on what Berth writes. It narrows watches; ownership is decided by bindings and managed fields. */
 export const MANAGED_LABEL = 'berth.dev/managed';

@@ -41,6 +41,8 @@ export interface ResourceRef {
   name: string;
 }
 
+export type TypeMeta = Pick<ResourceRef, 'apiVersion' | 'kind'>;
+
 export function refOf({ apiVersion, kind, metadata: { namespace, name } }: KubeObject): ResourceRef {
   return namespace ? { apiVersion, kind, namespace, name } : { apiVersion, kind, name };
 }

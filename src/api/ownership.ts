@@ -1,14 +1,14 @@
 import { FIELD_MANAGER } from './marks.ts';
 import type { ManagedFieldsEntry, ObjectMeta } from './object.ts';
 
-interface Tool {
+interface DeliveryTool {
   readonly name: string;
   readonly managers: readonly string[];
   /** Labels and annotations. `app.kubernetes.io/instance` and `managed-by` prove nothing: any chart sets them. */
   readonly marks: readonly string[];
 }
 
-const TOOLS: readonly Tool[] = [
+const TOOLS: readonly DeliveryTool[] = [
   {
     name: 'Argo CD',
     managers: ['argocd-controller', 'argocd-application-controller'],
@@ -23,8 +23,23 @@ const TOOLS: readonly Tool[] = [
   { name: 'Karmada', managers: [], marks: ['work.karmada.io/name', 'work.karmada.io/permanent-id'] },
 ];
 
+/** `released` is an object that Berth let go of, or a namespace that it made for another object. */
+export type Ownership = 'ours' | 'released' | 'unowned' | { readonly tool: string };
+
+/** The one test of ownership. It goes by Berth's own apply entry, since anyone can copy a label. */
+export function ownershipOf(metadata: ObjectMeta): Ownership {
+  const tool = otherTool(metadata);
+  if (tool) return { tool };
+  if (metadata.managedFields?.some(isOwnApply)) return 'ours';
+  return metadata.managedFields?.some(isOwnUpdate) ? 'released' : 'unowned';
+}
+
+export function isOurs({ metadata }: { metadata: ObjectMeta }): boolean {
+  return ownershipOf(metadata) === 'ours';
+}
+
 /** The other delivery tool that manages an object, such as `Flux (apps)`. */
-export function otherOwner({ labels, annotations, managedFields = [] }: ObjectMeta): string | undefined {
+function otherTool({ labels, annotations, managedFields = [] }: ObjectMeta): string | undefined {
   for (const { name, marks } of TOOLS) {
     const value = marks.map((mark) => annotations?.[mark] ?? labels?.[mark]).find(Boolean);
     if (value) return `${name} (${value.split(':')[0]})`;
@@ -38,7 +53,6 @@ export function isOwnApply({ manager, operation, subresource }: ManagedFieldsEnt
   return manager === FIELD_MANAGER && operation === 'Apply' && !subresource;
 }
 
-/** Left on what Berth released, and on a namespace that it made for another object. */
 export function isOwnUpdate({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
   return manager === FIELD_MANAGER && operation === 'Update' && !subresource;
 }

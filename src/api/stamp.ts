@@ -11,8 +11,12 @@ export interface Stamped<T> {
 
 export const MANAGED_SELECTOR = `${MANAGED_LABEL}=true`;
 
+const stamps = new WeakMap<KubeObject, Stamped<KubeObject> & { replicasPath: string }>();
+
 /** Marks a manifest for applying. The count is left out of the hash, since an autoscaler may own it. */
 export function stamp<T extends KubeObject>(manifest: T, replicasPath?: readonly string[]): Stamped<T> {
+  const known = stamps.get(manifest);
+  if (known?.replicasPath === String(replicasPath)) return known as Stamped<KubeObject> as Stamped<T>;
   const plain = withDataOnly(replicasPath ? withValue(manifest, replicasPath, undefined) : manifest);
   const labels = { ...plain.metadata.labels, [MANAGED_LABEL]: 'true' };
   const marked = (hash: string): T => {
@@ -20,7 +24,9 @@ export function stamp<T extends KubeObject>(manifest: T, replicasPath?: readonly
     return { ...plain, metadata: { ...plain.metadata, labels, annotations } };
   };
   const hash = digest(canonicalJson(marked('')));
-  return { body: marked(hash), hash };
+  const stamped = { body: marked(hash), hash, replicasPath: String(replicasPath) };
+  stamps.set(manifest, stamped);
+  return stamped;
 }
 
 /** The server turns `stringData` into `data` that nobody owns, so edits would go unseen and dropped keys stay. */

@@ -18,6 +18,8 @@ export const MOVING_ANNOTATION = 'berth.dev/moving';
 export const HELD_ANNOTATION = 'berth.dev/held-under';
 /** On a binding: why its placement last changed. */
 export const CAUSE_ANNOTATION = 'berth.dev/cause';
+/** On Karmada's bindings: the placement that was last scheduled, as its own scheduler notes it. */
+export const APPLIED_PLACEMENT_ANNOTATION = 'policy.karmada.io/applied-placement';
 /** On a Cluster: the names of what Berth declared, so that it can tell its own from what others wrote. */
 export const DECLARED_ANNOTATION = 'berth.dev/declared';
 
@@ -66,10 +68,10 @@ export function parseStored<T>(schema: z.ZodType<T>, text: string | undefined): 
 }
 
 /** Why a record of this format cannot be used, if it cannot. It finishes a sentence that names the record. */
-export function formatNumberFault(format: unknown = 1): string | undefined {
+export function formatNumberFault(format: unknown = 1, newest = FORMAT): string | undefined {
   if (!/^[1-9]\d*$/.test(String(format))) return 'has a format number that cannot be read. Restore it.';
-  return Number(format) > FORMAT
-    ? `has format ${format}, and this Berth reads up to ${FORMAT}. Run the newer Berth that wrote it.`
+  return Number(format) > newest
+    ? `has format ${format}, and this Berth reads up to ${newest}. Run the newer Berth that wrote it.`
     : undefined;
 }
 
@@ -100,4 +102,9 @@ export function movingOf(binding: Binding): Moving | undefined {
 
 export function declaredOn(live: Cluster | undefined): Declared {
   return parseStored(declaredSchema, live?.metadata.annotations?.[DECLARED_ANNOTATION]) ?? {};
+}
+
+/** The annotations under `berth.dev/`. The others on a stored binding are not Berth's to write. */
+export function ownAnnotations({ metadata }: Binding): Record<string, string> {
+  return Object.fromEntries(Object.entries(metadata.annotations ?? {}).filter(([key]) => key.startsWith('berth.dev/')));
 }

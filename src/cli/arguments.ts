@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, type Option } from 'commander';
 import { messageOf } from '../api/problem.ts';
-import type { HubOptions } from '../deliver/hub/hub.ts';
 import { inClusterCredentials, KubeconfigFile } from '../kube/credentials.ts';
+import type { HubOptions } from '../state/hub/hub.ts';
 
 export interface HubFlags {
   kubeconfig?: string;

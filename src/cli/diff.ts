@@ -48,6 +48,7 @@ async function run(folder: string, options: DiffOptions): Promise<void> {
     merged: await source.read(tree, checkout.folder, base),
     conflicts,
     live: state?.live,
+    state: state?.state,
     liveOrigin: state?.origin,
     mode: state?.mode,
     schedulerName: state?.schedulerName,

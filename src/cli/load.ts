@@ -4,20 +4,22 @@ import { pathToFileURL } from 'node:url';
 import type { Command } from 'commander';
 import { messageOf } from '../api/problem.ts';
 import { type Live, NO_LIVE_STATE, type Repository } from '../api/repository.ts';
+import type { FleetState } from '../api/state.ts';
 import { Checkout, openCheckout } from '../git/checkout.ts';
 import { askGit } from '../git/command.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { checkPlugin, type Plugin } from '../plan/plugin.ts';
 import type { Snapshot } from '../plan/types.ts';
 import type { LiveOrigin } from '../report/comparison.ts';
-import type { Delivery } from '../report/estimates.ts';
+import type { DeliveryFacts } from '../report/estimates.ts';
 import { redactorFor } from '../report/outcome.ts';
-import { parseStatus, STATUS_FILE, type Status } from '../report/status-format.ts';
 import { duration } from '../report/words.ts';
 import { folderTree } from '../source/folder.ts';
-import { readLive, readLivePath } from '../source/live.ts';
+import { readLivePath } from '../source/live.ts';
 import { Reader, type ReaderOptions } from '../source/reader.ts';
 import type { Tree } from '../source/tree.ts';
+import type { Published } from '../state/published.ts';
+import { readPublished } from '../state/published.ts';
 import { tell, withProgress } from './output.ts';
 
 export const DEFAULT_STATUS_BRANCH = 'berth/status';
@@ -31,8 +33,9 @@ export interface SourceOptions extends ReaderOptions {
 }
 
 /** The delivery is known when the state is from the status branch. */
-export interface LiveState extends Delivery {
+export interface LiveState extends DeliveryFacts {
   readonly live: Live;
+  readonly state?: FleetState;
   readonly origin: LiveOrigin;
   /** Says that the status branch is in use, since nobody asked for it. */
   readonly remark?: string;
@@ -82,7 +85,7 @@ export async function loadPlugins(files: readonly string[] = []): Promise<Plugin
 /** A folder, the repository around it if there is one, and a reader that keeps its caches between reads. */
 export class Source {
   readonly #reader: Reader;
-  #published?: { tip: string; time: number; live: Live; status?: Status };
+  #published?: Published & { tip: string; time: number };
 
   private constructor(
     readonly folder: string,
@@ -122,13 +125,13 @@ export class Source {
       throw new Error(`There is no branch ${statusBranch} here. Fetch it, or pass --no-live.`);
     }
     if (this.#published?.tip !== tip) {
-      const { live, status } = await readStatusBranch(this.checkout.tree(tip), statusBranch);
-      this.#published = { tip, live, status, time: await this.checkout.commitTime(tip) };
+      const published = await readStatusBranch(this.checkout.tree(tip), statusBranch);
+      this.#published = { ...published, tip, time: await this.checkout.commitTime(tip) };
     }
-    const { live: published, status, time } = this.#published;
+    const { time } = this.#published;
     const origin = { name: statusBranch, ageMs: Date.now() - time };
     const remark = `Using live state from ${statusBranch} as last fetched; it changed ${duration(origin.ageMs)} ago.`;
-    return { live: published, mode: status?.mode, schedulerName: status?.schedulerName, origin, remark };
+    return { ...liveStateOf(this.#published, origin), remark };
   }
 
   async load(): Promise<Loaded> {
@@ -177,12 +180,10 @@ export async function load(folder: string, options: SourceOptions): Promise<Load
   return loaded;
 }
 
-export async function readStatusBranch(tree: Tree, branch: string): Promise<{ live: Live; status?: Status }> {
-  try {
-    const entry = (await tree.list()).find((file) => file.path === STATUS_FILE);
-    const status = entry && parseStatus(new TextDecoder().decode(await tree.read(entry)));
-    return { live: await withProgress('Reading live state', () => readLive(tree)), status };
-  } catch (error) {
-    throw new Error(`Cannot read the branch ${branch}: ${messageOf(error)}`);
-  }
+export function readStatusBranch(tree: Tree, branch: string): Promise<Published> {
+  return withProgress('Reading live state', () => readPublished(tree, branch));
+}
+
+export function liveStateOf({ live, state, status }: Published, origin: LiveOrigin): LiveState {
+  return { live, state, origin, mode: status?.mode, schedulerName: status?.schedulerName };
 }

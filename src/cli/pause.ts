@@ -2,11 +2,12 @@ import os from 'node:os';
 import type { Command } from 'commander';
 import { KINDS } from '../api/kinds.ts';
 import { timestamp } from '../api/object.ts';
+import type { Pause } from '../api/state.ts';
+import { activePauses } from '../api/state.ts';
 import { nearest } from '../api/suggest.ts';
-import { writePause } from '../deliver/hub/pauses.ts';
 import { Client } from '../kube/client.ts';
 import { printable } from '../report/document.ts';
-import type { Pause } from '../report/types.ts';
+import { writePause } from '../state/hub/pauses.ts';
 import { addHubOptions, type HubFlags, hubOf, parseDuration, readEnvironment } from './arguments.ts';
 
 export interface PauseFlags extends HubFlags {
@@ -47,7 +48,7 @@ export async function changePause(
   const client = new Client(hub.credentials);
   try {
     const pauses = await writePause(client, hub.namespace, cluster, await pauseOf(client));
-    const lines = pauses.map(({ cluster, by, reason, until }) => {
+    const lines = activePauses(pauses, Date.now()).map(({ cluster, by, reason, until }) => {
       const subject = cluster ? `Cluster ${cluster}` : 'The fleet';
       return printable(`${subject} is paused by ${by}${until ? ` until ${until}` : ''}${reason ? `: ${reason}` : '.'}`);
     });

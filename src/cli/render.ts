@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { describe, type KubeObject } from '../api/object.ts';
+import { TIERS, tierOf } from '../api/order.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
-import { isCrd, isNamespace } from '../api/roles.ts';
 import { toYamlDocuments } from '../api/yaml.ts';
 import { plan } from '../plan/planner.ts';
 import type { Plan } from '../plan/types.ts';
@@ -66,6 +66,6 @@ function manifestsFor(planned: Plan, cluster: string): { manifests: KubeObject[]
     if ('manifest' in rendered) manifests.push(rendered.manifest);
     else gap(`is left out: ${rendered.held}`);
   }
-  const rank = (manifest: KubeObject) => (isNamespace(manifest) || isCrd(manifest) ? 0 : 1);
+  const rank = (manifest: KubeObject) => Number(tierOf(manifest) > TIERS.container);
   return { manifests: manifests.sort((a, b) => rank(a) - rank(b)), gaps };
 }

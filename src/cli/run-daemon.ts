@@ -11,6 +11,7 @@ import type { ForgeKind } from '../forge/types.ts';
 import { parseLocation, refOf } from '../git/location.ts';
 import { KubeconfigFile } from '../kube/credentials.ts';
 import { Redactor } from '../lib/redact.ts';
+import { recordingWriter } from '../lib/writer.ts';
 import type { SecretSource } from '../preview/types.ts';
 import { printable } from '../report/document.ts';
 import { isFailing } from '../report/outcome.ts';
@@ -58,8 +59,9 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
   const log = createLog(flags.logLevel, redactor);
   try {
     const foreseen = new Set<string>();
-    const would = flags.dryRun ? printOnce(foreseen, redactor) : undefined;
-    const settings = { ...(await settingsOf(flags, redactor)), would };
+    const foresee = printOnce(foreseen, redactor);
+    const dryRun = flags.dryRun ? recordingWriter(foresee) : undefined;
+    const settings = { ...(await settingsOf(flags, redactor)), dryRun };
     const { branch, delivery } = settings;
     log.info(
       { repo: parseLocation(flags.repo).display, branch, deliver: delivery.mode, dryRun: flags.dryRun },
@@ -67,7 +69,7 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
     );
     const report = await Daemon.run(settings, log, redactor, signal);
     if (report && isFailing(report.problems, report.plan)) process.exitCode = 1;
-    if (report && would && foreseen.size === 0) would('write nothing');
+    if (report && dryRun && foreseen.size === 0) foresee('write nothing');
     log.info('stopped');
   } catch (error) {
     throw new Error(redactor.text(messageOf(error)));
@@ -117,7 +119,6 @@ async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Settings
       schedulerName: flags.schedulerName,
       ingressStatus: flags.ingressStatus,
       stateDir,
-      status: { remote, branch: statusBranch },
       deploy: { remote: { ...remote, url: flags.deployRepo ?? repo, token: deployToken }, branch: flags.deployBranch },
     },
     forge: {

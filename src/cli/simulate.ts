@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { hasErrors } from '../api/problem.ts';
-import { plan } from '../plan/planner.ts';
+import { decideOn } from '../preview/settled.ts';
 import { simulate } from '../preview/simulation.ts';
 import { paragraph } from '../report/document.ts';
 import { type Loss, lossesBy, OUTAGE_FIELDS, type OutageField } from '../report/losses.ts';
@@ -56,8 +56,9 @@ async function run(folder: string, options: SimulateOptions, command: Command): 
   const { lose, each, output } = options;
   if (!lose && !each) command.error('error: say what fails, by --lose FIELD=VALUE or --each FIELD');
   const { repository, snapshot, redactor } = await load(folder, options);
-  const baseline = plan(snapshot);
-  const problems = problemsOf(redactor, repository.problems, baseline.problems);
+  const decision = decideOn(snapshot);
+  const baseline = decision.plan;
+  const problems = problemsOf(redactor, repository.problems, decision.problems);
   // Broken files may hold the very clusters or workloads in question, so no verdict would be true.
   if (hasErrors(repository.problems)) {
     if (output === 'json') printJson({ ...(each ? { field: each, outages: [] } : { lose, changes: [] }), problems });
@@ -69,7 +70,7 @@ async function run(folder: string, options: SimulateOptions, command: Command): 
   const outages: Outage[] = [];
   await withProgress('Simulating outages', async (onProgress) => {
     for (const losses of scenarios) {
-      onProgress(outages.push(simulate(snapshot, baseline, losses, redactor)), scenarios.length);
+      onProgress(outages.push(simulate(snapshot, decision, losses, redactor)), scenarios.length);
       await setImmediate();
     }
   });

@@ -9,7 +9,7 @@ import { refOf } from '../git/location.ts';
 import { Store } from '../git/store.ts';
 import { scrubUrls } from '../lib/redact.ts';
 import { code, note } from '../report/document.ts';
-import { placesOf, standingOf } from '../report/health.ts';
+import { objectStateOf, placesOf } from '../report/health.ts';
 import { byResource } from '../report/outcome.ts';
 import { statusDocument } from '../report/status-document.ts';
 import { STATUS_FILE } from '../report/status-format.ts';
@@ -25,7 +25,7 @@ interface StatusOptions {
   all?: boolean;
 }
 
-interface Published {
+interface FetchedBranch {
   readonly tree: Tree;
   readonly time: number;
   /** The remote did not answer, so this is what was fetched last. */
@@ -61,10 +61,10 @@ async function run(folder: string, { repo, statusBranch, output, all }: StatusOp
   if (!published)
     throw new Error(`There is no branch ${statusBranch}. The daemon (berth run) writes it after its first pass.`);
   const { status, live } = await readStatusBranch(published.tree, statusBranch);
-  if (!status) throw new Error(`The branch ${statusBranch} has no ${STATUS_FILE}, so Berth did not write it.`);
+  if (!status) throw new Error(`The branch ${statusBranch} has no ${STATUS_FILE}: Berth has not reported to it.`);
   if (output === 'json') {
     const bindings = live.bindings.map((binding) => {
-      const { state, detail } = standingOf(binding);
+      const { state, detail } = objectStateOf(binding);
       const copies = binding.status?.aggregatedStatus ?? [];
       return { resource: binding.spec.resource, state, message: detail, clusters: placesOf(binding), copies };
     });
@@ -82,7 +82,7 @@ function isBare(folder: string): boolean {
 }
 
 /** Git itself fetches here, so that the user's own credentials serve, and `plan` and `diff` see the new state too. */
-async function fromCheckout(folder: string, branch: string): Promise<Published | undefined> {
+async function fromCheckout(folder: string, branch: string): Promise<FetchedBranch | undefined> {
   const checkout = await checkoutOf(folder);
   if (!checkout) throw new Error(`${path.resolve(folder)} is not in a clone. Name one, or pass --repo.`);
   const remotes = (await runGit(checkout.root, ['remote'])).split('\n');
@@ -110,7 +110,7 @@ async function fromCheckout(folder: string, branch: string): Promise<Published |
   return tip ? { tree: checkout.tree(tip), time: await checkout.commitTime(tip), stale: !!failure } : undefined;
 }
 
-async function fromRepository(url: string, branch: string): Promise<Published | undefined> {
+async function fromRepository(url: string, branch: string): Promise<FetchedBranch | undefined> {
   const cache = await fs.mkdtemp(path.join(os.tmpdir(), 'berth-status-'));
   let store: Store | undefined;
   try {

@@ -1,12 +1,18 @@
 import type { Logger } from 'pino';
 import { formatProblem, hasErrors, messageOf, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
-import type { InForce, Recalled } from '../deliver/types.ts';
+import type { FleetState } from '../api/state.ts';
 import type { Store } from '../git/store.ts';
 import type { Redactor } from '../lib/redact.ts';
 import type { Reader } from '../source/reader.ts';
 
-export interface Commit extends InForce {
+/** The commit that is in force, with the approvals that came with it. */
+interface InForce {
+  readonly revision: string;
+  readonly approvals: readonly string[];
+}
+
+export interface BuiltCommit extends InForce {
   readonly repository: Repository;
 }
 
@@ -15,7 +21,7 @@ const MOST_LOGGED_ERRORS = 20;
 
 /** Decides which commit is in force: the newest one that has no errors. */
 export class Commits {
-  inForce?: Commit;
+  inForce?: BuiltCommit;
   refused?: { readonly revision: string; readonly problems: readonly Problem[]; readonly transient?: boolean };
   /** What an earlier process left in force, until it has been read again. */
   #baseline?: InForce;
@@ -35,11 +41,12 @@ export class Commits {
     return (this.inForce ?? this.#baseline)?.revision;
   }
 
-  async resume(recalled: Recalled | undefined): Promise<void> {
+  /** With `mayLag`, the state folder may know of a newer commit than the store. */
+  async resume({ revision, approvals }: FleetState, mayLag = false): Promise<void> {
+    const recalled = revision ? { revision, approvals } : undefined;
     const pinned = await this.store.pinned(PIN);
-    const timeOf = async (revision: string) => (await this.store.commitTime(revision)) ?? Infinity;
-    const pinIsNewer =
-      pinned && (!recalled || (recalled.mayLag && (await timeOf(pinned)) >= (await timeOf(recalled.revision))));
+    const timeOf = async (commit: string) => (await this.store.commitTime(commit)) ?? Infinity;
+    const pinIsNewer = pinned && (!recalled || (mayLag && (await timeOf(pinned)) >= (await timeOf(recalled.revision))));
     this.#baseline = pinIsNewer ? { revision: pinned, approvals: [] } : recalled;
   }
 
@@ -64,8 +71,8 @@ export class Commits {
     await this.#accept({ revision: head, approvals, repository });
   }
 
-  recorded(): void {
-    this.#approvalsUsed = true;
+  recorded(commit: BuiltCommit): void {
+    if (commit === this.inForce) this.#approvalsUsed = true;
   }
 
   /** Whether a refusal may have had a passing cause, such as a tool that ran out of time, and is now due again. */
@@ -81,7 +88,7 @@ export class Commits {
     return repository;
   }
 
-  async #accept(commit: Commit): Promise<void> {
+  async #accept(commit: BuiltCommit): Promise<void> {
     this.inForce = commit;
     this.#approvalsUsed = false;
     this.log.info({ revision: commit.revision, objects: commit.repository.objects.length }, 'commit in force');

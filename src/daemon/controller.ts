@@ -1,110 +1,128 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
-import { openDelivery } from '../deliver/open.ts';
-import type { Context, Delivery, Outcome, Pass } from '../deliver/types.ts';
+import type { FleetState } from '../api/state.ts';
+import { type Opened, openDelivery } from '../deliver/open.ts';
 import type { Store } from '../git/store.ts';
-import { paced } from '../lib/pace.ts';
+import { Activity } from '../lib/activity.ts';
+import { type Clock, within } from '../lib/clock.ts';
+import { WorkQueue } from '../lib/queue.ts';
 import type { Redactor } from '../lib/redact.ts';
-import { backoff } from '../lib/retry.ts';
-import { Planner } from '../plan/planner.ts';
+import type { Runtime } from '../lib/runtime.ts';
+import { liveWriter } from '../lib/writer.ts';
 import type { ForgeHooks } from '../preview/hooks.ts';
+import { type PassResult, Reconciler } from '../reconcile/reconciler.ts';
 import type { Report } from '../report/types.ts';
 import { Reader } from '../source/reader.ts';
-import { type Commit, Commits } from './commits.ts';
+import { StatusBranch } from '../state/status-branch.ts';
+import { type BuiltCommit, Commits } from './commits.ts';
 import type { Fetcher } from './fetcher.ts';
-import { Loop } from './loop.ts';
 import type { Metrics } from './metrics.ts';
 import { Progress } from './progress.ts';
 import { Publisher } from './publisher.ts';
-import { Rebalancer } from './rebalance.ts';
 import { reportOf } from './report.ts';
+import { Schedule } from './schedule.ts';
 import type { Settings } from './settings.ts';
 
-/** What lasts from one term to the next. */
+/** What lasts from one controller to the next. */
 export interface Services {
   readonly settings: Settings;
   readonly log: Logger;
   readonly redactor: Redactor;
+  readonly clock: Clock;
   readonly fetcher: Fetcher;
   readonly statusStore: Store;
   readonly metrics: Metrics;
   readonly hooks: ForgeHooks;
 }
 
-const DEBOUNCE_MS = 25;
-const LONGEST_RETRY_MS = 10_000;
-/** How long a first pass waits for Git before it goes on with the last good commit. */
-const FIRST_FETCH_MS = 5000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export interface Session extends Opened {
+  readonly reconciler: Reconciler<BuiltCommit>;
+  /** As it was found at the start. */
+  readonly state: FleetState;
+}
 
-/** One stretch of leading: the passes, and the reports of what came of them. */
-export class Term {
-  readonly passes: Loop;
+const BUILD = 'build';
+const LONGEST_RETRY_MS = 10_000;
+/** How long a start waits for Git before it goes on with the last good commit. */
+const FIRST_FETCH_MS = 5000;
+
+/** One stretch of leading. It builds commits, has them reconciled, and reports what came of that. */
+export class Controller {
   readonly publisher?: Publisher;
+  readonly #runtime: Runtime;
+  readonly #status: StatusBranch;
   readonly #commits: Commits;
-  readonly #rebalancer: Rebalancer;
-  readonly #progress: Progress;
-  readonly #planner = new Planner();
-  readonly #context: Context;
-  #delivery?: Delivery;
-  #last?: { commit: Commit; outcome: Outcome };
-  #passed = false;
-  #passMs = 0;
-  #retries = 0;
+  /** Apart from the passes, so that a slow build delays no drain or failover. */
+  readonly #builds: WorkQueue;
+  readonly #progress?: Progress;
+  readonly #rebalances = new Schedule();
+  #session?: Session;
+  #onFailure?: (error: unknown) => void;
   #stopped = false;
 
   constructor(
     private readonly services: Services,
     isLeading: () => boolean,
   ) {
-    const { settings, log, redactor, fetcher, statusStore, metrics } = services;
-    const { intervalMs, would } = settings;
-    const beforeWrite = () => {
-      if (would) throw new Error('A dry run writes nothing.');
+    const { settings, log, redactor, clock, fetcher, statusStore } = services;
+    const assertLeading = () => {
       if (this.#stopped || !isLeading()) throw new Error('This replica is not the leader.');
     };
-    // Events come in bursts. The longer a pass takes, the more of them it should fold.
-    const replan = () => this.passes.wake(Math.max(DEBOUNCE_MS, Math.min(this.#passMs, 500)));
-    this.#context = { log, redactor, intervalMs, would, beforeWrite, replan, restate: () => this.#restate() };
-    this.#commits = new Commits(fetcher.store, new Reader(settings.reader), settings.folder, log, redactor);
-    this.#rebalancer = new Rebalancer(log, replan);
-    const subject = { report: () => this.report(), isBusy: () => this.busy, beforeWrite };
-    this.#progress = new Progress(services, subject);
-    this.publisher = would ? undefined : new Publisher(statusStore, settings.statusBranch, intervalMs, subject, log);
-    this.passes = new Loop(
-      () => this.#pass(),
-      LONGEST_RETRY_MS,
-      (error, failures) => {
-        metrics.failedPasses.inc();
-        log[failures <= 3 ? 'error' : 'debug']({ error: messageOf(error) }, 'pass failed');
-        this.#restate();
+    this.#runtime = {
+      log,
+      redactor,
+      clock,
+      intervalMs: settings.intervalMs,
+      writer: settings.dryRun ?? liveWriter(assertLeading),
+      activity: new Activity(),
+      replan: () => this.#session?.reconciler.replan(),
+      refreshReport: () => {
+        this.publisher?.wake(this.#commits.revision);
+        this.#progress?.wake();
       },
-    );
-    fetcher.onAttempt = (moved) => (moved || this.#commits.reconsider()) && this.passes.wake();
-    this.passes.wake();
+    };
+    this.#status = new StatusBranch(statusStore, settings.statusBranch, this.#runtime);
+    this.#commits = new Commits(fetcher.store, new Reader(settings.reader), settings.folder, log, redactor);
+    if (!settings.dryRun) {
+      this.publisher = new Publisher(this.#runtime, this.#status, () => this.report());
+      this.#progress = new Progress(this.#runtime, services, () => this.report());
+    }
+    this.#builds = new WorkQueue(this.#runtime, {
+      run: () => this.#build(),
+      longestRetryMs: LONGEST_RETRY_MS,
+      onFailure: (_key, error, repeated) => this.#failed(error, repeated),
+    });
+    fetcher.onAttempt = (moved) => (moved || this.#commits.reconsider()) && this.#builds.restart(BUILD);
+    this.#builds.add(BUILD);
   }
 
-  get busy(): boolean {
-    return this.passes.busy || this.#delivery?.busy === true;
+  /** Why the last start, build or pass failed. */
+  get error(): unknown {
+    return this.#builds.errors.get(BUILD) ?? this.#session?.reconciler.error;
+  }
+
+  /** Resolves when no queue has work left, and rejects when a start, a build or a pass fails. */
+  finished(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#onFailure = reject;
+      void this.#runtime.activity.idle().then(resolve);
+    });
+  }
+
+  /** Whether there is anything to report: a commit has been through a pass, or the only one has been refused. */
+  get ready(): boolean {
+    const { inForce, refused } = this.#commits;
+    return this.#session?.reconciler.last !== undefined || (refused !== undefined && !inForce);
   }
 
   report(): Report | undefined {
-    if (!this.#delivery || !this.#passed) return undefined;
-    const { settings, redactor } = this.services;
-    return reportOf(
-      settings.delivery.mode,
-      this.#commits,
-      this.#last,
-      this.#delivery.standing(),
-      this.passes.error,
-      redactor,
-    );
+    if (!this.#session || !this.ready) return undefined;
+    return reportOf(this.services, this.#session, this.#commits, this.#builds.errors.get(BUILD));
   }
 
   resync(): void {
-    this.#delivery?.resync();
-    this.passes.wake();
+    this.#session?.reconciler.resync();
+    this.#status.expire();
     this.publisher?.resync();
   }
 
@@ -112,77 +130,55 @@ export class Term {
   async stop(): Promise<void> {
     this.#stopped = true;
     this.services.fetcher.onAttempt = () => {};
-    this.#rebalancer.stop();
-    this.#delivery?.stop();
-    await Promise.all([this.passes.stop(), this.publisher?.stop(), this.#progress.stop()]);
+    this.#rebalances.set(undefined);
+    await Promise.all(
+      [this.#builds, this.#session?.reconciler, this.publisher, this.#progress].map((part) => part?.stop()),
+    );
   }
 
-  #restate(): void {
-    this.publisher?.wake(this.#commits.revision);
-    this.#progress.wake();
+  async #build(): Promise<void> {
+    this.#session ??= await this.#start();
+    const { reconciler } = this.#session;
+    await this.#commits.advance(this.services.fetcher.head?.revision);
+    const commit = this.#commits.inForce;
+    if (commit && !this.#stopped) {
+      const { rebalancer } = reconciler;
+      if (this.#rebalances.set(commit.repository.config.rebalance, () => rebalancer.start())) rebalancer.cancel();
+      reconciler.follow(commit);
+    }
+    this.#runtime.refreshReport();
   }
 
-  async #start(): Promise<Delivery> {
-    const { settings, fetcher } = this.services;
-    const delivery = await openDelivery(settings.delivery, this.#context);
+  async #start(): Promise<Session> {
+    const { settings, fetcher, clock } = this.services;
+    const opened = await openDelivery(settings.delivery, this.#status, this.#runtime);
+    const reconciler = new Reconciler<BuiltCommit>(this.#runtime, {
+      ...opened,
+      plugins: settings.plugins,
+      onPass: (result) => this.#passed(result),
+      onFailure: (error, repeated) => this.#failed(error, repeated),
+    });
     try {
-      const patience = settings.once ? [] : [sleep(FIRST_FETCH_MS, undefined, { ref: false })];
-      const [recalled] = await Promise.all([delivery.start(), Promise.race([fetcher.tried, ...patience])]);
+      const [{ state }] = await Promise.all([opened.store.read(), within(clock, FIRST_FETCH_MS, fetcher.tried)]);
+      await this.#commits.resume(state, opened.mayLag);
       if (this.#stopped) throw new Error('Berth is stopping.');
-      await this.#commits.resume(recalled);
-      return delivery;
+      return { ...opened, reconciler, state };
     } catch (error) {
-      delivery.stop();
+      await reconciler.stop();
       throw error;
     }
   }
 
-  async #pass(): Promise<void> {
-    const { fetcher, metrics, log } = this.services;
-    this.#delivery ??= await this.#start();
-    const started = performance.now();
-    await this.#commits.advance(fetcher.head?.revision);
-    const commit = this.#commits.inForce;
-    if (commit && !this.#stopped) {
-      this.#rebalancer.follow(commit.repository.config.rebalance);
-      const outcome = await this.#delivery.deliver(this.#passOf(commit, started));
-      const known = new Set(this.#last?.outcome.holds.map(({ id }) => id));
-      for (const { id, reason, items } of outcome.holds.filter((hold) => !known.has(hold.id))) {
-        log.warn({ id, reason, items: items.slice(0, 20), approve: `berth approve ${id}` }, 'held for approval');
-      }
-      this.#last = { commit, outcome };
-      this.#follow(outcome, this.#delivery);
-    }
-    this.#passMs = performance.now() - started;
-    metrics.passSeconds.observe(this.#passMs / 1000);
-    this.#passed = true;
-    this.#restate();
+  #passed({ desired, recorded, ms }: PassResult<BuiltCommit>): void {
+    if (recorded) this.#commits.recorded(desired);
+    this.services.metrics.passSeconds.observe(ms / 1000);
+    this.#runtime.refreshReport();
   }
 
-  #follow({ result, plan }: Outcome, delivery: Delivery): void {
-    this.#retries = result === 'retry' ? this.#retries + 1 : 0;
-    if (result === 'retry') this.passes.wake(backoff(this.#retries, 60_000), this.#retries > 3);
-    if (plan.replanAt) this.passes.wake(Math.min(Math.max(plan.replanAt - Date.now(), 0) + 10, LONGEST_TIMER_MS), true);
-    if (result !== 'recorded') return;
-    this.#commits.recorded();
-    this.#rebalancer.recorded(delivery.waitsForHealth);
-  }
-
-  #passOf(commit: Commit, started: number): Pass {
-    const { log, settings } = this.services;
-    const now = Date.now();
-    const plan: Pass['plan'] = async (parts) => {
-      const snapshot = { ...parts, now, plugins: settings.plugins };
-      const rebalance = await this.#rebalancer.batchFor(snapshot, (trial) => paced(new Planner().steps(trial)));
-      const result = await paced(this.#planner.steps({ ...snapshot, rebalance }));
-      const fields = {
-        revision: commit.revision,
-        bindings: result.bindings.length,
-        ms: Math.round(performance.now() - started),
-      };
-      log[commit === this.#last?.commit ? 'debug' : 'info'](fields, 'planned');
-      return result;
-    };
-    return { ...commit, now, plan };
+  #failed(error: unknown, repeated: boolean): void {
+    this.services.metrics.failedPasses.inc();
+    this.services.log[repeated ? 'debug' : 'error']({ error: messageOf(error) }, 'pass failed');
+    this.#runtime.refreshReport();
+    this.#onFailure?.(error);
   }
 }

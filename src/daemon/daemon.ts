@@ -1,19 +1,20 @@
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
 import { Store } from '../git/store.ts';
+import type { Clock } from '../lib/clock.ts';
+import { systemClock, within } from '../lib/clock.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { createForgeHooks } from '../preview/hooks.ts';
 import type { Report } from '../report/types.ts';
-import { type Services, Term } from './controller.ts';
+import { Controller, type Services } from './controller.ts';
 import { Election } from './election.ts';
 import { Fetcher } from './fetcher.ts';
 import { serve } from './http.ts';
 import { Metrics } from './metrics.ts';
-import { onSchedule } from './schedule.ts';
+import { Schedule } from './schedule.ts';
 import type { Settings } from './settings.ts';
 
 /** How long a stop waits for work under way. Whatever is cut short is picked up by the next start. */
@@ -22,12 +23,12 @@ const STOP_MS = 3000;
 /** The process: it fetches and serves all the time, and delivers while it leads. */
 export class Daemon {
   readonly #election?: Election;
-  #term?: Term;
+  #controller?: Controller;
 
   private constructor(private readonly services: Services) {
-    const { settings, log, redactor } = services;
+    const { settings, log, redactor, clock } = services;
     const { hub } = settings.delivery;
-    if (hub && settings.leaseMs) this.#election = new Election(hub, settings.leaseMs, log, redactor);
+    if (hub && settings.leaseMs) this.#election = new Election(hub, settings.leaseMs, log, redactor, clock);
   }
 
   /** Runs until `signal` fires. With `once`, it gives the report of its one pass. */
@@ -36,14 +37,15 @@ export class Daemon {
     log: Logger,
     redactor: Redactor,
     signal: AbortSignal,
+    clock: Clock = systemClock,
   ): Promise<Report | undefined> {
     const { remote, branch, folder, statusBranch, stateDir } = settings;
     const open = (name: string) => Store.open(path.join(stateDir, name), remote);
     const [source, statusStore] = await Promise.all([open('source'), open('status')]);
-    const fetcher = new Fetcher(source, settings, log);
+    const fetcher = new Fetcher(source, settings, log, clock);
     const hooks = createForgeHooks({
       ...settings.forge,
-      ...(settings.would && { forgeToken: undefined }),
+      ...(settings.dryRun && { forgeToken: undefined }),
       repoUrl: remote.url,
       gitUsername: remote.username,
       gitToken: remote.token,
@@ -52,9 +54,19 @@ export class Daemon {
       statusBranch,
       stateDir,
       log,
+      clock,
       onPush: () => fetcher.wake(),
     });
-    const daemon = new Daemon({ settings, log, redactor, fetcher, statusStore, hooks, metrics: new Metrics() });
+    const daemon = new Daemon({
+      settings,
+      log,
+      redactor,
+      clock,
+      fetcher,
+      statusStore,
+      hooks,
+      metrics: new Metrics(clock),
+    });
     let server: Server | undefined;
     try {
       server = settings.listen && (await daemon.#serve(settings.listen));
@@ -62,7 +74,7 @@ export class Daemon {
     } finally {
       server?.close();
       server?.closeAllConnections();
-      await daemon.#endTerm();
+      await daemon.#stopController();
       await Promise.all([daemon.#election?.leave(), fetcher.stop(), statusStore.close(), hooks.stop()]);
     }
   }
@@ -71,16 +83,17 @@ export class Daemon {
     const { settings, fetcher } = this.services;
     const election = this.#election;
     const stopped = signal.aborted ? Promise.resolve() : once(signal, 'abort');
-    const cancelResync = onSchedule(settings.resync, 'UTC', () => {
+    const resyncs = new Schedule();
+    resyncs.set({ schedule: settings.resync, timezone: 'UTC' }, () => {
       fetcher.wake();
-      this.#term?.resync();
+      this.#controller?.resync();
     });
     while (!signal.aborted && (!election || (await Promise.race([election.win(signal, false), stopped])) === true)) {
-      this.#term = new Term(this.services, () => election?.leading ?? true);
-      await Promise.race([stopped, ...(election ? [election.hold(signal)] : [])]);
-      await this.#endTerm();
+      this.#controller = new Controller(this.services, () => election?.leading ?? true);
+      await Promise.race([stopped, ...(election ? [election.renew(signal)] : [])]);
+      await this.#stopController();
     }
-    cancelResync();
+    resyncs.set(undefined);
   }
 
   async #runOnce(signal: AbortSignal): Promise<Report | undefined> {
@@ -94,51 +107,48 @@ export class Daemon {
       if (election && !(await election.win(patience, true)) && !signal.aborted) {
         throw new Error(`Another Berth leads this hub: ${election.leader}. Stop it first, or use --dry-run.`);
       }
-      void election?.hold(over.signal);
-      const term = new Term(this.services, () => election?.leading ?? true);
-      this.#term = term;
-      // Twice, since one piece of work may end a moment before the next is asked for.
-      for (let idle = 0; idle < 2 && !signal.aborted; await sleep(30))
-        idle = term.busy && !term.passes.error ? 0 : idle + 1;
+      void election?.renew(over.signal);
+      const controller = new Controller(this.services, () => election?.leading ?? true);
+      this.#controller = controller;
+      if (!signal.aborted) await Promise.race([controller.finished(), once(signal, 'abort')]);
       if (signal.aborted) throw new Error('Stopped before the pass had ended.');
-      if (term.passes.error) throw term.passes.error;
-      await term.publisher?.stop();
-      await term.publisher?.publish().catch((error) => {
+      await controller.publisher?.stop();
+      await controller.publisher?.publish().catch((error) => {
         throw new Error(`The pass is done, but its status cannot be pushed: ${messageOf(error)}`);
       });
-      return term.report();
+      return controller.report();
     } finally {
       over.abort();
     }
   }
 
-  async #endTerm(): Promise<void> {
-    const term = this.#term;
-    this.#term = undefined;
-    await Promise.race([term?.stop(), sleep(STOP_MS, undefined, { ref: false })]);
+  async #stopController(): Promise<void> {
+    const controller = this.#controller;
+    this.#controller = undefined;
+    if (controller) await within(this.services.clock, STOP_MS, controller.stop());
   }
 
   #serve(listen: NonNullable<Settings['listen']>): Promise<Server> {
     const { log, fetcher, metrics, hooks, redactor } = this.services;
     const absence = (): string => {
       const leader = this.#election?.leader;
-      if (!this.#term && leader) return `This replica stands by. The leader is ${leader}.`;
-      const error = this.#election?.error ?? this.#term?.passes.error ?? fetcher.error;
+      if (!this.#controller && leader) return `This replica stands by. The leader is ${leader}.`;
+      const error = this.#election?.error ?? this.#controller?.error ?? fetcher.error;
       return error ? redactor.text(messageOf(error)) : 'Berth is starting.';
     };
-    const isReady = () => (this.#term ? this.#term.report() !== undefined : this.#election?.leader !== undefined);
+    const isReady = () => (this.#controller ? this.#controller.ready : this.#election?.leader !== undefined);
     return serve(
       listen,
       {
         unready: () => (isReady() ? undefined : absence()),
-        report: () => this.#term?.report() ?? absence(),
+        report: () => this.#controller?.report() ?? absence(),
         webhook: (request, response) => hooks.handleWebhook(request, response),
         metrics: () =>
           metrics.text({
-            report: this.#term?.report(),
-            leading: this.#term !== undefined,
+            report: this.#controller?.report(),
+            leading: this.#controller !== undefined,
             fetchedAt: fetcher.fetchedAt,
-            statusPushFailing: this.#term?.publisher?.failing ?? false,
+            statusPushFailing: this.#controller?.publisher?.failing ?? false,
           }),
       },
       log,

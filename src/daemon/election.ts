@@ -1,9 +1,11 @@
 import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
-import type { HubOptions } from '../deliver/hub/hub.ts';
 import { Client } from '../kube/client.ts';
 import { Lease } from '../kube/lease.ts';
+import type { Clock } from '../lib/clock.ts';
+import { within } from '../lib/clock.ts';
 import type { Redactor } from '../lib/redact.ts';
+import type { HubOptions } from '../state/hub/hub.ts';
 
 const LEASE_NAME = 'berth';
 const RELEASE_MS = 2000;
@@ -20,13 +22,14 @@ export class Election {
     durationMs: number,
     private readonly log: Logger,
     redactor: Redactor,
+    private readonly clock: Clock,
   ) {
     this.#client = new Client(credentials, { onToken: (token) => redactor.learn(token) });
-    this.#lease = new Lease(this.#client, { namespace, name: LEASE_NAME }, durationMs);
+    this.#lease = new Lease(this.#client, { namespace, name: LEASE_NAME }, durationMs, clock);
   }
 
   get leading(): boolean {
-    return this.#lease.held;
+    return this.#lease.leading;
   }
 
   /** The other replica that leads, as far as is known. */
@@ -57,7 +60,7 @@ export class Election {
   }
 
   /** Resolves when the lease is lost, or `signal` fires. */
-  async hold(signal: AbortSignal): Promise<void> {
+  async renew(signal: AbortSignal): Promise<void> {
     await this.#lease.keep(
       signal,
       (error) => signal.aborted || this.log.warn({ error: messageOf(error) }, 'cannot renew the lease'),
@@ -66,9 +69,8 @@ export class Election {
   }
 
   async leave(): Promise<void> {
-    const giveUp = setTimeout(() => this.#client.close(), RELEASE_MS);
-    if (this.#lease.holder === this.#lease.identity) await this.#lease.release().catch(() => {});
-    clearTimeout(giveUp);
+    const isHolder = this.#lease.holder === this.#lease.identity;
+    if (isHolder) await within(this.clock, RELEASE_MS, this.#lease.release()).catch(() => {});
     this.#client.close();
   }
 }

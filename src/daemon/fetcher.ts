@@ -2,10 +2,13 @@ import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
 import type { Store } from '../git/store.ts';
 import { watchLocalRepository } from '../git/watch.ts';
-import { Loop } from './loop.ts';
+import type { Clock } from '../lib/clock.ts';
+import { WorkQueue } from '../lib/queue.ts';
 import type { Settings } from './settings.ts';
 
-/** Keeps the tip of the source branch at hand. It has a loop of its own, so that a hanging remote delays no pass. */
+const FETCH = 'fetch';
+
+/** Keeps the tip of the source branch at hand. It has a queue of its own, so that a hanging remote delays no pass. */
 export class Fetcher {
   head?: { readonly revision: string; readonly seenAt: number };
   /** When the remote last answered, in milliseconds since the epoch. */
@@ -14,13 +17,14 @@ export class Fetcher {
   onAttempt: (moved: boolean) => void = () => {};
   /** Resolves when the first attempt has ended, either way. */
   readonly tried: Promise<void>;
-  readonly #loop: Loop;
+  readonly #queue: WorkQueue;
   readonly #watching: Promise<{ close(): Promise<void> } | undefined>;
 
   constructor(
     readonly store: Store,
     { remote, branch, intervalMs }: Settings,
     log: Logger,
+    clock: Clock,
   ) {
     let tried: () => void;
     this.tried = new Promise((resolve) => {
@@ -29,19 +33,20 @@ export class Fetcher {
     const fetch = async () => {
       const revision = await store.fetch(branch);
       if (!revision) throw new Error(`The repository has no branch ${branch}.`);
-      if (this.#loop.error) log.info('fetching works again');
       const moved = revision !== this.head?.revision;
-      if (moved) this.head = { revision, seenAt: performance.now() };
-      this.fetchedAt = Date.now();
-      this.#loop.wake(intervalMs, true);
+      if (moved) this.head = { revision, seenAt: clock.elapsed() };
+      this.fetchedAt = clock.now();
       tried();
       this.onAttempt(moved);
+      return intervalMs;
     };
-    this.#loop = new Loop(fetch, intervalMs, (error, failures) => {
-      log[failures === 1 ? 'warn' : 'debug']({ error: messageOf(error) }, 'cannot fetch');
+    const onFailure = (_key: string, error: unknown, repeated: boolean) => {
+      log[repeated ? 'debug' : 'warn']({ error: messageOf(error) }, 'cannot fetch');
       tried();
       this.onAttempt(false);
-    });
+    };
+    const onRecovery = () => log.info('fetching works again');
+    this.#queue = new WorkQueue({ clock }, { run: fetch, longestRetryMs: intervalMs, onFailure, onRecovery });
     this.#watching = watchLocalRepository(remote.url, branch, () => this.wake());
     // The watch comes first, so that no push falls between the two.
     void this.#watching.finally(() => this.wake());
@@ -49,14 +54,14 @@ export class Fetcher {
 
   /** Why the last attempt failed. */
   get error(): unknown {
-    return this.#loop.error;
+    return this.#queue.errors.get(FETCH);
   }
 
   wake(): void {
-    this.#loop.wake();
+    this.#queue.restart(FETCH);
   }
 
   async stop(): Promise<void> {
-    await Promise.all([this.#loop.stop(), this.store.close(), this.#watching.then((watch) => watch?.close())]);
+    await Promise.all([this.#queue.stop(), this.store.close(), this.#watching.then((watch) => watch?.close())]);
   }
 }

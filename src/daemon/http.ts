@@ -7,7 +7,7 @@ import { messageOf } from '../api/problem.ts';
 import { fleetPage } from '../report/page/page.ts';
 import type { Report } from '../report/types.ts';
 
-export interface Routes {
+export interface HttpRoutes {
   /** Why this replica should get no traffic, if it should not. */
   unready(): string | undefined;
   metrics(): Promise<string>;
@@ -16,13 +16,13 @@ export interface Routes {
   webhook(request: IncomingMessage, response: ServerResponse): Promise<void>;
 }
 
-interface Answer {
+interface HttpAnswer {
   readonly status: number;
   readonly body: string;
   readonly type?: string;
 }
 
-async function answerTo(url: URL, routes: Routes): Promise<Answer> {
+async function answerTo(url: URL, routes: HttpRoutes): Promise<HttpAnswer> {
   switch (url.pathname) {
     case '/healthz':
       return { status: 200, body: 'ok\n' };
@@ -44,7 +44,7 @@ async function answerTo(url: URL, routes: Routes): Promise<Answer> {
 
 export async function serve(
   listen: { host?: string; port: number },
-  routes: Routes,
+  routes: HttpRoutes,
   log: Logger,
 ): Promise<http.Server> {
   const handle = async (request: IncomingMessage, response: ServerResponse) => {
@@ -58,7 +58,7 @@ export async function serve(
       : url.pathname !== path
         ? { status: 404, body: 'Not found.\n' }
         : await answerTo(url, routes);
-    const { status, body, type = 'text/plain; charset=utf-8' }: Answer = answer;
+    const { status, body, type = 'text/plain; charset=utf-8' }: HttpAnswer = answer;
     response.writeHead(status, {
       'content-type': type,
       'cache-control': 'no-store',

@@ -1,6 +1,8 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import type { Clock } from '../lib/clock.ts';
+import { systemClock } from '../lib/clock.ts';
 import { sumOf } from '../lib/collections.ts';
-import { STATES, standingOf } from '../report/health.ts';
+import { objectStateOf, STATES } from '../report/health.ts';
 import type { Report } from '../report/types.ts';
 
 export interface Readings {
@@ -18,7 +20,7 @@ export class Metrics {
   readonly registry = new Registry();
   readonly passSeconds = this.#histogram(
     'berth_pass_duration_seconds',
-    'From reading a commit to its recorded bindings.',
+    'From observing the fleet to handing out its work.',
   );
   readonly deliverySeconds = this.#histogram(
     'berth_delivery_duration_seconds',
@@ -38,15 +40,16 @@ export class Metrics {
   readonly #pauses = this.#gauge('berth_pauses', 'Pauses in force.');
   readonly #bindings = this.#gauge('berth_bindings', 'Bindings by state.', 'state');
   readonly #clusters = this.#gauge('berth_cluster_ready', '1 for a cluster that is ready.', 'cluster');
-  readonly #startedAt = Date.now();
+  readonly #startedAt: number;
 
-  constructor() {
+  constructor(private readonly clock: Clock = systemClock) {
+    this.#startedAt = clock.now();
     collectDefaultMetrics({ register: this.registry });
   }
 
   text({ report, leading, fetchedAt = this.#startedAt, statusPushFailing }: Readings): Promise<string> {
     this.#leader.set(Number(leading));
-    this.#fetchAge.set((Date.now() - fetchedAt) / 1000);
+    this.#fetchAge.set((this.clock.now() - fetchedAt) / 1000);
     this.#statusPush.set(Number(statusPushFailing));
     this.#refused.set(Number(report?.refused !== undefined));
     this.#held.set(sumOf(report?.changes.removals ?? [], ({ held }) => Number(held)));
@@ -55,7 +58,7 @@ export class Metrics {
     this.#bindings.reset();
     this.#clusters.reset();
     for (const state of report ? Object.keys(STATES) : []) this.#bindings.set({ state }, 0);
-    for (const binding of report?.live.bindings ?? []) this.#bindings.inc({ state: standingOf(binding).state });
+    for (const binding of report?.live.bindings ?? []) this.#bindings.inc({ state: objectStateOf(binding).state });
     for (const { name, ready } of report?.plan.clusters ?? []) this.#clusters.set({ cluster: name }, Number(ready));
     return this.registry.metrics();
   }

@@ -1,47 +1,33 @@
-import type { Logger } from 'pino';
-import type { ForgeHooks } from '../preview/hooks.ts';
+import { WorkQueue } from '../lib/queue.ts';
+import type { Runtime } from '../lib/runtime.ts';
 import { deliveryStatusOf } from '../report/delivery-status.ts';
-import type { Fetcher } from './fetcher.ts';
-import { Loop } from './loop.ts';
-import type { Metrics } from './metrics.ts';
-import type { Subject } from './publisher.ts';
-import type { Settings } from './settings.ts';
+import type { Report } from '../report/types.ts';
+import type { Services } from './controller.ts';
 
-interface Audience {
-  readonly settings: Settings;
-  readonly log: Logger;
-  readonly fetcher: Fetcher;
-  readonly metrics: Metrics;
-  readonly hooks: ForgeHooks;
-}
-
-const CHECK_MS = 50;
+const DEBOUNCE_MS = 50;
 
 /** Follows the commit in force until it is delivered, and tells the forge, the log and the metrics. */
 export class Progress {
-  readonly #loop: Loop;
+  readonly #queue: WorkQueue;
   #delivered?: string;
   #refused?: string;
 
   constructor(
-    private readonly audience: Audience,
-    private readonly subject: Subject,
+    private readonly runtime: Pick<Runtime, 'clock' | 'activity'>,
+    private readonly services: Pick<Services, 'log' | 'fetcher' | 'metrics' | 'hooks'>,
+    private readonly reportOf: () => Report | undefined,
   ) {
-    this.#loop = new Loop(
-      async () => (subject.isBusy() ? this.wake() : this.#check()),
-      10_000,
-      () => {},
-    );
+    const run = () => runtime.activity.idle().then(() => this.#check());
+    this.#queue = new WorkQueue({ clock: runtime.clock }, { run });
   }
 
   wake(): void {
-    const head = this.audience.fetcher.head?.revision;
-    if (head !== this.#delivered && !this.audience.settings.would) this.#loop.wake(CHECK_MS);
+    if (this.services.fetcher.head?.revision !== this.#delivered) this.#queue.add('check', DEBOUNCE_MS);
   }
 
   #check(): void {
-    const { log, fetcher, metrics, hooks } = this.audience;
-    const report = this.subject.report();
+    const { log, fetcher, metrics, hooks } = this.services;
+    const report = this.reportOf();
     if (!report) return;
     const { revision, refused } = report;
     if (refused && refused !== this.#refused) {
@@ -51,17 +37,18 @@ export class Progress {
     this.#refused = refused;
     if (!revision || refused || revision === this.#delivered) return;
 
-    const verdict = deliveryStatusOf(report);
-    hooks.reportDelivery(revision, verdict);
-    if (verdict.state !== 'success') return;
+    const result = deliveryStatusOf(report);
+    hooks.reportDelivery(revision, result);
+    if (result.state !== 'success') return;
     this.#delivered = revision;
-    const ms = fetcher.head?.revision === revision ? Math.round(performance.now() - fetcher.head.seenAt) : undefined;
+    const ms =
+      fetcher.head?.revision === revision ? Math.round(this.runtime.clock.elapsed() - fetcher.head.seenAt) : undefined;
     if (ms !== undefined) metrics.deliverySeconds.observe(ms / 1000);
     log.info({ revision, ms }, 'delivered');
   }
 
   async stop(): Promise<void> {
-    await this.#loop.stop();
-    if (!this.audience.settings.would && !this.subject.isBusy()) this.#check();
+    await this.#queue.stop();
+    this.#check();
   }
 }

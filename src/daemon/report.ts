@@ -1,44 +1,39 @@
 import { messageOf, type Problem } from '../api/problem.ts';
-import type { Outcome, Standing } from '../deliver/types.ts';
-import type { Redactor } from '../lib/redact.ts';
+import type { Decision } from '../decide/types.ts';
 import { problemsOf } from '../report/outcome.ts';
-import type { DeliveryMode, Report } from '../report/types.ts';
-import type { Commit, Commits } from './commits.ts';
+import type { Report } from '../report/types.ts';
+import type { Commits } from './commits.ts';
+import type { Services, Session } from './controller.ts';
 
-const NOTHING_PLANNED: Omit<Outcome, 'result'> = {
-  plan: {
-    bindings: [],
-    clusters: [],
-    services: [],
-    ingresses: [],
-    problems: [],
-    render: () => ({ held: 'Not planned.' }),
-  },
-  changes: { bindings: [], removals: [] },
+const NOTHING_DECIDED: Pick<Decision, 'plan' | 'changes' | 'templates' | 'holds' | 'problems'> = {
+  plan: { bindings: [], clusters: [], services: [], ingresses: [], problems: [] },
+  changes: { bindings: [], removals: [], holds: [], wakeAt: Infinity },
   holds: [],
+  problems: [],
 };
 
-/** Undefined while there is nothing to say: no commit has been read. */
+/** How things stand: the last decision, with what the store and the members say now. */
 export function reportOf(
-  mode: DeliveryMode,
+  { settings, redactor }: Services,
+  { reconciler, store, delivery, state }: Session,
   { refused, revision }: Commits,
-  last: { commit: Commit; outcome: Outcome } | undefined,
-  standing: Standing,
-  failure: unknown,
-  redactor: Redactor,
-): Report | undefined {
-  if (!last && !refused) return undefined;
-  const { plan, changes, holds } = last?.outcome ?? NOTHING_PLANNED;
-  const failed: Problem[] = failure ? [{ severity: 'error', message: messageOf(failure) }] : [];
-  const read = last?.commit.repository.problems ?? [];
+  buildFailure: unknown,
+): Report {
+  const { last } = reconciler;
+  const { plan, changes, templates, holds, problems } = last?.decision ?? NOTHING_DECIDED;
+  const failed: Problem[] = buildFailure ? [{ severity: 'error', message: messageOf(buildFailure) }] : [];
+  const read = [...(refused?.problems ?? []), ...(last?.desired.repository.problems ?? [])];
   return {
-    ...standing,
-    mode,
-    revision: last?.commit.revision ?? revision ?? '',
+    mode: settings.delivery.mode,
+    revision: last?.desired.revision ?? revision ?? '',
     refused: refused?.revision,
-    plan,
-    changes,
+    plan: { ...plan, trace: last?.trace },
+    changes: { bindings: changes.bindings, removals: [...(templates?.removals ?? []), ...changes.removals] },
+    live: { clusters: store.clusters.values(), bindings: store.bindings.values() },
+    state: reconciler.state ?? state,
+    problems: problemsOf(redactor, read, problems, reconciler.problems(), failed),
     holds,
-    problems: problemsOf(redactor, refused?.problems ?? [], read, plan.problems, standing.problems, failed),
+    pauses: last?.pauses ?? [],
+    observed: delivery.health !== 'nobody',
   };
 }

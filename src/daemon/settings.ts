@@ -1,5 +1,6 @@
 import type { DeliveryOptions } from '../deliver/open.ts';
 import type { RemoteOptions } from '../git/remote.ts';
+import type { Writer } from '../lib/writer.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { ForgeHookOptions } from '../preview/hooks.ts';
 import type { ReaderOptions } from '../source/reader.ts';
@@ -24,6 +25,6 @@ export interface Settings {
   /** Absent when nothing is served. */
   readonly listen?: { readonly host?: string; readonly port: number };
   readonly once: boolean;
-  /** Set in a dry run, and told of each write that is left out. */
-  readonly would?: (action: string) => void;
+  /** In a dry run, the writer that stands in for the real one. */
+  readonly dryRun?: Writer;
 }

@@ -1,39 +1,81 @@
+import path from 'node:path';
 import { decisionCrd, hubCrds } from '../api/crds.ts';
 import { valueAt } from '../api/object.ts';
+import { NO_LIVE_STATE } from '../api/repository.ts';
+import { NO_STATE } from '../api/state.ts';
+import type { RemoteOptions } from '../git/remote.ts';
+import { Store } from '../git/store.ts';
+import type { KubeconfigFile } from '../kube/credentials.ts';
+import type { Runtime } from '../lib/runtime.ts';
+import type { Delivery } from '../reconcile/delivery.ts';
 import type { DeliveryMode } from '../report/types.ts';
-import { DirectDelivery, type DirectOptions } from './direct.ts';
-import { GitDelivery, type GitOptions } from './git/git.ts';
-import { Hub, type HubOptions } from './hub/hub.ts';
-import { installCrds } from './hub/install.ts';
-import { KarmadaDelivery, type KarmadaOptions } from './karmada/karmada.ts';
-import type { Context, Delivery } from './types.ts';
+import { BranchStore } from '../state/branch.ts';
+import { KarmadaBindings, OwnBindings } from '../state/hub/bindings.ts';
+import { Hub, type HubOptions } from '../state/hub/hub.ts';
+import { HubStore } from '../state/hub/store.ts';
+import { MemoryStore } from '../state/memory.ts';
+import type { StatusBranch } from '../state/status-branch.ts';
+import type { StateStore } from '../state/store.ts';
+import { directDelivery } from './direct.ts';
+import { DeployBranch } from './git/branch.ts';
+import { gitDelivery } from './git/git.ts';
+import { type KarmadaOptions, karmadaDelivery } from './karmada/karmada.ts';
+import { withPlacementDecisions } from './placement-decisions.ts';
 
-export interface DeliveryOptions extends DirectOptions, GitOptions, KarmadaOptions {
+export interface DeliveryOptions extends KarmadaOptions {
   readonly mode: DeliveryMode;
   readonly hub?: HubOptions;
+  readonly members?: KubeconfigFile;
+  readonly decisionsNamespace?: string;
+  readonly stateDir: string;
+  readonly deploy: { readonly remote: RemoteOptions; readonly branch: string };
 }
 
-export async function openDelivery(options: DeliveryOptions, context: Context): Promise<Delivery> {
-  const hub = options.hub && (await openHub(options.hub, options, context));
-  if (options.mode === 'git') return new GitDelivery(hub, options, context);
-  if (!hub) throw new Error(`--deliver ${options.mode} needs a hub.`);
-  return options.mode === 'karmada' ? new KarmadaDelivery(hub, options) : new DirectDelivery(hub, options);
+export interface Opened {
+  readonly store: StateStore;
+  readonly delivery: Delivery;
+  /** The store's commit in force may be older than what was delivered. */
+  readonly mayLag?: boolean;
 }
 
-async function openHub(
-  access: HubOptions,
-  { mode, decisionsNamespace }: DeliveryOptions,
-  context: Context,
-): Promise<Hub> {
-  const needed = hubCrds().filter(
-    (crd) => mode === 'direct' || (mode === 'git' && valueAt(crd, ['spec', 'names', 'kind']) === 'Cluster'),
-  );
-  const hub = new Hub(access, context);
+/** The store and the delivery of a mode. */
+export async function openDelivery(options: DeliveryOptions, status: StatusBranch, runtime: Runtime): Promise<Opened> {
+  const { mode, decisionsNamespace } = options;
+  if (!options.hub) return openGit(options, status, runtime, undefined);
+  const hub = new Hub(options.hub, runtime);
   try {
-    await installCrds(hub.client, [...needed, ...(decisionsNamespace ? [decisionCrd()] : [])], context);
-    return hub;
+    const needed = hubCrds().filter(
+      (crd) => mode === 'direct' || (mode === 'git' && valueAt(crd, ['spec', 'names', 'kind']) === 'Cluster'),
+    );
+    await hub.install([...needed, ...(decisionsNamespace ? [decisionCrd()] : [])]);
+    const opened = mode === 'git' ? await openGit(options, status, runtime, hub) : openOnHub(options, hub);
+    const delivery = decisionsNamespace
+      ? withPlacementDecisions(opened.delivery, hub, decisionsNamespace)
+      : opened.delivery;
+    return { ...opened, delivery: { ...delivery, parts: [...delivery.parts, hub] } };
   } catch (error) {
     hub.stop();
     throw error;
   }
+}
+
+function openOnHub(options: DeliveryOptions, hub: Hub): Opened {
+  if (options.mode === 'karmada') {
+    return { store: new HubStore(hub, new KarmadaBindings(hub)), delivery: karmadaDelivery(hub, options) };
+  }
+  const store = new HubStore(hub, new OwnBindings(hub));
+  return { store, delivery: directDelivery(hub, store.bindings, options.members) };
+}
+
+async function openGit(options: DeliveryOptions, status: StatusBranch, runtime: Runtime, hub?: Hub): Promise<Opened> {
+  const { live = NO_LIVE_STATE, state = NO_STATE, mayLag } = (await status.read()) ?? {};
+  const inventory = hub
+    ? new HubStore(hub)
+    : new MemoryStore({ clusters: live.clusters, bindings: [], pauses: [], state: { ...state, hub: false } });
+  const git = await Store.open(path.join(options.stateDir, 'deploy'), options.deploy.remote);
+  return {
+    store: new BranchStore(status, { bindings: live.bindings, state }, inventory),
+    delivery: gitDelivery(runtime, new DeployBranch(git, options.deploy.branch, runtime), options.members),
+    mayLag: mayLag && !hub,
+  };
 }

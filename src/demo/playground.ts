@@ -14,7 +14,7 @@ interface Playground {
 
 /** The paths and commands for trying things on a demo that stays. */
 export function playground({ berth, repository, fleet, url, log }: Playground): Block[] {
-  const places = Object.entries({ 'Fleet page': url, 'Git clone': repository.work, "DaemonProcess's log": log });
+  const places = Object.entries({ 'Fleet page': url, 'Git clone': repository.work, "Daemon's log": log });
   const toolFolders = [process.env.KUBEBUILDER_ASSETS || [], cacheFolder()].flat();
   const commands = [
     `cd ${quoted(repository.work)}`,

@@ -1,10 +1,10 @@
 import type { ClusterStatus } from '../api/cluster.ts';
-import { byName, compareText, groupOf, type ResourceRef } from '../api/object.ts';
+import type { TypeMeta } from '../api/object.ts';
+import { byName, compareText, groupOf } from '../api/object.ts';
 import type { Client } from './client.ts';
 import { unlessMissing } from './errors.ts';
 import { type Resource, versionPath } from './paths.ts';
 
-type Kind = Pick<ResourceRef, 'apiVersion' | 'kind'>;
 export type Served = Resource & { readonly namespaced: boolean };
 
 interface ResourceList {
@@ -22,7 +22,7 @@ export class Discovery {
   }
 
   /** Undefined when the server says that it has no such kind. That is never cached, since a CRD may follow. */
-  async find({ apiVersion, kind }: Kind): Promise<Served | undefined> {
+  async find({ apiVersion, kind }: TypeMeta): Promise<Served | undefined> {
     const id = `${apiVersion} ${kind}`;
     if (!this.#known.has(id)) {
       const asking =
@@ -34,7 +34,7 @@ export class Discovery {
   }
 
   /** As `find`, but in any version of the group: an object outlives the version that it was written in. */
-  async findInGroup({ apiVersion, kind }: Kind): Promise<Served | undefined> {
+  async findInGroup({ apiVersion, kind }: TypeMeta): Promise<Served | undefined> {
     const exact = await this.find({ apiVersion, kind });
     if (exact || !groupOf(apiVersion)) return exact;
     const group = await this.#get<{ versions: { groupVersion: string }[] }>(`/apis/${groupOf(apiVersion)}`);

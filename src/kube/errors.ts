@@ -1,4 +1,6 @@
 import { isRecord } from '../api/object.ts';
+import type { Retry } from '../lib/retry.ts';
+import { RetryError } from '../lib/retry.ts';
 
 interface Details {
   kind?: string;
@@ -6,30 +8,29 @@ interface Details {
 }
 
 /** An API server's refusal. Its message may quote what was sent. */
-export class ApiError extends Error {
+export class ApiError extends RetryError {
   readonly reason: string;
   readonly details: Details;
 
   constructor(
     readonly status: number,
     body: unknown,
-    readonly retryAfterMs?: number,
+    retryAfterMs?: number,
   ) {
     const answer = isRecord(body) ? body : { message: String(body).trim() };
-    super(String(answer.message || `HTTP ${status}`).slice(0, 2000));
+    const message = String(answer.message || `HTTP ${status}`).slice(0, 2000);
+    super(retryFor(status, message), message, retryAfterMs);
     this.reason = typeof answer.reason === 'string' ? answer.reason : '';
     this.details = isRecord(answer.details) ? answer.details : {};
   }
 }
 
-/** A failure that stays until the input changes. */
-export class PermanentError extends Error {}
-
-/** A failure that someone else may clear, though hardly within seconds. */
-export class BlockedError extends Error {}
-
-/** No failure yet: what the work depends on is under way. */
-export class TooEarlyError extends Error {}
+function retryFor(status: number, message: string): Retry | undefined {
+  // A field that the schema lacks, or of the wrong type, comes back as a 500.
+  const malformed = status === 500 && /failed to create typed (patch|live) object/.test(message);
+  if (malformed || [400, 405, 413, 415, 422].includes(status)) return 'never';
+  return status === 403 ? 'blocked' : status === 409 ? 'raced' : undefined;
+}
 
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
@@ -37,12 +38,6 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
 
 export function isMissingNamespace(error: unknown): boolean {
   return hasStatus(error, 404) && error.details.kind === 'namespaces';
-}
-
-export function isPermanent(error: unknown): boolean {
-  // A field that the schema lacks, or of the wrong type, comes back as a 500.
-  const malformed = hasStatus(error, 500) && /failed to create typed (patch|live) object/.test(error.message);
-  return malformed || error instanceof PermanentError || hasStatus(error, 400, 405, 413, 415, 422);
 }
 
 /** For `.catch`: what does not exist is undefined. */

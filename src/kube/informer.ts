@@ -1,13 +1,15 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../api/object.ts';
+import type { Clock } from '../lib/clock.ts';
+import { sleep } from '../lib/clock.ts';
 import { backoff } from '../lib/retry.ts';
+import type { Runtime } from '../lib/runtime.ts';
 import { type Client, type ListOptions, selectorsOf } from './client.ts';
 import { ApiError, hasStatus } from './errors.ts';
 import { collectionPath, idOf, type Named, type Resource } from './paths.ts';
 
 export interface InformerOptions<T> extends ListOptions {
-  /** How long one watch lasts, which bounds how long a dead connection goes unnoticed. */
-  readonly periodMs: number;
+  /** By default about the interval, between 5 seconds and 5 minutes. */
+  readonly periodMs?: number;
   /** A kind that the server may lack. It then counts as empty, and is looked for again each period. */
   readonly optional?: boolean;
   /** What to keep of an object. */
@@ -17,7 +19,7 @@ export interface InformerOptions<T> extends ListOptions {
   readonly onState?: () => void;
 }
 
-interface Entry<T> {
+interface Cached<T> {
   readonly value: T;
   readonly uid?: string;
   readonly version: bigint;
@@ -41,19 +43,25 @@ export class Informer<T> {
   readonly tried: Promise<void>;
   readonly #client: Client;
   readonly #options: InformerOptions<T>;
+  readonly #clock: Clock;
+  /** How long one watch lasts, which bounds how long a dead connection goes unnoticed. */
+  readonly #periodMs: number;
   readonly #stopping = new AbortController();
   /** Objects that we deleted, whose earlier events may still be on their way. */
   readonly #deleted = new Set<string | undefined>();
-  #entries = new Map<string, Entry<T>>();
-  #writtenWhileListing?: Map<string, Entry<T>>;
+  #entries = new Map<string, Cached<T>>();
+  #writtenWhileListing?: Map<string, Cached<T>>;
   #version = 0n;
   #nap = new AbortController();
 
   constructor(
     client: Client,
     readonly resource: Resource,
+    { clock, intervalMs }: Pick<Runtime, 'clock' | 'intervalMs'>,
     options: InformerOptions<T>,
   ) {
+    this.#clock = clock;
+    this.#periodMs = options.periodMs ?? Math.min(Math.max(intervalMs, 5000), 300_000);
     this.#client = client;
     this.#options = options;
     this.tried = new Promise((resolve) => void this.#follow(resolve));
@@ -104,22 +112,23 @@ export class Informer<T> {
         this.#setState(true, true);
         tried();
         for (;;) {
-          const started = performance.now();
-          await this.#watch().catch((error) => waitIfThrottled(error, signal));
+          const started = this.#clock.elapsed();
+          await this.#watch().catch((error) => waitIfThrottled(error, this.#clock, signal));
           // A server or proxy that ends each watch at once must not be asked in a tight loop.
-          if (performance.now() - started < 1000) await sleep(250, undefined, { signal });
+          if (this.#clock.elapsed() - started < 1000) await sleep(this.#clock, 250, signal);
           else failures = 0;
+          signal.throwIfAborted();
         }
       } catch (error) {
         if (signal.aborted) break;
         const absent = this.#options.optional === true && hasStatus(error, 404);
         if (absent) this.#replace(new Map());
         this.#setState(absent, !absent, absent ? undefined : error);
-        wait = absent ? this.#options.periodMs : backoff(++failures, LONGEST_RETRY_MS, error);
+        wait = absent ? this.#periodMs : backoff(this.#clock, ++failures, LONGEST_RETRY_MS, error);
       }
       tried();
       this.#nap = new AbortController();
-      if (!signal.aborted) await sleep(wait, undefined, { signal: this.#nap.signal }).catch(() => {});
+      if (!signal.aborted) await sleep(this.#clock, wait, this.#nap.signal);
     }
     tried();
   }
@@ -132,8 +141,8 @@ export class Informer<T> {
 
   async #list(): Promise<void> {
     const { apiVersion, kind } = this.resource;
-    const listed = new Map<string, Entry<T>>();
-    const written = new Map<string, Entry<T>>();
+    const listed = new Map<string, Cached<T>>();
+    const written = new Map<string, Cached<T>>();
     this.#writtenWhileListing = written;
     let version = 0n;
     for await (const page of this.#client.pages(this.resource, this.#options)) {
@@ -152,7 +161,7 @@ export class Informer<T> {
     this.#replace(listed);
   }
 
-  #replace(entries: Map<string, Entry<T>>): void {
+  #replace(entries: Map<string, Cached<T>>): void {
     const earlier = this.#entries;
     this.#entries = entries;
     this.#deleted.clear();
@@ -163,8 +172,8 @@ export class Informer<T> {
   }
 
   async #watch(): Promise<void> {
-    const { namespace, periodMs } = this.#options;
-    const seconds = Math.ceil((periodMs * (1 + Math.random() / 5)) / 1000);
+    const { namespace } = this.#options;
+    const seconds = Math.ceil((this.#periodMs * (1 + this.#clock.random() / 5)) / 1000);
     const query = new URLSearchParams({
       ...selectorsOf(this.#options),
       watch: 'true',
@@ -197,7 +206,7 @@ export class Informer<T> {
     } else if (!this.#deleted.has(object.metadata.uid)) this.#store(id, object);
   }
 
-  #entry(object: KubeObject, known: Entry<T> | undefined): Entry<T> {
+  #entry(object: KubeObject, known: Cached<T> | undefined): Cached<T> {
     return { value: this.#options.keep(object, known?.value), uid: object.metadata.uid, version: versionOf(object) };
   }
 
@@ -216,7 +225,8 @@ export class Informer<T> {
 }
 
 /** A server answers 429 while it fills its own cache. The list still holds, so the watch goes on from it. */
-async function waitIfThrottled(error: unknown, signal: AbortSignal): Promise<void> {
+async function waitIfThrottled(error: unknown, clock: Clock, signal: AbortSignal): Promise<void> {
   if (!hasStatus(error, 429)) throw error;
-  await sleep(error.retryAfterMs ?? 1000, undefined, { signal });
+  await sleep(clock, error.retryAfterMs ?? 1000, signal);
+  signal.throwIfAborted();
 }

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import os from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Typed } from '../api/object.ts';
+import type { Clock } from '../lib/clock.ts';
+import { sleep } from '../lib/clock.ts';
 import type { Client } from './client.ts';
 import { hasStatus, unlessMissing } from './errors.ts';
 import { LEASES, type Named, objectPath } from './paths.ts';
@@ -22,67 +23,65 @@ export class Lease {
   readonly identity = `${os.hostname()}_${randomBytes(4).toString('hex')}`;
   /** Who held it when it was last seen. */
   holder?: string;
-  readonly #client: Client;
-  readonly #name: Named;
-  readonly #durationMs: number;
   #seen?: { version?: string; at: number };
   #usableUntil = 0;
 
-  constructor(client: Client, name: Named, durationMs: number) {
-    this.#client = client;
-    this.#name = name;
-    this.#durationMs = durationMs;
-  }
+  constructor(
+    private readonly client: Client,
+    private readonly name: Named,
+    private readonly durationMs: number,
+    private readonly clock: Clock,
+  ) {}
 
   /** By the clock, so that a process which was frozen knows at once that it may no longer write. */
-  get held(): boolean {
-    return performance.now() < this.#usableUntil;
+  get leading(): boolean {
+    return this.clock.elapsed() < this.#usableUntil;
   }
 
   /** Waits for the next moment to try. */
   pause(signal: AbortSignal): Promise<void> {
-    return sleep(this.#durationMs / 7.5, undefined, { signal }).catch(() => {});
+    return sleep(this.clock, this.durationMs / 7.5, signal);
   }
 
   /** Renews until the lease is lost or `signal` fires. */
   async keep(signal: AbortSignal, onError: (error: unknown) => void): Promise<void> {
     for (;;) {
       await this.pause(signal);
-      if (signal.aborted || !this.held) return;
+      if (signal.aborted || !this.leading) return;
       await this.claim().catch(onError);
     }
   }
 
   /** Takes or renews the lease, if it is free, ours or has run out. */
   async claim(): Promise<boolean> {
-    const started = performance.now();
+    const started = this.clock.elapsed();
     const stored = await this.#read();
     const { holderIdentity, leaseDurationSeconds = 0, leaseTransitions = 0 } = stored?.spec ?? {};
     const version = stored?.metadata.resourceVersion;
-    if (!this.#seen || this.#seen.version !== version) this.#seen = { version, at: performance.now() };
+    if (!this.#seen || this.#seen.version !== version) this.#seen = { version, at: this.clock.elapsed() };
     this.holder = holderIdentity;
     const ours = holderIdentity === this.identity;
     if (holderIdentity && !ours) {
       this.#usableUntil = 0;
       if (started < this.#seen.at + leaseDurationSeconds * 1000) return false;
     }
-    const now = new Date().toISOString().replace('Z', '000Z');
+    const now = new Date(this.clock.now()).toISOString().replace('Z', '000Z');
     const spec = {
       holderIdentity: this.identity,
-      leaseDurationSeconds: Math.ceil(this.#durationMs / 1000),
+      leaseDurationSeconds: Math.ceil(this.durationMs / 1000),
       renewTime: now,
       ...(!ours && { acquireTime: now, leaseTransitions: stored ? leaseTransitions + 1 : 0 }),
     };
     try {
       const { apiVersion, kind } = LEASES;
-      if (stored) await this.#client.merge(LEASES, this.#name, { metadata: { resourceVersion: version }, spec });
-      else await this.#client.create(LEASES, { apiVersion, kind, metadata: { ...this.#name }, spec });
+      if (stored) await this.client.merge(LEASES, this.name, { metadata: { resourceVersion: version }, spec });
+      else await this.client.create(LEASES, { apiVersion, kind, metadata: { ...this.name }, spec });
     } catch (error) {
       if (hasStatus(error, 409)) return false;
       throw error;
     }
     this.holder = this.identity;
-    this.#usableUntil = started + this.#durationMs * USABLE_SHARE;
+    this.#usableUntil = started + this.durationMs * USABLE_SHARE;
     return true;
   }
 
@@ -92,12 +91,12 @@ export class Lease {
     const stored = await this.#read();
     if (stored?.spec.holderIdentity !== this.identity) return;
     const { resourceVersion } = stored.metadata;
-    await this.#client.merge(LEASES, this.#name, { metadata: { resourceVersion }, spec: { holderIdentity: null } });
+    await this.client.merge(LEASES, this.name, { metadata: { resourceVersion }, spec: { holderIdentity: null } });
   }
 
   #read(): Promise<LeaseObject | undefined> {
-    const timeoutMs = Math.max(2000, this.#durationMs / 3);
-    const path = objectPath(LEASES, this.#name);
-    return this.#client.send<LeaseObject>({ method: 'GET', path, timeoutMs }).catch(unlessMissing);
+    const timeoutMs = Math.max(2000, this.durationMs / 3);
+    const path = objectPath(LEASES, this.name);
+    return this.client.send<LeaseObject>({ method: 'GET', path, timeoutMs }).catch(unlessMissing);
   }
 }

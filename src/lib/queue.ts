@@ -1,65 +1,72 @@
-import { BlockedError, hasStatus, isPermanent, TooEarlyError } from '../kube/errors.ts';
-import { backoff } from './retry.ts';
+import { Activity } from './activity.ts';
+import type { Clock } from './clock.ts';
+import { backoff, retryOf } from './retry.ts';
 
-export interface QueueOptions {
-  readonly concurrency: number;
+export interface QueueOptions<Key> {
   /** Brings one key up to date. It may return a time in milliseconds after which to run again. */
-  readonly run: (key: string) => Promise<number | undefined>;
+  readonly run: (key: Key) => Promise<unknown>;
+  readonly concurrency?: number;
+  readonly longestRetryMs?: number;
   /** Lower tiers go first. */
-  readonly tierOf?: (key: string) => number;
-  readonly onFailure?: (key: string, error: unknown) => void;
+  readonly tierOf?: (key: Key) => number;
+  /** `repeated` says that the key's last failure was the same. */
+  readonly onFailure?: (key: Key, error: unknown, repeated: boolean) => void;
+  /** Called when a key that had failed succeeds. */
+  readonly onRecovery?: (key: Key) => void;
+}
+
+interface Run {
+  readonly tier: number;
+  /** Whether later tiers wait for it. */
+  barrier: boolean;
+  /** What was asked of its key meanwhile. */
+  again?: { at: number; restart: boolean };
+}
+
+interface Delay {
+  readonly at: number;
+  readonly afterFailure: boolean;
+  readonly cancel?: () => void;
 }
 
 const LONGEST_RETRY_MS = 30_000;
 const TOO_EARLY_MS = 400;
-/** Early retries count as work in progress, since most failures pass in a moment. */
+/** So many retries count as work under way, since most failures pass in a moment. */
 const PROMPT_RETRIES = 4;
-/** How long a slow job may hold back the tiers after its own. */
+/** How long a slow run may keep later tiers waiting. */
 const BARRIER_MS = 2000;
 
-/** Keys that need work. It is the one place that decides what is tried again, and when. */
-export class WorkQueue {
-  readonly #options: QueueOptions;
-  readonly #tiers: Set<string>[] = [];
-  readonly #running = new Map<string, { tier: number; barrier: boolean; again?: 'add' | 'restart' }>();
-  readonly #delayed = new Map<string, { timer?: NodeJS.Timeout; prompt: boolean }>();
-  readonly #failures = new Map<string, number>();
+/** Keys that need work. It is the one place that decides what is tried again, and when. A loop is a queue of one key. */
+export class WorkQueue<Key = string> {
+  /** The last reported failure of each key that has not succeeded since. */
+  readonly errors = new Map<Key, unknown>();
+  readonly #clock: Clock;
+  readonly #activity?: Activity;
+  readonly #options: QueueOptions<Key>;
+  readonly #tiers: Set<Key>[] = [];
+  readonly #running = new Map<Key, Run>();
+  readonly #runs = new Activity();
+  readonly #delayed = new Map<Key, Delay>();
+  /** The delayed keys that count as work under way. */
+  readonly #dueSoon = new Set<Key>();
+  readonly #failures = new Map<Key, number>();
   #state: 'open' | 'shut' | 'stopped' = 'open';
   #pumpScheduled = false;
 
-  constructor(options: QueueOptions) {
+  constructor({ clock, activity }: { clock: Clock; activity?: Activity }, options: QueueOptions<Key>) {
+    this.#clock = clock;
+    this.#activity = activity;
     this.#options = options;
   }
 
-  get busy(): boolean {
-    if (this.#state !== 'open') return false;
-    if (this.#running.size > 0 || this.#tiers.some((tier) => tier.size > 0)) return true;
-    return [...this.#delayed.values()].some(({ prompt }) => prompt);
+  /** Runs a key within `delayMs`, so that a burst folds into one run. One that is backing off keeps waiting. */
+  add(key: Key, delayMs = 0): void {
+    this.#request(key, delayMs, false);
   }
 
-  /** A key that is backing off, or has failed for good, keeps waiting. */
-  add(key: string): void {
-    if (this.#state === 'stopped' || this.#delayed.has(key)) return;
-    const running = this.#running.get(key);
-    if (running) {
-      running.again ??= 'add';
-      return;
-    }
-    const tier = this.#options.tierOf?.(key) ?? 0;
-    while (this.#tiers.length <= tier) this.#tiers.push(new Set());
-    for (const other of this.#tiers) if (other !== this.#tiers[tier]) other.delete(key);
-    this.#tiers[tier]?.add(key);
-    this.#pumpSoon();
-  }
-
-  /** For a key whose input has changed, so that its earlier failures no longer count. */
-  restart(key: string): void {
-    clearTimeout(this.#delayed.get(key)?.timer);
-    this.#delayed.delete(key);
-    this.#failures.delete(key);
-    const running = this.#running.get(key);
-    if (running) running.again = 'restart';
-    else this.add(key);
+  /** As `add`, for a key whose input has changed, so that its earlier failures no longer count. */
+  restart(key: Key, delayMs = 0): void {
+    this.#request(key, delayMs, true);
   }
 
   /** A shut queue collects keys and starts none. */
@@ -68,13 +75,56 @@ export class WorkQueue {
     this.#pumpSoon();
   }
 
-  stop(): void {
+  /** Starts nothing more. The promise is for the runs under way. */
+  stop(): Promise<void> {
     this.#state = 'stopped';
-    for (const { timer } of this.#delayed.values()) clearTimeout(timer);
+    for (const key of this.#delayed.keys()) this.#undelay(key);
+    this.#activity?.set(this, false);
+    return this.#runs.idle();
+  }
+
+  #request(key: Key, delayMs: number, restart: boolean): void {
+    if (this.#state === 'stopped') return;
+    const at = this.#clock.elapsed() + delayMs;
+    const [run, delay] = [this.#running.get(key), this.#delayed.get(key)];
+    if (run) {
+      run.again = { at: Math.min(at, run.again?.at ?? at), restart: restart || run.again?.restart === true };
+      return;
+    }
+    if (restart) this.#failures.delete(key);
+    else if (delay?.afterFailure) return;
+    if (delayMs <= 0 || this.#tiers.some((tier) => tier.has(key))) this.#enqueue(key);
+    else this.#delay(key, Math.min(at, delay?.at ?? at) - this.#clock.elapsed(), false, true);
+    this.#pumpSoon();
+  }
+
+  #enqueue(key: Key): void {
+    this.#undelay(key);
+    const tier = this.#options.tierOf?.(key) ?? 0;
+    while (this.#tiers.length <= tier) this.#tiers.push(new Set());
+    for (const other of this.#tiers) if (other !== this.#tiers[tier]) other.delete(key);
+    this.#tiers[tier]?.add(key);
+    this.#pumpSoon();
+  }
+
+  #delay(key: Key, ms: number, afterFailure: boolean, soon: boolean): void {
+    this.#undelay(key);
+    if (this.#state === 'stopped') return;
+    const cancel = ms === Infinity ? undefined : this.#clock.after(ms, () => this.#enqueue(key));
+    this.#delayed.set(key, { at: this.#clock.elapsed() + ms, afterFailure, cancel });
+    if (soon) this.#dueSoon.add(key);
+  }
+
+  #undelay(key: Key): void {
+    this.#delayed.get(key)?.cancel?.();
+    this.#delayed.delete(key);
+    this.#dueSoon.delete(key);
   }
 
   /** Not at once, so that keys which are added together start in the order of their tiers. */
   #pumpSoon(): void {
+    const pending = this.#running.size + this.#dueSoon.size > 0 || this.#tiers.some((tier) => tier.size > 0);
+    this.#activity?.set(this, this.#state === 'open' && pending);
     if (this.#pumpScheduled) return;
     this.#pumpScheduled = true;
     queueMicrotask(() => {
@@ -86,53 +136,53 @@ export class WorkQueue {
   #pump(): void {
     for (const [tier, keys] of this.#tiers.entries()) {
       if (keys.size === 0) continue;
-      for (const job of this.#running.values()) if (job.barrier && job.tier < tier) return;
+      for (const run of this.#running.values()) if (run.barrier && run.tier < tier) return;
       for (const key of keys) {
-        if (this.#state !== 'open' || this.#running.size >= this.#options.concurrency) return;
+        if (this.#state !== 'open' || this.#running.size >= (this.#options.concurrency ?? 1)) return;
         keys.delete(key);
-        void this.#work(key, tier);
+        this.#runs.during(this.#work(key, tier));
       }
     }
   }
 
-  async #work(key: string, tier: number): Promise<void> {
+  async #work(key: Key, tier: number): Promise<void> {
     const failures = (this.#failures.get(key) ?? 0) + 1;
-    const job: { tier: number; barrier: boolean; again?: 'add' | 'restart' } = { tier, barrier: failures === 1 };
-    this.#running.set(key, job);
-    const lift = setTimeout(() => {
-      job.barrier = false;
+    const run: Run = { tier, barrier: failures === 1 };
+    this.#running.set(key, run);
+    const lift = () => {
+      run.barrier = false;
       this.#pumpSoon();
-    }, BARRIER_MS);
+    };
+    const cancelLift = this.#options.tierOf && this.#clock.after(BARRIER_MS, lift);
     try {
       const later = await this.#options.run(key);
       this.#failures.delete(key);
-      if (later !== undefined) this.#delay(key, later, false);
+      if (this.errors.delete(key)) this.#options.onRecovery?.(key);
+      if (typeof later === 'number') this.#delay(key, later, false, false);
     } catch (error) {
-      if (error instanceof TooEarlyError) this.#delay(key, TOO_EARLY_MS, true);
-      else this.#fail(key, error, failures, job.again === 'restart');
+      if (retryOf(error) === 'early') this.#delay(key, TOO_EARLY_MS, true, true);
+      else this.#fail(key, error, failures);
     }
-    clearTimeout(lift);
+    cancelLift?.();
     this.#running.delete(key);
-    if (job.again) this[job.again](key);
+    if (run.again) this.#request(key, run.again.at - this.#clock.elapsed(), run.again.restart);
     this.#pumpSoon();
   }
 
-  #fail(key: string, error: unknown, failures: number, outdated: boolean): void {
+  #fail(key: Key, error: unknown, failures: number): void {
+    const retry = retryOf(error);
+    const { longestRetryMs = LONGEST_RETRY_MS, onFailure } = this.#options;
     this.#failures.set(key, failures);
     // Losing a race with another writer is no news, unless it keeps happening.
-    const raced = hasStatus(error, 409) && failures < PROMPT_RETRIES;
-    if (!raced && !outdated && this.#state !== 'stopped') this.#options.onFailure?.(key, error);
-    const prompt = failures <= PROMPT_RETRIES && !(error instanceof BlockedError || hasStatus(error, 403));
-    if (isPermanent(error)) this.#delayed.set(key, { prompt: false });
-    else this.#delay(key, backoff(failures, LONGEST_RETRY_MS, error), prompt);
-  }
-
-  #delay(key: string, ms: number, prompt: boolean): void {
-    if (this.#state === 'stopped') return;
-    const timer = setTimeout(() => {
-      this.#delayed.delete(key);
-      this.add(key);
-    }, ms);
-    this.#delayed.set(key, { timer, prompt });
+    if (this.#state !== 'stopped' && !(retry === 'raced' && failures < PROMPT_RETRIES)) {
+      const repeated = this.errors.has(key) && String(this.errors.get(key)) === String(error);
+      this.errors.set(key, error);
+      onFailure?.(key, error, repeated);
+    }
+    if (retry === 'never') this.#delay(key, Infinity, true, false);
+    else {
+      const soon = failures <= PROMPT_RETRIES && retry !== 'blocked';
+      this.#delay(key, backoff(this.#clock, failures, longestRetryMs, error), true, soon);
+    }
   }
 }

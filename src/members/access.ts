@@ -3,6 +3,7 @@ import { valueAt } from '../api/object.ts';
 import type { Client } from '../kube/client.ts';
 import { type Access, type Credentials, type KubeconfigFile, tokenAccess } from '../kube/credentials.ts';
 import { SECRETS } from '../kube/paths.ts';
+import type { Clock } from '../lib/clock.ts';
 import { NoCredentialsError } from './probe.ts';
 
 export interface CredentialSources {
@@ -17,6 +18,7 @@ export function memberCredentials(
   name: string,
   spec: ClusterSpec | undefined,
   sources: CredentialSources,
+  clock: Clock,
 ): Credentials {
   const { members, hub } = sources;
   const fromContext = members?.credentials(name);
@@ -28,9 +30,9 @@ export function memberCredentials(
         `Berth has no credentials for it. Add a context named ${name} to --members${hub ? ', or set spec.apiEndpoint and spec.secretRef' : ''}.`,
       );
     }
-    if (known && !rejected && performance.now() < known.until) return known.access;
+    if (known && !rejected && clock.elapsed() < known.until) return known.access;
     try {
-      known = { access: await fromSecret(hub, spec), until: performance.now() + SECRET_LIFE_MS };
+      known = { access: await fromSecret(hub, spec), until: clock.elapsed() + SECRET_LIFE_MS };
     } catch (error) {
       // A hub that does not answer says nothing about the member.
       if (!known || error instanceof UnusableSecretError) throw error;

@@ -1,30 +1,30 @@
 import { describe, groupOf, type KubeObject, valueAt } from '../api/object.ts';
-import { isOwnUpdate } from '../api/ownership.ts';
 import { isNamespace } from '../api/roles.ts';
 import { type Stamped, stamp } from '../api/stamp.ts';
 import { contains, isBlank, withValue } from '../api/values.ts';
 import { ONLY_IF_ABSENT } from '../kube/client.ts';
 import type { Served } from '../kube/discovery.ts';
-import { BlockedError, hasStatus, PermanentError } from '../kube/errors.ts';
+import { hasStatus } from '../kube/errors.ts';
 import type { Informer } from '../kube/informer.ts';
+import { RetryError } from '../lib/retry.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { covers, type Fields } from './fields.ts';
 import { adopt } from './handover.ts';
 import { type LiveObject, liveObjectOf } from './live-object.ts';
-import type { Want } from './want.ts';
+import type { MemberWork } from './work.ts';
 
 /** `shared` is a namespace that exists and is left to whoever made it. `wait` puts off a repair. */
-export type Result = 'applied' | 'shared' | { readonly wait: number };
+export type ApplyResult = 'applied' | 'shared' | { readonly wait: number };
 
 const FREE_REPAIRS = 3;
-const LONGEST_TRUCE_MS = 300_000;
+const LONGEST_REPAIR_DELAY_MS = 300_000;
 /** How long an object has to stay as it was put before earlier repairs are forgotten. */
-const PEACE_MS = 60_000;
+const FORGET_REPAIRS_MS = 60_000;
 
 /** Keeps one manifest on one cluster. */
 export class Applier {
   readonly #view: ClusterView;
-  readonly #want: Want;
+  readonly #work: MemberWork;
   readonly #manifest: KubeObject;
   readonly #stamped: Stamped<KubeObject>;
   readonly replicas?: number;
@@ -34,80 +34,81 @@ export class Applier {
   #autoscaledAt?: number;
   #repairs = { count: 0, at: 0, against: '' };
 
-  constructor(view: ClusterView, want: Want, manifest: KubeObject) {
+  constructor(view: ClusterView, work: MemberWork, manifest: KubeObject) {
     this.#view = view;
-    this.#want = want;
+    this.#work = work;
     this.#manifest = manifest;
-    this.#stamped = stamp(manifest, want.replicasPath);
-    this.replicas = want.replicasPath && (valueAt(manifest, want.replicasPath) as number | undefined);
+    this.#stamped = stamp(manifest, work.replicasPath);
+    this.replicas = work.replicasPath && (valueAt(manifest, work.replicasPath) as number | undefined);
   }
 
   /** Who keeps undoing Berth's work, if anyone does. */
   get opponent(): string | undefined {
     const { count, at, against } = this.#repairs;
-    return count >= FREE_REPAIRS && performance.now() < at + this.#truce() + PEACE_MS ? against : undefined;
-  }
-
-  matches(seen: LiveObject): boolean {
-    return seen.hash === this.#stamped.hash && seen.replicas === this.replicas;
+    return count >= FREE_REPAIRS && this.#view.runtime.clock.elapsed() < at + this.#repairDelay() + FORGET_REPAIRS_MS
+      ? against
+      : undefined;
   }
 
   resync(): void {
     this.#autoscaledAt = undefined;
   }
 
-  async reconcile(): Promise<Result> {
-    const { resource, replicasPath } = this.#want;
+  async reconcile(): Promise<ApplyResult> {
+    const { resource, replicasPath } = this.#work;
     const served = await this.#view.discovery.find(resource);
     if (!served) throw new Error(`The cluster has no kind ${resource.kind} in ${resource.apiVersion}.`);
     if (served.namespaced !== Boolean(resource.namespace)) {
       const scope = served.namespaced ? 'Namespaced' : 'Cluster';
-      throw new PermanentError(
+      throw new RetryError(
+        'never',
         `${resource.kind} has scope ${scope} on this cluster. Say so under kinds in berth.yaml.`,
       );
     }
     const informer = await this.#view.watch(served, replicasPath);
     const cached = informer.inStep ? informer.get(resource) : undefined;
     try {
-      if (cached?.fields && !cached.owner) return await this.#update(served, informer, cached);
+      if (cached?.ownership === 'ours') return await this.#update(served, informer, cached);
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
     }
     return this.#fromServer(served, informer);
   }
 
-  async #fromServer(served: Served, informer: Informer<LiveObject>): Promise<Result> {
-    const { resource, replicasPath, overwrite } = this.#want;
-    const { client, context, name } = this.#view;
+  async #fromServer(served: Served, informer: Informer<LiveObject>): Promise<ApplyResult> {
+    const { resource, replicasPath, overwrite } = this.#work;
+    const { client, runtime, name } = this.#view;
     const live = await client.find(served, resource);
     if (!live) return this.#write(served, informer, undefined, this.replicas);
     const seen = liveObjectOf(live, replicasPath);
-    if (seen.fields && !seen.owner) {
+    const { ownership } = seen;
+    if (ownership === 'ours') {
       if (seen.hash === this.#stamped.hash) informer.put(live);
       return this.#update(served, informer, seen);
     }
 
-    const mayAdopt = !seen.owner && (overwrite || live.metadata.managedFields?.some(isOwnUpdate));
+    const mayAdopt = ownership === 'released' || (ownership === 'unowned' && overwrite);
     if (!mayAdopt) {
       const { labels, annotations } = this.#manifest.metadata;
       if (isNamespace(resource) && isBlank([labels, annotations])) return 'shared';
-      throw new BlockedError(
-        seen.owner
-          ? `It is managed by ${seen.owner}, so Berth leaves it alone.`
+      throw new RetryError(
+        'blocked',
+        typeof ownership === 'object'
+          ? `It is managed by ${ownership.tool}, so Berth leaves it alone.`
           : 'It already exists, and Berth did not make it. To adopt it, set conflictResolution: Overwrite in its policy.',
       );
     }
-    if (context.would) {
-      context.would(`adopt ${describe(resource)} on ${name}`);
-      return 'applied';
-    }
-    const adopted = await adopt(client, served, live, this.#body(this.replicas));
-    context.log.info({ cluster: name, object: describe(resource) }, 'adopted');
+    const adopted = await runtime.writer.write(`adopt ${describe(resource)} on ${name}`, () =>
+      adopt(client, served, live, this.#body(this.replicas)),
+    );
+    if (!adopted) return 'applied';
+    runtime.log.info({ cluster: name, object: describe(resource) }, 'adopted');
     return this.#update(served, informer, { ...liveObjectOf(adopted, replicasPath), hash: undefined });
   }
 
-  async #update(served: Served, informer: Informer<LiveObject>, seen: LiveObject): Promise<Result> {
-    if (seen.deleting) throw new BlockedError('It is being deleted. Berth will create it again once it has gone.');
+  async #update(served: Served, informer: Informer<LiveObject>, seen: LiveObject): Promise<ApplyResult> {
+    if (seen.deleting)
+      throw new RetryError('blocked', 'It is being deleted. Berth will create it again once it has gone.');
     const autoscaled = seen.replicas !== this.replicas && (await this.#isAutoscaled(seen));
     if ((autoscaled || seen.replicas === this.replicas) && (await this.#isIntact(served, seen))) {
       this.#acceptedFields = seen.fields;
@@ -115,7 +116,7 @@ export class Applier {
     }
     if (!autoscaled) return this.#write(served, informer, seen, this.replicas);
     // Giving up a count that only Berth owns would reset it to 1, so until the autoscaler writes it is repeated.
-    const path = this.#want.replicasPath?.map((key) => `f:${key}`) ?? [];
+    const path = this.#work.replicasPath?.map((key) => `f:${key}`) ?? [];
     return this.#write(
       served,
       informer,
@@ -126,7 +127,7 @@ export class Applier {
 
   async #isAutoscaled({ generation }: LiveObject): Promise<boolean> {
     if (this.#autoscaledAt === undefined || this.#autoscaledAt !== generation) {
-      this.#autoscaledAt = (await this.#view.isAutoscaled(this.#want.resource)) ? generation : undefined;
+      this.#autoscaledAt = (await this.#view.isAutoscaled(this.#work.resource)) ? generation : undefined;
     }
     return this.#autoscaledAt !== undefined;
   }
@@ -143,13 +144,13 @@ export class Applier {
   }
 
   #body(replicas: number | undefined): KubeObject {
-    const { replicasPath } = this.#want;
+    const { replicasPath } = this.#work;
     return replicasPath ? withValue(this.#stamped.body, replicasPath, replicas) : this.#stamped.body;
   }
 
-  #truce(): number {
+  #repairDelay(): number {
     const { count } = this.#repairs;
-    return count < FREE_REPAIRS ? 0 : Math.min(LONGEST_TRUCE_MS, 1000 * 2 ** (count - FREE_REPAIRS));
+    return count < FREE_REPAIRS ? 0 : Math.min(LONGEST_REPAIR_DELAY_MS, 1000 * 2 ** (count - FREE_REPAIRS));
   }
 
   async #write(
@@ -157,28 +158,27 @@ export class Applier {
     informer: Informer<LiveObject>,
     seen: LiveObject | undefined,
     replicas?: number,
-  ): Promise<Result> {
-    const { client, context, name } = this.#view;
-    const object = describe(this.#want.resource);
-    if (context.would) {
-      context.would(`${seen ? 'update' : 'create'} ${object} on ${name}`);
-      return 'applied';
-    }
+  ): Promise<ApplyResult> {
+    const { client, runtime, name } = this.#view;
+    const object = describe(this.#work.resource);
     const repairing = this.#acceptedFields !== undefined;
-    const sinceTruce = performance.now() - this.#repairs.at - this.#truce();
-    if (repairing && sinceTruce < 0) return { wait: -sinceTruce };
+    const overdue = this.#view.runtime.clock.elapsed() - this.#repairs.at - this.#repairDelay();
+    if (repairing && overdue < 0) return { wait: -overdue };
 
     // The precondition makes sure that this is still the object whose ownership was checked.
-    const stored = await client.apply(served, this.#body(replicas), seen?.resourceVersion ?? ONLY_IF_ABSENT);
-    const written = liveObjectOf(stored, this.#want.replicasPath);
+    const stored = await runtime.writer.write(`${seen ? 'update' : 'create'} ${object} on ${name}`, () =>
+      client.apply(served, this.#body(replicas), seen?.resourceVersion ?? ONLY_IF_ABSENT),
+    );
+    if (!stored) return 'applied';
+    const written = liveObjectOf(stored, this.#work.replicasPath);
     this.#acceptedFields = written.fields;
     informer.put(stored);
     if (!informer.inStep) informer.hurry();
     if (repairing) {
-      const count = sinceTruce > PEACE_MS ? 1 : this.#repairs.count + 1;
-      this.#repairs = { count, at: performance.now(), against: seen?.lastWriter ?? 'something' };
-      context.log.info({ cluster: name, object, changedBy: seen?.lastWriter }, 'put back');
-    } else context.log.debug({ cluster: name, object }, 'applied');
+      const count = overdue > FORGET_REPAIRS_MS ? 1 : this.#repairs.count + 1;
+      this.#repairs = { count, at: this.#view.runtime.clock.elapsed(), against: seen?.lastWriter ?? 'something' };
+      runtime.log.info({ cluster: name, object, changedBy: seen?.lastWriter }, 'put back');
+    } else runtime.log.debug({ cluster: name, object }, 'applied');
     return 'applied';
   }
 }

@@ -1,7 +1,9 @@
 import type { ClusterStatus } from '../api/cluster.ts';
 import { type Condition, findCondition } from '../api/common.ts';
 import { isRecord, type Typed } from '../api/object.ts';
-import type { Client } from '../kube/client.ts';
+import type { Client, ListOptions, Page } from '../kube/client.ts';
+import { hasStatus } from '../kube/errors.ts';
+import type { Resource } from '../kube/paths.ts';
 import { NODES, PODS } from '../kube/paths.ts';
 import { podRequests, toUnits, unitsOf } from '../plan/requests.ts';
 
@@ -10,17 +12,17 @@ type Pod = Typed<{ nodeName?: string }>;
 type Summary = NonNullable<ClusterStatus['resourceSummary']>;
 type Totals = Map<string, number>;
 
-export type Capacity = Pick<ClusterStatus, 'nodeSummary' | 'resourceSummary'>;
+export type MeasuredCapacity = Pick<ClusterStatus, 'nodeSummary' | 'resourceSummary'>;
 
 /** Pods come and go all day. A change under this share of a cluster's size is not worth a write and a commit. */
 const DEAD_BAND = 0.02;
 
 /** What the nodes that take new pods have, and what pods ask of them. Nothing, for a cluster with no nodes. */
-export async function measureCapacity(client: Client): Promise<Capacity> {
+export async function measureCapacity(client: Client): Promise<MeasuredCapacity> {
   const [allocatable, allocated, allocating]: [Totals, Totals, Totals] = [new Map(), new Map(), new Map()];
   const usable = new Set<string>();
   const nodeSummary = { totalNum: 0, readyNum: 0 };
-  for await (const { items } of client.pages<Node>(NODES)) {
+  for await (const { items } of pagesOf<Node>(client, NODES)) {
     for (const { metadata, spec, status } of items) {
       nodeSummary.totalNum++;
       if (findCondition(status?.conditions, 'Ready')?.status !== 'True') continue;
@@ -30,22 +32,37 @@ export async function measureCapacity(client: Client): Promise<Capacity> {
       add(allocatable, unitsOf(status?.allocatable));
     }
   }
-  if (nodeSummary.totalNum === 0) return {};
   if (!allocatable.has('pods')) allocatable.set('pods', 0);
 
   const fieldSelector = 'status.phase!=Succeeded,status.phase!=Failed';
-  for await (const { items } of client.pages<Pod>(PODS, { fieldSelector })) {
+  for await (const { items } of pagesOf<Pod>(client, PODS, { fieldSelector })) {
     for (const { spec } of items) {
       if (spec.nodeName && !usable.has(spec.nodeName)) continue;
       add(spec.nodeName ? allocated : allocating, unitsOf({ ...podRequests(spec), pods: 1 }));
     }
   }
+  if (nodeSummary.totalNum === 0) return {};
   const resourceSummary = {
     allocatable: quantities(allocatable),
     allocated: quantities(allocated),
     allocating: quantities(allocating),
   };
   return { nodeSummary, resourceSummary };
+}
+
+/** Says which right is lacking. */
+export class MayNotList extends Error {
+  constructor(readonly plural: string) {
+    super(`Berth may not list ${plural}.`);
+  }
+}
+
+async function* pagesOf<T>(client: Client, resource: Resource, options?: ListOptions): AsyncGenerator<Page<T>> {
+  try {
+    yield* client.pages<T>(resource, options);
+  } catch (error) {
+    throw hasStatus(error, 403) ? new MayNotList(resource.plural) : error;
+  }
 }
 
 function add(totals: Totals, more: Totals): void {

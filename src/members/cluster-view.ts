@@ -1,16 +1,16 @@
+import type { TypeMeta } from '../api/object.ts';
 import { groupOf, type ResourceRef, type Typed } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { MANAGED_SELECTOR } from '../api/stamp.ts';
-import { type Context, watchPeriod } from '../deliver/types.ts';
 import type { Client } from '../kube/client.ts';
 import { Discovery, type Served } from '../kube/discovery.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
 import { Informer } from '../kube/informer.ts';
 import { AUTOSCALERS, type Resource } from '../kube/paths.ts';
+import type { Runtime } from '../lib/runtime.ts';
 import { type LiveObject, liveObjectOf } from './live-object.ts';
 
-type Kind = Pick<ResourceRef, 'apiVersion' | 'kind'>;
 type Autoscaler = Typed<{ scaleTargetRef?: Partial<ResourceRef> }>;
 
 const FEDERATED_AUTOSCALERS: Resource = {
@@ -26,7 +26,7 @@ export interface ClusterViewOptions {
   readonly federated?: boolean;
 }
 
-export const kindId = ({ apiVersion, kind }: Kind): string => `${apiVersion} ${kind}`;
+export const kindId = ({ apiVersion, kind }: TypeMeta): string => `${apiVersion} ${kind}`;
 
 /** One API server that holds copies, and what has been seen of them. */
 export class ClusterView {
@@ -37,7 +37,7 @@ export class ClusterView {
   constructor(
     readonly name: string,
     readonly client: Client,
-    readonly context: Context,
+    readonly runtime: Runtime,
     readonly options: ClusterViewOptions,
     private readonly onChange: (
       resource: ResourceRef,
@@ -59,16 +59,15 @@ export class ClusterView {
     if (!watched || (replicasPath && String(replicasPath) !== String(watched.replicasPath))) {
       watched?.informer.stop();
       const { apiVersion, kind } = served;
-      const informer = new Informer<LiveObject>(this.client, served, {
+      const informer = new Informer<LiveObject>(this.client, served, this.runtime, {
         labelSelector: this.options.readOnly ? undefined : MANAGED_SELECTOR,
-        periodMs: watchPeriod(this.context),
         optional: true,
         keep: (object) => liveObjectOf(object, replicasPath),
         onChange: (now, before) => {
           const { namespace, name } = (now ?? before) as LiveObject;
           this.onChange({ apiVersion, kind, namespace, name }, now, before);
         },
-        onState: this.context.restate,
+        onState: this.runtime.refreshReport,
       });
       watched = { informer, replicasPath };
       this.#watched.set(kindId(served), watched);
@@ -98,7 +97,7 @@ export class ClusterView {
       .filter(({ informer }) => hasStatus(informer.error, 403))
       .map(({ informer }) => ({
         severity: 'warning',
-        message: `Berth may not watch ${informer.resource.plural} on ${this.name}, so it sees their drift and health only at a resync: ${failureText(informer.error, this.context.redactor)}`,
+        message: `Berth may not watch ${informer.resource.plural} on ${this.name}, so it sees their drift and health only at a resync: ${failureText(informer.error, this.runtime.redactor)}`,
       }));
   }
 

@@ -1,7 +1,8 @@
 import { groupOf, type ResourceRef, valueAt } from '../api/object.ts';
 import { isCrd } from '../api/roles.ts';
+import type { Clock } from '../lib/clock.ts';
 import type { LiveObject } from './live-object.ts';
-import type { Want } from './want.ts';
+import type { MemberWork } from './work.ts';
 
 /** A large CRD on a busy server takes many seconds to be established. */
 const ESTABLISHING_MS = 60_000;
@@ -13,9 +14,12 @@ export class Definitions {
   readonly #keys = new Map<string, string>();
   readonly #settledAt = new Map<string, number>();
 
-  constructor(private readonly isUntried: (key: string) => boolean) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly isUntried: (key: string) => boolean,
+  ) {}
 
-  want(key: string, { resource, manifest }: Want): void {
+  expect(key: string, { resource, manifest }: MemberWork): void {
     if (!isCrd(resource)) return;
     const kind = `${valueAt(manifest, ['spec', 'group'])}/${valueAt(manifest, ['spec', 'names', 'kind'])}`;
     this.#keys.set(kind, key);
@@ -23,12 +27,12 @@ export class Definitions {
 
   saw(key: string, resource: ResourceRef, now: LiveObject | undefined, before: LiveObject | undefined): void {
     if (!isCrd(resource) || !now || (now.generation === before?.generation && now.health === before?.health)) return;
-    this.#settledAt.set(key, performance.now() + (now.health === 'Healthy' ? TAKING_EFFECT_MS : ESTABLISHING_MS));
+    this.#settledAt.set(key, this.clock.elapsed() + (now.health === 'Healthy' ? TAKING_EFFECT_MS : ESTABLISHING_MS));
   }
 
   /** Whether a refusal of this object may only mean that its CRD is on its way. */
   isOnItsWay({ apiVersion, kind }: ResourceRef): boolean {
     const key = this.#keys.get(`${groupOf(apiVersion)}/${kind}`);
-    return key !== undefined && (this.isUntried(key) || performance.now() < (this.#settledAt.get(key) ?? 0));
+    return key !== undefined && (this.isUntried(key) || this.clock.elapsed() < (this.#settledAt.get(key) ?? 0));
   }
 }

@@ -1,10 +1,10 @@
-import type { Action, BindingChange } from '../changes/types.ts';
+import type { BindingChange } from '../decide/types.ts';
+import { isDue, pace } from '../lib/pace.ts';
 import type { Member } from './member.ts';
-import type { Want } from './want.ts';
 
 /** Hands recorded changes to the members, and remembers the latest for each object. */
 export class Dispatcher {
-  readonly #sent = new Map<string, BindingChange>();
+  #sent = new Map<string, BindingChange>();
 
   constructor(private readonly memberOf: (cluster: string) => Member | undefined) {}
 
@@ -18,28 +18,25 @@ export class Dispatcher {
     return change?.waitingFor !== undefined || change?.record?.spec.gracefulEvictionTasks !== undefined;
   }
 
-  send(change: BindingChange, wantOf: (action: Action) => Want): void {
-    const { key, actions } = change;
-    const earlier = this.#sent.get(key)?.actions ?? [];
-    this.#sent.set(key, change);
-    if (earlier !== actions && earlier.length > 0) {
-      const clusters = new Set(actions.map(({ cluster }) => cluster));
-      for (const { cluster } of earlier) if (!clusters.has(cluster)) this.memberOf(cluster)?.forget(key);
+  /** A member stops looking after a copy that is no longer among the changes. That removes nothing. */
+  async send(changes: readonly BindingChange[], unrecorded?: ReadonlySet<string>): Promise<void> {
+    const dropped = new Map(this.#sent);
+    for (const change of changes) {
+      const { key, works } = change;
+      const earlier = this.#sent.get(key)?.works;
+      dropped.delete(key);
+      if (unrecorded?.has(key)) continue;
+      this.#sent.set(key, change);
+      if (earlier && earlier !== works) {
+        const clusters = new Set(works.map(({ cluster }) => cluster));
+        for (const { cluster } of earlier) if (!clusters.has(cluster)) this.memberOf(cluster)?.forget(key);
+      }
+      for (const work of works) this.memberOf(work.cluster)?.assign(change, work);
+      if (isDue()) await pace();
     }
-    for (const action of actions) this.memberOf(action.cluster)?.want(key, wantOf(action));
-  }
-
-  /** Stops looking after every object but these. Nothing is removed. */
-  retain(changes: readonly BindingChange[]): void {
-    const keys = new Set(changes.map(({ key }) => key));
-    for (const [key, { actions }] of this.#sent) {
-      if (keys.has(key)) continue;
-      for (const { cluster } of actions) this.memberOf(cluster)?.forget(key);
+    for (const [key, { works }] of dropped) {
+      for (const { cluster } of works) this.memberOf(cluster)?.forget(key);
       this.#sent.delete(key);
     }
   }
-}
-
-export function isRemoval({ verb }: Action): boolean {
-  return verb === 'remove' || verb === 'release';
 }

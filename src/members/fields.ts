@@ -29,10 +29,7 @@ export function covers(fields: Fields | undefined, value: unknown): boolean {
 function coversItem(list: Fields, item: unknown): boolean {
   return Object.entries(list).some(([step, fields]) => {
     if (step.startsWith('v:')) return canonicalJson(JSON.parse(step.slice(2))) === canonicalJson(item);
-    if (!step.startsWith('k:')) return false;
-    // Part of a key may be a default, such as a port's protocol.
-    const key = Object.entries(JSON.parse(step.slice(2)));
-    return key.every(([name, value]) => (valueAt(item, [name]) ?? value) === value) && covers(fields, item);
+    return step.startsWith('k:') && hasKey(item, step) && covers(fields, item);
   });
 }
 
@@ -57,4 +54,19 @@ export function partition(
     return entries.length > 0 ? Object.fromEntries(entries) : undefined;
   };
   return { taken: gather('taken'), left: gather('left') };
+}
+
+/** Whether a value has every field of a set. */
+export function isWithin(fields: Fields, value: unknown): boolean {
+  return Object.entries(fields).every(([step, inner]) => {
+    if (step.startsWith('k:'))
+      return Array.isArray(value) && value.some((item) => hasKey(item, step) && isWithin(inner, item));
+    const child = valueAt(value, [step.slice(2)]);
+    return !step.startsWith('f:') || (child !== undefined && isWithin(inner, child));
+  });
+}
+
+/** Part of a key may be a default, such as a port's protocol. */
+function hasKey(item: unknown, step: string): boolean {
+  return Object.entries(JSON.parse(step.slice(2))).every(([name, value]) => (valueAt(item, [name]) ?? value) === value);
 }

@@ -1,40 +1,53 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { recordedClusters } from '../api/binding.ts';
 import type { Cluster, ClusterSpec } from '../api/cluster.ts';
+import { ROUTE_FIELDS } from '../api/cluster.ts';
 import { findCondition } from '../api/common.ts';
-import { KINDS } from '../api/kinds.ts';
+import { isKind, KINDS } from '../api/kinds.ts';
 import { canonicalJson } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
-import type { Copy } from '../changes/types.ts';
-import type { Context } from '../deliver/types.ts';
+import type { Stored } from '../api/state.ts';
+import type { Observed } from '../decide/types.ts';
+import type { Desired, ObservedCopy } from '../gates/types.ts';
 import { Client } from '../kube/client.ts';
+import { Activity } from '../lib/activity.ts';
+import { within } from '../lib/clock.ts';
+import type { Runtime } from '../lib/runtime.ts';
 import { type CredentialSources, memberCredentials } from './access.ts';
+import { Dispatcher } from './dispatch.ts';
 import { Member } from './member.ts';
 import { NOT_PROBED, Probe, withReading } from './probe.ts';
 
 export interface FleetOptions extends CredentialSources {
   readonly readOnly?: boolean;
   readonly isPaused?: (cluster: string) => boolean;
-  readonly onCopy: (key: string) => void;
 }
 
-interface Link {
+interface MemberLink {
   readonly route: string;
   readonly member: Member;
   readonly probe: Probe;
+  /** Whether it is in the inventory, as opposed to having left it with copies still there. */
+  listed?: boolean;
   /** Whether a pass has waited for its first probe. None waits twice. */
   awaited?: boolean;
-  view?: { stored?: Cluster; reading: unknown; cluster: Cluster };
+  probed?: { stored?: Cluster; reading: unknown; cluster: Cluster };
 }
 
 /** How long a first plan waits for a new cluster, so that work is not dealt to only those that answered first. */
 const FIRST_PROBE_MS = 3000;
+/** How long members that stay busy are waited for. */
+const CATCH_UP_MS = 15_000;
 
 /** The members that Berth is connected to. */
 export class Fleet {
-  readonly #links = new Map<string, Link>();
+  readonly dispatcher = new Dispatcher((name) => this.get(name));
+  onCopy: (key: string) => void = () => {};
+  readonly #links = new Map<string, MemberLink>();
+  readonly #catchingUp = new Activity();
+  #caughtUp?: Promise<void>;
 
   constructor(
-    private readonly context: Context,
+    private readonly runtime: Runtime,
     private readonly options: FleetOptions,
   ) {}
 
@@ -46,56 +59,63 @@ export class Fleet {
     return Array.from(this.#links.values(), ({ member }) => member);
   }
 
-  get busy(): boolean {
-    return [...this.#links.values()].some(({ member, probe }) => member.busy || !probe.reading);
-  }
-
   isReachable(name: string): boolean | undefined {
     const reading = this.#links.get(name)?.probe.reading;
     return reading && reading.ready.status === 'True';
   }
 
-  /**
-   * Connects to the inventory's clusters, and gives each with what its probe found. `former` are those that have
-   * left the inventory but still hold copies.
-   */
-  async connect(
-    stored: readonly Cluster[],
-    declared: readonly Cluster[],
-    former: ReadonlySet<string>,
-    now: number,
-  ): Promise<Cluster[]> {
-    const known = new Map(stored.map((cluster) => [cluster.metadata.name, cluster]));
-    const specs = new Map(stored.map(({ metadata, spec }) => [metadata.name, spec]));
-    for (const { metadata, spec } of declared) specs.set(metadata.name, { ...specs.get(metadata.name), ...spec });
-    for (const name of this.#links.keys()) if (!specs.has(name) && !former.has(name)) this.#disconnect(name);
-    for (const name of former) if (!specs.has(name) && !this.#links.has(name)) this.#link(name, undefined);
+  /** A cluster that is in no inventory and does not answer is given up on. */
+  isGone(cluster: string, key: string): boolean {
+    const link = this.#links.get(cluster);
+    return link !== undefined && (link.member.isGone(key) || (!link.listed && this.isReachable(cluster) === false));
+  }
+
+  copy(cluster: string, key: string): ObservedCopy | undefined {
+    return this.get(cluster)?.copy(key);
+  }
+
+  async caughtUp(): Promise<void> {
+    if (!this.#catchingUp.busy) return;
+    const idle = () =>
+      this.#catchingUp.idle().then(() => {
+        this.#caughtUp = undefined;
+      });
+    this.#caughtUp ??= within(this.runtime.clock, CATCH_UP_MS, idle());
+    await this.#caughtUp;
+  }
+
+  /** Connects to the inventory's clusters and to those that still hold copies, and says what it knows of them. */
+  async observe(
+    { objects }: Desired['repository'],
+    { clusters, bindings }: Stored,
+  ): Promise<Pick<Observed, 'probed' | 'copies'>> {
+    const { clock } = this.runtime;
+    const stored = new Map(clusters.map((cluster) => [cluster.metadata.name, cluster]));
+    const specs = new Map(clusters.map(({ metadata, spec }) => [metadata.name, spec]));
+    for (const { object } of objects) {
+      const { name } = object.metadata;
+      if (isKind(object, 'Cluster')) specs.set(name, { ...specs.get(name), ...object.spec });
+    }
+    const inUse = new Set(bindings.flatMap(recordedClusters));
+    for (const name of this.#links.keys()) if (!specs.has(name) && !inUse.has(name)) this.#disconnect(name);
+    for (const name of inUse) if (!specs.has(name) && !this.#links.has(name)) this.#link(name, undefined);
     const links = [...specs].map(([name, spec]) => ({ name, link: this.#link(name, spec) }));
+    for (const [name, link] of this.#links) link.listed = specs.has(name);
 
     const fresh = links.filter(({ name, link }) => {
-      const isNew = !link.awaited && !findCondition(known.get(name)?.status?.conditions, 'Ready');
+      const isNew = !link.awaited && !findCondition(stored.get(name)?.status?.conditions, 'Ready');
       link.awaited = true;
       return isNew;
     });
-    if (fresh.length > 0) {
-      const answers = Promise.all(fresh.map(({ link }) => link.probe.tried));
-      await Promise.race([answers, sleep(FIRST_PROBE_MS, undefined, { ref: false })]);
-    }
-    return links.map(({ name, link }) => viewOf(name, link, known.get(name), now));
-  }
-
-  /** A copy's state, for deciding whether a move may go on. */
-  observe(cluster: string, key: string): Copy | undefined {
-    const member = this.get(cluster);
-    const [copy, resource] = [member?.copy(key), member?.resourceOf(key)];
-    if (copy?.health !== 'Healthy' || !resource || member?.view.seen(resource)?.judged !== false) return copy;
-    // Where another copy has a status to judge by, this one's controller has yet to write its own.
-    const judgedElsewhere = this.members.some(({ view }) => view.seen(resource)?.judged);
-    return judgedElsewhere && resource.kind !== 'Service' ? { ...copy, health: 'Unknown' } : copy;
+    await within(clock, FIRST_PROBE_MS, Promise.all(fresh.map(({ link }) => link.probe.tried)));
+    return {
+      probed: links.map(({ name, link }) => probedCluster(name, link, stored.get(name), clock.now())),
+      copies: new Map([...this.#links].map(([name, { member }]) => [name, member.copies()])),
+    };
   }
 
   problems(): Problem[] {
-    return this.members.flatMap((member) => member.problems());
+    return [...this.#links].flatMap(([name, { member, probe }]) => [...member.problems(), ...probe.problems(name)]);
   }
 
   resync(): void {
@@ -106,35 +126,35 @@ export class Fleet {
     for (const name of this.#links.keys()) this.#disconnect(name);
   }
 
-  #link(name: string, spec: ClusterSpec | undefined): Link {
-    const route = canonicalJson([
-      spec?.apiEndpoint,
-      spec?.secretRef,
-      spec?.proxyURL,
-      spec?.insecureSkipTLSVerification,
-    ]);
+  #link(name: string, spec: ClusterSpec | undefined): MemberLink {
+    const route = canonicalJson(ROUTE_FIELDS.map((field) => spec?.[field]));
     const existing = this.#links.get(name);
     if (existing?.route === route) return existing;
     this.#disconnect(name);
 
-    const { context, options } = this;
-    const client = new Client(memberCredentials(name, spec, options), {
-      onToken: (token) => context.redactor.learn(token),
+    const { runtime, options } = this;
+    const { readOnly, isPaused } = options;
+    const client = new Client(memberCredentials(name, spec, options, runtime.clock), {
+      onToken: (token) => runtime.redactor.learn(token),
       beforeWrite: () => {
-        context.beforeWrite();
-        if (options.readOnly || options.isPaused?.(name)) throw new Error('The cluster is paused.');
+        runtime.writer.check();
+        if (readOnly || isPaused?.(name)) throw new Error('The cluster is paused.');
       },
     });
-    const member = new Member(name, client, context, options.onCopy, { readOnly: options.readOnly });
+    const onCopy = (key: string) => {
+      this.onCopy(key);
+      if (this.dispatcher.isInMotion(key)) runtime.replan();
+    };
+    const member = new Member(name, client, runtime, { readOnly, onCopy, catchingUp: this.#catchingUp });
     let wasReady: boolean | undefined;
-    const probe = new Probe(client, context, ({ ready }) => {
+    const probe = new Probe(client, runtime, ({ ready }) => {
       const isReady = ready.status === 'True';
-      if (isReady && !wasReady) context.log.info({ cluster: name }, 'cluster is ready');
+      if (isReady && !wasReady) runtime.log.info({ cluster: name }, 'cluster is ready');
       if (!isReady && wasReady !== false)
-        context.log.warn({ cluster: name, error: ready.message }, 'cluster is not ready');
+        runtime.log.warn({ cluster: name, error: ready.message }, 'cluster is not ready');
       wasReady = isReady;
       member.setUnreachable(isReady ? undefined : `The cluster is not ready: ${ready.message}`);
-      context.replan();
+      runtime.replan();
     });
     const link = { route, member, probe };
     this.#links.set(name, link);
@@ -151,11 +171,11 @@ export class Fleet {
 }
 
 /** Equal inputs give the same object, which the planner's caches go by. */
-function viewOf(name: string, link: Link, stored: Cluster | undefined, now: number): Cluster {
+function probedCluster(name: string, link: MemberLink, stored: Cluster | undefined, now: number): Cluster {
   const reading = link.probe.reading ?? NOT_PROBED;
-  if (!link.view || link.view.stored !== stored || link.view.reading !== reading) {
+  if (!link.probed || link.probed.stored !== stored || link.probed.reading !== reading) {
     const bare = { apiVersion: KINDS.Cluster.apiVersion, kind: 'Cluster', metadata: { name }, spec: undefined };
-    link.view = { stored, reading, cluster: withReading(stored ?? bare, reading, now) };
+    link.probed = { stored, reading, cluster: withReading(stored ?? bare, reading, now) };
   }
-  return link.view.cluster;
+  return link.probed.cluster;
 }

@@ -1,10 +1,14 @@
-import type { CopyStatus, Health } from '../api/binding.ts';
+import type { CopyStatus } from '../api/binding.ts';
 import { type Condition, findCondition } from '../api/common.ts';
 import type { Address } from '../api/networking.ts';
 import { groupOf, type KubeObject, valueAt } from '../api/object.ts';
+import { isCrd } from '../api/roles.ts';
+import type { CopyHealth } from '../gates/types.ts';
 
 export interface Assessment {
-  readonly health: Health;
+  readonly health: CopyHealth;
+  /** Why it is not healthy. */
+  readonly reason?: string;
   /** False when the object shows nothing to judge it by, and counts as healthy because it exists. */
   readonly judged: boolean;
   readonly status?: CopyStatus['status'];
@@ -21,7 +25,7 @@ function condition(object: KubeObject, type: string): Condition | undefined {
   return Array.isArray(conditions) ? findCondition(conditions.filter(Boolean), type) : undefined;
 }
 
-const holds = (object: KubeObject, type: string): boolean => condition(object, type)?.status === 'True';
+const isTrue = (object: KubeObject, type: string): boolean => condition(object, type)?.status === 'True';
 
 export function addressesOf(status: unknown): Address[] {
   const addresses = valueAt(status, ['loadBalancer', 'ingress']);
@@ -44,10 +48,9 @@ function daemonSet(object: KubeObject): boolean {
 }
 
 function job(object: KubeObject): boolean {
-  if (holds(object, 'Failed') || holds(object, 'FailureTarget')) return false;
   const resting = valueAt(object, ['spec', 'suspend']) === true || valueAt(object, ['spec', 'parallelism']) === 0;
   const running = valueAt(object, ['status', 'ready']) === undefined ? count(object, 'active') : count(object, 'ready');
-  return resting || holds(object, 'Complete') || running > 0;
+  return resting || isTrue(object, 'Complete') || running > 0;
 }
 
 const hasAddress = (object: KubeObject): boolean => addressesOf(object.status).length > 0;
@@ -65,34 +68,55 @@ const RULES = new Map<string, Rule>([
   ['apps/StatefulSet', statefulSet],
   ['apps/DaemonSet', daemonSet],
   ['batch/Job', job],
-  ['/Pod', (object) => holds(object, 'Ready') || valueAt(object, ['status', 'phase']) === 'Succeeded'],
+  ['/Pod', (object) => isTrue(object, 'Ready') || valueAt(object, ['status', 'phase']) === 'Succeeded'],
   ['/Service', (object) => (valueAt(object, ['spec', 'type']) === 'LoadBalancer' ? hasAddress(object) : undefined)],
   ['/PersistentVolumeClaim', (object) => valueAt(object, ['status', 'phase']) === 'Bound'],
   ['networking.k8s.io/Ingress', hasAddress],
-  ['apiextensions.k8s.io/CustomResourceDefinition', (object) => holds(object, 'Established')],
+  ['apiextensions.k8s.io/CustomResourceDefinition', (object) => isTrue(object, 'Established')],
 ]);
 
 /** A status says nothing until its controller has seen the latest spec. */
 function isCurrent(object: KubeObject): boolean {
-  const observed = condition(object, 'Ready')?.observedGeneration ?? valueAt(object, ['status', 'observedGeneration']);
+  const summing = condition(object, 'Ready') ?? condition(object, 'Stalled');
+  const observed = summing?.observedGeneration ?? valueAt(object, ['status', 'observedGeneration']);
   // These controllers always report a generation, so none means that they have yet to look.
   if (typeof observed !== 'number') return groupOf(object.apiVersion) !== 'apps';
   return observed >= (object.metadata.generation ?? 0);
 }
 
+/** What says that a version will not turn healthy by itself. */
+function failureOf(object: KubeObject, type: string): string | undefined {
+  const when = (name: string, status: string) => [condition(object, name)].find((found) => found?.status === status);
+  const failed =
+    when('Stalled', 'True') ??
+    (type === 'batch/Job' ? (when('Failed', 'True') ?? when('FailureTarget', 'True')) : undefined) ??
+    (type === 'apps/Deployment' ? when('Progressing', 'False') : undefined) ??
+    (isCrd(object) ? when('NamesAccepted', 'False') : undefined);
+  // Only the reason is kept, since a controller's message may quote anything.
+  if (failed) return failed.reason || failed.type;
+  const phase = valueAt(object, ['status', 'phase']);
+  return ['/Pod Failed', '/PersistentVolumeClaim Lost'].includes(`${type} ${phase}`) ? String(phase) : undefined;
+}
+
 export function assess(object: KubeObject, replicas: number | undefined): Assessment {
+  const type = `${groupOf(object.apiVersion)}/${object.kind}`;
   const generic: Rule = () => {
-    if (condition(object, 'Ready')) return holds(object, 'Ready');
+    if (condition(object, 'Ready')) return isTrue(object, 'Ready');
     const reportsReplicas = replicas !== undefined && valueAt(object, ['status', 'readyReplicas']) !== undefined;
     return reportsReplicas ? count(object, 'readyReplicas') >= replicas : undefined;
   };
-  const verdict = (RULES.get(`${groupOf(object.apiVersion)}/${object.kind}`) ?? generic)(object);
-  const healthy = !object.metadata.deletionTimestamp && (verdict === undefined || (verdict && isCurrent(object)));
-  return {
-    health: healthy ? 'Healthy' : 'Unhealthy',
-    judged: verdict !== undefined,
-    status: summary(object, replicas),
-  };
+  const [isReady, failure] = [(RULES.get(type) ?? generic)(object), failureOf(object, type)];
+  const judged = isReady !== undefined || failure !== undefined;
+  const status = summary(object, replicas);
+  const is = (health: CopyHealth, reason?: string): Assessment => ({ health, reason, judged, status });
+  if (object.metadata.deletionTimestamp) return is('Progressing', 'it is being deleted');
+  if (judged && !isCurrent(object)) return is('Progressing', 'its controller has not seen this version');
+  if (failure) return is('Failed', failure);
+  if (isReady !== false) return is('Healthy');
+  return is(
+    'Progressing',
+    status?.replicas ? `${status.readyReplicas} of ${status.replicas} ready` : 'it is not ready',
+  );
 }
 
 function summary(object: KubeObject, replicas: number | undefined): CopyStatus['status'] {

@@ -1,6 +1,7 @@
 import { HASH_ANNOTATION } from '../api/marks.ts';
 import { type KubeObject, valueAt } from '../api/object.ts';
-import { isOwnApply, lastOtherWriter, otherOwner } from '../api/ownership.ts';
+import type { Ownership } from '../api/ownership.ts';
+import { isOwnApply, lastOtherWriter, ownershipOf } from '../api/ownership.ts';
 import { type Assessment, assess } from './health.ts';
 
 /** The little that is kept in memory of an object on a member. It holds no Secret's value. */
@@ -15,7 +16,9 @@ export interface LiveObject extends Assessment {
   /** The fields of Berth's own apply entry, as JSON. Absent when it has none. */
   readonly fields?: string;
   readonly replicas?: number;
-  readonly owner?: string;
+  readonly ownership: Ownership;
+  /** Changes when its spec may have. */
+  readonly specVersion: string;
   readonly lastWriter?: string;
 }
 
@@ -35,7 +38,8 @@ export function liveObjectOf(object: KubeObject, replicasPath?: readonly string[
     hash: metadata.annotations?.[HASH_ANNOTATION],
     fields: entry && JSON.stringify(entry.fieldsV1 ?? {}),
     replicas,
-    owner: otherOwner(metadata),
+    ownership: ownershipOf(metadata),
+    specVersion: `${uid} ${generation ?? resourceVersion}`,
     lastWriter: lastOtherWriter(metadata),
     ...assess(object, replicas),
   };

@@ -1,28 +1,29 @@
-import { karmadaKindOf } from '../api/kinds.ts';
 import { describe, groupOf, keyOf, type ResourceRef } from '../api/object.ts';
+import { TIERS, tierOf } from '../api/order.ts';
 import type { Problem } from '../api/problem.ts';
-import { isCrd, isNamespace } from '../api/roles.ts';
-import type { Copy } from '../changes/types.ts';
-import type { Context } from '../deliver/types.ts';
+import { isSecret } from '../api/roles.ts';
+import type { BindingChange, Work } from '../decide/types.ts';
+import type { ObservedCopy } from '../gates/types.ts';
 import type { Client } from '../kube/client.ts';
-import { hasStatus, TooEarlyError } from '../kube/errors.ts';
+import { hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
+import type { Activity } from '../lib/activity.ts';
 import { WorkQueue } from '../lib/queue.ts';
+import { RetryError } from '../lib/retry.ts';
+import type { Runtime } from '../lib/runtime.ts';
 import { Applier } from './applier.ts';
 import { ClusterView, type ClusterViewOptions, kindId } from './cluster-view.ts';
+import { type CopyProgress, observedCopy } from './copy.ts';
 import { Definitions } from './definitions.ts';
-import { depart } from './departure.ts';
 import type { LiveObject } from './live-object.ts';
-import { sameWant, type Want } from './want.ts';
+import { isPulled } from './pulled.ts';
+import { removeCopy } from './removal.ts';
+import { type MemberWork, memberWorkOf, sameWork } from './work.ts';
 
-interface Entry {
-  readonly want: Want;
-  /** Whether this process has asked nothing else of the object, so that what was reported before may still hold. */
-  readonly first: boolean;
-  holding?: Applier;
-  /** Absent until the want has been tried. */
-  state?: 'applied' | 'shared' | 'kept' | 'leaving' | 'gone' | 'failed';
-  failure?: string;
+export interface MemberOptions extends ClusterViewOptions {
+  readonly onCopy: (key: string) => void;
+  /** Told whether the member has new work and is getting through it. */
+  readonly catchingUp?: Activity;
 }
 
 const CONCURRENCY = 8;
@@ -31,64 +32,57 @@ const MISSING_KIND_POLL_MS = 10_000;
 /** A member that finishes nothing for this long is not waited for. */
 const STALL_MS = 1000;
 
+const isLeaving = ({ verb }: MemberWork): boolean => verb === 'remove' || verb === 'release';
+
 /** One cluster's copies. It has its own queue, so that nothing here can delay another cluster. */
 export class Member {
   readonly view: ClusterView;
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, CopyProgress>();
   readonly #untried = new Set<string>();
   readonly #kinds = new Map<string, ResourceRef>();
-  readonly #definitions = new Definitions((key) => this.#untried.has(key));
+  readonly #definitions: Definitions;
   readonly #queue: WorkQueue;
-  readonly #onCopy: (key: string) => void;
+  #snapshot = new Map<string, ObservedCopy>();
+  /** The keys whose copies have changed since the snapshot. */
+  readonly #changed = new Set<string>();
   #unreachable?: string;
-  #progressAt = 0;
+  #cancelStall?: () => void;
 
   constructor(
     name: string,
     client: Client,
-    context: Context,
-    onCopy: (key: string) => void,
-    options: ClusterViewOptions = {},
+    private readonly runtime: Runtime,
+    private readonly options: MemberOptions,
   ) {
-    this.#onCopy = onCopy;
-    this.view = new ClusterView(name, client, context, options, (resource, now, before) =>
-      this.#saw(resource, now, before),
-    );
-    this.#queue = new WorkQueue({
+    this.view = new ClusterView(name, client, runtime, options, (...change) => this.#saw(...change));
+    this.#definitions = new Definitions(runtime.clock, (key) => this.#untried.has(key));
+    this.#queue = new WorkQueue(runtime, {
       concurrency: CONCURRENCY,
-      tierOf: (key) => tierOf(this.#entries.get(key)?.want),
+      tierOf: (key) => {
+        const work = this.#entries.get(key)?.work;
+        return !work || isLeaving(work) ? TIERS.removal : tierOf(work.resource, work.replicasPath !== undefined);
+      },
       run: (key) => this.#reconcile(key),
       onFailure: (key, error) => this.#failed(key, error),
     });
   }
 
-  get busy(): boolean {
-    return this.#queue.busy;
-  }
-
-  /** Whether it has new work and is getting through it. */
-  get catchingUp(): boolean {
-    return this.#untried.size > 0 && this.#queue.busy && performance.now() < this.#progressAt + STALL_MS;
-  }
-
-  want(key: string, want: Want): void {
-    const earlier = this.#entries.get(key);
-    if (earlier && sameWant(earlier.want, want)) return;
-    if (this.#untried.size === 0) this.#progressAt = performance.now();
-    this.#entries.set(key, { want, first: !earlier });
-    this.#kinds.set(kindId(want.resource), want.resource);
-    this.#definitions.want(key, want);
-    this.#untried.add(key);
+  assign(change: BindingChange, given: Work): void {
+    const { key } = change;
+    const [earlier, work] = [this.#entries.get(key), memberWorkOf(change, given)];
+    if (earlier && sameWork(earlier.work, work)) return;
+    this.#entries.set(key, { work, first: !earlier });
+    this.#changed.add(key);
+    this.#kinds.set(kindId(work.resource), work.resource);
+    this.#definitions.expect(key, work);
+    if (this.#untried.add(key).size === 1) this.#noteProgress();
     this.#queue.restart(key);
   }
 
   forget(key: string): void {
     this.#entries.delete(key);
     this.#untried.delete(key);
-  }
-
-  resourceOf(key: string): ResourceRef | undefined {
-    return this.#entries.get(key)?.want.resource;
+    this.#changed.add(key);
   }
 
   isGone(key: string): boolean {
@@ -96,20 +90,21 @@ export class Member {
   }
 
   /** Undefined when it has not been looked at yet. */
-  copy(key: string): Copy | undefined {
+  copy(key: string): ObservedCopy | undefined {
     const entry = this.#entries.get(key);
-    if (!entry) return undefined;
-    const { want, state, holding } = entry;
-    const seen = this.view.seen(want.resource);
-    const unknown: Copy = { applied: false, health: 'Unknown', status: seen?.status };
-    if (this.#unreachable) return { ...unknown, appliedMessage: this.#unreachable };
-    if (!state) return entry.first ? undefined : unknown;
-    if (state === 'shared') return { applied: true, health: 'Healthy' };
-    const observed = { ...unknown, health: seen?.health ?? 'Unknown', askedReplicas: seen?.replicas };
-    if (state === 'applied') return { ...observed, applied: true, askedReplicas: holding?.replicas };
-    if (state === 'failed') return { ...observed, appliedMessage: entry.failure };
-    const applied = seen !== undefined && (!want.why || holding?.matches(seen) === true);
-    return { ...observed, applied, appliedMessage: applied ? undefined : want.why };
+    return entry && observedCopy(entry, this.view.seen(entry.work.resource), this.#unreachable);
+  }
+
+  /** Every copy as it is now. Later changes leave the result as it is. */
+  copies(): ReadonlyMap<string, ObservedCopy> {
+    if (this.#changed.size > 0) this.#snapshot = new Map(this.#snapshot);
+    for (const key of this.#changed) {
+      const copy = this.copy(key);
+      if (copy) this.#snapshot.set(key, copy);
+      else this.#snapshot.delete(key);
+    }
+    this.#changed.clear();
+    return this.#snapshot;
   }
 
   /** With a reason, the member is left alone until this is called without one. */
@@ -119,42 +114,40 @@ export class Member {
     this.#unreachable = reason;
     if (!reason) {
       // What was seen before the outage must not let a move go on.
-      for (const [key, { want }] of this.#entries) this.#entries.set(key, { want, first: false });
+      for (const [key, { work }] of this.#entries) this.#entries.set(key, { work, first: false });
       this.view.hurry();
       this.resync();
     }
-    for (const key of this.#entries.keys()) this.#onCopy(key);
+    for (const key of this.#entries.keys()) this.#copyChanged(key);
   }
 
   problems(): Problem[] {
     const problems = this.view.problems();
-    for (const { want, holding, failure } of this.#unreachable ? [] : this.#entries.values()) {
-      if (!failure && !holding?.opponent) continue;
-      const { file, line } = want.source ?? {};
-      const subject = `${describe(want.resource)} on ${this.view.name}`;
-      const fight = `${subject} keeps being changed by ${holding?.opponent}. Berth puts it back less and less often.`;
-      problems.push({
-        severity: failure ? 'error' : 'warning',
-        file,
-        line,
-        message: failure ? `${subject}: ${failure}` : fight,
-      });
+    for (const { work, applier, failure } of this.#unreachable ? [] : this.#entries.values()) {
+      if (!failure && !applier?.opponent) continue;
+      const { file, line } = work.source ?? {};
+      const subject = `${describe(work.resource)} on ${this.view.name}`;
+      const fight = `${subject} keeps being changed by ${applier?.opponent}. Berth puts it back less and less often.`;
+      const message = failure ? `${subject}: ${failure}` : fight;
+      problems.push({ severity: failure ? 'error' : 'warning', file, line, message });
     }
     return problems;
   }
 
   resync(): void {
     this.view.discovery.forget();
-    this.view.keepWatching(new Set([...this.#entries.values()].map(({ want }) => kindId(want.resource))));
-    for (const [key, { holding }] of this.#entries) {
-      holding?.resync();
+    this.view.keepWatching(new Set([...this.#entries.values()].map(({ work }) => kindId(work.resource))));
+    for (const [key, { applier }] of this.#entries) {
+      applier?.resync();
       this.#queue.restart(key);
     }
   }
 
   stop(): void {
-    this.#queue.stop();
+    void this.#queue.stop();
     this.view.stop();
+    this.#untried.clear();
+    this.#noteProgress();
   }
 
   #saw(resource: ResourceRef, now: LiveObject | undefined, before: LiveObject | undefined): void {
@@ -164,66 +157,91 @@ export class Member {
     // Deleting or editing an object is how people clear a refusal, so that earns another try.
     if (now?.uid !== before?.uid || now?.generation !== before?.generation) this.#queue.restart(key);
     else this.#queue.add(key);
-    this.#onCopy(key);
+    this.#copyChanged(key);
   }
 
   async #reconcile(key: string): Promise<number | undefined> {
     const entry = this.#entries.get(key);
     if (!entry) return undefined;
-    const { want } = entry;
-    if (want.verb === 'remove' || want.verb === 'release') {
-      const gone = await depart(this.view, want, this.#twinsOf(want.resource));
+    const { work } = entry;
+    const { readOnly } = this.options;
+    if (isLeaving(work) && !readOnly) {
+      const gone = await removeCopy(this.view, work, this.#twinsOf(work.resource));
       this.#settle(key, entry, gone ? 'gone' : 'leaving');
       return gone ? undefined : FINALIZER_POLL_MS;
     }
-    if (want.manifest) entry.holding ??= new Applier(this.view, want, want.manifest);
-    if (want.verb === 'keep' || !entry.holding) {
-      const served = await this.view.discovery.find(want.resource);
-      const informer = served && (await this.view.watch(served, want.replicasPath));
-      if (informer && !informer.filled) throw informer.error;
-      this.#settle(key, entry, 'kept');
-      return served ? undefined : MISSING_KIND_POLL_MS;
-    }
-    const result = await entry.holding.reconcile().catch((error) => {
-      throw this.#definitions.isOnItsWay(want.resource) ? new TooEarlyError() : error;
+    if (readOnly || work.verb === 'keep' || !work.manifest) return this.#watch(key, entry);
+    entry.applier ??= new Applier(this.view, work, work.manifest);
+    const result = await entry.applier.reconcile().catch((error) => {
+      // A failure of work that has been replaced meanwhile says nothing of the new work.
+      const isEarly = this.#definitions.isOnItsWay(work.resource) || this.#entries.get(key) !== entry;
+      throw isEarly ? new RetryError('early') : error;
     });
     this.#settle(key, entry, typeof result === 'string' ? result : 'applied');
-    if (entry.holding.opponent) this.view.context.restate();
+    if (entry.applier.opponent) this.runtime.refreshReport();
     return typeof result === 'string' ? undefined : result.wait;
+  }
+
+  /** Follows a copy that Berth does not write. */
+  async #watch(key: string, entry: CopyProgress): Promise<number | undefined> {
+    const { resource, replicasPath, manifest } = entry.work;
+    const { readOnly } = this.options;
+    // Read-only credentials seldom reach Secrets.
+    if (readOnly && isSecret(resource)) return this.#settle(key, entry, 'unwatched');
+    const served = await this.view.discovery.find(resource);
+    const informer = served && (await this.view.watch(served, replicasPath));
+    if (informer && !informer.filled) throw informer.error;
+    const seen = informer?.get(resource);
+    if (readOnly && served && manifest && seen?.judged && entry.compared?.version !== seen.specVersion) {
+      const live = await this.view.client.find(served, resource);
+      entry.compared = {
+        version: seen.specVersion,
+        same: live !== undefined && isPulled(live, manifest, replicasPath),
+      };
+      this.#copyChanged(key);
+    }
+    this.#settle(key, entry, readOnly ? 'watched' : 'kept');
+    return served ? undefined : MISSING_KIND_POLL_MS;
   }
 
   #failed(key: string, error: unknown): void {
     const entry = this.#entries.get(key);
     if (!entry) return;
-    const { log, redactor } = this.view.context;
+    const { log, redactor } = this.runtime;
     if (hasStatus(error, 404)) this.view.discovery.forget();
-    const failure = failureText(error, redactor, entry.want.resource);
+    const failure = failureText(error, redactor, entry.work.resource);
     if (failure !== entry.failure) {
-      log.warn({ cluster: this.view.name, object: describe(entry.want.resource), error: failure }, 'not delivered');
+      log.warn({ cluster: this.view.name, object: describe(entry.work.resource), error: failure }, 'not delivered');
     }
     this.#settle(key, entry, 'failed', failure);
   }
 
-  #settle(key: string, entry: Entry, state: Entry['state'], failure?: string): void {
+  #settle(key: string, entry: CopyProgress, state: CopyProgress['state'], failure?: string): undefined {
     if (this.#entries.get(key) !== entry || (entry.state === state && entry.failure === failure)) return;
     Object.assign(entry, { state, failure });
-    if (this.#untried.delete(key)) this.#progressAt = performance.now();
-    this.#onCopy(key);
-    this.view.context.restate();
+    if (this.#untried.delete(key)) this.#noteProgress();
+    this.#copyChanged(key);
+    this.runtime.refreshReport();
+  }
+
+  #copyChanged(key: string): void {
+    this.#changed.add(key);
+    this.options.onCopy(key);
+  }
+
+  #noteProgress(): void {
+    const { catchingUp } = this.options;
+    const isWorking = this.#untried.size > 0 && !this.#unreachable;
+    this.#cancelStall?.();
+    catchingUp?.set(this, isWorking);
+    if (catchingUp && isWorking)
+      this.#cancelStall = this.runtime.clock.after(STALL_MS, () => catchingUp.set(this, false));
   }
 
   #twinsOf(resource: ResourceRef): ResourceRef[] {
     return [...this.#kinds.values()]
       .filter(({ apiVersion, kind }) => kind === resource.kind && groupOf(apiVersion) !== groupOf(resource.apiVersion))
       .map(({ apiVersion }) => ({ ...resource, apiVersion }))
-      .filter((twin) => this.#entries.get(keyOf(twin))?.want.verb === 'apply');
+      .filter((twin) => this.#entries.get(keyOf(twin))?.work.verb === 'apply');
   }
-}
-
-/** Namespaces and CRDs, then policies, then what pods refer to, then what runs pods, and removals last. */
-function tierOf(want: Want | undefined): number {
-  if (!want || want.verb === 'remove' || want.verb === 'release') return 4;
-  if (isNamespace(want.resource) || isCrd(want.resource)) return 0;
-  if (karmadaKindOf(want.resource)) return 1;
-  return want.replicasPath || ['DaemonSet', 'CronJob', 'Pod'].includes(want.resource.kind) ? 3 : 2;
 }

@@ -1,17 +1,18 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Cluster, ClusterStatus } from '../api/cluster.ts';
 import { type Condition, findCondition, mergeConditions } from '../api/common.ts';
 import { timestamp } from '../api/object.ts';
-import type { Context } from '../deliver/types.ts';
+import type { Problem } from '../api/problem.ts';
 import type { Client } from '../kube/client.ts';
 import { listApis } from '../kube/discovery.ts';
 import { ApiError } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
-import { type Capacity, isAboutTheSame, measureCapacity } from './capacity.ts';
+import { sleep } from '../lib/clock.ts';
+import type { Runtime } from '../lib/runtime.ts';
+import { isAboutTheSame, MayNotList, type MeasuredCapacity, measureCapacity } from './capacity.ts';
 
 /** What a probe found. Facts that could not be had are absent, which leaves the stored ones in place. */
-export interface Reading extends Capacity, Pick<ClusterStatus, 'kubernetesVersion' | 'apiEnablements'> {
+export interface ProbeResult extends MeasuredCapacity, Pick<ClusterStatus, 'kubernetesVersion' | 'apiEnablements'> {
   readonly ready: Condition;
 }
 
@@ -23,40 +24,51 @@ const LONGEST_GAP_MS = 10_000;
 const FAILURES_TO_TURN = 2;
 const READY: Condition = { type: 'Ready', status: 'True', reason: 'ClusterReady', message: 'The API server is ready.' };
 
-export const NOT_PROBED: Reading = {
+export const NOT_PROBED: ProbeResult = {
   ready: { type: 'Ready', status: 'Unknown', reason: 'NotProbed', message: 'The cluster has not answered yet.' },
 };
 
 /** Asks a member how it is, every few seconds, and what it has, once an interval. */
 export class Probe {
-  reading?: Reading;
+  reading?: ProbeResult;
   /** Resolves when the first attempt has ended, either way. */
   readonly tried: Promise<void>;
   readonly #stopping = new AbortController();
-  #surveyAt = 0;
+  #inspectAt = 0;
+  /** What the last look at capacity was not allowed to list. */
+  #forbidden?: string;
 
   constructor(
     private readonly client: Client,
-    private readonly context: Context,
-    private readonly onReading: (reading: Reading) => void,
+    private readonly runtime: Runtime,
+    private readonly onReading: (reading: ProbeResult) => void,
   ) {
     this.tried = new Promise((resolve) => void this.#run(resolve));
   }
 
+  problems(cluster: string): Problem[] {
+    if (!this.#forbidden) return [];
+    const message = `Berth may not list ${this.#forbidden} on ${cluster}, so it cannot measure that cluster's room. Let its credentials list nodes and pods in all namespaces.`;
+    return [{ severity: 'warning', message }];
+  }
+
   stop(): void {
     this.#stopping.abort();
+    this.runtime.activity.set(this, false);
   }
 
   async #run(tried: () => void): Promise<void> {
     const { signal } = this.#stopping;
-    const gap = Math.min(this.context.intervalMs, LONGEST_GAP_MS);
+    const { activity } = this.runtime;
+    const gap = Math.min(this.runtime.intervalMs, LONGEST_GAP_MS);
+    activity.set(this, true);
     for (let failures = 0; !signal.aborted; ) {
       try {
         await this.client
           .stream({ method: 'GET', path: '/readyz', timeoutMs: TIMEOUT_MS })
           .then((body) => body.resume());
-        const due = failures > 0 || performance.now() >= this.#surveyAt;
-        this.#report({ ...this.reading, ...(due && (await this.#survey())), ready: READY });
+        const due = failures > 0 || this.runtime.clock.elapsed() >= this.#inspectAt;
+        this.#report({ ...this.reading, ...(due && (await this.#inspect())), ready: READY });
         failures = 0;
       } catch (error) {
         // A server that sheds load is up.
@@ -65,12 +77,13 @@ export class Probe {
           this.#report({ ...this.reading, ready: this.#notReady(error) });
         }
       }
+      if (this.reading) activity.set(this, false);
       tried();
-      await sleep(failures > 0 ? Math.min(gap, failures * 500) : gap, undefined, { signal }).catch(() => {});
+      await sleep(this.runtime.clock, failures > 0 ? Math.min(gap, failures * 500) : gap, signal);
     }
   }
 
-  async #survey(): Promise<Partial<Reading>> {
+  async #inspect(): Promise<Partial<ProbeResult>> {
     const { client } = this;
     const parts = await Promise.allSettled([
       client
@@ -79,7 +92,11 @@ export class Probe {
       listApis(client, this.reading?.apiEnablements).then((apiEnablements) => ({ apiEnablements })),
       measureCapacity(client),
     ]);
-    this.#surveyAt = performance.now() + this.context.intervalMs;
+    const failure: unknown = parts[2].status === 'rejected' && parts[2].reason;
+    const forbidden = failure instanceof MayNotList ? failure.plural : undefined;
+    if (forbidden !== this.#forbidden) this.runtime.refreshReport();
+    this.#forbidden = forbidden;
+    this.#inspectAt = this.runtime.clock.elapsed() + this.runtime.intervalMs;
     return Object.assign({}, ...parts.map((part) => (part.status === 'fulfilled' ? part.value : {})));
   }
 
@@ -87,12 +104,12 @@ export class Probe {
     const answered = error instanceof ApiError;
     const failure = answered
       ? `Its readiness check answers ${error.status}.`
-      : failureText(error, this.context.redactor);
+      : failureText(error, this.runtime.redactor);
     const reason = error instanceof NoCredentialsError ? 'NoCredentials' : 'ClusterNotReachable';
     return { type: 'Ready', status: 'False', reason: answered ? 'ClusterNotReady' : reason, message: failure };
   }
 
-  #report(reading: Reading): void {
+  #report(reading: ProbeResult): void {
     if (this.#stopping.signal.aborted || isDeepStrictEqual(reading, this.reading)) return;
     this.reading = reading;
     this.onReading(reading);
@@ -100,7 +117,7 @@ export class Probe {
 }
 
 /** A Cluster with what the probe found. It is the same object when that adds nothing. */
-export function withReading(cluster: Cluster, reading: Reading, now: number): Cluster {
+export function withReading(cluster: Cluster, reading: ProbeResult, now: number): Cluster {
   const { ready, resourceSummary: measured, ...facts } = reading;
   const stored = cluster.status;
   const earlier = findCondition(stored?.conditions, 'Ready');

@@ -1,16 +1,17 @@
 import type { Live, Repository } from '../api/repository.ts';
+import type { FleetState } from '../api/state.ts';
 import type { Merge } from '../git/merge.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { diffHeadline } from '../report/diff-document.ts';
 import { diffMarkdown } from '../report/diff-markdown.ts';
-import type { Delivery } from '../report/estimates.ts';
+import type { DeliveryFacts } from '../report/estimates.ts';
 import { shortRevision } from '../report/words.ts';
 import type { Tree } from '../source/tree.ts';
 import { compare } from './comparison.ts';
 import type { Preview } from './types.ts';
 
-interface Reading {
+interface RepositoryReader {
   readonly plugins: readonly Plugin[];
   read(tree: Tree, folder: string, inForce?: Repository): Promise<Repository>;
 }
@@ -21,9 +22,9 @@ const FRAME_BYTES = 200;
 /** What a merge would do to the fleet in one folder. */
 export async function compareMerge(
   { baseTree, tree, conflicts, approvals }: Merge,
-  source: Reading,
+  source: RepositoryReader,
   folder: string,
-  state?: Delivery & { live: Live; origin: LiveOrigin },
+  state?: DeliveryFacts & { live: Live; state?: FleetState; origin: LiveOrigin },
 ): Promise<Comparison> {
   const { origin: liveOrigin, ...known } = state ?? {};
   const base = await source.read(baseTree, folder);

@@ -1,22 +1,29 @@
+import { isKind } from '../api/kinds.ts';
+import { SCHEDULER_NAME } from '../api/marks.ts';
+import { keyOf } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
 import { type Live, NO_LIVE_STATE, type Repository } from '../api/repository.ts';
-import { computeChanges } from '../changes/changes.ts';
+import { type FleetState, NO_STATE, type Stored } from '../api/state.ts';
+import { withValue } from '../api/values.ts';
+import { DecisionCache, decide } from '../decide/decide.ts';
+import type { BindingChange, Decision } from '../decide/types.ts';
+import { trustedRoutes } from '../gates/credentials.ts';
 import { sumOf } from '../lib/collections.ts';
-import { plan } from '../plan/planner.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { Comparison, LiveOrigin } from '../report/comparison.ts';
-import { effectsOf, NO_EFFECTS, type Pass } from '../report/effects.ts';
-import { type Delivery, estimatedKeys } from '../report/estimates.ts';
-import { gateVerdict, karmadaVerdict } from '../report/gates.ts';
+import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
+import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
 import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/outcome.ts';
-import { settled } from './settled.ts';
+import { detected } from './karmada.ts';
+import { settled, storedFrom } from './settled.ts';
 
-export interface ComparisonInput extends Delivery {
+export interface ComparisonInput extends DeliveryFacts {
   readonly base: Repository;
   /** What the base would hold after the merge. */
   readonly merged: Repository;
   /** Absent when there is none. The base is then taken as delivered. */
   readonly live?: Live;
+  readonly state?: FleetState;
   /** Where the live state is from, such as `berth/status`, and the milliseconds since it last changed. */
   readonly liveOrigin?: LiveOrigin;
   readonly now: number;
@@ -27,32 +34,40 @@ export interface ComparisonInput extends Delivery {
   readonly conflicts?: readonly string[];
 }
 
-/** What merging would do: the daemon's own passes, first over the base and then over the merge. */
+/** One commit, played through. */
+interface Played {
+  /** From its manifests to the clusters. */
+  readonly delivered: Decision;
+  /** What the daemon decides. Under Karmada that is only a part of the way, and otherwise the same. */
+  readonly daemon: Decision;
+  readonly estimated: ReadonlySet<string>;
+}
+
+/** What merging would do: the daemon's own decisions, first on the base and then on the merge. */
 export function compare(input: ComparisonInput): Comparison {
   const { conflicts = [] } = input;
   const redactor = redactorFor(input.base, input.merged);
-  const known = input.live ?? NO_LIVE_STATE;
-  const base = passOver(input.base, known, { ...input, approvals: undefined });
+  const known = startingPoint(input);
+  const base = play(input.base, known, input, []);
   // A base with errors never comes into force, so the merge meets whatever runs now.
-  const live = hasErrors(input.base.problems) && input.live ? known : settled(base.plan, base.changes);
+  const afterBase = hasErrors(input.base.problems) && input.live ? known : settled(base.delivered);
+  const stored = { ...afterBase, state: settled(base.daemon).state };
   const refused = conflicts.length > 0 || hasErrors(input.merged.problems);
-  const merged = refused ? undefined : passOver(input.merged, live, input);
+  const merged = refused ? undefined : play(input.merged, stored, input, [...(input.approvals ?? [])]);
 
   const idOf = ({ file, message }: Problem) => `${file} ${message}`;
-  const old = new Set(problemsOf(redactor, input.base.problems, base.plan.problems).map(idOf));
+  const old = new Set(problemsOf(redactor, input.base.problems, base.delivered.problems).map(idOf));
   const problems = problemsOf(
     redactor,
     conflicts.map(conflictProblem),
     input.merged.problems,
-    merged?.plan.problems ?? [],
+    merged?.delivered.problems ?? [],
   ).map((problem) => ({ ...problem, new: !old.has(idOf(problem)) }));
-  const estimated = merged ? estimatedKeys(input, input.merged, merged.plan, known) : new Set<string>();
-  const effects = merged ? effectsOf(base, merged, estimated, redactor) : NO_EFFECTS;
-  const { removals, holds } = !merged
-    ? { removals: [], holds: [] }
-    : input.mode === 'karmada'
-      ? karmadaVerdict(base, merged, estimated)
-      : gateVerdict(merged.changes);
+  const effects = merged
+    ? effectsOf(base.delivered, merged.delivered, input.merged, merged.estimated, redactor)
+    : NO_EFFECTS;
+  const removals = merged ? removalsOf(merged, base) : [];
+  const earlierHolds = new Set(base.daemon.holds.map(({ id }) => id));
   const summary = {
     changed: effects.changes.length,
     replicasMoved: sumOf(effects.changes, ({ before, after }) => replicasMoved(before, after)),
@@ -65,16 +80,47 @@ export function compare(input: ComparisonInput): Comparison {
     refused,
     live: input.liveOrigin,
     removals: removals.toSorted(byResource),
-    holds,
+    holds: merged?.daemon.holds.map((hold) => ({ ...hold, new: !earlierHolds.has(hold.id) })) ?? [],
     ...effects,
     problems,
   };
 }
 
-function passOver(repository: Repository, live: Live, { now, plugins, approvals }: ComparisonInput): Pass {
-  const { config, objects } = repository;
-  const input = { plan: plan({ repository, live, now, plugins }), live, config, objects, now, approvals };
-  return { ...input, changes: computeChanges(input) };
+function startingPoint({ live, state = NO_STATE, base }: ComparisonInput): Stored {
+  if (live) return storedFrom(live, state);
+  const declared = base.objects.flatMap(({ object }) => (isKind(object, 'Cluster') ? [object] : []));
+  return storedFrom(NO_LIVE_STATE, { ...state, routes: trustedRoutes(declared, {}) });
+}
+
+function play(repository: Repository, stored: Stored, input: ComparisonInput, approvals: string[]): Played {
+  const { now, plugins, mode, schedulerName = SCHEDULER_NAME, live = NO_LIVE_STATE } = input;
+  const desired = { repository, approvals };
+  const delivered = decide(desired, { stored }, now, new DecisionCache(plugins));
+  const estimated = estimatedKeys(input, repository, delivered.plan, live);
+  if (mode !== 'karmada') return { delivered, daemon: delivered, estimated };
+  const observed = { stored: detected(stored, delivered.plan, estimated, schedulerName), karmada: { schedulerName } };
+  const daemon = decide(desired, observed, now, new DecisionCache(plugins));
+  // Karmada keeps a binding whole while any of it waits, and drops it with its template.
+  const waiting = new Set(daemon.changes.bindings.filter(({ frozen }) => frozen).map(({ key }) => key));
+  const bindings = delivered.changes.bindings.map((change) =>
+    waiting.has(change.key) ? { ...change, frozen: true } : change.planned ? withoutTasks(change) : change,
+  );
+  return { delivered: { ...delivered, changes: { ...delivered.changes, bindings } }, daemon, estimated };
+}
+
+const withoutTasks = (change: BindingChange): BindingChange =>
+  withValue(change, ['record', 'spec', 'gracefulEvictionTasks'], undefined);
+
+function removalsOf({ delivered, daemon }: Played, base: Played): Comparison['removals'] {
+  const removals = newRemovals(delivered.changes);
+  if (daemon === delivered) return removals;
+  // Karmada deletes every copy with its object, so an object is held whole or not at all.
+  const heldIn = ({ changes, templates }: Decision) =>
+    new Set([...changes.removals, ...(templates?.removals ?? [])].flatMap((to) => (to.held ? keyOf(to.resource) : [])));
+  const [held, heldBefore] = [heldIn(daemon), heldIn(base.daemon)];
+  return removals
+    .map((removal) => ({ ...removal, held: held.has(keyOf(removal.resource)) }))
+    .filter((removal) => !(removal.held && heldBefore.has(keyOf(removal.resource))));
 }
 
 function conflictProblem(file: string): Problem {

@@ -1,7 +1,12 @@
+import { messageOf } from '../api/problem.ts';
+import { Activity } from '../lib/activity.ts';
+import type { Clock } from '../lib/clock.ts';
+import { WorkQueue } from '../lib/queue.ts';
+import { RetryError } from '../lib/retry.ts';
 import type { CheckResult } from '../report/delivery-status.ts';
-import { Queue } from './queue.ts';
 
 const REMEMBERED_COMMITS = 50;
+/** A forge counts requests, so even the first retry waits. */
 const FIRST_RETRY_MS = 5000;
 const LONGEST_RETRY_MS = 900_000;
 
@@ -10,39 +15,33 @@ function gistOf({ state, description }: CheckResult): string {
   return `${state} ${description.replace(/\b\d[\d,]* \w+/g, '')}`;
 }
 
-/** Passes on each change of a commit's verdict once, in the background, and tries again until it has arrived. */
+/** Passes on each change of a commit's delivery status once, in the background, and tries again until it has arrived. */
 export class DeliveryStatuses {
+  readonly sending = new Activity();
+  readonly queue: WorkQueue;
   readonly #latest = new Map<string, CheckResult>();
-  readonly #queue: Queue<string, CheckResult>;
-  #retryMs = FIRST_RETRY_MS;
 
   constructor(
-    send: (revision: string, verdict: CheckResult) => Promise<void>,
+    clock: Clock,
+    send: (revision: string, result: CheckResult) => Promise<void>,
     onFailure: (revision: string, error: unknown) => void,
   ) {
-    this.#queue = new Queue(REMEMBERED_COMMITS, async (revision, verdict) => {
-      try {
-        await send(revision, verdict);
-        this.#retryMs = FIRST_RETRY_MS;
-      } catch (error) {
-        onFailure(revision, error);
-        const retry = () => this.#latest.get(revision) === verdict && this.#queue.add(revision, verdict);
-        setTimeout(retry, this.#retryMs).unref();
-        this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS);
-      }
-    });
+    const run = async (revision: string) => {
+      const result = this.#latest.get(revision);
+      if (!result) return;
+      await send(revision, result).catch((error) => {
+        throw new RetryError('blocked', messageOf(error), FIRST_RETRY_MS);
+      });
+    };
+    this.queue = new WorkQueue({ clock, activity: this.sending }, { run, onFailure, longestRetryMs: LONGEST_RETRY_MS });
   }
 
-  report(revision: string, verdict: CheckResult): void {
+  report(revision: string, result: CheckResult): void {
     const last = this.#latest.get(revision);
-    if (last && gistOf(last) === gistOf(verdict)) return;
-    if (!this.#queue.add(revision, verdict)) return;
+    if (last && gistOf(last) === gistOf(result)) return;
     this.#latest.delete(revision);
-    this.#latest.set(revision, verdict);
+    this.#latest.set(revision, result);
     for (const oldest of [...this.#latest.keys()].slice(0, -REMEMBERED_COMMITS)) this.#latest.delete(oldest);
-  }
-
-  idle(): Promise<void> {
-    return this.#queue.idle();
+    this.queue.restart(revision);
   }
 }

@@ -2,21 +2,21 @@ import type { Cluster } from '../api/cluster.ts';
 import { mergeConditions } from '../api/common.ts';
 import { timestamp } from '../api/object.ts';
 import type { Live } from '../api/repository.ts';
-import { Planner } from '../plan/planner.ts';
-import type { Plan, PlannedBinding, Snapshot } from '../plan/types.ts';
-import { settled } from './settled.ts';
+import { DecisionCache } from '../decide/decide.ts';
+import type { Placements, PlannedBinding, Snapshot } from '../plan/types.ts';
+import { decideOn, settled } from './settled.ts';
 
 /** Timers are followed one after another; a fleet has few distinct ones. */
 const MOST_TIMERS = 50;
 
 /** Plays an outage as the daemon would see it, and gives the seconds after which each object leaves by itself. */
-export function playOut(
+export function failoverTimeline(
   running: Snapshot,
-  baseline: Plan,
+  baseline: Placements,
   affected: readonly PlannedBinding[],
   lost: ReadonlySet<string>,
 ): { delays: Map<string, number>; notices: string[] } {
-  const planner = new Planner();
+  const cache = new DecisionCache(running.plugins);
   const waiting = new Set(affected.map(({ key }) => key));
   const delays = new Map<string, number>();
   const known = new Set(baseline.problems.map(({ message }) => message));
@@ -27,7 +27,8 @@ export function playOut(
   let live: Live = { ...running.live, clusters };
   let { now } = running;
   for (let step = 0; step < MOST_TIMERS && waiting.size; step++) {
-    const next = planner.plan({ ...running, live, now });
+    const decision = decideOn({ ...running, live, now }, cache);
+    const next = decision.plan;
     for (const { key, clusters } of next.bindings) {
       if (waiting.has(key) && !clusters.some(({ name }) => lost.has(name))) {
         waiting.delete(key);
@@ -36,7 +37,7 @@ export function playOut(
     }
     for (const { file, message } of next.problems) if (!file && !known.has(message)) notices.add(message);
     if (next.replanAt === undefined) break;
-    [now, live] = [next.replanAt, settled(next)];
+    [now, live] = [next.replanAt, settled(decision)];
   }
   return { delays, notices: [...notices] };
 }

@@ -5,12 +5,14 @@ import { addressOf, branchUrl, connectForge } from '../forge/forge.ts';
 import type { Forge, ForgeKind } from '../forge/types.ts';
 import type { ForgeEvent } from '../forge/webhook.ts';
 import { parseLocation, refOf } from '../git/location.ts';
+import type { Clock } from '../lib/clock.ts';
+import { systemClock, within } from '../lib/clock.ts';
+import { WorkQueue } from '../lib/queue.ts';
 import type { CheckResult } from '../report/delivery-status.ts';
 import { DeliveryStatuses } from './delivery.ts';
-import { DEFAULT_LIMITS, type Limits, previewInChild } from './isolate.ts';
+import { DEFAULT_LIMITS, type PreviewLimits, previewInChild } from './isolate.ts';
 import { failedPreview, postPreview, statusContext } from './post.ts';
-import { Queue } from './queue.ts';
-import { answer, Receiver, Refusal } from './receive.ts';
+import { answer, Receiver, WebhookError } from './receive.ts';
 import type { Log, SecretSource } from './types.ts';
 
 export interface ForgeHookOptions {
@@ -28,8 +30,9 @@ export interface ForgeHookOptions {
   forge?: ForgeKind;
   forgeUrl?: string;
   /** For one preview. */
-  limits?: Limits;
+  limits?: PreviewLimits;
   log: Log;
+  clock?: Clock;
   onPush(): void;
 }
 
@@ -37,7 +40,7 @@ export interface ForgeHooks {
   /** Always answers, and never rejects. */
   handleWebhook(request: IncomingMessage, response: ServerResponse): Promise<void>;
   /** Returns at once. It may be called on every pass: only a change is sent. */
-  reportDelivery(revision: string, verdict: CheckResult): void;
+  reportDelivery(revision: string, result: CheckResult): void;
   /** Gives statuses that are on their way a moment to arrive, and ends the rest. */
   stop(): Promise<void>;
 }
@@ -47,7 +50,7 @@ const STOP_GRACE_MS = 3000;
 
 /** The daemon's dealings with a forge. None of them is on the path of a delivery. */
 export function createForgeHooks(options: ForgeHookOptions): ForgeHooks {
-  const { branch, folder, statusBranch, log, forgeToken } = options;
+  const { branch, folder, statusBranch, log, forgeToken, clock = systemClock } = options;
   const stopping = new AbortController();
   const { signal } = stopping;
   const receiver = new Receiver();
@@ -91,14 +94,19 @@ export function createForgeHooks(options: ForgeHookOptions): ForgeHooks {
     log.info({ pull, head: preview.head, state: preview.state, summary: preview.description, comment }, 'previewed');
   }
 
-  const pulls = new Queue<number, Forge>(MAX_WAITING_PULLS, (pull, forge) =>
-    previewPull(forge, pull).catch((error) => warn('cannot post the preview', { pull }, error)),
-  );
+  const waitingPulls = new Map<number, Forge>();
+  const run = async (pull: number) => {
+    const forge = waitingPulls.get(pull);
+    waitingPulls.delete(pull);
+    if (forge) await previewPull(forge, pull).catch((error) => warn('cannot post the preview', { pull }, error));
+  };
+  const pulls = new WorkQueue({ clock }, { run });
 
   const deliveries = new DeliveryStatuses(
-    async (revision, verdict) => {
+    clock,
+    async (revision, result) => {
       const { forge, statusUrl } = (await connect()) ?? {};
-      const status = { ...verdict, context: statusContext('delivery', folder), url: statusUrl };
+      const status = { ...result, context: statusContext('delivery', folder), url: statusUrl };
       // After a restart, only the forge knows what was said before.
       if (forge && !(await forge.hasStatus(revision, status))) await forge.setStatus(revision, status);
     },
@@ -113,7 +121,10 @@ export function createForgeHooks(options: ForgeHookOptions): ForgeHooks {
     if (event.type !== 'pull') return 'Nothing to do for this event.';
     const forge = (await connect())?.forge;
     if (!forge) return 'Previews are off, since there is no token for the forge.';
-    if (!pulls.add(event.pull, forge)) throw new Refusal(503, 'Too many previews are waiting.');
+    const isFull = waitingPulls.size >= MAX_WAITING_PULLS && !waitingPulls.has(event.pull);
+    if (isFull) throw new WebhookError(503, 'Too many previews are waiting.');
+    waitingPulls.set(event.pull, forge);
+    pulls.add(event.pull);
     return 'Previewing.';
   }
 
@@ -123,18 +134,16 @@ export function createForgeHooks(options: ForgeHookOptions): ForgeHooks {
         const event = await receiver.eventFrom(request, (await options.webhookSecret?.())?.trim());
         answer(response, 202, await act(event));
       } catch (error) {
-        const refusal = error instanceof Refusal ? error : new Refusal(500, "It failed. See Berth's log.");
+        const refusal = error instanceof WebhookError ? error : new WebhookError(500, "It failed. See Berth's log.");
         if (refusal.status !== 404) warn('refused a webhook', { status: refusal.status }, error);
         answer(response, refusal.status, refusal.message);
       }
     },
-    reportDelivery: (revision, verdict) => deliveries.report(revision, verdict),
+    reportDelivery: (revision, result) => deliveries.report(revision, result),
     async stop() {
-      const grace = setTimeout(() => stopping.abort(), STOP_GRACE_MS);
-      await deliveries.idle();
-      clearTimeout(grace);
+      await within(clock, STOP_GRACE_MS, deliveries.sending.idle());
       stopping.abort();
-      await pulls.idle();
+      await Promise.all([pulls.stop(), deliveries.queue.stop()]);
     },
   };
 }

@@ -7,12 +7,12 @@ import { promisify } from 'node:util';
 import { counted } from '../report/words.ts';
 import type { JobResult, Preview, PreviewJob } from './types.ts';
 
-export interface Limits {
+export interface PreviewLimits {
   readonly seconds: number;
   readonly memoryMiB: number;
 }
 
-export const DEFAULT_LIMITS: Limits = { seconds: 120, memoryMiB: 1024 };
+export const DEFAULT_LIMITS: PreviewLimits = { seconds: 120, memoryMiB: 1024 };
 
 const WORKER = fileURLToPath(new URL(`../cli/preview-worker${path.extname(import.meta.url)}`, import.meta.url));
 const OUT_OF_MEMORY = /out of memory|allocation failed|bad_alloc|cannot allocate/i;
@@ -33,7 +33,7 @@ function reservedByNode(): Promise<number> {
 }
 
 /** Makes a preview in a process of its own, so that no pull request can stall the daemon or use up its memory. */
-export async function previewInChild(job: PreviewJob, limits: Limits, signal: AbortSignal): Promise<Preview> {
+export async function previewInChild(job: PreviewJob, limits: PreviewLimits, signal: AbortSignal): Promise<Preview> {
   const scratch = path.join(job.cacheDir, 'tmp');
   await fs.mkdir(scratch, { recursive: true, mode: 0o700 });
   try {
@@ -47,7 +47,12 @@ export async function previewInChild(job: PreviewJob, limits: Limits, signal: Ab
   }
 }
 
-async function runWorker(job: PreviewJob, scratch: string, limits: Limits, signal: AbortSignal): Promise<Preview> {
+async function runWorker(
+  job: PreviewJob,
+  scratch: string,
+  limits: PreviewLimits,
+  signal: AbortSignal,
+): Promise<Preview> {
   const dataKiB = limits.memoryMiB * 1024 + (await reservedByNode());
   signal.throwIfAborted();
   const heap = `--max-old-space-size=${Math.floor(limits.memoryMiB * 0.7)}`;

@@ -8,7 +8,7 @@ const MAX_HELD_BYTES = 32 * MiB;
 const BODY_DEADLINE_MS = 10_000;
 
 /** Why a request is turned away. */
-export class Refusal extends Error {
+export class WebhookError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -27,23 +27,23 @@ export class Receiver {
   #held = 0;
 
   async eventFrom(request: IncomingMessage, secret: string | undefined): Promise<ForgeEvent> {
-    if (!secret) throw new Refusal(404, 'The webhook is off, since no secret is set.');
-    if (request.method !== 'POST') throw new Refusal(405, 'A webhook is a POST.');
+    if (!secret) throw new WebhookError(404, 'The webhook is off, since no secret is set.');
+    if (request.method !== 'POST') throw new WebhookError(405, 'A webhook is a POST.');
     const sender = senderOf(request.headers);
-    if (!sender) throw new Refusal(401, 'The request has no event header of GitHub, GitLab or Gitea.');
+    if (!sender) throw new WebhookError(401, 'The request has no event header of GitHub, GitLab or Gitea.');
     const body = await this.#bodyOf(request);
     if (!isAuthentic(sender, request.headers, body, secret)) {
-      throw new Refusal(401, 'The signature does not match. Give the forge and Berth the same secret.');
+      throw new WebhookError(401, 'The signature does not match. Give the forge and Berth the same secret.');
     }
     try {
       return eventOf(sender, request.headers, body);
     } catch {
-      throw new Refusal(400, 'The payload is not JSON.');
+      throw new WebhookError(400, 'The payload is not JSON.');
     }
   }
 
   async #bodyOf(request: IncomingMessage): Promise<Buffer> {
-    const tooLarge = new Refusal(413, `The body is larger than ${MAX_BODY_BYTES / MiB} MiB.`);
+    const tooLarge = new WebhookError(413, `The body is larger than ${MAX_BODY_BYTES / MiB} MiB.`);
     if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw tooLarge;
     const chunks: Buffer[] = [];
     let size = 0;
@@ -54,11 +54,11 @@ export class Receiver {
         size += chunk.length;
         this.#held += chunk.length;
         if (size > MAX_BODY_BYTES) throw tooLarge;
-        if (this.#held > MAX_HELD_BYTES) throw new Refusal(503, 'Too many webhooks are arriving at once.');
+        if (this.#held > MAX_HELD_BYTES) throw new WebhookError(503, 'Too many webhooks are arriving at once.');
       }
       return Buffer.concat(chunks);
     } catch (error) {
-      throw error instanceof Refusal ? error : new Refusal(400, 'The body did not arrive in full.');
+      throw error instanceof WebhookError ? error : new WebhookError(400, 'The body did not arrive in full.');
     } finally {
       clearTimeout(deadline);
       this.#held -= size;

@@ -1,29 +1,30 @@
 import type { Target } from '../api/binding.ts';
 import { isKind } from '../api/kinds.ts';
+import type { Decision } from '../decide/types.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
-import { plan } from '../plan/planner.ts';
-import type { Plan, PlannedBinding, Snapshot } from '../plan/types.ts';
+import type { Placements, PlannedBinding, Snapshot } from '../plan/types.ts';
 import { type Loss, lostClusters } from '../report/losses.ts';
 import type { Impact, Outage } from '../report/outage.ts';
 import { isDown, moves } from '../report/outage.ts';
 import { byResource, targetsOf } from '../report/outcome.ts';
 import { percent, replicasOf } from '../report/words.ts';
-import { playOut } from './failover-timeline.ts';
-import { settled } from './settled.ts';
+import { failoverTimeline } from './failover-timeline.ts';
+import { decideOn, settled } from './settled.ts';
 
-/** What losing some clusters would do to a fleet that runs `baseline`, the snapshot's own plan. */
-export function simulate(snapshot: Snapshot, baseline: Plan, lose: readonly Loss[], redactor: Redactor): Outage {
+/** What losing some clusters would do to a fleet that has carried out `decision`, the snapshot's own. */
+export function simulate(snapshot: Snapshot, decision: Decision, lose: readonly Loss[], redactor: Redactor): Outage {
+  const baseline = decision.plan;
   const lost = lostClusters(baseline, lose);
   // Taints are stamped in whole seconds, and delays are counted from them.
-  const running = { ...snapshot, now: snapshot.now - (snapshot.now % 1000), live: settled(baseline) };
+  const running = { ...snapshot, now: snapshot.now - (snapshot.now % 1000), live: settled(decision) };
   const afterwards = planWithout(running, lost);
   const failedOver = new Map(afterwards.bindings.map((binding) => [binding.key, binding]));
   const loads = new Map(afterwards.clusters.map(({ name, load = 0 }) => [name, load]));
   const affected = baseline.bindings.filter(
     (binding) => !isFollower(binding) && binding.clusters.some((target) => runsOn(lost, target)),
   );
-  const { delays, notices } = playOut(running, baseline, affected, lost);
+  const { delays, notices } = failoverTimeline(running, baseline, affected, lost);
   const changes = affected
     .map((binding) => impactOf(binding, failedOver.get(binding.key), lost, loads, delays.get(binding.key)))
     .filter((impact) => runsPods(impact) || isDown(impact))
@@ -94,10 +95,10 @@ function overloadOf(
 }
 
 /** The clusters are taken out rather than tainted, since a policy may tolerate any taint. */
-function planWithout({ repository, live, ...rest }: Snapshot, lost: ReadonlySet<string>): Plan {
+function planWithout({ repository, live, ...rest }: Snapshot, lost: ReadonlySet<string>): Placements {
   const objects = repository.objects.filter(
     ({ object }) => !(isKind(object, 'Cluster') && lost.has(object.metadata.name)),
   );
   const clusters = live.clusters.filter(({ metadata }) => !lost.has(metadata.name));
-  return plan({ ...rest, repository: { config: repository.config, objects }, live: { ...live, clusters } });
+  return decideOn({ ...rest, repository: { config: repository.config, objects }, live: { ...live, clusters } }).plan;
 }

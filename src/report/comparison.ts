@@ -1,13 +1,18 @@
 import type { Problem } from '../api/problem.ts';
+import type { Removal } from '../decide/types.ts';
+import type { Hold } from '../gates/types.ts';
 import type { Effects } from './effects.ts';
-import type { Verdict } from './gates.ts';
+
 export interface LiveOrigin {
   readonly name: string;
   readonly ageMs: number;
 }
 
 /** Plain JSON, with no Secret values. `berth diff -o json` prints it as it is. */
-export interface Comparison extends Effects, Verdict {
+export interface Comparison extends Effects {
+  readonly removals: readonly Removal[];
+  /** `new` is false for a hold that is there already, and that the merge leaves as it is. */
+  readonly holds: readonly (Hold & { readonly new: boolean })[];
   readonly summary: {
     changed: number;
     replicasMoved: number;

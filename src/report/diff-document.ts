@@ -1,5 +1,5 @@
 import { describe, keyOf } from '../api/object.ts';
-import type { Removal } from '../changes/types.ts';
+import type { Removal } from '../decide/types.ts';
 import { groupBy } from '../lib/collections.ts';
 import { sameTargets } from '../plan/targets.ts';
 import type { Comparison, LiveOrigin } from './comparison.ts';
@@ -16,7 +16,7 @@ import {
   type Text,
   table,
 } from './document.ts';
-import type { Change, Unschedulable } from './effects.ts';
+import type { PlacementChange, Unschedulable } from './effects.ts';
 import type { FleetChange } from './fleet-diff.ts';
 import { ESTIMATE_NOTE, problemsSection } from './sections.ts';
 import { plainText } from './terminal.ts';
@@ -118,10 +118,10 @@ function unschedulableTable(entries: readonly Unschedulable[]): Block[] {
   );
 }
 
-function changesBlocks(changes: readonly Change[]): Block[] {
-  const stays = ({ before, after }: Change) => sameTargets(before, after);
-  const counts = ({ before, after }: Change) => (after[0] ?? before[0])?.replicas !== undefined;
-  const rank = (change: Change) => (stays(change) ? 2 : counts(change) ? 0 : 1);
+function changesBlocks(changes: readonly PlacementChange[]): Block[] {
+  const stays = ({ before, after }: PlacementChange) => sameTargets(before, after);
+  const counts = ({ before, after }: PlacementChange) => (after[0] ?? before[0])?.replicas !== undefined;
+  const rank = (change: PlacementChange) => (stays(change) ? 2 : counts(change) ? 0 : 1);
   const rows = table(
     'changed workload',
     changes.toSorted((a, b) => rank(a) - rank(b)),

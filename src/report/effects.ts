@@ -1,9 +1,8 @@
 import type { Target } from '../api/binding.ts';
-import { karmadaKindOf } from '../api/kinds.ts';
-import { canonicalJson, keyOf, type ResourceRef, refOf } from '../api/object.ts';
-import type { Sourced } from '../api/repository.ts';
-import { isSuspended } from '../changes/suspension.ts';
-import type { BindingChange, ChangeInput, ChangeSet } from '../changes/types.ts';
+import { keyOf, type ResourceRef, refOf } from '../api/object.ts';
+import type { Repository } from '../api/repository.ts';
+import type { BindingChange, ChangeSet, Decision, Removal } from '../decide/types.ts';
+import { isSuspended } from '../decide/types.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { sameTargets } from '../plan/targets.ts';
 import type { PlannedBinding, Reason } from '../plan/types.ts';
@@ -11,7 +10,7 @@ import { type FleetChange, fleetChanges } from './fleet-diff.ts';
 import { type ManifestDiff, manifestDiffs } from './manifest-diff.ts';
 import { byResource, targetsOf } from './outcome.ts';
 
-export interface Change {
+export interface PlacementChange {
   readonly resource: ResourceRef;
   readonly before: readonly Target[];
   readonly after: readonly Target[];
@@ -31,7 +30,7 @@ export interface Unschedulable {
 }
 
 export interface Effects {
-  readonly changes: readonly Change[];
+  readonly changes: readonly PlacementChange[];
   readonly unschedulable: readonly Unschedulable[];
   readonly manifests: readonly ManifestDiff[];
   readonly fleet: readonly FleetChange[];
@@ -39,27 +38,24 @@ export interface Effects {
 
 export const NO_EFFECTS: Effects = { changes: [], unschedulable: [], manifests: [], fleet: [] };
 
-export interface Pass extends ChangeInput {
-  readonly objects: readonly Sourced[];
-  readonly changes: ChangeSet;
-}
-
-/** What the pass over the merge does that the pass over the base has not done already. */
-export function effectsOf(base: Pass, merged: Pass, estimated: ReadonlySet<string>, redactor: Redactor): Effects {
+/** What the decision on the merge does that the one on the base has not done already. */
+export function effectsOf(
+  base: Decision,
+  merged: Decision,
+  { objects }: Pick<Repository, 'objects'>,
+  estimated: ReadonlySet<string>,
+  redactor: Redactor,
+): Effects {
   const onBase = new Map(base.changes.bindings.map((change) => [change.key, change]));
-  const inGit = new Set(merged.objects.map(({ object }) => keyOf(refOf(object))));
-  const sameOverrides = overrideInputs(base) === overrideInputs(merged);
-  const changes: Change[] = [];
+  const inGit = new Set(objects.map(({ object }) => keyOf(refOf(object))));
+  const changes: PlacementChange[] = [];
   const manifests: ManifestDiff[] = [];
   for (const change of merged.changes.bindings) {
     const { key, resource, planned, earlier } = change;
     const was = onBase.get(key);
     const [before, after] = [targetsOf(earlier?.spec), targetsOf(planned)];
     const stays = sameTargets(before, after);
-    const diffs =
-      stays && sameOverrides && sameSource(was?.planned, planned)
-        ? []
-        : manifestDiffs({ plan: base.plan, binding: was?.planned }, { plan: merged.plan, binding: planned }, redactor);
+    const diffs = manifestDiffs(was, change, redactor);
     const suspended = suspendedOn(change);
     if (stays && !diffs.length && suspended.join() === suspendedOn(was).join()) continue;
     const cause = stays ? `its ${diffs.length ? 'manifest' : 'suspension'} changed` : causeOf(planned, inGit.has(key));
@@ -94,19 +90,17 @@ function causeOf(planned: PlannedBinding | undefined, inGit: boolean): string {
 }
 
 function suspendedOn(change: BindingChange | undefined): string[] {
-  return change?.actions.filter(isSuspended).map((action) => action.cluster) ?? [];
+  return change?.works.filter(isSuspended).map(({ cluster }) => cluster) ?? [];
 }
 
-function sameSource(a: PlannedBinding | undefined, b: PlannedBinding | undefined): boolean {
-  const [first, second] = [a?.source?.object, b?.source?.object];
-  return first === second || canonicalJson(first) === canonicalJson(second);
-}
-
-/** Everything besides an object's own text that shapes its copies. While this is equal, rendering can be skipped. */
-function overrideInputs({ objects, config, plan }: Pass): string {
-  const overrides = objects
-    .map(({ object }) => object)
-    .filter((object) => karmadaKindOf(object)?.endsWith('OverridePolicy'));
-  const clusters = overrides.length ? plan.clusters.map(({ cluster }) => [cluster.metadata.labels, cluster.spec]) : [];
-  return canonicalJson([overrides, clusters, config.kinds]);
+/** The removals of a decision, without those that the gates have judged before and judge the same way again. */
+export function newRemovals({ bindings, removals }: ChangeSet): Removal[] {
+  const judged = new Set(
+    bindings.flatMap(({ key, earlier }) =>
+      (earlier?.spec.gracefulEvictionTasks ?? [])
+        .filter(({ purgeMode }) => purgeMode !== 'Never')
+        .map(({ fromCluster, suppressDeletion }) => `${fromCluster} ${key} ${suppressDeletion === true}`),
+    ),
+  );
+  return removals.filter(({ cluster, resource, held }) => !judged.has(`${cluster} ${keyOf(resource)} ${held}`));
 }

@@ -1,14 +1,12 @@
-import { isKind } from '../api/kinds.ts';
-import { SCHEDULER_NAME } from '../api/marks.ts';
+import { isPropagationPolicy } from '../api/kinds.ts';
+import { KARMADA_SCHEDULER, SCHEDULER_NAME } from '../api/marks.ts';
 import { describe, keyOf, refOf } from '../api/object.ts';
 import type { Live, Repository } from '../api/repository.ts';
-import type { Plan } from '../plan/types.ts';
+import type { Placements } from '../plan/types.ts';
 import type { DeliveryMode } from './types.ts';
 
-const KARMADA_SCHEDULER = 'default-scheduler';
-
 /** How the daemon runs, as its status branch says. */
-export interface Delivery {
+export interface DeliveryFacts {
   readonly mode?: DeliveryMode;
   /** The scheduler that Berth serves as in `karmada` mode. */
   readonly schedulerName?: string;
@@ -18,17 +16,17 @@ export interface Delivery {
 export function namedSchedulers({ objects }: Pick<Repository, 'objects'>): Map<string, string> {
   const names = new Map<string, string>();
   for (const { object } of objects) {
-    const isPolicy = isKind(object, 'PropagationPolicy') || isKind(object, 'ClusterPropagationPolicy');
-    if (isPolicy && object.spec.schedulerName) names.set(describe(refOf(object)), object.spec.schedulerName);
+    if (isPropagationPolicy(object) && object.spec.schedulerName)
+      names.set(describe(refOf(object)), object.spec.schedulerName);
   }
   return names;
 }
 
 /** The keys of the objects that another scheduler places, and of those that follow them. */
 export function estimatedKeys(
-  { mode, schedulerName = SCHEDULER_NAME }: Delivery,
+  { mode, schedulerName = SCHEDULER_NAME }: DeliveryFacts,
   repository: Pick<Repository, 'objects'>,
-  plan: Plan,
+  plan: Placements,
   live: Live,
 ): Set<string> {
   if (mode !== 'karmada') return new Set();

@@ -1,5 +1,5 @@
 import { canonicalJson, compareText } from '../api/object.ts';
-import type { Plan, PlannedCluster } from '../plan/types.ts';
+import type { Placements, PlannedCluster } from '../plan/types.ts';
 import { ingressSummary } from './fleet.ts';
 
 /** A list that differs on a cluster, a MultiClusterService or a MultiClusterIngress. */
@@ -34,7 +34,7 @@ function clusterFacts({ cluster: { metadata, spec }, remedyActions }: PlannedClu
   };
 }
 
-function factsOf(plan: Plan): Map<string, { subject: FleetObject; facts: Facts }> {
+function factsOf(plan: Placements): Map<string, { subject: FleetObject; facts: Facts }> {
   const entry = (subject: FleetObject, facts: Facts) => [canonicalJson(subject), { subject, facts }] as const;
   return new Map([
     ...plan.clusters
@@ -56,7 +56,7 @@ function factsOf(plan: Plan): Map<string, { subject: FleetObject; facts: Facts }
   ]);
 }
 
-export function fleetChanges(base: Plan, merged: Plan, clean: (text: string) => string): FleetChange[] {
+export function fleetChanges(base: Placements, merged: Placements, clean: (text: string) => string): FleetChange[] {
   const [before, after] = [factsOf(base), factsOf(merged)];
   return [...new Map([...before, ...after])]
     .sort(([a], [b]) => compareText(a, b))

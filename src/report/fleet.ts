@@ -1,12 +1,12 @@
 import { findCondition } from '../api/common.ts';
 import { compareText } from '../api/object.ts';
 import { taintText } from '../plan/schedule/tolerations.ts';
-import type { Plan, PlannedCluster, PlannedIngress, PlannedService } from '../plan/types.ts';
+import type { Placements, PlannedCluster, PlannedIngress, PlannedService } from '../plan/types.ts';
 import type { ClusterSummary, IngressSummary, ServiceSummary } from './status-format.ts';
 
 /** The plan's clusters, services and ingresses as plain data, with nothing of how a cluster is reached. */
 export function fleetOf(
-  plan: Plan,
+  plan: Placements,
   placements = plan.bindings.map(({ clusters }) => clusters),
 ): {
   clusters: ClusterSummary[];

@@ -18,7 +18,7 @@ export const STATES = {
 } as const satisfies Record<string, { label: string; tone: Tone }>;
 export type State = keyof typeof STATES;
 
-export interface Standing {
+export interface ObjectState {
   readonly state: State;
   /** What is wrong, for the states whose tone is bad. */
   readonly detail: string;
@@ -33,33 +33,33 @@ export function placesOf({ spec: { clusters = [], requiredBy = [] } }: Binding):
   return [...new Map([...required, ...clusters].map((target) => [target.name, target])).values()].sort(byName);
 }
 
-const standings = new WeakMap<Binding, Standing>();
+const known = new WeakMap<Binding, ObjectState>();
 
-export function standingOf(binding: Binding): Standing {
-  const standing = standings.get(binding) ?? judge(binding);
-  standings.set(binding, standing);
-  return standing;
+export function objectStateOf(binding: Binding): ObjectState {
+  const summary = known.get(binding) ?? judge(binding);
+  known.set(binding, summary);
+  return summary;
 }
 
-function judge(binding: Binding): Standing {
+function judge(binding: Binding): ObjectState {
   const { spec, status } = binding;
   const reported = new Map(status?.aggregatedStatus?.map((copy) => [copy.clusterName, copy]));
   const copies = placesOf(binding).map(({ name }): CopyStatus => reported.get(name) ?? { clusterName: name });
   const refused = copies.filter((copy) => !copy.applied && copy.appliedMessage);
   const unhealthy = copies.filter((copy) => copy.health === 'Unhealthy');
   const troubled = [...new Set([...refused, ...unhealthy].map((copy) => copy.clusterName))];
-  const standing = (state: State, detail = '') => ({ state, detail, troubled });
+  const summary = (state: State, detail = '') => ({ state, detail, troubled });
 
   const scheduled = findCondition(status?.conditions, 'Scheduled');
-  if (scheduled?.status === 'False') return standing('unschedulable', scheduled.message || scheduled.reason);
+  if (scheduled?.status === 'False') return summary('unschedulable', scheduled.message || scheduled.reason);
   if (refused.length)
-    return standing(
+    return summary(
       'notApplied',
       byCluster(refused, (copy) => copy.appliedMessage ?? ''),
     );
-  if (unhealthy.length) return standing('unhealthy', byCluster(unhealthy, readiness));
-  if (spec.gracefulEvictionTasks?.length) return standing(copies.length ? 'moving' : 'leaving');
-  return standing(copies.length && copies.every((copy) => copy.health === 'Healthy') ? 'healthy' : 'unknown');
+  if (unhealthy.length) return summary('unhealthy', byCluster(unhealthy, readiness));
+  if (spec.gracefulEvictionTasks?.length) return summary(copies.length ? 'moving' : 'leaving');
+  return summary(copies.length && copies.every((copy) => copy.health === 'Healthy') ? 'healthy' : 'unknown');
 }
 
 export function copyState({ applied, appliedMessage, health }: CopyStatus): (typeof STATES)[State] {
@@ -68,7 +68,9 @@ export function copyState({ applied, appliedMessage, health }: CopyStatus): (typ
 }
 
 function readiness({ status }: CopyStatus): string {
-  return status?.replicas === undefined ? 'not healthy' : `${status.readyReplicas ?? 0} of ${status.replicas} ready`;
+  const ready =
+    status?.replicas === undefined ? 'not healthy' : `${status.readyReplicas ?? 0} of ${status.replicas} ready`;
+  return status?.failure ? `failed (${status.failure}), ${ready}` : ready;
 }
 
 /** Says each message once, after the clusters that gave it. */

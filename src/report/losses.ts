@@ -1,6 +1,6 @@
 import type { Cluster } from '../api/cluster.ts';
 import { compareText } from '../api/object.ts';
-import type { Plan } from '../plan/types.ts';
+import type { Placements } from '../plan/types.ts';
 import { noSuch } from './words.ts';
 
 export const OUTAGE_FIELDS = ['cluster', 'zone', 'region', 'provider'] as const;
@@ -18,13 +18,13 @@ function valuesOf({ metadata, spec }: Cluster, field: OutageField): string[] {
 }
 
 /** Every value that some cluster has for a field. */
-export function lossesBy(baseline: Plan, field: OutageField): Loss[] {
+export function lossesBy(baseline: Placements, field: OutageField): Loss[] {
   const values = new Set(baseline.clusters.flatMap(({ cluster }) => valuesOf(cluster, field)));
   if (!values.size) throw new Error(field === 'cluster' ? 'There are no clusters.' : `No cluster has a ${field}.`);
   return [...values].sort(compareText).map((value) => ({ field, value }));
 }
 
-export function lostClusters(baseline: Plan, lose: readonly Loss[]): Set<string> {
+export function lostClusters(baseline: Placements, lose: readonly Loss[]): Set<string> {
   for (const { field, value } of lose) {
     const known = lossesBy(baseline, field).map((loss) => loss.value);
     if (known.includes(value)) continue;

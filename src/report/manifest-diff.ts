@@ -1,10 +1,11 @@
 import { structuredPatch } from 'diff';
 import { canonicalJson, isRecord, type KubeObject, type ResourceRef, valueAt } from '../api/object.ts';
 import { isSecret } from '../api/roles.ts';
+import { withValue } from '../api/values.ts';
 import { toYaml } from '../api/yaml.ts';
+import type { BindingChange, Work } from '../decide/types.ts';
 import { groupBy } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
-import type { Plan, PlannedBinding } from '../plan/types.ts';
 
 /** One change to a manifest, and every cluster that gets exactly that change. */
 export interface ManifestDiff {
@@ -16,32 +17,35 @@ export interface ManifestDiff {
   readonly patch: string;
 }
 
-interface Side {
-  readonly plan: Plan;
-  readonly binding: PlannedBinding | undefined;
-}
-
 /** Finding the shortest diff takes time in the square of its length. Past this, the whole text is shown replaced. */
 const LONGEST_EDIT = 2000;
 
-function manifestOn({ plan, binding }: Side, cluster: string, replicas?: number): KubeObject | undefined {
-  const rendered = binding && plan.render(binding, cluster, replicas);
-  return rendered && 'manifest' in rendered ? rendered.manifest : undefined;
+/** A copy's manifest as it would be with another's share of the replicas. A count that an override sets stays. */
+function withShareOf(work: Work | undefined, other: Work, path: readonly string[] | undefined): KubeObject | undefined {
+  const count = path && valueAt(work?.manifest, path);
+  const isShare = path && work?.manifest && count === work.replicas && count !== valueAt(other.manifest, path);
+  return isShare ? withValue(work.manifest, path, other.replicas) : work?.manifest;
 }
 
 /** How an object's copies change, apart from their share of replicas, which a placement shows better. */
-export function manifestDiffs(before: Side, after: Side, redactor: Redactor): ManifestDiff[] {
-  if (!after.binding) return [];
-  const earlier = new Set(before.binding?.clusters.map(({ name }) => name));
-  const [elsewhere] = earlier;
+export function manifestDiffs(
+  before: BindingChange | undefined,
+  after: BindingChange,
+  redactor: Redactor,
+): ManifestDiff[] {
+  const earlier = new Map(before?.works.filter(({ task }) => !task).map((work) => [work.cluster, work]));
+  const [elsewhere] = earlier.keys();
+  const countIn = (manifest?: KubeObject) =>
+    after.planned?.replicasPath && valueAt(manifest, after.planned.replicasPath);
   const patches = new Map<string, string>();
   const copies: { name: string; against?: string; patch: string }[] = [];
-  for (const { name, replicas } of after.binding.clusters) {
-    const next = manifestOn(after, name);
+  for (const work of after.works) {
+    const { cluster: name, manifest: next } = work;
     // A copy that arrives is set against one that runs already, which shows what is special about its new cluster.
     const source = earlier.has(name) ? name : elsewhere;
-    const previous = source === undefined ? undefined : manifestOn(before, source, replicas);
-    if (!next || previous === next) continue;
+    const was = earlier.get(source ?? '');
+    const previous = withShareOf(was, work, before?.planned?.replicasPath);
+    if (!next || (was?.hash === work.hash && countIn(previous) === countIn(next))) continue;
     const texts = [canonicalJson(previous), canonicalJson(next)];
     if (texts[0] === texts[1]) continue;
     const pair = texts.join('\n');
@@ -49,7 +53,7 @@ export function manifestDiffs(before: Side, after: Side, redactor: Redactor): Ma
     patches.set(pair, patch);
     copies.push({ name, against: source === name ? undefined : source, patch });
   }
-  const { resource } = after.binding;
+  const { resource } = after;
   return [...groupBy(copies, ({ patch }) => patch).values()].map((group) => ({
     resource,
     clusters: group.map(({ name }) => name),

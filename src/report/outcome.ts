@@ -3,7 +3,7 @@ import { compareText, type ResourceRef } from '../api/object.ts';
 import { compareProblems, hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import { Redactor } from '../lib/redact.ts';
-import type { Plan } from '../plan/types.ts';
+import type { Placements } from '../plan/types.ts';
 import { byNameThenNamespace } from './fleet.ts';
 
 /** A redactor that knows the Secrets of these repositories. */
@@ -18,7 +18,7 @@ export function problemsOf(redactor: Redactor, ...sources: (readonly Problem[])[
 }
 
 /** What exit status 1 stands for. */
-export function isFailing(problems: readonly Problem[], plan: Plan): boolean {
+export function isFailing(problems: readonly Problem[], plan: Placements): boolean {
   return hasErrors(problems) || plan.bindings.some((binding) => !binding.scheduled);
 }
 

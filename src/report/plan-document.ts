@@ -3,7 +3,7 @@ import { hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
-import type { Plan, PlannedBinding } from '../plan/types.ts';
+import type { Placements, Plan, PlannedBinding } from '../plan/types.ts';
 import { type Block, type Columns, code, note, paragraph, section, state, type Text, table } from './document.ts';
 import { fleetOf } from './fleet.ts';
 import { byResource, targetsOf } from './outcome.ts';
@@ -105,7 +105,7 @@ export function skippedSection({ skipped }: PlanView): Block[] {
   return section('Skipped files', rows);
 }
 
-export function unschedulableSection(heading: string, plan: Plan, redactor: Redactor, most?: number): Block[] {
+export function unschedulableSection(heading: string, plan: Placements, redactor: Redactor, most?: number): Block[] {
   const stuck = plan.bindings.filter((binding) => !binding.scheduled);
   const columns: Columns<PlannedBinding> = {
     Object: ({ resource }) => objectText(resource),

@@ -7,7 +7,7 @@ import { CAUSE_ANNOTATION } from '../api/stored.ts';
 import { scrubUrls } from '../lib/redact.ts';
 import { sameTargets } from '../plan/targets.ts';
 import { printable } from './document.ts';
-import { STATES, standingOf } from './health.ts';
+import { objectStateOf, STATES } from './health.ts';
 import { plainText } from './terminal.ts';
 import type { Report } from './types.ts';
 import { changedTargetsText, counted, number, shortRevision, targetsText } from './words.ts';
@@ -144,8 +144,8 @@ function isScaling(from: readonly Target[], to: readonly Target[]): boolean {
 }
 
 function healthEvent(before: Binding | undefined, after: Binding): Event | undefined {
-  const { state, detail } = standingOf(after);
-  if (state === (before ? standingOf(before).state : 'unknown')) return undefined;
+  const { state, detail } = objectStateOf(after);
+  if (state === (before ? objectStateOf(before).state : 'unknown')) return undefined;
   const news = state === 'unknown' ? 'has no known health' : `is ${STATES[state].label.toLowerCase()}`;
   return { verb: 'health', headline: `${describe(after.spec.resource)} ${news}`, detail };
 }

@@ -17,7 +17,7 @@ import {
   table,
   title,
 } from './document.ts';
-import { placesOf, STATES, standingOf } from './health.ts';
+import { objectStateOf, placesOf, STATES } from './health.ts';
 import { clustersSection, problemsSection, trafficSections } from './sections.ts';
 import { bindingsFile, type Status } from './status-format.ts';
 import { counted, namesText, number, objectText, replicasOf, shortRevision, targetsText } from './words.ts';
@@ -63,7 +63,7 @@ function inOrder(bindings: readonly Binding[]): Binding[] {
 }
 
 function isTroubled(binding: Binding): boolean {
-  return STATES[standingOf(binding).state].tone === 'bad';
+  return STATES[objectStateOf(binding).state].tone === 'bad';
 }
 
 function glance(status: Status, troubled: number): Block[] {
@@ -144,19 +144,19 @@ function pausesTable(pauses: Status['pauses'], most: number): Block[] {
 }
 
 function stateText(binding: Binding): Text {
-  const { label, tone } = STATES[standingOf(binding).state];
+  const { label, tone } = STATES[objectStateOf(binding).state];
   return state(tone, label);
 }
 
 function troubleTable(troubled: readonly Binding[], most: number): Block[] {
-  const rank = (binding: Binding) => Object.keys(STATES).indexOf(standingOf(binding).state);
+  const rank = (binding: Binding) => Object.keys(STATES).indexOf(objectStateOf(binding).state);
   return table(
     'object',
     troubled.toSorted((a, b) => rank(a) - rank(b)),
     {
       Object: ({ spec }) => objectText(spec.resource),
       State: stateText,
-      Why: (binding) => standingOf(binding).detail,
+      Why: (binding) => objectStateOf(binding).detail,
     },
     most,
   );
@@ -197,7 +197,7 @@ function placementTable(bindings: readonly Binding[], observed: boolean, most: n
     bindings,
     {
       Object: ({ spec }) => objectText(spec.resource),
-      State: (binding) => (observed || standingOf(binding).state !== 'unknown' ? stateText(binding) : ''),
+      State: (binding) => (observed || objectStateOf(binding).state !== 'unknown' ? stateText(binding) : ''),
       Where: (binding) => targetsText(placesOf(binding)),
     },
     most,

@@ -1,26 +1,28 @@
+import { canonicalJson } from '../api/object.ts';
+import type { Live } from '../api/repository.ts';
+import type { FleetState } from '../api/state.ts';
+import { FORMAT } from '../api/stored.ts';
 import { groupBy } from '../lib/collections.ts';
 import { code, note } from './document.ts';
-import { standingOf } from './health.ts';
+import { objectStateOf } from './health.ts';
 import { toMarkdown } from './markdown.ts';
 import { statusOf } from './status.ts';
 import { statusDocument } from './status-document.ts';
-import { bindingsFile, STATUS_FILE } from './status-format.ts';
+import { bindingsFile, STATE_FILE, STATUS_FILE } from './status-format.ts';
 import { bindingPrinter, clusterPrinter, withoutPasswords } from './stored.ts';
-import type { Report } from './types.ts';
-
-export { statusCommitMessage } from './status-commit.ts';
+import type { DeliveryMode, Report } from './types.ts';
 
 const README_ROWS = 200;
 /** Well under the 500 KiB at which GitHub stops drawing a README. */
 const README_BYTES = 200_000;
 
 /** Does the slow part of `statusFiles` ahead of it, one new binding a step, so that a daemon can pause between. */
-export function* prepareStatusFiles({ live, mode }: Report): Generator<void> {
+export function* prepareBindings(live: Live, mode: DeliveryMode): Generator<void> {
   const printer = bindingPrinter(mode);
   for (const binding of live.bindings) {
     if (printer.knows(binding)) continue;
     printer.text(binding);
-    standingOf(binding);
+    objectStateOf(binding);
     yield;
   }
 }
@@ -40,18 +42,30 @@ export function statusFiles(report: Report): Map<string, string> {
       '.',
     ),
   ];
+  return recordFiles(report.live, report.state, report.mode)
+    .set('README.md', toMarkdown(readme, README_BYTES))
+    .set(STATUS_FILE, `${JSON.stringify(status, withoutPasswords, 2)}\n`);
+}
+
+/** The part of it that Berth and its previews read back. */
+export function recordFiles(live: Live, { templates, ...state }: FleetState, mode: DeliveryMode): Map<string, string> {
+  // The other templates are simply those of the commit.
+  const leaving = templates?.filter(({ spec }) => spec.gracefulEvictionTasks);
+  const record = JSON.parse(canonicalJson({ ...state, format: FORMAT, templates: leaving }));
   const files = new Map([
-    ['README.md', toMarkdown(readme, README_BYTES)],
-    [STATUS_FILE, `${JSON.stringify(status, withoutPasswords, 2)}\n`],
-    ['clusters.yaml', clusterPrinter.file(report.live.clusters)],
+    [STATE_FILE, `${JSON.stringify(record, withoutPasswords, 2)}\n`],
+    ['clusters.yaml', clusterPrinter.file(live.clusters)],
   ]);
-  const printer = bindingPrinter(report.mode);
-  const namespaces = groupBy(report.live.bindings, ({ metadata }) => metadata.namespace);
-  for (const [namespace, group] of namespaces) files.set(bindingsFile(namespace), printer.file(group));
+  const namespaces = groupBy(live.bindings, ({ metadata }) => metadata.namespace);
+  for (const [namespace, group] of namespaces) files.set(bindingsFile(namespace), bindingPrinter(mode).file(group));
   return files;
+}
+
+export function ownsRecordFile(path: string): boolean {
+  return [STATE_FILE, 'clusters.yaml'].includes(path) || /^bindings\/[^/]+\.yaml$/.test(path);
 }
 
 /** Files that Berth may rewrite or delete. Whatever else people put on the branch stays. */
 export function ownsStatusFile(path: string): boolean {
-  return ['README.md', STATUS_FILE, 'clusters.yaml'].includes(path) || /^bindings\/[^/]+\.yaml$/.test(path);
+  return ['README.md', STATUS_FILE].includes(path) || ownsRecordFile(path);
 }

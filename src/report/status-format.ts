@@ -1,6 +1,9 @@
 import { z } from 'zod';
 import { strings } from '../api/common.ts';
 
+/** Programs read status.json, so fields are only added and its number stays. */
+export const STATUS_FORMAT = 1;
+
 // These schemas let unknown fields by, so that an older `berth status` can read what a newer daemon wrote.
 const text = z.string();
 const resource = z.object({ apiVersion: text, kind: text, namespace: text.optional(), name: text });
@@ -32,7 +35,7 @@ const ingress = z.object({
 
 /** status.json on the status branch. */
 const statusSchema = z.object({
-  format: z.literal(1),
+  format: z.literal(STATUS_FORMAT),
   revision: text,
   refused: text.optional(),
   mode: z.enum(['direct', 'git', 'karmada']),
@@ -64,6 +67,8 @@ export type ServiceSummary = z.infer<typeof service>;
 export type IngressSummary = z.infer<typeof ingress>;
 
 export const STATUS_FILE = 'status.json';
+/** Berth's own record, with the number of its stored format. */
+export const STATE_FILE = 'state.json';
 
 /** No namespace has an underscore in its name. */
 export function bindingsFile(namespace: string | undefined): string {

@@ -1,11 +1,12 @@
 import { compareText } from '../api/object.ts';
 import { compareProblems } from '../api/problem.ts';
-import type { BindingChange } from '../changes/types.ts';
+import type { BindingChange } from '../decide/types.ts';
 import { sumOf } from '../lib/collections.ts';
-import type { Plan } from '../plan/types.ts';
+import type { Placements } from '../plan/types.ts';
 import { fleetOf } from './fleet.ts';
-import { placesOf, STATES, standingOf } from './health.ts';
+import { objectStateOf, placesOf, STATES } from './health.ts';
 import type { Status } from './status-format.ts';
+import { STATUS_FORMAT } from './status-format.ts';
 import type { Report } from './types.ts';
 
 /** What a report says beyond its bindings. Fields are picked one by one, so that their order never varies. */
@@ -14,9 +15,9 @@ export function statusOf(report: Report): Status {
   const problems = [...report.problems].sort(compareProblems);
   const errors = problems.filter((problem) => problem.severity === 'error').length;
   const states: Record<string, number> = Object.fromEntries(Object.keys(STATES).map((state) => [state, 0]));
-  for (const { state } of report.live.bindings.map(standingOf)) states[state] = (states[state] ?? 0) + 1;
+  for (const { state } of report.live.bindings.map(objectStateOf)) states[state] = (states[state] ?? 0) + 1;
   return {
-    format: 1,
+    format: STATUS_FORMAT,
     revision: report.revision,
     refused: report.refused,
     mode: report.mode,
@@ -45,7 +46,7 @@ export function statusOf(report: Report): Status {
 }
 
 /** For Karmada, a plan holds only the bindings that name the scheduler that Berth serves as. */
-function servedScheduler({ bindings }: Plan): string | undefined {
+function servedScheduler({ bindings }: Placements): string | undefined {
   return bindings.find(({ record }) => record.spec.schedulerName)?.record.spec.schedulerName;
 }
 

@@ -1,18 +1,11 @@
 import type { Problem } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
-import type { ChangeSet, Hold } from '../changes/types.ts';
-import type { Plan } from '../plan/types.ts';
+import type { FleetState, Pause } from '../api/state.ts';
+import type { ChangeSet } from '../decide/types.ts';
+import type { Hold } from '../gates/types.ts';
+import type { Placements, Plan } from '../plan/types.ts';
 
 export type DeliveryMode = 'direct' | 'git' | 'karmada';
-
-export interface Pause {
-  /** Absent for the whole fleet. */
-  readonly cluster?: string;
-  readonly by: string;
-  readonly reason?: string;
-  readonly since: string;
-  readonly until?: string;
-}
 
 /** What came of a pass. Its text has been through the redactor. */
 export interface Report {
@@ -21,10 +14,11 @@ export interface Report {
   readonly revision: string;
   /** A later commit that was refused. Its errors are among the problems. */
   readonly refused?: string;
-  readonly plan: Plan;
-  readonly changes: ChangeSet;
+  readonly plan: Placements & Pick<Plan, 'trace'>;
+  readonly changes: Pick<ChangeSet, 'bindings' | 'removals'>;
   /** Clusters and bindings as they are stored, with their statuses. */
   readonly live: Live;
+  readonly state: FleetState;
   readonly problems: readonly Problem[];
   readonly holds: readonly Hold[];
   readonly pauses: readonly Pause[];

@@ -65,7 +65,7 @@ function isProgram(file: string): boolean {
   }
 }
 
-interface Source {
+interface ToolSource {
   readonly name: string;
   /** Downloads into a scratch folder, and gives the programs' paths there. */
   fetch(scratch: string): Promise<string[]>;
@@ -80,9 +80,9 @@ export async function condaCreate(conda: string, prefix: string, args: readonly 
   await promisify(execFile)(conda, [...create, ...args], { timeout: INSTALL_TIMEOUT_MS });
 }
 
-function sourcesOf(tool: Tool): Source[] {
+function sourcesOf(tool: Tool): ToolSource[] {
   const conda = findConda();
-  const sources: Source[] = [];
+  const sources: ToolSource[] = [];
   if (conda) sources.push({ name: 'conda-forge', fetch: (scratch) => fetchFromConda(conda, tool, scratch) });
   if (ENVTEST_TOOLS.includes(tool)) sources.push({ name: 'the envtest release', fetch: fetchFromEnvtest });
   return sources;
@@ -127,7 +127,7 @@ export function lockCache(cache: string): Promise<Claim> {
   return until(`another process to finish installing into ${cache}`, () => claim(port), INSTALL_TIMEOUT_MS);
 }
 
-async function installFrom(source: Source, cache: string): Promise<void> {
+async function installFrom(source: ToolSource, cache: string): Promise<void> {
   await fs.promises.mkdir(cache, { recursive: true });
   const scratch = ownedFolder('install-', path.dirname(cache));
   try {

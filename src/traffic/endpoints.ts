@@ -1,11 +1,10 @@
 import { canonicalJson, keyOf } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
-import { isSuspended } from '../changes/suspension.ts';
-import type { BindingChange } from '../changes/types.ts';
-import { type Context, watchPeriod } from '../deliver/types.ts';
+import { isSuspended } from '../decide/types.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { ENDPOINT_SLICES, idOf } from '../kube/paths.ts';
+import type { Runtime } from '../lib/runtime.ts';
 import type { ClusterView } from '../members/cluster-view.ts';
 import type { Fleet } from '../members/fleet.ts';
 import type { PlannedService } from '../plan/types.ts';
@@ -20,23 +19,16 @@ export class Endpoints {
   /** What each consumer was last told, by cluster and Service, so that a pass wakes only those that it changes. */
   #told = new Map<string, string>();
   #services = new Map<string, PlannedService>();
-  #changeOf: (key: string) => BindingChange | undefined = () => undefined;
 
   constructor(
     private readonly fleet: Fleet,
-    private readonly context: Context,
+    private readonly runtime: Runtime,
     private readonly isPaused: (cluster: string) => boolean,
   ) {}
 
-  get busy(): boolean {
-    const listing = [...this.#sources.values()].some(({ informer }) => !informer.filled && !informer.error);
-    return listing || [...this.#consumers.values()].some(({ queue }) => queue.busy);
-  }
-
-  follow(services: readonly PlannedService[], changeOf: (key: string) => BindingChange | undefined): void {
+  follow(services: readonly PlannedService[]): void {
     const shared = services.filter(({ object }) => object.spec.types.includes('CrossCluster'));
     this.#services = new Map(shared.map((service) => [idOf(service), service]));
-    this.#changeOf = changeOf;
     this.#connect();
 
     const told = new Map<string, string>();
@@ -69,7 +61,7 @@ export class Endpoints {
     ];
     return [
       ...warnings.map((message): Problem => ({ severity: 'warning', message })),
-      ...[...this.#consumers.values()].flatMap((consumer) => consumer.problems()),
+      ...[...this.#consumers.values()].flatMap((consumer) => consumer.queue.problems()),
     ];
   }
 
@@ -115,10 +107,9 @@ export class Endpoints {
   }
 
   #watchSource(view: ClusterView, namespace: string): Informer<Slice> {
-    return new Informer<Slice>(view.client, ENDPOINT_SLICES, {
+    const informer = new Informer<Slice>(view.client, ENDPOINT_SLICES, this.runtime, {
       namespace,
       labelSelector: `${SERVICE_LABEL},${MANAGER_LABEL} notin (${COPIERS.join(',')})`,
-      periodMs: watchPeriod(this.context),
       keep: (slice) => ({ ...(slice as Slice), metadata: { ...slice.metadata, managedFields: undefined } }),
       onChange: (now, before) => {
         for (const slice of [now, before]) if (slice) this.#wake(this.#services.get(serviceIdOf(slice)));
@@ -127,12 +118,14 @@ export class Endpoints {
         for (const service of this.#services.values()) if (service.namespace === namespace) this.#wake(service);
       },
     });
+    this.runtime.activity.during(informer.tried);
+    return informer;
   }
 
   #wake(service: PlannedService | undefined): void {
     if (!service) return;
     for (const name of service.consumers) this.#consumers.get(name)?.queue.add(idOf(service));
-    if (service.blocked.length > 0) this.context.restate();
+    if (service.blocked.length > 0) this.runtime.refreshReport();
   }
 
   /** Undefined until a provider has been listed. After that its last known slices stand, through any outage. */
@@ -150,9 +143,9 @@ export class Endpoints {
   /** A Service that is suspended, or stays only because its removal waits, keeps the endpoints that it has. */
   #isFrozen(id: string, cluster: string): boolean {
     const [namespace, name = ''] = id.split('/');
-    const change = this.#changeOf(keyOf({ apiVersion: 'v1', kind: 'Service', namespace, name }));
-    const action = change?.actions.find((candidate) => candidate.cluster === cluster);
-    return action?.verb === 'keep' && (isSuspended(action) || !this.#services.get(id)?.consumers.includes(cluster));
+    const change = this.fleet.dispatcher.get(keyOf({ apiVersion: 'v1', kind: 'Service', namespace, name }));
+    const work = change?.works.find((candidate) => candidate.cluster === cluster);
+    return work?.verb === 'keep' && (isSuspended(work) || !this.#services.get(id)?.consumers.includes(cluster));
   }
 
   #importsOf(id: string, cluster: string): Imports | undefined {

@@ -12,14 +12,14 @@ export const COPIERS = [
   'endpointslice-controller.karmada.io',
 ];
 
-interface Endpoint {
+interface SliceEndpoint {
   addresses: string[];
   conditions?: { ready?: boolean };
   hostname?: string;
   zone?: string;
 }
 
-export type Slice = KubeObject & { addressType: string; endpoints?: Endpoint[] | null; ports?: object[] | null };
+export type Slice = KubeObject & { addressType: string; endpoints?: SliceEndpoint[] | null; ports?: object[] | null };
 
 export function hasReadyEndpoint({ endpoints }: Slice): boolean {
   return endpoints?.some(({ conditions }) => conditions?.ready !== false) ?? false;

@@ -1,14 +1,15 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { afterAll, test as base, beforeAll, describe, expect, vi } from 'vitest';
-import { HubKind } from '../../src/deliver/hub/kind.ts';
 import { Client, ONLY_IF_ABSENT } from '../../src/kube/client.ts';
 import { KubeconfigFile } from '../../src/kube/credentials.ts';
 import { Informer } from '../../src/kube/informer.ts';
 import { CONFIG_MAPS } from '../../src/kube/paths.ts';
 import { pathOf, startSandbox } from '../../src/sandbox/sandbox.ts';
+import { HubCollection } from '../../src/state/hub/collection.ts';
 import { soon } from '../e2e/fleet.ts';
 import { objectsIn } from '../e2e/objects.ts';
+import { runtimeOf } from '../support/clock.ts';
 import { scratchFolder } from '../support/files.ts';
 import { proxyTo } from '../support/proxy.ts';
 
@@ -31,7 +32,7 @@ const test = base.extend({
     const informers = [];
     const informer = (options) => {
       const keep = ({ metadata }) => metadata.name;
-      informers.push(new Informer(client, CONFIG_MAPS, { namespace, periodMs: 1000, keep, ...options }));
+      informers.push(new Informer(client, CONFIG_MAPS, runtimeOf(), { namespace, periodMs: 1000, keep, ...options }));
       return informers.at(-1);
     };
     await use({ ...objectsIn(namespace), namespace, proxy, client, informer });
@@ -75,18 +76,17 @@ describe('requests', () => {
 
   test('a write to the hub from a stale view fails, whether or not the watch has caught up', async ({ rig }) => {
     const { proxy, client, configMap, namespace } = rig;
-    const context = { intervalMs: 60_000, replan() {} };
-    const kind = new HubKind(client, CONFIG_MAPS, context, { namespace, onChange() {} });
+    const kind = new HubCollection(client, CONFIG_MAPS, runtimeOf({ intervalMs: 60_000 }), { namespace });
     await kind.informer.tried;
-    const basis = await kind.declare(configMap('one'), undefined);
+    const basis = await kind.put(configMap('one'), undefined);
     await server.merge(pathOf(basis), { data: { a: 'edited' } });
     await soon(() => kind.informer.get(basis.metadata).data.a).toBe('edited');
-    await expect(kind.declare(configMap('one', { a: '2' }), basis)).rejects.toMatchObject({ status: 409 });
+    await expect(kind.put(configMap('one', { a: '2' }), basis)).rejects.toMatchObject({ status: 409 });
 
     const caughtUp = kind.informer.get(basis.metadata);
     proxy.silenceWatches();
     await server.merge(pathOf(basis), { data: { a: 'edited again' } });
-    await expect(kind.declare(configMap('one', { a: '2' }), caughtUp)).rejects.toMatchObject({ status: 409 });
+    await expect(kind.put(configMap('one', { a: '2' }), caughtUp)).rejects.toMatchObject({ status: 409 });
     expect((await server.get(pathOf(basis))).data.a).toBe('edited again');
     kind.informer.stop();
   });

@@ -1,7 +1,8 @@
 import { DEFAULT_CONFIG } from '../../src/api/config.ts';
 import { NO_LIVE_STATE } from '../../src/api/repository.ts';
-import { computeChanges } from '../../src/changes/changes.ts';
 import { plan } from '../../src/plan/planner.ts';
+import { storedFrom } from '../../src/preview/settled.ts';
+import { decideSeeing } from '../support/decide.ts';
 
 export const NOW = Date.parse('2030-01-01T00:00:00Z');
 export const REVISION = '0123456789abcdef0123456789abcdef01234567';
@@ -78,8 +79,13 @@ export function reportOf(
   { live = NO_LIVE_STATE, copy = () => ({}), now = NOW, observe, schedulerName, ...rest } = {},
 ) {
   const repository = repositoryOf(objects);
-  const planned = plan({ repository, live, now, schedulerName });
-  const changes = computeChanges({ ...repository, plan: planned, live, now, observe });
+  const observed = { stored: storedFrom(live), karmada: schedulerName && { schedulerName } };
+  const {
+    plan: planned,
+    changes,
+    holds,
+    state,
+  } = decideSeeing({ repository, revision: REVISION }, observed, now, observe);
   const bindings = changes.bindings
     .filter(({ record }) => record)
     .map(({ record, planned: binding, resource }) => {
@@ -96,11 +102,12 @@ export function reportOf(
   return {
     mode: 'direct',
     revision: REVISION,
-    plan: planned,
+    plan: plan({ repository, live, now, schedulerName }),
     changes,
+    state,
     live: { clusters: planned.clusters.map((each) => each.cluster), bindings },
     problems: planned.problems,
-    holds: changes.hold ? [changes.hold] : [],
+    holds,
     pauses: [],
     observed: true,
     ...rest,

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { NO_LIVE_STATE } from '../../src/api/repository.ts';
 import { Redactor } from '../../src/lib/redact.ts';
 import { plan } from '../../src/plan/planner.ts';
+import { decideOn } from '../../src/preview/settled.ts';
 import { simulate } from '../../src/preview/simulation.ts';
 import { lossesBy } from '../../src/report/losses.ts';
 import {
@@ -32,7 +33,7 @@ const tolerating = (tolerationSeconds) => ({
 function lose(objects, ...losses) {
   const snapshot = { repository: repositoryOf(objects), live: NO_LIVE_STATE, now: NOW + 700 };
   const lost = losses.map((loss) => loss.split('=')).map(([field, value]) => ({ field, value }));
-  return simulate(snapshot, plan(snapshot), lost, new Redactor());
+  return simulate(snapshot, decideOn(snapshot), lost, new Redactor());
 }
 const impactOn = ({ changes }, name) => changes.find(({ resource }) => resource.name === name);
 const WEB = [...CLUSTERS, deployment('web')];

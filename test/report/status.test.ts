@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { canonicalJson } from '../../src/api/object.ts';
-import { ownsStatusFile, prepareStatusFiles, statusCommitMessage, statusFiles } from '../../src/report/status-files.ts';
+import { statusCommitMessage } from '../../src/report/status-commit.ts';
+import { ownsStatusFile, prepareBindings, statusFiles } from '../../src/report/status-files.ts';
 import { parseStatus } from '../../src/report/status-format.ts';
 import { folderTree } from '../../src/source/folder.ts';
 import { readLive } from '../../src/source/live.ts';
@@ -38,7 +39,7 @@ function busyFleet() {
     status: { replicas: 3, readyReplicas: 1, unhealthySince: '2030-01-01T00:00:00Z' },
   };
   const copy = (_name, place) => (place === 'cedar' ? sick : {});
-  const observe = (place) => ({ applied: true, health: 'Healthy', askedReplicas: 3, ...copy('', place) });
+  const observe = (place) => ({ applied: true, health: 'Healthy', replicas: 3, ...copy('', place) });
   const objects = [...WEB, policy(on('birch', 'cedar'))];
   return { objects, copy, observe, report: reportOf(objects, { live, copy, observe }) };
 }
@@ -57,6 +58,7 @@ describe('the status files', () => {
       'bindings/_cluster.yaml',
       'bindings/shop.yaml',
       'clusters.yaml',
+      'state.json',
       'status.json',
     ]);
     expect(paths.every(ownsStatusFile)).toBe(true);
@@ -136,12 +138,12 @@ describe('the status files', () => {
 
   test('can be prepared in steps, one for each new binding', () => {
     const report = reportOf(FLEET);
-    expect([...prepareStatusFiles(report)]).toHaveLength(report.live.bindings.length);
+    expect([...prepareBindings(report.live, report.mode)]).toHaveLength(report.live.bindings.length);
     const [first, ...rest] = report.live.bindings;
     const changed = { ...first, metadata: { ...first.metadata, generation: 77 } };
     const next = { ...report, live: { ...report.live, bindings: [...rest, changed] } };
     expect(statusFiles(report).get('bindings/shop.yaml')).not.toContain('generation: 77');
-    expect([...prepareStatusFiles(next)]).toHaveLength(1);
+    expect([...prepareBindings(next.live, next.mode)]).toHaveLength(1);
     expect(statusFiles(next).get('bindings/shop.yaml')).toContain('generation: 77');
   });
 

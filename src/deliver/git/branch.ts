@@ -1,16 +1,17 @@
-import { FIELD_MANAGER } from '../../api/marks.ts';
-import { isRecord, type KubeObject, keyOf, type ResourceRef, refOf, timestamp, valueAt } from '../../api/object.ts';
-import type { Live } from '../../api/repository.ts';
+import type { Binding } from '../../api/binding.ts';
+import { recordedClusters } from '../../api/binding.ts';
+import type { Config } from '../../api/config.ts';
+import { ON_REMOVAL_ANNOTATION } from '../../api/marks.ts';
+import { isRecord, type KubeObject, type ResourceRef, valueAt } from '../../api/object.ts';
 import { parseYaml, toYaml } from '../../api/yaml.ts';
-import { recordedClusters } from '../../changes/record.ts';
-import type { BindingChange, ChangeSet } from '../../changes/types.ts';
+import type { BindingChange, Decision, FoundCopy } from '../../decide/types.ts';
 import { StaleTipError, type Store } from '../../git/store.ts';
 import { obtain } from '../../lib/collections.ts';
 import { isDue, pace } from '../../lib/pace.ts';
-import { namesOf } from '../../plan/targets.ts';
-import type { Plan } from '../../plan/types.ts';
-import { bareBinding } from '../bare-binding.ts';
-import type { Context } from '../types.ts';
+import { RetryError } from '../../lib/retry.ts';
+import type { Runtime } from '../../lib/runtime.ts';
+import { itemOf } from '../../plan/item.ts';
+import { shortRevision } from '../../report/words.ts';
 import { type Content, type Folder, Folders, isBornProtected } from './folders.ts';
 import { isObjectFile, neverPruned, objectFile, pathOf, placeOf } from './layout.ts';
 
@@ -18,7 +19,7 @@ import { isObjectFile, neverPruned, objectFile, pathOf, placeOf } from './layout
 const HANDOVER_MS = 86_400_000;
 
 /** With no content, a deletion. */
-type Edit = readonly [cluster: string, file: string, content?: Content];
+type FileEdit = readonly [cluster: string, file: string, content?: Content];
 
 /** The branch that Argo CD or Flux pulls. */
 export class DeployBranch {
@@ -32,13 +33,13 @@ export class DeployBranch {
 
   constructor(
     private readonly store: Store,
-    private readonly branch: string,
-    private readonly context: Context,
+    readonly name: string,
+    private readonly runtime: Runtime,
   ) {}
 
   async refresh(): Promise<void> {
     if (this.#fresh) return;
-    const tip = await this.store.fetch(this.branch);
+    const tip = await this.store.fetch(this.name);
     if (tip !== this.#tip) {
       const entries = tip ? await this.store.tree(tip).list() : [];
       [this.#tip, this.#stored, this.#accounted] = [tip, new Map(), false];
@@ -52,104 +53,93 @@ export class DeployBranch {
   }
 
   /** Has the next pass look at the remote again, in case someone has changed the branch. */
-  expire(): void {
+  resync(): void {
     this.#fresh = false;
   }
 
-  holds(cluster: string, resource: ResourceRef): boolean {
+  stop(): void {
+    void this.store.close();
+  }
+
+  has(cluster: string, resource: ResourceRef): boolean {
     return this.#has(cluster, objectFile(resource));
   }
 
-  /**
-   * Adds the files that no binding records and no plan wants, as copies that are leaving. A crash between the two
-   * branches' pushes leaves them, and so does a lost status branch. They pass the gate like any other removal.
-   */
-  async withOrphans(live: Live, plan: Plan, now: number): Promise<Live> {
-    if (this.#accounted || this.#stored.size === 0) return live;
-    const unknown = new Map([...this.#stored].map(([cluster, files]) => [cluster, new Set(files.keys())]));
-    const cross = async (resource: ResourceRef, clusters: readonly string[]) => {
-      for (const cluster of clusters) unknown.get(cluster)?.delete(objectFile(resource));
-      await pace();
-    };
-    for (const binding of live.bindings) await cross(binding.spec.resource, recordedClusters(binding));
-    for (const { resource, clusters } of plan.bindings) await cross(resource, namesOf(clusters));
-
-    const bindings = new Map(live.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
-    for (const [fromCluster, files] of unknown) {
-      for (const file of [...files].filter(isObjectFile)) {
-        const object = await this.#read(fromCluster, file);
-        if (!object || objectFile(refOf(object)) !== file) continue;
-        const binding = bindings.get(keyOf(refOf(object))) ?? bareBinding(object);
-        const task = { fromCluster, producer: FIELD_MANAGER, reason: 'NotRecorded', creationTimestamp: timestamp(now) };
-        const gracefulEvictionTasks = [...(binding.spec.gracefulEvictionTasks ?? []), task];
-        bindings.set(keyOf(refOf(object)), { ...binding, spec: { ...binding.spec, gracefulEvictionTasks } });
+  /** The files that no binding records, as after the loss of the status branch. */
+  async unrecorded(bindings: readonly Binding[], { kinds }: Config): Promise<FoundCopy[]> {
+    if (this.#accounted || this.#stored.size === 0) return [];
+    const unknown = new Map([...this.#stored].map(([cluster, files]) => [cluster, new Map(files)]));
+    for (const binding of bindings) {
+      for (const cluster of recordedClusters(binding)) unknown.get(cluster)?.delete(objectFile(binding.spec.resource));
+      if (isDue()) await pace();
+    }
+    const found: FoundCopy[] = [];
+    // Many clusters have the same text.
+    const byBlob = new Map<string, Omit<FoundCopy, 'cluster'> | undefined>();
+    for (const [cluster, files] of unknown) {
+      for (const [file, blob] of files) {
+        if (!isObjectFile(file)) continue;
+        if (!byBlob.has(blob))
+          byBlob.set(blob, await this.#read(cluster, file).then((object) => object && ownCopy(object, kinds)));
+        const copy = byBlob.get(blob);
+        if (copy && objectFile(copy.resource) === file) found.push({ ...copy, cluster });
+        if (isDue()) await pace();
       }
     }
-    return { ...live, bindings: [...bindings.values()] };
+    return found;
   }
 
-  /** Commits what changed. After `raced`, someone else has pushed first and the pass has to be made again. */
-  async push(
-    plan: Plan,
-    changes: ChangeSet,
-    isPaused: (cluster: string) => boolean,
-    message: string,
-    now: number,
-  ): Promise<'committed' | 'unchanged' | 'raced'> {
+  /** Commits what changed. It fails as raced when someone else has pushed first. */
+  async push({ plan, changes, state: { revision = '' }, pausedClusters }: Decision): Promise<void> {
+    const { writer, clock, replan } = this.runtime;
     const wanted = await this.#folders.wanted(plan, changes, {
       clusters: () => this.#stored.keys(),
       has: (cluster, file) => this.#has(cluster, file),
-      handOver: (cluster, change) => this.#handOver(cluster, change, now),
+      handOver: (cluster, change) => this.#handOver(cluster, change, clock.now()),
     });
-    const edits: Edit[] = [];
+    const edits: FileEdit[] = [];
     for (const [cluster, folder] of wanted) {
-      if (!isPaused(cluster)) for (const edit of this.#editsTo(cluster, folder)) edits.push(edit);
-      await pace();
-    }
-    const { would } = this.context;
-    if (would) {
-      for (const [cluster, file, content] of edits) {
-        const verb = this.#has(cluster, file) ? 'update' : 'create';
-        would(
-          content
-            ? `${verb} ${pathOf(cluster, file)} on ${this.branch}`
-            : `remove ${pathOf(cluster, file)} from ${this.branch}`,
-        );
+      for (const edit of pausedClusters.includes(cluster) ? [] : this.#editsTo(cluster, folder)) {
+        const [, file, content] = edit;
+        const verb = !content ? 'remove' : this.#has(cluster, file) ? 'update' : 'create';
+        const action = `${verb} ${pathOf(cluster, file)} ${content ? 'on' : 'from'} ${this.name}`;
+        await writer.write(action, async () => edits.push(edit));
+        if (isDue()) await pace();
       }
-      return 'unchanged';
     }
-    const result = edits.length > 0 ? await this.#commit(edits, message) : 'unchanged';
-    this.#accounted ||= result !== 'raced';
-    return result;
+    if (edits.length > 0) {
+      await this.#commit(edits, `Place ${shortRevision(revision)}\n\nSource-Revision: ${revision}\n`);
+      // The record of a copy goes in the pass after its file has.
+      if (changes.removals.length > 0) replan();
+    }
+    this.#accounted = true;
   }
 
-  *#editsTo(cluster: string, folder: Folder): Generator<Edit> {
+  *#editsTo(cluster: string, folder: Folder): Generator<FileEdit> {
     const stored = this.#stored.get(cluster);
     for (const [file, content] of folder)
       if (content && content.id !== stored?.get(file)) yield [cluster, file, content];
     for (const file of stored?.keys() ?? []) if (!folder.has(file)) yield [cluster, file];
   }
 
-  async #commit(edits: readonly Edit[], message: string): Promise<'committed' | 'raced'> {
+  async #commit(edits: readonly FileEdit[], message: string): Promise<void> {
     const texts = new Map<string, string | undefined>();
     for (const [cluster, file, content] of edits) {
       texts.set(pathOf(cluster, file), content?.text);
       if (isDue()) await pace();
     }
-    this.context.beforeWrite();
+    this.runtime.writer.check();
     this.#fresh = false;
-    const tip = await this.store
-      .edit(this.branch, this.#tip, texts, message)
-      .catch((error) => (error instanceof StaleTipError ? undefined : Promise.reject(error)));
-    if (!tip) return 'raced';
+    const tip = await this.store.edit(this.name, this.#tip, texts, message).catch((error) => {
+      throw error instanceof StaleTipError ? new RetryError('raced', error.message) : error;
+    });
     for (const [cluster, file, content] of edits) {
       if (content) this.#folderOf(cluster).set(file, content.id);
       else this.#folderOf(cluster).delete(file);
       if (isDue()) await pace();
     }
     [this.#tip, this.#fresh] = [tip, true];
-    this.context.log.info({ commit: tip }, 'manifests committed');
-    return 'committed';
+    this.runtime.log.info({ commit: tip }, 'manifests committed');
   }
 
   /** A released object's file can go once the object is known to be marked against pruning. */
@@ -190,4 +180,9 @@ export class DeployBranch {
       return undefined;
     }
   }
+}
+
+function ownCopy(object: KubeObject, kinds: Config['kinds']): Omit<FoundCopy, 'cluster'> {
+  const { resource, replicas } = itemOf({ object }, kinds);
+  return { resource, replicas, onRemoval: object.metadata.annotations?.[ON_REMOVAL_ANNOTATION], own: true };
 }

@@ -2,12 +2,11 @@ import { ON_REMOVAL_ANNOTATION } from '../../api/marks.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { isReleased } from '../../api/roles.ts';
 import { toYaml } from '../../api/yaml.ts';
-import type { BindingChange, ChangeSet } from '../../changes/types.ts';
+import type { BindingChange, ChangeSet } from '../../decide/types.ts';
 import { idOf } from '../../git/objects.ts';
 import { remembered, sameItems } from '../../lib/collections.ts';
 import { isDue, pace } from '../../lib/pace.ts';
-import { wantOf } from '../../members/want.ts';
-import type { Plan } from '../../plan/types.ts';
+import type { Placements } from '../../plan/types.ts';
 import { folderFiles, neverPruned, objectFile } from './layout.ts';
 
 export interface Content {
@@ -39,19 +38,18 @@ const printed = remembered((manifest: KubeObject) =>
 export class Folders {
   readonly #listings = new Map<string, { objectFiles: string[]; files: [string, Content][] }>();
 
-  async wanted(plan: Plan, changes: ChangeSet, present: Present): Promise<Map<string, Folder>> {
+  async wanted(plan: Placements, changes: ChangeSet, present: Present): Promise<Map<string, Folder>> {
     // A folder outlives its cluster: Argo CD would answer its loss by deleting whatever is still there.
     const names = [...plan.clusters.map(({ name }) => name), ...present.clusters()];
     const folders = new Map(names.map((name): [string, Folder] => [name, new Map()]));
     for (const change of changes.bindings) {
       const file = objectFile(change.resource);
-      for (const action of change.actions) {
-        const folder = folders.get(action.cluster);
-        const { verb, manifest } = wantOf(plan, change, action);
+      for (const { verb, cluster, manifest } of change.works) {
+        const folder = folders.get(cluster);
         if (verb === 'apply' && manifest) folder?.set(file, printed(manifest));
-        else if (verb === 'keep' && present.has(action.cluster, file)) folder?.set(file, null);
+        else if (verb === 'keep' && present.has(cluster, file)) folder?.set(file, null);
         else if (verb === 'release') {
-          const text = await present.handOver(action.cluster, change);
+          const text = await present.handOver(cluster, change);
           if (text !== undefined) folder?.set(file, contentOf(text));
         }
       }

@@ -9,10 +9,7 @@ const PATIENCE_MS = 30_000;
 
 const placementOf = remembered(({ spec }: Binding | PropagationPolicy) => canonicalJson(spec.placement ?? {}));
 
-/**
- * Karmada copies a changed policy into its bindings one at a time. Judged as they arrive, any number of removals
- * would pass the gate, so they wait until it has finished.
- */
+/** Tells whether Karmada is still copying changed policies into its bindings. */
 export class CatchUp {
   #seen = new Map<string, readonly [own: string, wanted: string]>();
   #changedAt = -Infinity;

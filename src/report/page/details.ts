@@ -2,16 +2,16 @@ import type { Binding, CopyStatus } from '../../api/binding.ts';
 import type { Sourced } from '../../api/repository.ts';
 import type { Redactor } from '../../lib/redact.ts';
 import { explain } from '../../plan/explain.ts';
-import type { Plan } from '../../plan/types.ts';
 import { type Block, code, paragraph, section, state, table } from '../document.ts';
 import { copyState } from '../health.ts';
 import { redactorFor } from '../outcome.ts';
+import type { Report } from '../types.ts';
 import { htmlPieces } from './html.ts';
 import { whyBlocks } from './why.ts';
 
 /** What a click on an object shows, by its key: why it is where it is, and how each copy is doing. */
 export function detailsOf(
-  plan: Plan,
+  plan: Report['plan'],
   stored: ReadonlyMap<string, Binding>,
   most: number,
   redactor: Redactor = redactorFor({ objects: objectsIn(plan) }),
@@ -33,7 +33,7 @@ export function detailsOf(
   };
 }
 
-function objectsIn({ bindings, clusters }: Plan): Sourced[] {
+function objectsIn({ bindings, clusters }: Report['plan']): Sourced[] {
   return [...bindings.flatMap(({ source }) => source ?? []), ...clusters.map(({ cluster }) => ({ object: cluster }))];
 }
 

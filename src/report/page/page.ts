@@ -2,7 +2,7 @@ import type { Binding } from '../../api/binding.ts';
 import { compareText, keyOf } from '../../api/object.ts';
 import { paragraph } from '../document.ts';
 import { fleetOf } from '../fleet.ts';
-import { placesOf, STATES, standingOf } from '../health.ts';
+import { objectStateOf, placesOf, STATES } from '../health.ts';
 import { type PlanView, planSummary, skippedSection, unschedulableSection } from '../plan-document.ts';
 import { problemsSection, trafficSections } from '../sections.ts';
 import { statusOf } from '../status.ts';
@@ -72,7 +72,7 @@ function plannedRow({ key, resource, scheduled, clusters }: Report['plan']['bind
 
 function storedRow(key: string, binding: Binding, observed: boolean): Row {
   const { resource, gracefulEvictionTasks = [] } = binding.spec;
-  const { state, troubled } = standingOf(binding);
+  const { state, troubled } = objectStateOf(binding);
   const cells: Row['cells'] = [
     ...placesOf(binding).map((target) =>
       troubled.includes(target.name) ? { ...target, tone: 'bad' as const } : target,

@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import type { Binding } from './binding.ts';
+import { strings } from './common.ts';
+import { isRecord } from './object.ts';
+import type { Live } from './repository.ts';
+import { formatNumberFault } from './stored.ts';
+
+export interface Pause {
+  /** Absent for the whole fleet. */
+  readonly cluster?: string;
+  readonly by: string;
+  readonly reason?: string;
+  readonly since: string;
+  readonly until?: string;
+}
+
+export function activePauses(pauses: readonly Pause[], now: number): Pause[] {
+  return pauses.filter(({ until }) => !until || Date.parse(until) > now);
+}
+
+/** With no cluster, whether the whole fleet is. */
+export function isPaused(pauses: readonly Pause[], cluster?: string): boolean {
+  return pauses.some((pause) => !pause.cluster || pause.cluster === cluster);
+}
+
+const bindings = z.array(z.custom<Binding>((value) => isRecord(value) && isRecord(value.spec) && 'metadata' in value));
+
+/** What is stored about the installation as a whole. Format 1 had no number, and reads as it is. */
+const stateSchema = z.object({
+  /** The commit in force, and the approvals that came with it. */
+  revision: z.string().optional(),
+  approvals: strings.default([]),
+  /** For each Secret, as `namespace/name`, the addresses that it has been sent to. */
+  routes: z.record(z.string(), strings).default({}),
+  /** Under Karmada: a record of each object that was applied to its control plane. */
+  templates: bindings.optional(),
+  /** Whether the installation has a hub, where Clusters' Secrets are kept. */
+  hub: z.boolean().default(true),
+});
+export type FleetState = z.infer<typeof stateSchema>;
+
+export const NO_STATE: FleetState = stateSchema.parse({});
+
+/** Throws for a record that is newer or damaged. `decode` gives its fields, and `name` is for the message. */
+export function parseState(name: string, decode: () => Record<string, unknown>): FleetState {
+  let fault: string | undefined;
+  try {
+    const fields = decode();
+    fault = formatNumberFault(fields.format);
+    if (!fault) return stateSchema.parse(fields);
+  } catch {
+    fault = 'cannot be read. Restore it, or delete it to start afresh.';
+  }
+  throw new Error(`${name} ${fault}`);
+}
+
+/** All that a store holds. */
+export interface Stored extends Live {
+  readonly state: FleetState;
+  /** Those that have run out may be among them. */
+  readonly pauses: readonly Pause[];
+  /** Why the record of templates is not known, if it is not. */
+  readonly templatesFault?: string;
+}

@@ -1,0 +1,100 @@
+import { describe } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import { activePauses, isPaused } from '../api/state.ts';
+import { trustedRoutes } from '../gates/credentials.ts';
+import { faultOf } from '../gates/stored-format.ts';
+import type { Desired } from '../gates/types.ts';
+import { karmadaWarnings } from '../plan/karmada.ts';
+import { atOnce } from '../plan/pace.ts';
+import { Planner } from '../plan/planner.ts';
+import type { Plugin } from '../plan/plugin.ts';
+import type { Plan } from '../plan/types.ts';
+import { gateDrafts } from './changes.ts';
+import { admitClusters, clusterChanges } from './clusters.ts';
+import { draftSteps } from './drafts.ts';
+import { withFound } from './found.ts';
+import { decideTemplates, scheduledObjects } from './karmada.ts';
+import type { Decision, Observed } from './types.ts';
+
+/** The operator's plugins, and what one decision leaves for the next to save time. It changes no result. */
+export class DecisionCache {
+  readonly planner = new Planner();
+  /** The last decision's plan, in the form that `explain` takes. */
+  plan?: Plan;
+
+  constructor(readonly plugins: readonly Plugin[] = []) {}
+}
+
+/** The only place where anything is decided. Its input and its result are plain data. */
+export function decide(desired: Desired, observed: Observed, now: number, cache = new DecisionCache()): Decision {
+  return atOnce(decideInSteps(desired, observed, now, cache));
+}
+
+/** The same, yielding often, so that a daemon can answer its probes meanwhile. */
+export function* decideInSteps(
+  desired: Desired,
+  observed: Observed,
+  now: number,
+  cache: DecisionCache,
+): Generator<void, Decision> {
+  const { stored, karmada, copies, found = [] } = observed;
+  const pauses = activePauses(stored.pauses, now);
+  const { repository, holds } = admitClusters(desired, stored);
+
+  const plan = yield* cache.planner.steps({
+    repository: karmada ? scheduledObjects(repository, karmada) : repository,
+    live: { clusters: observed.probed ?? stored.clusters, bindings: withFound(stored.bindings, found, now) },
+    now,
+    plugins: cache.plugins,
+    rebalance: desired.rebalance,
+    schedulerName: karmada?.schedulerName,
+  });
+  cache.plan = plan;
+
+  const unreachable = new Set(plan.clusters.filter(({ ready }) => !ready).map(({ name }) => name));
+  const context = { desired, stored, now, pauses, unreachable };
+  const drafts = yield* draftSteps(plan, withFound(stored.bindings, found, now, plan), observed, desired, now);
+  const changes = yield* gateDrafts({ ...context, drafts, copies, delegated: karmada }, plan);
+  const templates = karmada && !stored.templatesFault ? yield* decideTemplates(context, observed, karmada) : undefined;
+  const clusters = clusterChanges(plan, observed, pauses, now);
+
+  const paused = isPaused(pauses);
+  // Part of a set of removals would get an id that is of no use.
+  const provisional = karmada?.catchingUp === true && changes.removals.some(({ release }) => !release);
+  const timers = [plan.replanAt, changes.wakeAt, ...pauses.map(({ until }) => until && Date.parse(until))];
+  const wakeAt = Math.min(...timers.map((time) => time || Infinity));
+  const { render: _render, trace: _trace, ...placements } = plan;
+  return {
+    plan: placements,
+    changes,
+    templates,
+    clusters: clusters.changes,
+    state: {
+      ...stored.state,
+      revision: desired.revision,
+      approvals: [...(desired.approvals ?? [])],
+      routes: trustedRoutes(stored.clusters, stored.state.routes),
+      ...(templates && !paused && { templates: templates.bindings.flatMap(({ record }) => record ?? []) }),
+    },
+    holds: [...holds, ...(templates?.holds ?? []), ...(provisional ? [] : changes.holds)],
+    problems: [
+      ...plan.problems,
+      ...clusters.problems,
+      ...unreadableRecords(observed),
+      ...(karmada ? karmadaWarnings(repository.objects) : []),
+    ],
+    paused,
+    pausedClusters: pauses.flatMap(({ cluster }) => cluster ?? []),
+    provisional,
+    wakeAt: wakeAt === Infinity ? undefined : wakeAt,
+  };
+}
+
+function unreadableRecords({ stored: { bindings, templatesFault } }: Observed): Problem[] {
+  const messages = bindings.filter(faultOf).map((binding) => {
+    const name = describe({ kind: binding.kind, ...binding.metadata });
+    return `Nothing is written for ${describe(binding.spec.resource)}, because ${name} ${faultOf(binding)}`;
+  });
+  if (templatesFault) messages.push(`Nothing from Git is applied to the hub, because ${templatesFault}`);
+  return messages.map((message) => ({ severity: 'error', message }));
+}

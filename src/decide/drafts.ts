@@ -1,0 +1,156 @@
+import type { Binding, EvictionTask } from '../api/binding.ts';
+import { FIELD_MANAGER, ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
+import { compareText, keyOf, refOf, timestamp } from '../api/object.ts';
+import { TIERS, tierOf } from '../api/order.ts';
+import { isInside, isReleased } from '../api/roles.ts';
+import { stamp } from '../api/stamp.ts';
+import { movingOf } from '../api/stored.ts';
+import { copyId, type Desired, type Draft, type Step } from '../gates/types.ts';
+import { findNamed, NONE, remembered } from '../lib/collections.ts';
+import type { Plan, PlannedBinding } from '../plan/types.ts';
+import type { Observed } from './types.ts';
+
+export type Renderable = Pick<Plan, 'bindings' | 'render'>;
+
+const keyOfSpec = remembered(({ resource }: Binding['spec']) => keyOf(resource));
+/** Most objects are at rest in most decisions, and their draft then depends only on their plan and their record. */
+const atRest = new WeakMap<PlannedBinding, Draft>();
+
+/** Pairs what the plan gives each cluster with what is recorded there. The drafts are sorted by key. */
+export function* draftSteps(
+  plan: Renderable,
+  bindings: readonly Binding[],
+  observed: Pick<Observed, 'gone' | 'karmada'>,
+  desired: Desired,
+  now: number,
+): Generator<void, Draft[]> {
+  const stored = new Map(bindings.map((binding) => [keyOfSpec(binding.spec), binding]));
+  // Karmada's bindings carry no manifest, so Git is asked whether a copy may be deleted.
+  const inGit =
+    observed.karmada && new Map(desired.repository.objects.map((from) => [keyOf(refOf(from.object)), from]));
+  const drafts: Draft[] = [];
+  const draft = (key: string, planned: PlannedBinding | undefined, earlier: Binding | undefined) => {
+    const marked = (planned?.source ?? inGit?.get(key))?.object ?? earlier;
+    const onRemoval = marked?.metadata.annotations?.[ON_REMOVAL_ANNOTATION];
+    return draftOf({ key, planned, earlier, onRemoval }, plan, observed, now);
+  };
+
+  for (const planned of plan.bindings) {
+    const earlier = stored.get(planned.key);
+    stored.delete(planned.key);
+    const known = atRest.get(planned);
+    if (known && sameRecord(known.earlier, earlier)) {
+      drafts.push(known.earlier === earlier ? known : { ...known, earlier });
+      continue;
+    }
+    const made = draft(planned.key, planned, earlier);
+    const rests = made.steps.every(({ verb }) => verb === 'apply') && !earlier?.spec.gracefulEvictionTasks?.length;
+    if (rests) atRest.set(planned, made);
+    drafts.push(made);
+    yield;
+  }
+  // Under Karmada, a binding outside the plan is another scheduler's.
+  for (const [key, earlier] of observed.karmada ? NONE : stored) {
+    drafts.push(draft(key, undefined, earlier));
+    yield;
+  }
+  return spareContainers(drafts.sort((a, b) => compareText(a.key, b.key)));
+}
+
+function sameRecord(a: Binding | undefined, b: Binding | undefined): boolean {
+  return a?.spec === b?.spec && a?.metadata.annotations === b?.metadata.annotations;
+}
+
+function draftOf(
+  { key, planned, earlier, onRemoval }: Pick<Draft, 'key' | 'planned' | 'earlier'> & { onRemoval?: string },
+  plan: Renderable,
+  { gone, karmada }: Pick<Observed, 'gone' | 'karmada'>,
+  now: number,
+): Draft {
+  const { apiVersion, kind, ...metadata } = planned?.resource ?? (earlier as Binding).spec.resource;
+  const resource = planned?.resource ?? refOf({ apiVersion, kind, metadata });
+  const moving = earlier && movingOf(earlier);
+  const kept = new Map(Object.entries(moving?.keep ?? {}));
+  // Karmada carries out its own eviction tasks.
+  const tasks = new Map(
+    (karmada ? NONE : earlier?.spec.gracefulEvictionTasks)?.map((task) => [task.fromCluster, task]),
+  );
+  const running = new Map<string, number | undefined>();
+  for (const [name, task] of tasks) if (!gone?.has(copyId(name, key))) running.set(name, task.replicas);
+  for (const { name, replicas } of earlier?.spec.clusters ?? NONE) running.set(name, kept.get(name) ?? replicas);
+
+  const steps: Step[] = [];
+  const growing: string[] = [];
+  for (const { name: cluster, replicas } of planned?.clusters ?? NONE) {
+    const [had, share] = [running.get(cluster) ?? 0, replicas ?? 0];
+    steps.push(
+      planned && !karmada ? applyStep(plan, planned, cluster, replicas) : { verb: 'apply', cluster, replicas },
+    );
+    if (earlier && (!running.has(cluster) || had < share || moving?.to.includes(cluster))) growing.push(cluster);
+    if (had > share && (planned?.replicasPath || karmada)) steps.push({ verb: 'shrink', cluster, replicas: had });
+    running.delete(cluster);
+  }
+
+  const release = isReleased(resource, onRemoval, !planned && earlier?.spec.preserveResourcesOnDeletion === true);
+  const leaving = Array.from(running, ([cluster, replicas]): Step => {
+    const task = tasks.get(cluster) ?? newTask(cluster, replicas, planned, now);
+    // `Never` keeps a failed copy for inspection, but not beyond the life of the object itself.
+    const expired = !planned && task.purgeMode === 'Never' && { purgeMode: 'Gracefully', suppressDeletion: undefined };
+    return { verb: release ? 'release' : 'remove', cluster, replicas, task: { ...task, ...expired } as EvictionTask };
+  });
+  return {
+    key,
+    resource,
+    planned,
+    earlier,
+    steps: leaving.length > 0 ? [...steps, ...leaving] : steps,
+    leaving,
+    growing,
+  };
+}
+
+export function applyStep(plan: Renderable, planned: PlannedBinding, cluster: string, replicas?: number): Step {
+  const rendered = plan.render(planned, cluster, replicas);
+  if ('held' in rendered) return { verb: 'apply', cluster, replicas, renderFault: rendered.held };
+  const { manifest } = rendered;
+  return { verb: 'apply', cluster, replicas, manifest, hash: stamp(manifest, planned.replicasPath).hash };
+}
+
+function newTask(
+  cluster: string,
+  replicas: number | undefined,
+  planned: PlannedBinding | undefined,
+  now: number,
+): EvictionTask {
+  const departure = planned?.departures.find((candidate) => candidate.cluster === cluster);
+  const failover = departure?.reason === 'ApplicationFailure' ? planned?.record.spec.failover?.application : undefined;
+  return {
+    fromCluster: cluster,
+    replicas,
+    producer: FIELD_MANAGER,
+    reason: departure?.reason ?? (planned ? 'PlacementChanged' : 'LeftThePlan'),
+    message: departure?.message ?? (planned ? 'The placement changed.' : 'The object or its policy left Git.'),
+    purgeMode: departure?.purgeMode ?? 'Gracefully',
+    gracePeriodSeconds: failover?.gracePeriodSeconds,
+    suppressDeletion: departure?.purgeMode === 'Never' ? true : undefined,
+    creationTimestamp: timestamp(now),
+  };
+}
+
+/** A Namespace or CRD that opted in to deletion is still only released while something in it is to stay. */
+function spareContainers(drafts: readonly Draft[]): Draft[] {
+  return drafts.map((draft) => {
+    if (draft.leaving.length === 0 || tierOf(draft.resource) !== TIERS.container) return draft;
+    const contents = drafts.filter(({ resource }) => isInside(resource, draft.resource));
+    const isNeededOn = (cluster: string) =>
+      contents.some(
+        ({ planned, leaving }) =>
+          findNamed(planned?.clusters ?? NONE, cluster) ||
+          leaving.some((step) => step.cluster === cluster && step.verb === 'release'),
+      );
+    const steps = draft.steps.map(
+      (step): Step => (step.task && isNeededOn(step.cluster) ? { ...step, verb: 'release' } : step),
+    );
+    return { ...draft, steps, leaving: steps.filter(({ task }) => task) };
+  });
+}

@@ -1,0 +1,86 @@
+import { recordedClusters } from '../api/binding.ts';
+import { isKind, isPropagationPolicy } from '../api/kinds.ts';
+import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
+import { type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
+import type { Sourced } from '../api/repository.ts';
+import { withValue } from '../api/values.ts';
+import type { Desired, GateContext } from '../gates/types.ts';
+import { boundClusters } from '../plan/networking.ts';
+import { withoutForeignMarks } from '../plan/render/marks.ts';
+import { namesOf } from '../plan/targets.ts';
+import type { PlannedBinding } from '../plan/types.ts';
+import { gateDrafts } from './changes.ts';
+import { draftSteps, type Renderable } from './drafts.ts';
+import { bareBinding } from './found.ts';
+import type { ChangeSet, KarmadaView, Observed } from './types.ts';
+
+/** Stands for the control plane where a cluster's name is wanted. It is part of hold ids. */
+export const CONTROL_PLANE = 'the hub';
+const REPLICAS = ['spec', 'replicas'];
+
+const templates = new WeakMap<Sourced, { schedulerName?: string; planned: PlannedBinding }>();
+
+/** What the planner reads. Whoever applied a MultiClusterIngress, its status follows the control plane's copy. */
+export function scheduledObjects(
+  { config, objects }: Desired['repository'],
+  { ingresses = [] }: KarmadaView,
+): Desired['repository'] {
+  const others = objects.filter(({ object }) => object.kind !== 'MultiClusterIngress');
+  return { config, objects: [...others, ...ingresses.map((object) => ({ object }))] };
+}
+
+/** Git's policies and templates go to the control plane as they would to one member, through the same gates. */
+export function* decideTemplates(
+  context: Omit<GateContext, 'drafts'>,
+  { gone }: Observed,
+  karmada: KarmadaView,
+): Generator<void, ChangeSet> {
+  const { desired, stored, now, pauses } = context;
+  const bindings: PlannedBinding[] = [];
+  for (const source of desired.repository.objects) {
+    if (!isKind(source.object, 'Cluster')) bindings.push(templateOf(source, karmada));
+    yield;
+  }
+  const plan: Renderable = { bindings, render: ({ source }) => ({ manifest: source?.object as KubeObject }) };
+  const drafts = yield* draftSteps(plan, stored.state.templates ?? [], { gone }, desired, now);
+  // A change to a template reaches every cluster that it is on.
+  const bound = new Map(pauses.length > 0 ? stored.bindings.map((each) => [keyOf(each.spec.resource), each]) : []);
+  const reach: GateContext['reach'] = ({ key }) => {
+    const binding = bound.get(key);
+    return binding ? [...recordedClusters(binding), ...namesOf(boundClusters(binding))] : [];
+  };
+  return yield* gateDrafts({ ...context, drafts, reach }, plan);
+}
+
+function templateOf(source: Sourced, { schedulerName: served, policySchedulers }: KarmadaView): PlannedBinding {
+  const written = source.object;
+  // Karmada refuses any change of a policy's scheduler, so one that exists keeps its own unless Git names one.
+  const schedulerName = isPropagationPolicy(written)
+    ? (written.spec.schedulerName ?? policySchedulers?.get(keyOf(refOf(written))) ?? served)
+    : undefined;
+  const known = templates.get(source);
+  if (known && known.schedulerName === schedulerName) return known.planned;
+
+  const clean = withoutForeignMarks(written);
+  const object = schedulerName ? withValue(clean, ['spec', 'schedulerName'], schedulerName) : clean;
+  const resource = refOf(object);
+  const clusters = [{ name: CONTROL_PLANE }];
+  const bare = bareBinding(resource, object.metadata.annotations?.[ON_REMOVAL_ANNOTATION]);
+  const planned: PlannedBinding = {
+    key: keyOf(resource),
+    resource,
+    policy: resource,
+    source: { ...source, object },
+    scheduled: true,
+    reason: 'Success',
+    message: '',
+    cause: '',
+    clusters,
+    departures: [],
+    replicasPath: typeof valueAt(object, REPLICAS) === 'number' ? REPLICAS : undefined,
+    // Git is the source of what it declares. What Argo CD or Flux manages is still left alone.
+    record: { ...bare, spec: { resource, clusters, conflictResolution: 'Overwrite' } },
+  };
+  templates.set(source, { schedulerName, planned });
+  return planned;
+}

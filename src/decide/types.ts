@@ -1,0 +1,114 @@
+import type { Binding } from '../api/binding.ts';
+import type { Cluster, ClusterStatus } from '../api/cluster.ts';
+import type { MultiClusterIngress } from '../api/networking.ts';
+import type { ResourceRef } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import type { FleetState, Stored } from '../api/state.ts';
+import type { Copies, Draft, Hold, Step, Wait } from '../gates/types.ts';
+import type { Placements } from '../plan/types.ts';
+
+/** A copy that exists, though no binding records it. */
+export interface FoundCopy {
+  readonly cluster: string;
+  readonly resource: ResourceRef;
+  readonly replicas?: number;
+  /** Its `berth.dev/on-removal`. */
+  readonly onRemoval?: string;
+  /** False for one that Berth may adopt, and has not made. */
+  readonly own: boolean;
+}
+
+/** A control plane that takes Git's objects, makes the bindings and delivers. Berth is its scheduler. */
+export interface KarmadaView {
+  readonly schedulerName: string;
+  /** The scheduler of each policy there, by key. */
+  readonly policySchedulers?: ReadonlyMap<string, string>;
+  readonly ingresses?: readonly MultiClusterIngress[];
+  /** Its bindings have yet to follow a changed policy. */
+  readonly catchingUp?: boolean;
+}
+
+/** What is known of the fleet. What a delivery cannot see is absent. */
+export interface Observed {
+  readonly stored: Stored;
+  /** The Clusters, with what their probes found. */
+  readonly probed?: readonly Cluster[];
+  readonly copies?: Copies;
+  /** The `copyId` of each leaving copy that has gone, so that its record may go too. */
+  readonly gone?: ReadonlySet<string>;
+  readonly found?: readonly FoundCopy[];
+  readonly karmada?: KarmadaView;
+}
+
+/** What one cluster is to do about one object now. */
+export interface Work extends Omit<Step, 'verb'> {
+  /** `keep` leaves the copy as it is. `release` leaves it running and gives up ownership. */
+  readonly verb: 'apply' | 'keep' | 'remove' | 'release';
+  /** In the order of the gates. */
+  readonly waits?: readonly Wait[];
+}
+
+export interface BindingChange extends Pick<Draft, 'key' | 'resource' | 'planned' | 'earlier'> {
+  /** The binding to store before acting. Absent when nothing is left of the object. It has no status. */
+  readonly record?: Binding;
+  /** The stored binding stays as it is, status and all. */
+  readonly frozen?: boolean;
+  /** One for each cluster that has or should have a copy, sorted by cluster. */
+  readonly works: readonly Work[];
+  /** What it is waiting for, other than a person. */
+  readonly waitingFor?: string;
+}
+
+export interface Removal {
+  readonly cluster: string;
+  readonly resource: ResourceRef;
+  /** Released rather than deleted. */
+  readonly release: boolean;
+  /** Waiting for approval. */
+  readonly held: boolean;
+}
+
+export interface ChangeSet {
+  /** Sorted by key. */
+  readonly bindings: readonly BindingChange[];
+  /** Every copy that is to leave a cluster, now or once it may. */
+  readonly removals: readonly Removal[];
+  readonly holds: readonly Hold[];
+  /** When time alone may end a wait. */
+  readonly wakeAt: number;
+}
+
+/** What to store of one Cluster. What is absent stays as it is. */
+export interface ClusterChange {
+  readonly name: string;
+  readonly earlier?: Cluster;
+  readonly declaration?: Cluster;
+  readonly status?: ClusterStatus;
+  readonly remove?: boolean;
+}
+
+export interface Decision {
+  /** Where everything belongs. */
+  readonly plan: Placements;
+  /** What to record of each object, and what each cluster may do now. */
+  readonly changes: ChangeSet;
+  /** Under Karmada, the same for Git's objects on its control plane. */
+  readonly templates?: ChangeSet;
+  readonly clusters: readonly ClusterChange[];
+  readonly state: FleetState;
+  readonly holds: readonly Hold[];
+  readonly problems: readonly Problem[];
+  /** The whole fleet is paused, so no binding is recorded. */
+  readonly paused: boolean;
+  /** The clusters that are paused by name. */
+  readonly pausedClusters: readonly string[];
+  /** Not all removals are known yet, so neither is their hold. Another decision follows at `wakeAt`. */
+  readonly provisional: boolean;
+  /** When the same input first gives another decision. */
+  readonly wakeAt?: number;
+}
+
+/** Whether a Work waits for a pause or a suspension to be lifted. */
+export function isSuspended({ waits }: Work): boolean {
+  return waits?.some(({ suspended }) => suspended) ?? false;
+}

@@ -1,0 +1,62 @@
+import { canonicalJson } from '../api/object.ts';
+import { MOVING_ANNOTATION } from '../api/stored.ts';
+import { obtain } from '../lib/collections.ts';
+import { isKept } from './purge-mode.ts';
+import { type Copies, type Draft, type Gate, type Step, type Wait, waitFor } from './types.ts';
+
+interface Waits {
+  readonly toShrink?: Wait;
+  readonly toLeave?: Wait;
+}
+
+/** Grow, see that very version healthy, then shrink. Where health cannot be seen, a move shrinks as it grows. */
+export const growBeforeShrink: Gate = {
+  steps({ copies, unreachable, now }) {
+    if (!copies) return undefined;
+    const known = new Map<Draft, Waits>();
+    return (step, draft) => {
+      if (step.verb === 'apply' || !draft.planned) return undefined;
+      const { toShrink, toLeave } = obtain(known, draft, () => waitsOf(draft, copies, unreachable, now));
+      if (step.verb === 'shrink') return toShrink;
+      const until = patienceOf(step);
+      return toLeave && now < until ? { ...toLeave, until } : undefined;
+    };
+  },
+};
+
+/** Until when a leaving copy waits for the others' health. */
+function patienceOf(step: Step): number {
+  const { purgeMode, gracePeriodSeconds, creationTimestamp } = step.task ?? {};
+  if (isKept(step) || purgeMode === 'Directly' || purgeMode === 'Immediately') return -Infinity;
+  if (gracePeriodSeconds === undefined || !creationTimestamp) return Infinity;
+  return Date.parse(creationTimestamp) + gracePeriodSeconds * 1000;
+}
+
+function waitsOf(draft: Draft, copies: Copies, unreachable: ReadonlySet<string>, now: number): Waits {
+  const copyOn = ({ cluster }: Step) => copies.get(cluster)?.get(draft.key);
+  // Where one copy has a status to judge by, a copy with none has yet to be seen by its controller.
+  const hasStatus = draft.resource.kind !== 'Service' && draft.steps.some((step) => copyOn(step)?.judged);
+  const isReady = (step: Step) => {
+    const copy = copyOn(step);
+    if (!copy || copy.unwatched) return copy !== undefined;
+    const isCurrent = copy.applied && copy.hash === step.hash && (copy.replicas ?? 0) >= (step.replicas ?? 0);
+    return isCurrent && copy.health === 'Healthy' && !(hasStatus && copy.judged === false);
+  };
+  const serves = (step: Step) => {
+    const { health = 'Unknown', status } = copyOn(step) ?? {};
+    return health === 'Healthy' || health === 'Unknown' || Boolean(status?.readyReplicas);
+  };
+
+  const lagging = draft.steps.filter((step) => step.verb === 'apply' && !isReady(step)).map(({ cluster }) => cluster);
+  const growing = lagging.filter((name) => draft.growing.includes(name));
+  // Even where nothing grows, a copy that works is not given up while the ones that stay do not.
+  const stillServing = draft.leaving.some((step) => now < patienceOf(step) && serves(step));
+  const awaited = lagging.filter((name) => growing.includes(name) || (stillServing && !unreachable.has(name)));
+  if (awaited.length === 0) return {};
+  const wait = waitFor(`${awaited.join(', ')} to turn healthy`);
+  if (growing.length === 0) return { toLeave: wait };
+
+  const kept = draft.steps.filter(({ verb }) => verb === 'shrink').map(({ cluster, replicas }) => [cluster, replicas]);
+  const annotations = { [MOVING_ANNOTATION]: canonicalJson({ to: growing, keep: Object.fromEntries(kept) }) };
+  return { toShrink: { ...wait, annotations }, toLeave: { ...wait, annotations } };
+}

@@ -1,0 +1,35 @@
+import { describe } from '../api/object.ts';
+import { TIERS, tierOf } from '../api/order.ts';
+import { isInside, isNamespace } from '../api/roles.ts';
+import { type Draft, type Gate, waitFor } from './types.ts';
+
+const tierOfDraft = ({ resource, planned, earlier }: Draft): number =>
+  tierOf(resource, (planned?.record ?? earlier)?.spec.replicas !== undefined);
+
+/**
+ * Workloads leave a cluster first, then what they may use, then Namespaces and CRDs. A pod can use anything in its
+ * namespace without naming it, such as a Service or a Role, so everything there waits.
+ */
+export const removalOrder: Gate = {
+  steps({ drafts, delegated }) {
+    const leaving = drafts.filter((draft) => draft.leaving.length > 0);
+    if (delegated || leaving.length === 0) return undefined;
+    const workloadIn = new Map<string, Draft>();
+    for (const draft of leaving.filter((each) => tierOfDraft(each) === TIERS.workload)) {
+      for (const { cluster } of draft.leaving.filter(({ verb }) => verb === 'remove')) {
+        workloadIn.set(`${cluster}/${draft.resource.namespace ?? ''}`, draft).set(`${cluster}/`, draft);
+      }
+    }
+    return ({ verb, cluster, task }, draft) => {
+      if (!task || tierOfDraft(draft) === TIERS.workload) return undefined;
+      const { resource } = draft;
+      const isContent = (other: Draft) =>
+        isInside(other.resource, resource) && other.leaving.some((step) => step.cluster === cluster);
+      const first =
+        tierOfDraft(draft) === TIERS.container && verb === 'remove'
+          ? leaving.find(isContent)
+          : workloadIn.get(`${cluster}/${isNamespace(resource) ? resource.name : (resource.namespace ?? '')}`);
+      return first && waitFor(`${describe(first.resource)} to leave ${cluster}`);
+    };
+  },
+};

@@ -1,0 +1,125 @@
+import type { Binding, CopyStatus, EvictionTask } from '../api/binding.ts';
+import type { Cluster } from '../api/cluster.ts';
+import type { KubeObject, ResourceRef } from '../api/object.ts';
+import type { Repository } from '../api/repository.ts';
+import type { Pause, Stored } from '../api/state.ts';
+import type { PlannedBinding } from '../plan/types.ts';
+
+/** A commit, built and checked. */
+export interface Desired {
+  readonly repository: Pick<Repository, 'config' | 'objects'>;
+  readonly revision?: string;
+  /** Ids from `Berth-Approve` trailers. */
+  readonly approvals?: readonly string[];
+  /** The keys of objects to place afresh. */
+  readonly rebalance?: ReadonlySet<string>;
+}
+
+export type CopyHealth = 'Progressing' | 'Healthy' | 'Failed' | 'Unknown';
+
+/** One cluster's copy of an object, as far as Berth has seen. */
+export interface ObservedCopy extends Omit<CopyStatus, 'clusterName' | 'health'> {
+  /** The version that is live. Its health says nothing of any other. */
+  readonly hash?: string;
+  readonly health: CopyHealth;
+  /** Why it is not healthy. */
+  readonly reason?: string;
+  /** The count that it was asked to run. */
+  readonly replicas?: number;
+  /** False when it shows nothing to judge it by, and counts as healthy because it exists. */
+  readonly judged?: boolean;
+  /** Berth never reads it, so there is nothing to wait for. */
+  readonly unwatched?: boolean;
+}
+
+/** By cluster, then by object key. A copy that has not been looked at is absent. */
+export type Copies = ReadonlyMap<string, ReadonlyMap<string, ObservedCopy>>;
+
+/** Names one cluster's copy of an object. Hold ids are made from these, so it cannot change. */
+export const copyId = (cluster: string, key: string): string => `${cluster} ${key}`;
+
+/** Something that waits for a `Berth-Approve: id` trailer. */
+export interface Hold {
+  readonly id: string;
+  readonly reason: string;
+  /** One line for each thing held. */
+  readonly items: readonly string[];
+}
+
+/** A gate's "not now". */
+export interface Wait {
+  /** Finishes the sentence "It is not updated, because…". */
+  readonly because: string;
+  /** What it waits for, if that will come by itself. The status lists these under `moves`. */
+  readonly for?: string;
+  readonly hold?: Hold;
+  /** Someone has asked Berth to keep its hands off. */
+  readonly suspended?: boolean;
+  /** Even the binding must stay as it is. */
+  readonly freezes?: boolean;
+  /** Stored on the binding while the wait lasts, for the gate to read back. */
+  readonly annotations?: Readonly<Record<string, string>>;
+  /** When time alone may end it. */
+  readonly until?: number;
+}
+
+export const waitFor = (what: string): Wait => ({ because: `it waits for ${what}`, for: what });
+
+/** One thing that the plan asks of one cluster. */
+export interface Step {
+  /** `shrink` stands beside an `apply`: while it waits, the manifest is applied at the old count. */
+  readonly verb: 'apply' | 'shrink' | 'remove' | 'release';
+  readonly cluster: string;
+  /** The share for `apply`, and otherwise what runs there now. */
+  readonly replicas?: number;
+  /** Absent where it cannot be rendered, or where Karmada renders it. */
+  readonly manifest?: KubeObject;
+  /** Names the manifest, whatever its replica count. */
+  readonly hash?: string;
+  /** Why there is no manifest. */
+  readonly renderFault?: string;
+  /** For a copy that leaves. `suppressDeletion` is true while it is held, and false once it has passed. */
+  readonly task?: EvictionTask;
+}
+
+/** One object's steps, before the gates. */
+export interface Draft {
+  readonly key: string;
+  readonly resource: ResourceRef;
+  /** Absent when the object has left the plan. */
+  readonly planned?: PlannedBinding;
+  readonly earlier?: Binding;
+  readonly steps: readonly Step[];
+  /** Those of the steps that take a copy off its cluster. */
+  readonly leaving: readonly Step[];
+  /** Clusters that were given more, and have not been seen healthy with it. */
+  readonly growing: readonly string[];
+}
+
+/** What a gate may look at. */
+export interface GateContext {
+  readonly desired: Desired;
+  readonly stored: Stored;
+  readonly now: number;
+  /** Sorted by key. */
+  readonly drafts: readonly Draft[];
+  /** The pauses in force. */
+  readonly pauses: readonly Pause[];
+  readonly unreachable: ReadonlySet<string>;
+  /** Absent where health cannot be seen. */
+  readonly copies?: Copies;
+  /** Set where Karmada carries out the steps. It takes a placement whole, and suspends and orders by itself. */
+  readonly delegated?: { readonly catchingUp?: boolean };
+  /** The clusters that a step reaches, where these are not simply its own. */
+  readonly reach?: (draft: Draft) => readonly string[];
+}
+
+/** Nothing means "go". */
+export type StepCheck = (step: Step, draft: Draft) => Wait | undefined;
+
+/** A rule for what may happen now. Each function is called once a decision, and may give nothing if it has no say. */
+export interface Gate {
+  readonly steps?: (context: GateContext) => StepCheck | undefined;
+  /** While a Cluster in Git waits, it is reached as it was before. */
+  readonly clusters?: (desired: Desired, stored: Stored) => ((declared: Cluster) => Wait | undefined) | undefined;
+}

@@ -1,0 +1,45 @@
+import { valueAt } from '../api/object.ts';
+import type { ObservedCopy } from '../gates/types.ts';
+import type { Applier } from './applier.ts';
+import type { LiveObject } from './live-object.ts';
+import type { MemberWork } from './work.ts';
+
+/** How far a member has got with one Work. */
+export interface CopyProgress {
+  readonly work: MemberWork;
+  /** Whether this process has asked nothing else of the object, so that what was reported before may still hold. */
+  readonly first: boolean;
+  applier?: Applier;
+  /** Absent until it has been tried. `shared` is a namespace of someone else's, and `watched` what another tool applies. */
+  state?: 'applied' | 'shared' | 'kept' | 'watched' | 'unwatched' | 'leaving' | 'gone' | 'failed';
+  failure?: string;
+  /** Whether a watched object, as it was at `version`, is this Work's manifest. */
+  compared?: { readonly version: string; readonly same: boolean };
+}
+
+/** What a member can say of a copy, given the live object. Undefined when it has not looked yet. */
+export function observedCopy(
+  { work, first, state, failure, compared }: CopyProgress,
+  live: LiveObject | undefined,
+  unreachable: string | undefined,
+): ObservedCopy | undefined {
+  const unknown: ObservedCopy = { applied: false, health: 'Unknown', status: live?.status };
+  if (unreachable) return { ...unknown, appliedMessage: unreachable };
+  if (!state) return first ? undefined : unknown;
+  if (state === 'unwatched') return { applied: true, health: 'Unknown', unwatched: true };
+  if (state === 'shared') return { applied: true, health: 'Healthy', hash: work.hash };
+
+  const { hash, health = 'Unknown', reason, replicas, judged } = live ?? {};
+  const seen = { ...unknown, hash, health, reason, replicas, judged };
+  const asked = work.replicasPath && (valueAt(work.manifest, work.replicasPath) as number | undefined);
+  // An autoscaler may have chosen another count since.
+  if (state === 'applied') return { ...seen, applied: true, replicas: asked };
+  if (state === 'failed') return { ...seen, appliedMessage: failure };
+  if (state === 'watched') {
+    const isCurrent = live && (!judged || !work.manifest || (compared?.version === live.specVersion && compared.same));
+    if (isCurrent) return { ...seen, applied: true, hash: work.hash };
+    return { ...seen, hash: undefined, health: health === 'Healthy' ? 'Unknown' : health };
+  }
+  const applied = live !== undefined && (!work.why || (hash === work.hash && replicas === asked));
+  return { ...seen, applied, appliedMessage: applied ? undefined : work.why };
+}

@@ -1,0 +1,34 @@
+import { describe, type ResourceRef } from '../api/object.ts';
+import type { ClusterView } from './cluster-view.ts';
+import { release } from './handover.ts';
+import { liveObjectOf } from './live-object.ts';
+import type { MemberWork } from './work.ts';
+
+/**
+ * Removes or releases a copy, judging by what the server says now and never by a cache. True once nothing of
+ * Berth's is left. `twins` are wanted objects that may be the same one, served by another API group.
+ */
+export async function removeCopy(
+  view: ClusterView,
+  { verb, resource }: MemberWork,
+  twins: readonly ResourceRef[],
+): Promise<boolean> {
+  const { client, runtime, discovery, name } = view;
+  const served = await discovery.findInGroup(resource);
+  const live = served && (await client.find(served, resource));
+  if (!live) return true;
+  const seen = liveObjectOf(live);
+  if (seen.ownership !== 'ours') return true;
+  for (const twin of twins) {
+    const other = await discovery.find(twin);
+    if (other && (await client.find(other, twin))?.metadata.uid === seen.uid) return true;
+  }
+  if (verb === 'remove' && seen.deleting) return false;
+  const isGone = await runtime.writer.write(`${verb} ${describe(resource)} on ${name}`, async () => {
+    await (verb === 'release' ? release(client, served, live) : client.remove(served, seen));
+    runtime.log.info({ cluster: name, object: describe(resource) }, verb === 'release' ? 'released' : 'removed');
+    // A finalizer may keep it for a while.
+    return verb === 'release' || (await client.find(served, resource))?.metadata.uid !== seen.uid;
+  });
+  return isGone ?? true;
+}

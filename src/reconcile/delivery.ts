@@ -1,0 +1,36 @@
+import type { Binding } from '../api/binding.ts';
+import type { Problem } from '../api/problem.ts';
+import type { Stored } from '../api/state.ts';
+import type { Decision, Observed } from '../decide/types.ts';
+import type { Desired, ObservedCopy } from '../gates/types.ts';
+
+/** One way to carry out a decision. It observes and writes, and decides nothing. */
+export interface Delivery {
+  /** Who knows how the copies are doing. */
+  readonly health: 'berth' | 'karmada' | 'nobody';
+  /** `repository` has only the Clusters' addresses that passed the gates. */
+  observe(repository: Desired['repository'], stored: Stored): Promise<Omit<Observed, 'stored'>>;
+  /** Sets the work going, without waiting for members. Objects in `unrecorded` stay as they were. */
+  dispatch(decision: Decision, unrecorded: ReadonlySet<string>): Promise<void>;
+  /** The members that Berth watches itself. */
+  readonly members?: MemberWatch;
+  /** Tells people who look at a binding what has happened to it. */
+  readonly emit?: (binding: Binding, type: 'Normal' | 'Warning', reason: string, message: string) => void;
+  /** What works in the background for it. */
+  readonly parts: readonly Component[];
+}
+
+export interface MemberWatch {
+  copy(cluster: string, key: string): ObservedCopy | undefined;
+  /** Called with an object's key whenever one of its copies may have changed. */
+  onCopy: (key: string) => void;
+  /** Resolves when no member is getting through new work. */
+  caughtUp(): Promise<void>;
+}
+
+export interface Component {
+  problems?(): readonly Problem[];
+  /** Looks at everything again, and retries what was given up on. */
+  resync?(): void;
+  stop(): unknown;
+}

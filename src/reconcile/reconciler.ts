@@ -1,0 +1,159 @@
+import type { Binding } from '../api/binding.ts';
+import { messageOf, type Problem } from '../api/problem.ts';
+import type { FleetState, Pause } from '../api/state.ts';
+import { admitClusters } from '../decide/clusters.ts';
+import { DecisionCache, decideInSteps } from '../decide/decide.ts';
+import type { Decision, Observed } from '../decide/types.ts';
+import type { Desired } from '../gates/types.ts';
+import { paced } from '../lib/pace.ts';
+import { WorkQueue } from '../lib/queue.ts';
+import type { Runtime } from '../lib/runtime.ts';
+import type { Plugin } from '../plan/plugin.ts';
+import type { Plan } from '../plan/types.ts';
+import { differs, type StateStore } from '../state/store.ts';
+import type { Component, Delivery } from './delivery.ts';
+import { Rebalancer } from './rebalance.ts';
+import { Recorder } from './recorder.ts';
+import { Statuses } from './statuses.ts';
+
+/** What came of a pass. */
+export interface PassResult<Commit> {
+  readonly desired: Commit;
+  readonly decision: Decision;
+  readonly trace: Plan['trace'];
+  readonly pauses: readonly Pause[];
+  /** All of it is on record, so the commit's approvals are spent. */
+  readonly recorded: boolean;
+  readonly ms: number;
+}
+
+export interface ReconcilerOptions<Commit> {
+  readonly store: StateStore;
+  readonly delivery: Delivery;
+  readonly plugins?: readonly Plugin[];
+  readonly onPass?: (result: PassResult<Commit>) => void;
+  readonly onFailure?: (error: unknown, repeated: boolean) => void;
+}
+
+const PASS = 'pass';
+const DEBOUNCE_MS = 25;
+const LONGEST_DEBOUNCE_MS = 500;
+const LONGEST_RETRY_MS = 10_000;
+
+/** Makes passes, one at a time, whenever something that a decision depends on has changed. */
+export class Reconciler<Commit extends Desired = Desired> {
+  readonly rebalancer: Rebalancer;
+  last?: PassResult<Commit>;
+  /** As the last pass saved it, even if that pass then failed. */
+  state?: FleetState;
+  readonly #passes: WorkQueue;
+  readonly #cache: DecisionCache;
+  readonly #recorder: Recorder;
+  readonly #statuses: Statuses;
+  readonly #parts: readonly Component[];
+  #desired?: Commit;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly options: ReconcilerOptions<Commit>,
+  ) {
+    const { store, delivery, plugins, onFailure } = options;
+    this.#cache = new DecisionCache(plugins);
+    this.#recorder = new Recorder(runtime, store, delivery);
+    this.#statuses = new Statuses(runtime, store.bindings, delivery);
+    this.#parts = [this.#recorder, this.#statuses, ...delivery.parts];
+    this.rebalancer = new Rebalancer(runtime, this.#cache.plugins);
+    this.#passes = new WorkQueue(runtime, {
+      run: () => this.#run(),
+      longestRetryMs: LONGEST_RETRY_MS,
+      onFailure: (_key, error, repeated) => onFailure?.(error, repeated),
+      onRecovery: runtime.refreshReport,
+    });
+    store.clusters.watch((now, before) => (differs(now, before) || now?.status !== before?.status) && this.replan());
+    store.bindings.watch((now, before) => (differs(now, before) || affectsPlan(now, before)) && this.replan());
+  }
+
+  async #pass(desired: Commit): Promise<Omit<PassResult<Commit>, 'ms'>> {
+    const { store, delivery } = this.options;
+    const stored = await store.read();
+    const observed = { stored, ...(await delivery.observe(admitClusters(desired, stored).repository, stored)) };
+    const decision = await this.#decide(desired, observed);
+    this.state = decision.state;
+    const unrecorded = await this.#recorder.record(decision, stored);
+    this.#statuses.follow(decision, unrecorded);
+    await delivery.dispatch(decision, unrecorded);
+    const recorded =
+      [...unrecorded].every((key) => this.#recorder.isRefused(key)) && !decision.paused && !decision.provisional;
+    if (recorded) this.rebalancer.recorded(delivery.health === 'berth');
+    return { desired, decision, trace: this.#cache.plan?.trace, pauses: stored.pauses, recorded };
+  }
+
+  /** Makes a commit the one that passes deliver. */
+  follow(desired: Commit): void {
+    if (desired === this.#desired) return;
+    this.#desired = desired;
+    this.#passes.restart(PASS);
+  }
+
+  /** Events come in bursts. The longer a pass takes, the more of them it should fold. */
+  replan(): void {
+    this.#passes.restart(PASS, Math.max(DEBOUNCE_MS, Math.min(this.last?.ms ?? 0, LONGEST_DEBOUNCE_MS)));
+  }
+
+  /** Why the last pass failed. */
+  get error(): unknown {
+    return this.#passes.errors.get(PASS);
+  }
+
+  problems(): Problem[] {
+    const failed: Problem[] = this.error ? [{ severity: 'error', message: messageOf(this.error) }] : [];
+    return [...this.#parts.flatMap((part) => part.problems?.() ?? []), ...failed];
+  }
+
+  resync(): void {
+    for (const part of this.#parts) part.resync?.();
+    this.#passes.restart(PASS);
+  }
+
+  /** The promise is for the pass under way. */
+  stop(): Promise<void> {
+    for (const part of this.#parts) part.stop();
+    return this.#passes.stop();
+  }
+
+  /** Gives the time until a timer asks for the next pass. */
+  async #run(): Promise<number | undefined> {
+    if (!this.#desired) return undefined;
+    const { clock, log } = this.runtime;
+    const started = clock.elapsed();
+    const result = await this.#pass(this.#desired);
+    const { decision } = result;
+    const known = new Map(this.last?.decision.holds.map((hold) => [hold.id, hold]));
+    for (const { id, reason, items } of decision.holds.filter((hold) => !known.delete(hold.id))) {
+      log.warn({ id, reason, items: items.slice(0, 20), approve: `berth approve ${id}` }, 'held for approval');
+    }
+    // Until the removals are known in full, the last word on them stands.
+    const holds = decision.provisional ? [...decision.holds, ...known.values()] : decision.holds;
+    this.last = { ...result, decision: { ...decision, holds }, ms: clock.elapsed() - started };
+    this.options.onPass?.(this.last);
+    const delay = decision.wakeAt && Math.max(decision.wakeAt - clock.now(), 0) + 10;
+    if (decision.provisional) this.#passes.add(PASS, delay);
+    return delay;
+  }
+
+  async #decide(desired: Commit, observed: Observed): Promise<Decision> {
+    const { clock, log } = this.runtime;
+    const [now, started] = [clock.now(), clock.elapsed()];
+    const rebalance = await this.rebalancer.batchFor(desired, observed, now);
+    const decision = await paced(decideInSteps({ ...desired, rebalance }, observed, now, this.#cache));
+    const ms = Math.round(clock.elapsed() - started);
+    const fields = { revision: desired.revision, bindings: decision.plan.bindings.length, ms };
+    log[desired === this.last?.desired ? 'debug' : 'info'](fields, 'planned');
+    return decision;
+  }
+}
+
+/** Of all that a binding's status holds, only what application failover and rescheduling read reaches a plan. */
+function affectsPlan(now: Binding | undefined, before: Binding | undefined): boolean {
+  return Boolean(now?.spec.failover?.application ?? now?.spec.rescheduleTriggeredAt) && now?.status !== before?.status;
+}

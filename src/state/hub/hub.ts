@@ -1,0 +1,96 @@
+import { type KarmadaKind, type KarmadaObjects, KINDS } from '../../api/kinds.ts';
+import type { KubeObject } from '../../api/object.ts';
+import { activePauses, type Pause } from '../../api/state.ts';
+import { Client } from '../../kube/client.ts';
+import type { Credentials } from '../../kube/credentials.ts';
+import { failureText } from '../../kube/failure.ts';
+import type { Informer } from '../../kube/informer.ts';
+import { CONFIG_MAPS, type Resource } from '../../kube/paths.ts';
+import { sleep } from '../../lib/clock.ts';
+import type { Runtime } from '../../lib/runtime.ts';
+import { HubCollection, type HubCollectionOptions } from './collection.ts';
+import { installCrds } from './install.ts';
+import { type ConfigMap, PAUSES, pausesIn } from './pauses.ts';
+
+export interface HubOptions {
+  readonly credentials: Credentials;
+  /** Where Berth keeps its Lease and ConfigMaps. */
+  readonly namespace: string;
+}
+
+/** The API server that Berth keeps its state on, and its watches there. */
+export class Hub {
+  readonly client: Client;
+  readonly #informers: Pick<Informer<unknown>, 'tried' | 'inStep' | 'resource' | 'error' | 'stop'>[] = [];
+  readonly #settings: HubCollection<ConfigMap>;
+  readonly #namespace: string;
+  /** Whether it may lack kinds, because their install was left out. */
+  incomplete = false;
+
+  constructor(
+    { credentials, namespace }: HubOptions,
+    readonly runtime: Runtime,
+  ) {
+    this.#namespace = namespace;
+    this.client = new Client(credentials, {
+      beforeWrite: runtime.writer.check,
+      onToken: (token) => runtime.redactor.learn(token),
+    });
+    this.#settings = this.#watch<ConfigMap>(CONFIG_MAPS, { namespace, internal: true });
+    this.#settings.watch((now, before) => (now ?? before)?.metadata.name === PAUSES && runtime.replan());
+  }
+
+  async install(crds: readonly KubeObject[]): Promise<void> {
+    this.incomplete = !(await installCrds(this.client, crds, this.runtime));
+  }
+
+  /** Follows a kind that no pass may go without. */
+  watchKind<K extends KarmadaKind>(kind: K, optional = this.incomplete): HubCollection<KarmadaObjects[K]> {
+    return this.#watch({ ...KINDS[kind], kind }, { optional });
+  }
+
+  /** Fails unless every kind is known in full. */
+  async inStep(): Promise<void> {
+    const { clock, redactor } = this.runtime;
+    for (const informer of this.#informers) {
+      await informer.tried;
+      // A watch that has expired is listed again in a moment, which is no cause for an error.
+      for (let waits = 0; !informer.inStep && waits < 10; waits++) await sleep(clock, 50);
+      if (informer.inStep) continue;
+      throw new Error(`Cannot list ${informer.resource.plural} on the hub: ${failureText(informer.error, redactor)}`);
+    }
+  }
+
+  /** Those in force. */
+  pauses(): Pause[] {
+    return activePauses(pausesIn(this.#configMap(PAUSES)), this.runtime.clock.now());
+  }
+
+  recall(name: string): Record<string, string | undefined> {
+    return this.#configMap(name)?.data ?? {};
+  }
+
+  /** Stores values in a ConfigMap, for whoever leads next. */
+  async remember(name: string, values: Record<string, string>): Promise<void> {
+    const stored = this.#configMap(name);
+    if (Object.entries(values).every(([key, value]) => stored?.data?.[key] === value)) return;
+    const metadata = { namespace: this.#namespace, name };
+    const data = { ...stored?.data, ...values };
+    await this.#settings.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data }, stored);
+  }
+
+  stop(): void {
+    for (const informer of this.#informers) informer.stop();
+    this.client.close();
+  }
+
+  #watch<T extends KubeObject>(resource: Resource, options: HubCollectionOptions): HubCollection<T> {
+    const collection = new HubCollection<T>(this.client, resource, this.runtime, options);
+    this.#informers.push(collection.informer);
+    return collection;
+  }
+
+  #configMap(name: string): ConfigMap | undefined {
+    return this.#settings.get({ namespace: this.#namespace, name });
+  }
+}

@@ -1,0 +1,98 @@
+import { canonicalJson, describe, type KubeObject, refOf } from '../../api/object.ts';
+import { isOurs, ownershipOf } from '../../api/ownership.ts';
+import type { Problem } from '../../api/problem.ts';
+import { isPaused } from '../../api/state.ts';
+import { failureText, WarningQueue } from '../../kube/failure.ts';
+import { idOf, type Resource } from '../../kube/paths.ts';
+import { HubCollection } from './collection.ts';
+import type { Hub } from './hub.ts';
+
+export interface Projected {
+  readonly object: KubeObject;
+  /** The fields of the status that are Berth's. */
+  readonly status?: object;
+  /** Leaves what is stored as it is, for an object whose content is not known now. */
+  readonly asStored?: boolean;
+}
+
+interface ProjectionOptions {
+  readonly namespace?: string;
+  readonly optional?: boolean;
+  /** Whether an object of the same name that Berth did not make is taken over. */
+  readonly adopts?: boolean;
+}
+
+/** Keeps Berth's objects of one kind on the hub equal to a set, in the background. */
+export class Projection {
+  readonly #stored: HubCollection<KubeObject>;
+  readonly #queue: WarningQueue;
+  /** Absent until the first set is given: not knowing what is wanted removes nothing. */
+  #wanted?: Map<string, Projected & { text: string }>;
+
+  constructor(
+    private readonly hub: Hub,
+    resource: Resource,
+    private readonly options: ProjectionOptions = {},
+  ) {
+    const { client, runtime } = hub;
+    const failureOf = (id: string) => `Cannot write the ${resource.kind} ${id} to the hub`;
+    this.#queue = new WarningQueue(runtime, failureOf, { concurrency: 8, run: (id) => this.#reconcile(id) });
+    this.#stored = new HubCollection(client, resource, runtime, {
+      optional: hub.incomplete,
+      ...options,
+      onState: () => this.resync(),
+    });
+    this.#stored.watch((now, before) => this.#queue.add(idOf(((now ?? before) as KubeObject).metadata)));
+    runtime.activity.during(this.#stored.informer.tried);
+  }
+
+  get served(): boolean {
+    return this.#stored.informer.served;
+  }
+
+  /** While the fleet is paused, nothing is written. */
+  set(objects: readonly Projected[]): void {
+    this.#queue.setOpen(!isPaused(this.hub.pauses()));
+    const earlier = this.#wanted;
+    this.#wanted = new Map(objects.map((item) => [idOf(item.object.metadata), { ...item, text: canonicalJson(item) }]));
+    if (!earlier) this.resync();
+    for (const id of new Set([...this.#wanted.keys(), ...(earlier?.keys() ?? [])])) {
+      if (this.#wanted.get(id)?.text !== earlier?.get(id)?.text) this.#queue.restart(id);
+    }
+  }
+
+  problems(): Problem[] {
+    const { inStep, error, resource } = this.#stored.informer;
+    if (inStep || !error || !this.#wanted?.size) return this.#queue.problems();
+    const message = `Cannot list ${resource.plural} on the hub: ${failureText(error, this.hub.runtime.redactor)}`;
+    return [...this.#queue.problems(), { severity: 'warning', message }];
+  }
+
+  resync(): void {
+    const stored = this.#stored.values().map(({ metadata }) => idOf(metadata));
+    for (const id of [...stored, ...(this.#wanted?.keys() ?? [])]) this.#queue.restart(id);
+  }
+
+  stop(): void {
+    void this.#queue.stop();
+    this.#stored.informer.stop();
+  }
+
+  async #reconcile(id: string): Promise<void> {
+    const collection = this.#stored;
+    if (!this.#wanted || !collection.informer.inStep || !this.served) return;
+    const [namespace, name = ''] = id.split('/');
+    const wanted = this.#wanted.get(id);
+    let stored = collection.get({ namespace, name });
+    if (!wanted) return stored && isOurs(stored) ? collection.remove(stored) : undefined;
+    if (wanted.asStored) return;
+    const owner = stored && ownershipOf(stored.metadata);
+    if (stored && owner !== 'ours' && (typeof owner === 'object' || !this.options.adopts)) {
+      throw new Error(
+        `${describe(refOf(stored))} belongs to ${typeof owner === 'object' ? owner.tool : 'someone else'}.`,
+      );
+    }
+    if (!stored || !collection.isStored(wanted.object)) stored = await collection.put(wanted.object, stored);
+    if (wanted.status) await collection.setStatus(stored, { ...(stored.status as object), ...wanted.status });
+  }
+}
