@@ -1,5 +1,14 @@
 import { z } from 'zod';
-import { conditionSchema, count, quantities, resourceRefSchema, stringMap, strings } from './common.ts';
+import {
+  conditionSchema,
+  count,
+  optionalList,
+  optionalObject,
+  quantities,
+  resourceRefSchema,
+  stringMap,
+  strings,
+} from './common.ts';
 import type { Typed } from './object.ts';
 import {
   conflictResolutionSchema,
@@ -35,15 +44,11 @@ export const bindingSpecSchema = z.strictObject({
   clusters: z.array(targetSchema).optional(),
   placement: placementSchema.optional(),
   gracefulEvictionTasks: z.array(evictionTaskSchema).optional(),
-  requiredBy: z
-    .array(
-      z.strictObject({
-        namespace: z.string().optional(),
-        name: z.string(),
-        clusters: z.array(targetSchema).optional(),
-      }),
-    )
-    .optional(),
+  requiredBy: optionalList({
+    namespace: z.string().optional(),
+    name: z.string(),
+    clusters: z.array(targetSchema).optional(),
+  }),
   schedulerName: z.string().optional(),
   propagateDeps: z.boolean().optional(),
   failover: failoverSchema.optional(),
@@ -51,10 +56,11 @@ export const bindingSpecSchema = z.strictObject({
   rescheduleTriggeredAt: z.string().optional(),
   suspension: suspensionSchema.extend({ scheduling: z.boolean().optional() }).optional(),
   preserveResourcesOnDeletion: z.boolean().optional(),
-  schedulePriority: z.strictObject({ priority: z.int().optional() }).optional(),
-  workloadAffinityGroups: z
-    .strictObject({ affinityGroup: z.string().optional(), antiAffinityGroup: z.string().optional() })
-    .optional(),
+  schedulePriority: optionalObject({ priority: z.int().optional() }),
+  workloadAffinityGroups: optionalObject({
+    affinityGroup: z.string().optional(),
+    antiAffinityGroup: z.string().optional(),
+  }),
 });
 export type BindingSpec = z.infer<typeof bindingSpecSchema>;
 

@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { clusterAffinitySchema, conditionSchema, quantities, stringMap, strings } from './common.ts';
+import {
+  clusterAffinitySchema,
+  conditionSchema,
+  optionalList,
+  optionalObject,
+  quantities,
+  stringMap,
+  strings,
+} from './common.ts';
 import type { Typed } from './object.ts';
 
 const taintSchema = z.strictObject({
@@ -41,24 +49,18 @@ export const ROUTE_FIELDS = [
 
 export const clusterStatusSchema = z.strictObject({
   kubernetesVersion: z.string().optional(),
-  apiEnablements: z
-    .array(
-      z.strictObject({
-        groupVersion: z.string(),
-        resources: z.array(z.strictObject({ name: z.string(), kind: z.string() })).optional(),
-      }),
-    )
-    .optional(),
+  apiEnablements: optionalList({
+    groupVersion: z.string(),
+    resources: optionalList({ name: z.string(), kind: z.string() }),
+  }),
   conditions: z.array(conditionSchema).optional(),
-  nodeSummary: z.strictObject({ totalNum: z.int().optional(), readyNum: z.int().optional() }).optional(),
-  resourceSummary: z
-    .strictObject({
-      allocatable: quantities.optional(),
-      allocated: quantities.optional(),
-      allocating: quantities.optional(),
-      allocatableModelings: z.array(z.looseObject({})).optional(),
-    })
-    .optional(),
+  nodeSummary: optionalObject({ totalNum: z.int().optional(), readyNum: z.int().optional() }),
+  resourceSummary: optionalObject({
+    allocatable: quantities.optional(),
+    allocated: quantities.optional(),
+    allocating: quantities.optional(),
+    allocatableModelings: z.array(z.looseObject({})).optional(),
+  }),
   remedyActions: strings.optional(),
 });
 export type ClusterStatus = z.infer<typeof clusterStatusSchema>;
@@ -67,20 +69,14 @@ export type Cluster = Typed<ClusterSpec | undefined, ClusterStatus>;
 export const TRAFFIC_CONTROL = 'TrafficControl';
 
 export const remedySpecSchema = z.strictObject({
-  clusterAffinity: z.strictObject({ clusterNames: strings.optional() }).optional(),
-  decisionMatches: z
-    .array(
-      z.strictObject({
-        clusterConditionMatch: z
-          .strictObject({
-            conditionType: z.string(),
-            operator: z.enum(['Equal', 'NotEqual']),
-            conditionStatus: z.string(),
-          })
-          .optional(),
-      }),
-    )
-    .optional(),
+  clusterAffinity: optionalObject({ clusterNames: strings.optional() }),
+  decisionMatches: optionalList({
+    clusterConditionMatch: optionalObject({
+      conditionType: z.string(),
+      operator: z.enum(['Equal', 'NotEqual']),
+      conditionStatus: z.string(),
+    }),
+  }),
   actions: strings.optional(),
 });
 export type Remedy = Typed<z.infer<typeof remedySpecSchema>>;

@@ -7,6 +7,9 @@ export const stringMap = z.record(z.string(), z.string());
 export const count = z.int().min(0);
 export const quantities = z.record(z.string(), z.union([z.string(), z.number()]));
 
+export const optionalObject = <Shape extends z.ZodRawShape>(shape: Shape) => z.strictObject(shape).optional();
+export const optionalList = <Shape extends z.ZodRawShape>(item: Shape) => z.array(z.strictObject(item)).optional();
+
 export const conditionSchema = z.strictObject({
   type: z.string(),
   status: z.enum(['True', 'False', 'Unknown']),
@@ -19,46 +22,27 @@ export type Condition = z.infer<typeof conditionSchema>;
 
 const labelSelectorSchema = z.strictObject({
   matchLabels: stringMap.optional(),
-  matchExpressions: z
-    .array(
-      z.strictObject({
-        key: z.string(),
-        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
-        values: strings.optional(),
-      }),
-    )
-    .optional(),
+  matchExpressions: optionalList({
+    key: z.string(),
+    operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
+    values: strings.optional(),
+  }),
 });
 export type LabelSelector = z.infer<typeof labelSelectorSchema>;
 
 export const clusterAffinitySchema = z.strictObject({
   labelSelector: labelSelectorSchema.optional(),
-  fieldSelector: z
-    .strictObject({
-      matchExpressions: z
-        .array(
-          z.strictObject({
-            key: z.enum(['provider', 'region', 'zone']),
-            operator: z.enum(['In', 'NotIn']),
-            values: strings.optional(),
-          }),
-        )
-        .optional(),
-    })
-    .optional(),
+  fieldSelector: optionalObject({
+    matchExpressions: optionalList({
+      key: z.enum(['provider', 'region', 'zone']),
+      operator: z.enum(['In', 'NotIn']),
+      values: strings.optional(),
+    }),
+  }),
   clusterNames: strings.optional(),
   exclude: strings.optional(),
 });
 export type ClusterAffinity = z.infer<typeof clusterAffinitySchema>;
-
-export const resourceSelectorSchema = z.strictObject({
-  apiVersion: z.string(),
-  kind: z.string(),
-  namespace: z.string().optional(),
-  name: z.string().optional(),
-  labelSelector: labelSelectorSchema.optional(),
-});
-export type ResourceSelector = z.infer<typeof resourceSelectorSchema>;
 
 export const resourceRefSchema = z.strictObject({
   apiVersion: z.string(),
@@ -66,6 +50,12 @@ export const resourceRefSchema = z.strictObject({
   namespace: z.string().optional(),
   name: z.string(),
 });
+
+export const resourceSelectorSchema = resourceRefSchema.extend({
+  name: z.string().optional(),
+  labelSelector: labelSelectorSchema.optional(),
+});
+export type ResourceSelector = z.infer<typeof resourceSelectorSchema>;
 
 export function findCondition(conditions: readonly Condition[] | undefined, type: string): Condition | undefined {
   return conditions?.find((condition) => condition.type === type);

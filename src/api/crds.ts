@@ -80,8 +80,7 @@ const HUB_KINDS = {
 export function hubCrds(): KubeObject[] {
   return Object.entries(HUB_KINDS).map(([kind, presentation]) => {
     const info = KINDS[kind as KarmadaKind];
-    const spec = kind === 'Cluster' ? info.spec.optional() : info.spec;
-    const fields = z.object({ spec, status: z.optional(info.status ?? z.looseObject({})) });
+    const fields = z.object({ spec: info.spec, status: z.optional(info.status ?? z.looseObject({})) });
     return crd(kind, info, presentation, fields, { status: {} });
   });
 }

@@ -1,53 +1,17 @@
 import type { z } from 'zod';
-import { type Binding, bindingSpecSchema, bindingStatusSchema } from './binding.ts';
-import {
-  type Cluster,
-  type ClusterTaintPolicy,
-  clusterSpecSchema,
-  clusterStatusSchema,
-  type Remedy,
-  remedySpecSchema,
-  taintPolicySpecSchema,
-} from './cluster.ts';
-import {
-  ingressSpecSchema,
-  ingressStatusSchema,
-  type MultiClusterIngress,
-  type MultiClusterService,
-  serviceSpecSchema,
-  serviceStatusSchema,
-} from './networking.ts';
-import type { KubeObject } from './object.ts';
-import { type OverridePolicy, overrideSpecSchema } from './override.ts';
-import {
-  type PropagationPolicy,
-  propagationSpecSchema,
-  rebalancerSpecSchema,
-  type WorkloadRebalancer,
-} from './policy.ts';
+import { bindingSpecSchema, bindingStatusSchema } from './binding.ts';
+import { clusterSpecSchema, clusterStatusSchema, remedySpecSchema, taintPolicySpecSchema } from './cluster.ts';
+import { ingressSpecSchema, ingressStatusSchema, serviceSpecSchema, serviceStatusSchema } from './networking.ts';
+import type { KubeObject, Typed } from './object.ts';
+import { overrideSpecSchema } from './override.ts';
+import { type PropagationPolicy, propagationSpecSchema, rebalancerSpecSchema } from './policy.ts';
 
-export interface KarmadaObjects {
-  Cluster: Cluster;
-  PropagationPolicy: PropagationPolicy;
-  ClusterPropagationPolicy: PropagationPolicy;
-  OverridePolicy: OverridePolicy;
-  ClusterOverridePolicy: OverridePolicy;
-  ClusterTaintPolicy: ClusterTaintPolicy;
-  Remedy: Remedy;
-  WorkloadRebalancer: WorkloadRebalancer;
-  MultiClusterService: MultiClusterService;
-  MultiClusterIngress: MultiClusterIngress;
-  ResourceBinding: Binding;
-  ClusterResourceBinding: Binding;
-}
-export type KarmadaKind = keyof KarmadaObjects;
-
-export interface KindInfo {
+export interface KindInfo<Spec = unknown, Status = unknown> {
   apiVersion: string;
   plural: string;
   namespaced: boolean;
-  spec: z.ZodType;
-  status?: z.ZodType;
+  spec: z.ZodType<Spec>;
+  status?: z.ZodType<Status>;
 }
 
 const POLICY = 'policy.karmada.io/v1alpha1';
@@ -56,18 +20,13 @@ const WORK = 'work.karmada.io/v1alpha2';
 
 const scope =
   (namespaced: boolean) =>
-  (apiVersion: string, plural: string, spec: z.ZodType, status?: z.ZodType): KindInfo => ({
-    apiVersion,
-    plural,
-    namespaced,
-    spec,
-    status,
-  });
+  <Spec, Status = never>(apiVersion: string, plural: string, spec: z.ZodType<Spec>, status?: z.ZodType<Status>) =>
+    ({ apiVersion, plural, namespaced, spec, status }) satisfies KindInfo;
 const namespaced = scope(true);
 const clusterWide = scope(false);
 
-export const KINDS: Record<KarmadaKind, KindInfo> = {
-  Cluster: clusterWide('cluster.karmada.io/v1alpha1', 'clusters', clusterSpecSchema, clusterStatusSchema),
+export const KINDS = {
+  Cluster: clusterWide('cluster.karmada.io/v1alpha1', 'clusters', clusterSpecSchema.optional(), clusterStatusSchema),
   PropagationPolicy: namespaced(POLICY, 'propagationpolicies', propagationSpecSchema),
   ClusterPropagationPolicy: clusterWide(POLICY, 'clusterpropagationpolicies', propagationSpecSchema),
   OverridePolicy: namespaced(POLICY, 'overridepolicies', overrideSpecSchema),
@@ -79,6 +38,11 @@ export const KINDS: Record<KarmadaKind, KindInfo> = {
   MultiClusterIngress: namespaced(NETWORKING, 'multiclusteringresses', ingressSpecSchema, ingressStatusSchema),
   ResourceBinding: namespaced(WORK, 'resourcebindings', bindingSpecSchema, bindingStatusSchema),
   ClusterResourceBinding: clusterWide(WORK, 'clusterresourcebindings', bindingSpecSchema, bindingStatusSchema),
+};
+
+export type KarmadaKind = keyof typeof KINDS;
+export type KarmadaObjects = {
+  [K in KarmadaKind]: (typeof KINDS)[K] extends KindInfo<infer Spec, infer Status> ? Typed<Spec, Status> : never;
 };
 
 /** Other projects have a kind named Cluster too, so the API version has to match as well. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { conditionSchema, strings } from './common.ts';
+import { conditionSchema, optionalList, optionalObject, strings } from './common.ts';
 import type { Typed } from './object.ts';
 
 const clusterList = z.array(z.strictObject({ name: z.string() }));
@@ -15,12 +15,12 @@ const loadBalancerSchema = z.strictObject({ ingress: z.array(addressSchema).opti
 
 export const serviceSpecSchema = z.strictObject({
   types: z.array(z.enum(['CrossCluster', 'LoadBalancer'])).min(1),
-  ports: z.array(z.strictObject({ name: z.string().optional(), port: z.int() })).optional(),
+  ports: optionalList({ name: z.string().optional(), port: z.int() }),
   providerClusters: clusterList.optional(),
   consumerClusters: clusterList.optional(),
   serviceProvisionClusters: strings.optional(),
   serviceConsumptionClusters: strings.optional(),
-  range: z.strictObject({ clusterNames: strings.optional() }).optional(),
+  range: optionalObject({ clusterNames: strings.optional() }),
 });
 export const serviceStatusSchema = z.strictObject({
   loadBalancer: loadBalancerSchema.optional(),
@@ -29,13 +29,11 @@ export const serviceStatusSchema = z.strictObject({
 export type MultiClusterService = Typed<z.infer<typeof serviceSpecSchema>, z.infer<typeof serviceStatusSchema>>;
 
 const backendSchema = z.strictObject({
-  service: z
-    .strictObject({
-      name: z.string(),
-      port: z.strictObject({ name: z.string().optional(), number: z.int().optional() }).optional(),
-    })
-    .optional(),
-  resource: z.strictObject({ apiGroup: z.string().optional(), kind: z.string(), name: z.string() }).optional(),
+  service: optionalObject({
+    name: z.string(),
+    port: optionalObject({ name: z.string().optional(), number: z.int().optional() }),
+  }),
+  resource: optionalObject({ apiGroup: z.string().optional(), kind: z.string(), name: z.string() }),
 });
 
 const pathSchema = z.strictObject({
@@ -47,16 +45,12 @@ const pathSchema = z.strictObject({
 export const ingressSpecSchema = z.strictObject({
   ingressClassName: z.string().optional(),
   defaultBackend: backendSchema.optional(),
-  rules: z
-    .array(
-      z.strictObject({ host: z.string().optional(), http: z.strictObject({ paths: z.array(pathSchema) }).optional() }),
-    )
-    .optional(),
-  tls: z.array(z.strictObject({ hosts: strings.optional(), secretName: z.string().optional() })).optional(),
+  rules: optionalList({ host: z.string().optional(), http: optionalObject({ paths: z.array(pathSchema) }) }),
+  tls: optionalList({ hosts: strings.optional(), secretName: z.string().optional() }),
 });
 export const ingressStatusSchema = z.strictObject({
   loadBalancer: loadBalancerSchema.optional(),
-  serviceLocations: z.array(z.strictObject({ name: z.string(), clusters: strings.optional() })).optional(),
+  serviceLocations: optionalList({ name: z.string(), clusters: strings.optional() }),
   trafficBlockClusters: strings.optional(),
 });
 export type MultiClusterIngress = Typed<z.infer<typeof ingressSpecSchema>, z.infer<typeof ingressStatusSchema>>;

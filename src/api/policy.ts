@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { clusterAffinitySchema, count, resourceRefSchema, resourceSelectorSchema, strings } from './common.ts';
+import {
+  clusterAffinitySchema,
+  count,
+  optionalList,
+  optionalObject,
+  resourceRefSchema,
+  resourceSelectorSchema,
+  strings,
+} from './common.ts';
 import type { Typed } from './object.ts';
 
 const namedAffinity = clusterAffinitySchema.extend({ affinityName: z.string() });
@@ -10,42 +18,28 @@ export const placementSchema = z.strictObject({
   clusterAffinities: z
     .array(namedAffinity.extend({ overflowAffinities: z.array(namedAffinity).optional() }))
     .optional(),
-  clusterTolerations: z
-    .array(
-      z.strictObject({
-        key: z.string().optional(),
-        operator: z.enum(['Exists', 'Equal']).optional(),
-        value: z.string().optional(),
-        effect: z.enum(['', 'NoSchedule', 'PreferNoSchedule', 'NoExecute']).optional(),
-        tolerationSeconds: z.int().optional(),
-      }),
-    )
-    .optional(),
-  spreadConstraints: z
-    .array(
-      z.strictObject({
-        spreadByField: z.enum(['cluster', 'region', 'zone', 'provider']).optional(),
-        spreadByLabel: z.string().optional(),
-        minGroups: count.optional(),
-        maxGroups: count.optional(),
-      }),
-    )
-    .optional(),
-  replicaScheduling: z
-    .strictObject({
-      replicaSchedulingType: z.enum(['Duplicated', 'Divided']).optional(),
-      replicaDivisionPreference: z.enum(['Aggregated', 'Weighted']).optional(),
-      weightPreference: z
-        .strictObject({
-          staticWeightList: z
-            .array(z.strictObject({ targetCluster: clusterAffinitySchema, weight: z.int().min(1) }))
-            .optional(),
-          dynamicWeight: z.enum(['AvailableReplicas']).optional(),
-        })
-        .optional(),
-    })
-    .optional(),
-  workloadAffinity: z.strictObject({ affinity: labelGroup.optional(), antiAffinity: labelGroup.optional() }).optional(),
+  clusterTolerations: optionalList({
+    key: z.string().optional(),
+    operator: z.enum(['Exists', 'Equal']).optional(),
+    value: z.string().optional(),
+    effect: z.enum(['', 'NoSchedule', 'PreferNoSchedule', 'NoExecute']).optional(),
+    tolerationSeconds: z.int().optional(),
+  }),
+  spreadConstraints: optionalList({
+    spreadByField: z.enum(['cluster', 'region', 'zone', 'provider']).optional(),
+    spreadByLabel: z.string().optional(),
+    minGroups: count.optional(),
+    maxGroups: count.optional(),
+  }),
+  replicaScheduling: optionalObject({
+    replicaSchedulingType: z.enum(['Duplicated', 'Divided']).optional(),
+    replicaDivisionPreference: z.enum(['Aggregated', 'Weighted']).optional(),
+    weightPreference: optionalObject({
+      staticWeightList: optionalList({ targetCluster: clusterAffinitySchema, weight: z.int().min(1) }),
+      dynamicWeight: z.enum(['AvailableReplicas']).optional(),
+    }),
+  }),
+  workloadAffinity: optionalObject({ affinity: labelGroup.optional(), antiAffinity: labelGroup.optional() }),
 });
 export type Placement = z.infer<typeof placementSchema>;
 
@@ -57,25 +51,21 @@ const statePreservation = z.strictObject({
 });
 
 export const failoverSchema = z.strictObject({
-  application: z
-    .strictObject({
-      decisionConditions: z.strictObject({ tolerationSeconds: count.optional() }),
-      purgeMode: purgeModeSchema.optional(),
-      gracePeriodSeconds: count.optional(),
-      statePreservation: statePreservation.optional(),
-    })
-    .optional(),
-  cluster: z
-    .strictObject({
-      purgeMode: z.enum(['Directly', 'Gracefully']).optional(),
-      statePreservation: statePreservation.optional(),
-    })
-    .optional(),
+  application: optionalObject({
+    decisionConditions: z.strictObject({ tolerationSeconds: count.optional() }),
+    purgeMode: purgeModeSchema.optional(),
+    gracePeriodSeconds: count.optional(),
+    statePreservation: statePreservation.optional(),
+  }),
+  cluster: optionalObject({
+    purgeMode: z.enum(['Directly', 'Gracefully']).optional(),
+    statePreservation: statePreservation.optional(),
+  }),
 });
 
 export const suspensionSchema = z.strictObject({
   dispatching: z.boolean().optional(),
-  dispatchingOnClusters: z.strictObject({ clusterNames: strings.optional() }).optional(),
+  dispatchingOnClusters: optionalObject({ clusterNames: strings.optional() }),
 });
 
 export const conflictResolutionSchema = z.enum(['Abort', 'Overwrite']);
@@ -94,9 +84,10 @@ export const propagationSpecSchema = z.strictObject({
   activationPreference: z.enum(['Lazy']).optional(),
   suspension: suspensionSchema.optional(),
   preserveResourcesOnDeletion: z.boolean().optional(),
-  schedulePriority: z
-    .strictObject({ priorityClassSource: z.enum(['KubePriorityClass']), priorityClassName: z.string() })
-    .optional(),
+  schedulePriority: optionalObject({
+    priorityClassSource: z.enum(['KubePriorityClass']),
+    priorityClassName: z.string(),
+  }),
 });
 /** A PropagationPolicy or a ClusterPropagationPolicy. */
 export type PropagationPolicy = Typed<z.infer<typeof propagationSpecSchema>>;

@@ -7,13 +7,11 @@ const MAX_ALIAS_BYTES = 16 * 2 ** 20;
 
 /** Text that cannot be read. Its wording never includes any of that text, which may be a secret. */
 export class YamlError extends Error {
-  readonly line: number;
-  readonly reason: string;
-
-  constructor(line: number, reason: string) {
+  constructor(
+    readonly line: number,
+    readonly reason: string,
+  ) {
     super(`line ${line}: ${reason}`);
-    this.line = line;
-    this.reason = reason;
   }
 }
 

@@ -29,15 +29,12 @@ export function parseSimple(text: string): unknown {
 }
 
 class SimpleParser {
-  readonly #text: string;
   #at = 0;
   /** The column of `#at` after moving to a new line or past a dash; -1 at the end. */
   #column = 0;
   #values = 0;
 
-  constructor(text: string) {
-    this.#text = text;
-  }
+  constructor(private readonly text: string) {}
 
   document(): unknown {
     this.#nextLine();
@@ -72,7 +69,7 @@ class SimpleParser {
       this.#column += this.#at - dash;
       this.#count(depth);
       KEY.lastIndex = this.#at;
-      list.push(KEY.test(this.#text) ? this.#map(depth + 1) : this.#inline(column, depth + 1));
+      list.push(KEY.test(this.text) ? this.#map(depth + 1) : this.#inline(column, depth + 1));
     } while (this.#column === column && this.#atDash());
     if (this.#column > column) throw NOT_SIMPLE;
     return list;
@@ -124,7 +121,7 @@ class SimpleParser {
   }
 
   #literal(column: number): string {
-    const text = this.#text;
+    const { text } = this;
     const end = this.#take(LITERAL_HEADER) === '|\n' ? '\n' : '';
     const first = this.#at;
     this.#skipSpaces();
@@ -160,13 +157,13 @@ class SimpleParser {
   #take(pattern: RegExp): string {
     const start = this.#at;
     pattern.lastIndex = start;
-    if (!pattern.test(this.#text)) throw NOT_SIMPLE;
+    if (!pattern.test(this.text)) throw NOT_SIMPLE;
     this.#at = pattern.lastIndex;
-    return this.#text.slice(start, this.#at);
+    return this.text.slice(start, this.#at);
   }
 
   #endLine(): void {
-    const comment = this.#peek() === HASH && this.#text.charCodeAt(this.#at - 1) === SPACE;
+    const comment = this.#peek() === HASH && this.text.charCodeAt(this.#at - 1) === SPACE;
     if (!comment && !this.#atLineEnd()) throw NOT_SIMPLE;
     this.#nextLine();
   }
@@ -176,9 +173,9 @@ class SimpleParser {
     for (;;) {
       const start = this.#at;
       this.#skipSpaces();
-      this.#column = this.#at < this.#text.length ? this.#at - start : -1;
+      this.#column = this.#at < this.text.length ? this.#at - start : -1;
       if (this.#peek() !== NEWLINE && this.#peek() !== HASH) return;
-      this.#at = this.#text.indexOf('\n', this.#at) + 1 || this.#text.length;
+      this.#at = this.text.indexOf('\n', this.#at) + 1 || this.text.length;
     }
   }
 
@@ -187,7 +184,7 @@ class SimpleParser {
   }
 
   #peek(): number {
-    return this.#text.charCodeAt(this.#at);
+    return this.text.charCodeAt(this.#at);
   }
 
   #skipSpaces(): void {
@@ -195,10 +192,10 @@ class SimpleParser {
   }
 
   #atLineEnd(): boolean {
-    return this.#peek() === NEWLINE || this.#at >= this.#text.length;
+    return this.#peek() === NEWLINE || this.#at >= this.text.length;
   }
 
   #atDash(): boolean {
-    return this.#peek() === DASH && this.#text.charCodeAt(this.#at + 1) === SPACE;
+    return this.#peek() === DASH && this.text.charCodeAt(this.#at + 1) === SPACE;
   }
 }

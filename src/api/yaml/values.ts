@@ -26,14 +26,12 @@ export function isInexact(key: string, value: unknown): boolean {
 /** Turns one document's syntax tree into JSON values, as kubectl does. Aliases become copies. */
 export class ValueBuilder {
   readonly doubts: Doubt[] = [];
-  readonly #fragment: Fragment;
-  readonly #budget: AliasBudget;
   readonly #anchors = new Map<string, unknown>();
 
-  constructor(fragment: Fragment, budget: AliasBudget) {
-    this.#fragment = fragment;
-    this.#budget = budget;
-  }
+  constructor(
+    private readonly fragment: Fragment,
+    private readonly budget: AliasBudget,
+  ) {}
 
   build(node: unknown, depth = 0): unknown {
     if (!isNode(node)) return null;
@@ -133,11 +131,11 @@ export class ValueBuilder {
       throw new YamlError(line(), reason);
     }
     const copy = (value: unknown, level: number): unknown => {
-      this.#budget.spend(VALUE_BYTES + (typeof value === 'string' ? value.length : 0), line);
+      this.budget.spend(VALUE_BYTES + (typeof value === 'string' ? value.length : 0), line);
       if (typeof value !== 'object' || value === null) return value;
       if (level >= MAX_NESTING) throw tooDeep(line());
       if (Array.isArray(value)) return value.map((item) => copy(item, level + 1));
-      this.#budget.spend(Object.keys(value).join('').length, line);
+      this.budget.spend(Object.keys(value).join('').length, line);
       return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, copy(item, level + 1)]));
     };
     return copy(this.#anchors.get(alias.source), depth);
@@ -148,7 +146,7 @@ export class ValueBuilder {
   }
 
   #line(node: Node): number {
-    return lineAt(this.#fragment, node.range?.[0] ?? 0);
+    return lineAt(this.fragment, node.range?.[0] ?? 0);
   }
 }
 

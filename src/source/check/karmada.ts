@@ -23,7 +23,7 @@ function wholeSchema(kind: KarmadaKind): z.ZodType {
     apiVersion: z.string(),
     kind: z.string(),
     metadata: z.unknown(),
-    spec: kind === 'Cluster' ? spec.optional() : spec,
+    spec,
     status: status.optional(),
   });
 }
