@@ -1,13 +1,15 @@
-import { type Command, InvalidArgumentError, type Option } from 'commander';
+import { type Command, type CommandUnknownOpts, InvalidArgumentError, type Option, type OptionValues } from 'commander';
 import { messageOf } from '../api/problem.ts';
 import { inClusterCredentials, KubeconfigFile } from '../kube/credentials.ts';
 import type { HubOptions } from '../state/hub/hub.ts';
 
-export interface HubFlags {
+export type FlagsOf<C extends CommandUnknownOpts> = ReturnType<C['opts']>;
+
+export type HubFlags = {
   kubeconfig?: string;
   inCluster?: boolean;
   namespace: string;
-}
+};
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
@@ -27,11 +29,12 @@ export function parseNamespace(text: string): string {
   throw new InvalidArgumentError('A namespace has up to 63 lower-case letters, digits and hyphens.');
 }
 
-export function addHubOptions(command: Command): Command {
-  return command
+export function addHubOptions<Args extends unknown[], Flags extends OptionValues>(command: Command<Args, Flags>) {
+  command
     .option('--kubeconfig <file>', "the hub, as this file's current context; $KUBECONFIG is never read")
     .option('--in-cluster', 'use the cluster that this pod runs in as the hub')
     .option('--namespace <name>', "where Berth's Lease and ConfigMaps are on the hub", parseNamespace, 'berth-system');
+  return command as Command<Args, Flags & HubFlags>;
 }
 
 export function hubOf({ kubeconfig, inCluster, namespace }: HubFlags): HubOptions | undefined {
@@ -41,7 +44,7 @@ export function hubOf({ kubeconfig, inCluster, namespace }: HubFlags): HubOption
 }
 
 /** Lets each flag be set as `BERTH_<FLAG>` too. A flag on the command line wins. */
-export function readEnvironment(command: Command): Command {
+export function readEnvironment<C extends CommandUnknownOpts>(command: C): C {
   for (const option of command.options) {
     const variable = `BERTH_${option.name().replace(/^no-/, '').replaceAll('-', '_').toUpperCase()}`;
     if (option.required) readValue(command, option, variable);
@@ -50,7 +53,7 @@ export function readEnvironment(command: Command): Command {
   return command;
 }
 
-function readValue(command: Command, option: Option, variable: string): void {
+function readValue(command: CommandUnknownOpts, option: Option, variable: string): void {
   // A manifest often sets a variable to nothing, to mean that it is not set.
   if (process.env[variable] === '') delete process.env[variable];
   option.env(variable);
@@ -66,7 +69,7 @@ function readValue(command: Command, option: Option, variable: string): void {
 }
 
 /** Commander would take any value of a switch's variable for true, even `false`. */
-function readSwitch(command: Command, option: Option, variable: string): void {
+function readSwitch(command: CommandUnknownOpts, option: Option, variable: string): void {
   command.hook('preAction', () => {
     const key = option.attributeName();
     if (command.getOptionValueSource(key) === 'cli') return;

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import { describe, groupOf, keyOf, type ResourceRef } from '../api/object.ts';
 import { hasErrors } from '../api/problem.ts';
 import { didYouMean } from '../api/suggest.ts';
@@ -8,13 +8,8 @@ import { estimatedKeys } from '../report/estimates.ts';
 import { explainDocument, redactedExplanation } from '../report/explain.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { ESTIMATE_NOTE, problemsSection } from '../report/sections.ts';
-import { addSourceOptions, load, type SourceOptions } from './load.ts';
+import { addSourceOptions, load } from './load.ts';
 import { outputOption, printDocument, printJson } from './output.ts';
-
-interface ExplainOptions extends SourceOptions {
-  namespace?: string;
-  output: 'text' | 'json';
-}
 
 const SHORT_NAMES = new Map(
   Object.entries({
@@ -35,27 +30,22 @@ const SHORT_NAMES = new Map(
   }),
 );
 
-export function register(program: Command): void {
-  const command = program
-    .command('explain')
-    .description('say why an object goes where it goes')
-    .argument('<kind/name>', 'the object, as kubectl would take it')
-    .argument('[path]', 'a folder, in a Git repository or not', '.')
-    .option('-n, --namespace <name>', 'its namespace; needed when several have such an object')
-    .addOption(outputOption('text', 'json'));
-  addSourceOptions(command)
-    .addHelpText(
-      'after',
-      `
+export const command = new Command('explain')
+  .description('say why an object goes where it goes')
+  .argument('<kind/name>', 'the object, as kubectl would take it')
+  .argument('[path]', 'a folder, in a Git repository or not', '.')
+  .option('-n, --namespace <name>', 'its namespace; needed when several have such an object')
+  .addOption(outputOption('text', 'json'))
+  .addHelpText(
+    'after',
+    `
 Exits 1 when the repository has errors or the object is unschedulable.
 
 Example:
   berth explain deployment/storefront example-repo -n shop`,
-    )
-    .action(run);
-}
+  );
 
-async function run(wanted: string, folder: string, options: ExplainOptions): Promise<void> {
+addSourceOptions(command).action(async (wanted, folder, options) => {
   const [kind, name, ...rest] = wanted.split('/');
   if (!kind || !name || rest.length) {
     throw new Error('Name the object as KIND/NAME, such as deployment/web, and its namespace with -n.');
@@ -71,7 +61,7 @@ async function run(wanted: string, folder: string, options: ExplainOptions): Pro
   if (options.output === 'json') printJson({ ...why, estimate: estimate || undefined });
   else printDocument([...explainDocument(why), ...(estimate ? [ESTIMATE_NOTE] : [])]);
   if (hasErrors(problems) || (!why.scheduled && why.reason !== 'NoPolicy')) process.exitCode = 1;
-}
+});
 
 /** Whether a word such as `deploy`, `Deployment` or `deployments.apps` names an object's kind. */
 function namesKind(word: string, { apiVersion, kind }: ResourceRef): boolean {

@@ -1,17 +1,16 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Command } from 'commander';
+import type { Command, OptionValues } from 'commander';
 import { messageOf } from '../api/problem.ts';
-import { type Live, NO_LIVE_STATE, type Repository } from '../api/repository.ts';
-import type { FleetState } from '../api/state.ts';
+import { NO_LIVE_STATE, type Repository } from '../api/repository.ts';
 import { Checkout, openCheckout } from '../git/checkout.ts';
 import { askGit } from '../git/command.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { checkPlugin, type Plugin } from '../plan/plugin.ts';
 import type { Snapshot } from '../plan/types.ts';
+import type { LiveState } from '../preview/compare.ts';
 import type { LiveOrigin } from '../report/comparison.ts';
-import type { DeliveryFacts } from '../report/estimates.ts';
 import { redactorFor } from '../report/outcome.ts';
 import { duration } from '../report/words.ts';
 import { folderTree } from '../source/folder.ts';
@@ -32,15 +31,6 @@ export interface SourceOptions extends ReaderOptions {
   statusBranch?: string;
 }
 
-/** The delivery is known when the state is from the status branch. */
-export interface LiveState extends DeliveryFacts {
-  readonly live: Live;
-  readonly state?: FleetState;
-  readonly origin: LiveOrigin;
-  /** Says that the status branch is in use, since nobody asked for it. */
-  readonly remark?: string;
-}
-
 export interface Loaded {
   readonly repository: Repository;
   readonly snapshot: Snapshot;
@@ -51,9 +41,12 @@ export interface Loaded {
 }
 
 /** `diff` names its commits by other flags, so it leaves `--ref` out. */
-export function addSourceOptions(command: Command, { ref = true } = {}): Command {
+export function addSourceOptions<Args extends unknown[], Flags extends OptionValues>(
+  command: Command<Args, Flags>,
+  { ref = true } = {},
+) {
   if (ref) command.option('--ref <ref>', 'read this commit, branch or tag instead of the working tree');
-  return command
+  command
     .option('--live <path>', 'a file or folder of Clusters and bindings, as kubectl get -o yaml prints them')
     .option('--no-live', 'use no live state, even if there is a status branch')
     .option('--status-branch <name>', 'where live state is found without --live', DEFAULT_STATUS_BRANCH)
@@ -61,6 +54,7 @@ export function addSourceOptions(command: Command, { ref = true } = {}): Command
     .option('--allow-exec', 'let kustomize run exec plugins')
     .option('--allow-remote-bases', 'let kustomize download remote bases')
     .option('--allow-outside', 'let kustomize read paths outside the repository');
+  return command as Command<Args, Flags & SourceOptions>;
 }
 
 export function repeated(value: string, earlier: string[] = []): string[] {
@@ -117,7 +111,7 @@ export class Source {
     const { live, statusBranch = DEFAULT_STATUS_BRANCH } = this.options;
     if (live === false) return undefined;
     if (live !== undefined) {
-      return { live: await readLivePath(live), origin: { name: live, ageMs: Date.now() - fs.statSync(live).mtimeMs } };
+      return { live: await readLivePath(live), liveOrigin: originOf(live, fs.statSync(live).mtimeMs) };
     }
     const tip = await this.checkout?.branchTip(statusBranch);
     if (!this.checkout || !tip) {
@@ -128,10 +122,9 @@ export class Source {
       const published = await readStatusBranch(this.checkout.tree(tip), statusBranch);
       this.#published = { ...published, tip, time: await this.checkout.commitTime(tip) };
     }
-    const { time } = this.#published;
-    const origin = { name: statusBranch, ageMs: Date.now() - time };
-    const remark = `Using live state from ${statusBranch} as last fetched; it changed ${duration(origin.ageMs)} ago.`;
-    return { ...liveStateOf(this.#published, origin), remark };
+    const state = liveStateOf(this.#published, statusBranch, this.#published.time);
+    const age = duration(state.liveOrigin.ageMs);
+    return { ...state, remark: `Using live state from ${statusBranch} as last fetched; it changed ${age} ago.` };
   }
 
   async load(): Promise<Loaded> {
@@ -184,6 +177,8 @@ export function readStatusBranch(tree: Tree, branch: string): Promise<Published>
   return withProgress('Reading live state', () => readPublished(tree, branch));
 }
 
-export function liveStateOf({ live, state, status }: Published, origin: LiveOrigin): LiveState {
-  return { live, state, origin, mode: status?.mode, schedulerName: status?.schedulerName };
+export function liveStateOf({ live, state, status }: Published, branch: string, time: number): LiveState {
+  return { live, state, liveOrigin: originOf(branch, time), mode: status?.mode, schedulerName: status?.schedulerName };
 }
+
+const originOf = (name: string, time: number): LiveOrigin => ({ name, ageMs: Date.now() - time });

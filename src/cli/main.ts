@@ -1,15 +1,11 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, type CommandUnknownOpts } from 'commander';
 import { messageOf } from '../api/problem.ts';
 import { scrubUrls } from '../lib/redact.ts';
 
-interface CommandModule {
-  register(program: Command): void;
-}
-
 // Only the command that was asked for is loaded, which keeps `plan` from paying for the daemon's imports.
-const COMMANDS = new Map<string, () => Promise<CommandModule>>([
+const COMMANDS = new Map<string, () => Promise<{ command: CommandUnknownOpts }>>([
   ['plan', () => import('./plan.ts')],
   ['render', () => import('./render.ts')],
   ['explain', () => import('./explain.ts')],
@@ -41,7 +37,9 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.
 
 try {
   const asked = COMMANDS.get(process.argv[2] ?? '');
-  for (const load of asked ? [asked] : COMMANDS.values()) (await load()).register(program);
+  for (const load of asked ? [asked] : COMMANDS.values()) {
+    program.addCommand((await load()).command.copyInheritedSettings(program));
+  }
   await program.parseAsync();
 } catch (error) {
   if (!(error instanceof CommanderError)) process.stderr.write(`berth: ${scrubUrls(messageOf(error))}\n`);

@@ -8,7 +8,7 @@ const SPINNER_DELAY_MS = 300;
 const SPINNER_UPDATE_MS = 80;
 
 /** `-o`, whose default is the first format. */
-export function outputOption(...formats: [string, ...string[]]): Option {
+export function outputOption<Format extends string>(...formats: [Format, ...Format[]]) {
   return new Option('-o, --output <format>', 'the form of the result').choices(formats).default(formats[0]);
 }
 

@@ -1,41 +1,33 @@
 import os from 'node:os';
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import { KINDS } from '../api/kinds.ts';
 import { timestamp } from '../api/object.ts';
 import type { Pause } from '../api/state.ts';
 import { activePauses } from '../api/state.ts';
-import { nearest } from '../api/suggest.ts';
+import { didYouMean } from '../api/suggest.ts';
 import { Client } from '../kube/client.ts';
 import { printable } from '../report/document.ts';
 import { writePause } from '../state/hub/pauses.ts';
 import { addHubOptions, type HubFlags, hubOf, parseDuration, readEnvironment } from './arguments.ts';
 
-export interface PauseFlags extends HubFlags {
-  cluster?: string;
-  for?: number;
-  reason?: string;
-  by?: string;
-}
+export const command = new Command('pause').description(
+  'stop every write to the fleet, or to one cluster; it works through the hub, with no Git',
+);
 
-export function register(program: Command): void {
-  const command = program
-    .command('pause')
-    .description('stop every write to the fleet, or to one cluster; it works through the hub, with no Git');
-  readEnvironment(addHubOptions(command))
-    .argument('[cluster]', 'the one cluster to pause')
-    .option('--cluster <name>', 'the same as the argument')
-    .option('--for <time>', 'resume by itself after this long, such as 2h', parseDuration)
-    .option('--reason <text>', 'shown in the report')
-    .option('--by <name>', 'who paused; by default, the user that the hub takes you for')
-    .action((cluster: string | undefined, flags: PauseFlags) =>
-      changePause(cluster ?? flags.cluster, flags, async (client) => {
-        await checkCluster(client, cluster ?? flags.cluster);
-        const now = Date.now();
-        const until = flags.for ? timestamp(now + flags.for + 999) : undefined;
-        return { by: flags.by ?? (await whoAmI(client)), reason: flags.reason, since: timestamp(now), until };
-      }),
-    );
-}
+readEnvironment(addHubOptions(command))
+  .argument('[cluster]', 'the one cluster to pause')
+  .option('--cluster <name>', 'the same as the argument')
+  .option('--for <time>', 'resume by itself after this long, such as 2h', parseDuration)
+  .option('--reason <text>', 'shown in the report')
+  .option('--by <name>', 'who paused; by default, the user that the hub takes you for')
+  .action((cluster, flags) =>
+    changePause(cluster ?? flags.cluster, flags, async (client) => {
+      await checkCluster(client, cluster ?? flags.cluster);
+      const now = Date.now();
+      const until = flags.for ? timestamp(now + flags.for + 999) : undefined;
+      return { by: flags.by ?? (await whoAmI(client)), reason: flags.reason, since: timestamp(now), until };
+    }),
+  );
 
 /** Stores what `pauseOf` gives, or lifts the pause if it gives nothing, and prints the pauses then in force. */
 export async function changePause(
@@ -65,9 +57,8 @@ async function checkCluster(client: Client, cluster: string | undefined): Promis
   for await (const { items } of client.pages({ ...KINDS.Cluster, kind: 'Cluster' })) {
     names.push(...items.map(({ metadata }) => metadata.name));
   }
-  if (names.includes(cluster)) return;
-  const guess = nearest(cluster, names);
-  throw new Error(`The hub has no cluster named ${cluster}.${guess ? ` Did you mean ${guess}?` : ''}`);
+  if (!names.includes(cluster))
+    throw new Error(`The hub has no cluster named ${cluster}.${didYouMean(cluster, names)}`);
 }
 
 async function whoAmI(client: Client): Promise<string> {

@@ -1,11 +1,12 @@
-import { type Command, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { karmadaWarnings } from '../plan/karmada.ts';
 import { plan } from '../plan/planner.ts';
 import { estimatedKeys, namedSchedulers } from '../report/estimates.ts';
 import { isFailing, problemsOf } from '../report/outcome.ts';
 import { type PlanView, planDocument, planJson } from '../report/plan-document.ts';
-import type { DeliveryMode } from '../report/types.ts';
-import { addSourceOptions, type Loaded, load, Source, type SourceOptions } from './load.ts';
+import { DELIVERY_MODES } from '../report/types.ts';
+import type { FlagsOf } from './arguments.ts';
+import { addSourceOptions, type Loaded, load, Source } from './load.ts';
 import { documentText, listsJson, outputOption } from './output.ts';
 
 const FORMATS = {
@@ -14,43 +15,27 @@ const FORMATS = {
   html: async (view: PlanView) => (await import('../report/page/page.ts')).planPage(view),
 };
 
-interface PlanOptions extends SourceOptions {
-  output: keyof typeof FORMATS;
-  watch?: boolean;
-  skipped?: boolean;
-  deliver?: DeliveryMode;
-}
-
-export function register(program: Command): void {
-  const command = program
-    .command('plan')
-    .description('show where everything goes')
-    .argument('[path]', 'a folder, in a Git repository or not', '.')
-    .addOption(outputOption('table', 'json', 'html'))
-    .addOption(new Option('--watch', 'draw again whenever a file is saved').conflicts('ref'))
-    .option('--skipped', 'list the files that were not read, and why')
-    .addOption(
-      new Option('--deliver <mode>', "with karmada, warn of what Karmada's webhook would refuse").choices([
-        'direct',
-        'git',
-        'karmada',
-      ]),
-    );
-  addSourceOptions(command)
-    .addHelpText(
-      'after',
-      `
+export const command = new Command('plan')
+  .description('show where everything goes')
+  .argument('[path]', 'a folder, in a Git repository or not', '.')
+  .addOption(outputOption('table', 'json', 'html'))
+  .addOption(new Option('--watch', 'draw again whenever a file is saved').conflicts('ref'))
+  .option('--skipped', 'list the files that were not read, and why')
+  .addOption(
+    new Option('--deliver <mode>', "with karmada, warn of what Karmada's webhook would refuse").choices(DELIVERY_MODES),
+  )
+  .addHelpText(
+    'after',
+    `
 Exits 1 when the repository has errors or something is unschedulable. The plan is printed all the same.
 
 Examples:
   berth plan example-repo
   berth plan --ref origin/main -o json
   berth plan -o html > fleet.html`,
-    )
-    .action(run);
-}
+  );
 
-async function run(folder: string, options: PlanOptions): Promise<void> {
+addSourceOptions(command).action(async (folder, options) => {
   if (options.watch && options.output === 'html') throw new Error('--watch works with -o table and -o json.');
   if (!options.watch) {
     const { text, failing } = await draw(await load(folder, options), options);
@@ -64,9 +49,9 @@ async function run(folder: string, options: PlanOptions): Promise<void> {
     const loaded = await source.load();
     return { text: (await draw(loaded, options)).text, remark: loaded.state?.remark };
   });
-}
+});
 
-async function draw(loaded: Loaded, options: PlanOptions): Promise<{ text: string; failing: boolean }> {
+async function draw(loaded: Loaded, options: FlagsOf<typeof command>): Promise<{ text: string; failing: boolean }> {
   const { repository, snapshot, redactor, state } = loaded;
   const planned = plan(snapshot);
   const mode = options.deliver ?? state?.mode;

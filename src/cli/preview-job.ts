@@ -1,9 +1,9 @@
 import { Store } from '../git/store.ts';
-import { compareMerge, previewOf } from '../preview/compare.ts';
+import { compareMerge, type LiveState, previewOf } from '../preview/compare.ts';
 import { fetchMerge } from '../preview/fetch.ts';
 import type { Preview, PreviewJob } from '../preview/types.ts';
 import { Reader } from '../source/reader.ts';
-import { type LiveState, liveStateOf, loadPlugins, readStatusBranch } from './load.ts';
+import { liveStateOf, loadPlugins, readStatusBranch } from './load.ts';
 
 /** Previews a pull request straight from its remote, with no checkout. */
 export async function runPreviewJob(job: PreviewJob): Promise<Preview> {
@@ -30,6 +30,5 @@ export async function runPreviewJob(job: PreviewJob): Promise<Preview> {
 async function fetchLiveState(store: Store, branch: string): Promise<LiveState | undefined> {
   const tip = await store.fetch(branch);
   if (!tip) return undefined;
-  const origin = { name: branch, ageMs: Date.now() - ((await store.commitTime(tip)) as number) };
-  return liveStateOf(await readStatusBranch(store.tree(tip), branch), origin);
+  return liveStateOf(await readStatusBranch(store.tree(tip), branch), branch, (await store.commitTime(tip)) as number);
 }

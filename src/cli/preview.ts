@@ -1,77 +1,53 @@
 import fs from 'node:fs/promises';
-import os from 'node:os';
-import path from 'node:path';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../api/problem.ts';
 import { type CiContext, ciContext } from '../forge/ci.ts';
 import { addressOf, apiOf, connectForge } from '../forge/forge.ts';
-import { FORGE_KINDS, type Forge, type ForgeAddress, type ForgeKind } from '../forge/types.ts';
+import { FORGE_KINDS, type ForgeAddress } from '../forge/types.ts';
 import { runGit } from '../git/command.ts';
 import { parseLocation } from '../git/location.ts';
 import { compareMerge, previewOf } from '../preview/compare.ts';
 import { failedPreview, postPreview } from '../preview/post.ts';
-import type { Preview } from '../preview/types.ts';
+import type { Preview, PreviewJob } from '../preview/types.ts';
+import { withScratch } from '../source/build/tool.ts';
+import type { FlagsOf } from './arguments.ts';
 import { DEFAULT_STATUS_BRANCH, repeated, Source } from './load.ts';
 import { tell } from './output.ts';
 import { runPreviewJob } from './preview-job.ts';
 
-interface PreviewOptions {
-  pr?: number;
-  repo?: string;
-  forge?: ForgeKind;
-  forgeUrl?: string;
-  forgeTokenFile?: string;
-  gitUsername?: string;
-  /** False for `--no-live`. */
-  live: boolean;
-  statusBranch: string;
-  plugin?: string[];
-  dryRun?: boolean;
-}
-
-interface Pull {
-  number: number;
-  base: string;
-  head: string;
-}
-
-export function register(program: Command): void {
-  program
-    .command('preview')
-    .description('post what merging would change on a pull request, and set a commit status')
-    .argument('[path]', "the fleet's folder: in a clone, or with --repo from the repository's root", '.')
-    .option('--pr <number>', "the pull request (default: the CI job's)", parseNumber)
-    .option('--repo <url>', 'fetch from here, instead of reading a clone')
-    .addOption(new Option('--forge <kind>', 'needed outside CI for your own host').choices(FORGE_KINDS))
-    .option('--forge-url <url>', "the forge's address, if Git's does not lead to it")
-    .option(
-      '--forge-token-file <file>',
-      'default: BERTH_FORGE_TOKEN, or GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN in CI',
-    )
-    .option('--git-username <name>', 'the user that goes with BERTH_GIT_TOKEN, for --repo')
-    .option('--status-branch <name>', 'where live state is found', DEFAULT_STATUS_BRANCH)
-    .option('--no-live', 'use no live state, even if there is a status branch')
-    .option('--plugin <file>', 'load a placement plugin; may be repeated', repeated)
-    .option('--dry-run', 'print the comment and post nothing')
-    .addHelpText(
-      'after',
-      `
+export const command = new Command('preview')
+  .description('post what merging would change on a pull request, and set a commit status')
+  .argument('[path]', "the fleet's folder: in a clone, or with --repo from the repository's root", '.')
+  .option('--pr <number>', "the pull request (default: the CI job's)", parseNumber)
+  .option('--repo <url>', 'fetch from here, instead of reading a clone')
+  .addOption(new Option('--forge <kind>', 'needed outside CI for your own host').choices(FORGE_KINDS))
+  .option('--forge-url <url>', "the forge's address, if Git's does not lead to it")
+  .option('--forge-token-file <file>', 'default: BERTH_FORGE_TOKEN, or GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN in CI')
+  .option('--git-username <name>', 'the user that goes with BERTH_GIT_TOKEN, for --repo')
+  .option('--status-branch <name>', 'where live state is found', DEFAULT_STATUS_BRANCH)
+  .option('--no-live', 'use no live state, even if there is a status branch')
+  .option('--plugin <file>', 'load a placement plugin; may be repeated', repeated)
+  .option('--dry-run', 'print the comment and post nothing')
+  .addHelpText(
+    'after',
+    `
 In a GitHub, GitLab or Gitea CI job, the forge and the pull request come from the job's variables.
 Exits 1 when the status fails: on errors, conflicts or newly unschedulable work.
 
 Examples:
   berth preview
   BERTH_FORGE_TOKEN=... berth preview --repo https://github.com/acme/fleet.git --pr 12`,
-    )
-    .action(run);
-}
+  );
+
+type PreviewOptions = FlagsOf<typeof command>;
+type Pull = Pick<PreviewJob, 'base' | 'head' | 'headRef' | 'folder' | 'commentLimit'>;
 
 function parseNumber(text: string): number {
   if (!/^[#!]?[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Give its number, such as 12.');
   return Number(text.replace(/^[#!]/, ''));
 }
 
-async function run(given: string, options: PreviewOptions): Promise<void> {
+command.action(async (given, options) => {
   const ci = ciContext(process.env);
   const number = options.pr ?? ci?.pull;
   if (!number) throw new Error('No pull request is known. Run this in a CI job for one, or pass --pr.');
@@ -90,7 +66,6 @@ async function run(given: string, options: PreviewOptions): Promise<void> {
   });
   const known = !options.pr && ci?.base && ci.head ? { base: ci.base, head: ci.head } : undefined;
   const { base, head } = known ?? (await forge.pullRequest(number));
-  const pull = { number, base, head };
   const post = async (preview: Preview) => {
     if (options.dryRun) return;
     // A slow or repeated job must not put an old commit's preview over a newer one's.
@@ -100,7 +75,8 @@ async function run(given: string, options: PreviewOptions): Promise<void> {
     tell(`Comment ${outcome}. Status: ${preview.state}.`);
   };
 
-  const making = source ? fromClone(source, folder, pull, forge) : fromRemote(options, folder, pull, forge);
+  const pull = { base, head, headRef: forge.pullRef(number), folder, commentLimit: forge.commentLimit };
+  const making = source ? fromClone(source, pull) : fromRemote(options, pull);
   const preview = await making.catch(async (error) => {
     await post(failedPreview(head, messageOf(error))).catch((failure) => tell(messageOf(failure)));
     throw error;
@@ -108,7 +84,7 @@ async function run(given: string, options: PreviewOptions): Promise<void> {
   process.stdout.write(preview.markdown);
   await post(preview);
   if (preview.state === 'failure') process.exitCode = 1;
-}
+});
 
 async function addressFor(options: PreviewOptions, ci: CiContext | undefined, clone: string): Promise<ForgeAddress> {
   if (ci && !(options.repo && options.pr)) {
@@ -119,25 +95,22 @@ async function addressFor(options: PreviewOptions, ci: CiContext | undefined, cl
   return addressOf(parseLocation(url), options.forge, options.forgeUrl);
 }
 
-async function fromClone(source: Source, folder: string, { base, head }: Pull, forge: Forge): Promise<Preview> {
+async function fromClone(source: Source, { base, head, folder, commentLimit }: Pull): Promise<Preview> {
   const checkout = source.checkoutFor('berth preview');
   const merge = await checkout.mergedTree((await checkout.branchTip(base)) ?? base, head);
-  return previewOf(await compareMerge(merge, source, folder, await source.liveState()), merge, forge.commentLimit);
+  return previewOf(await compareMerge(merge, source, folder, await source.liveState()), merge, commentLimit);
 }
 
-async function fromRemote(options: PreviewOptions, folder: string, pull: Pull, forge: Forge): Promise<Preview> {
-  const cacheDir = await fs.mkdtemp(path.join(os.tmpdir(), 'berth-preview-'));
-  return runPreviewJob({
-    repoUrl: options.repo as string,
-    gitUsername: options.gitUsername,
-    gitToken: process.env.BERTH_GIT_TOKEN,
-    cacheDir,
-    base: pull.base,
-    headRef: forge.pullRef(pull.number),
-    head: pull.head,
-    folder,
-    statusBranch: options.live ? options.statusBranch : undefined,
-    pluginFiles: options.plugin ?? [],
-    commentLimit: forge.commentLimit,
-  }).finally(() => fs.rm(cacheDir, { recursive: true, force: true }));
+function fromRemote(options: PreviewOptions, pull: Pull): Promise<Preview> {
+  return withScratch((cacheDir) =>
+    runPreviewJob({
+      ...pull,
+      repoUrl: options.repo as string,
+      gitUsername: options.gitUsername,
+      gitToken: process.env.BERTH_GIT_TOKEN,
+      cacheDir,
+      statusBranch: options.live ? options.statusBranch : undefined,
+      pluginFiles: options.plugin,
+    }),
+  );
 }

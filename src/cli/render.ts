@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import { describe, type KubeObject } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
@@ -8,34 +8,24 @@ import type { Plan } from '../plan/types.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { problemsSection } from '../report/sections.ts';
 import { noSuch } from '../report/words.ts';
-import { addSourceOptions, load, type SourceOptions } from './load.ts';
+import { addSourceOptions, load } from './load.ts';
 import { outputOption, printDocument, printJson, tell } from './output.ts';
 
-interface RenderOptions extends SourceOptions {
-  cluster: string;
-  output: 'yaml' | 'json';
-}
-
-export function register(program: Command): void {
-  const command = program
-    .command('render')
-    .description('print the manifests that one cluster gets')
-    .argument('[path]', 'a folder, in a Git repository or not', '.')
-    .requiredOption('--cluster <name>', 'the cluster')
-    .addOption(outputOption('yaml', 'json'));
-  addSourceOptions(command)
-    .addHelpText(
-      'after',
-      `
+export const command = new Command('render')
+  .description('print the manifests that one cluster gets')
+  .argument('[path]', 'a folder, in a Git repository or not', '.')
+  .requiredOption('--cluster <name>', 'the cluster')
+  .addOption(outputOption('yaml', 'json'))
+  .addHelpText(
+    'after',
+    `
 Secrets are printed with their values. Exit status 1 means that the output may be incomplete: do not prune by it.
 
 Example:
   berth render example-repo --cluster aws-dublin`,
-    )
-    .action(run);
-}
+  );
 
-async function run(folder: string, options: RenderOptions): Promise<void> {
+addSourceOptions(command).action(async (folder, options) => {
   const { repository, snapshot, redactor } = await load(folder, options);
   const planned = plan(snapshot);
   const names = planned.clusters.map(({ name }) => name);
@@ -50,7 +40,7 @@ async function run(folder: string, options: RenderOptions): Promise<void> {
   printDocument([...problemsSection('warning', problems), ...problemsSection('error', problems)], process.stderr);
   if (hasErrors(problems)) process.exitCode = 1;
   else if (!manifests.length) tell(`Nothing is placed on ${options.cluster}.`);
-}
+});
 
 /** In an order that `kubectl apply` can take, with an error for each object that may be missing. */
 function manifestsFor(planned: Plan, cluster: string): { manifests: KubeObject[]; gaps: Problem[] } {

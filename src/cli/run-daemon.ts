@@ -7,7 +7,6 @@ import { messageOf } from '../api/problem.ts';
 import { Daemon } from '../daemon/daemon.ts';
 import { createLog } from '../daemon/log.ts';
 import type { Settings } from '../daemon/settings.ts';
-import type { ForgeKind } from '../forge/types.ts';
 import { parseLocation, refOf } from '../git/location.ts';
 import { KubeconfigFile } from '../kube/credentials.ts';
 import { Redactor } from '../lib/redact.ts';
@@ -16,40 +15,9 @@ import type { SecretSource } from '../preview/types.ts';
 import { printable } from '../report/document.ts';
 import { isFailing } from '../report/outcome.ts';
 import type { DeliveryMode } from '../report/types.ts';
-import type { ReaderOptions } from '../source/reader.ts';
-import { type HubFlags, hubOf } from './arguments.ts';
+import { hubOf } from './arguments.ts';
 import { loadPlugins } from './load.ts';
-
-export interface RunFlags extends HubFlags, ReaderOptions {
-  repo: string;
-  branch: string;
-  path: string;
-  gitUsername?: string;
-  gitTokenFile?: string;
-  interval: number;
-  resync: string;
-  plugin?: string[];
-  deliver?: DeliveryMode;
-  members?: string;
-  statusBranch: string;
-  deployBranch: string;
-  deployRepo?: string;
-  deployTokenFile?: string;
-  schedulerName: string;
-  ingressStatus: boolean;
-  decisionsNamespace?: string;
-  forge?: ForgeKind;
-  forgeUrl?: string;
-  forgeTokenFile?: string;
-  webhookSecretFile?: string;
-  once?: boolean;
-  dryRun?: boolean;
-  listen: NonNullable<Settings['listen']>;
-  stateDir?: string;
-  leaderElect: boolean;
-  leaseDuration: number;
-  logLevel: string;
-}
+import type { RunFlags } from './run.ts';
 
 /** How long a finished daemon waits for something that will not end, such as a hanging credential plugin. */
 const EXIT_MS = 1000;

@@ -1,8 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { SCHEDULER_NAME } from '../api/marks.ts';
-import { addHubOptions, parseDuration, parseNamespace, readEnvironment } from './arguments.ts';
+import { FORGE_KINDS } from '../forge/types.ts';
+import { DELIVERY_MODES } from '../report/types.ts';
+import { addHubOptions, type FlagsOf, parseDuration, parseNamespace, readEnvironment } from './arguments.ts';
 import { DEFAULT_STATUS_BRANCH, repeated } from './load.ts';
-import type { RunFlags } from './run-daemon.ts';
 
 const SECRETS_HELP = `
 Each flag can also be set as BERTH_<FLAG>, such as BERTH_DRY_RUN=true.
@@ -12,89 +13,77 @@ Examples:
   berth run --repo ./fleet.git --once
   berth run --repo https://git.example.com/acme/fleet.git --kubeconfig hub.yaml --members members.yaml`;
 
-export function register(program: Command): void {
-  const command = program
-    .command('run')
-    .description('pull a branch, deliver what it places, and commit a status report')
-    .optionsGroup('Source:')
-    .requiredOption('--repo <url>', 'the repository: an HTTPS or SSH address, or a local path')
-    .option('--branch <name>', 'the branch to follow', 'main')
-    .option('--path <folder>', 'the folder of the repository to read', '.')
-    .option('--git-username <name>', 'the user that goes with the Git token')
-    .option('--git-token-file <file>', 'a file that holds the token for HTTPS, read again on each use')
-    .addOption(duration('--interval <time>', 'how often Git is polled and members are surveyed', '30s'))
-    .option('--resync <cron>', 'when everything is checked again, and refused objects are retried', '*/15 * * * *')
-    .option('--plugin <file>', 'load a placement plugin; may be repeated', repeated)
-    .option('--allow-exec', 'let kustomize run exec plugins')
-    .option('--allow-remote-bases', 'let kustomize download remote bases')
-    .option('--allow-outside', 'let kustomize read paths outside the repository')
-    .optionsGroup('Delivery:')
-    .addOption(
-      new Option('--deliver <mode>', 'how manifests reach clusters; direct with a hub, else git').choices([
-        'direct',
-        'git',
-        'karmada',
-      ]),
-    );
-  addHubOptions(command)
-    .option('--members <file>', 'a kubeconfig with a context for each member, named after it')
-    .option('--status-branch <name>', 'where the report is committed', DEFAULT_STATUS_BRANCH)
-    .option('--deploy-branch <name>', 'git: where manifests are committed', 'berth/deploy')
-    .option('--deploy-repo <url>', 'git: another repository to hold the deploy branch')
-    .option('--deploy-token-file <file>', 'git: the token for --deploy-repo, if it is on another host')
-    .option('--scheduler-name <name>', 'karmada: the schedulerName to serve', SCHEDULER_NAME)
-    .option('--no-ingress-status', "karmada: leave MultiClusterIngresses' status to another controller")
-    .option(
-      '--decisions-namespace <name>',
-      "publish each binding in this namespace for Argo CD's ApplicationSet",
-      parseNamespace,
-    )
-    .optionsGroup('Previews:')
-    .addOption(
-      new Option('--forge <kind>', 'the kind of forge, if its host does not tell').choices([
-        'github',
-        'gitlab',
-        'gitea',
-      ]),
-    )
-    .option('--forge-url <url>', "the forge's address, if the repository's does not tell")
-    .option('--forge-token-file <file>', 'a file that holds the token for comments and commit statuses')
-    .option('--webhook-secret-file <file>', 'a file that holds the secret that turns POST /webhook on')
-    .optionsGroup('Process:')
-    .option('--once', 'make one full pass, wait for its writes and exit')
-    .option('--dry-run', 'print what would be written, and write nothing')
-    .addOption(
-      new Option('--listen <address>', 'where HTTP is served; not used with --once')
-        .argParser(parseAddress)
-        .default(parseAddress('127.0.0.1:8080'), '127.0.0.1:8080'),
-    )
-    .option('--state-dir <folder>', 'a cache of Git, safe to delete; by default under ~/.cache/berth')
-    .option('--no-leader-elect', 'take no Lease on the hub; only for a single replica')
-    .addOption(duration('--lease-duration <time>', 'how long a silent leader is waited for', '15s'))
-    .addOption(
-      new Option('--log-level <level>', 'the least that is logged')
-        .choices(['debug', 'info', 'warn', 'error'])
-        .default('info'),
-    )
-    .addHelpText('after', SECRETS_HELP)
-    .action(run);
-  readEnvironment(command);
-}
+const withoutHub = new Command('run')
+  .description('pull a branch, deliver what it places, and commit a status report')
+  .optionsGroup('Source:')
+  .requiredOption('--repo <url>', 'the repository: an HTTPS or SSH address, or a local path')
+  .option('--branch <name>', 'the branch to follow', 'main')
+  .option('--path <folder>', 'the folder of the repository to read', '.')
+  .option('--git-username <name>', 'the user that goes with the Git token')
+  .option('--git-token-file <file>', 'a file that holds the token for HTTPS, read again on each use')
+  .addOption(duration('--interval <time>', 'how often Git is polled and members are surveyed', '30s'))
+  .option('--resync <cron>', 'when everything is checked again, and refused objects are retried', '*/15 * * * *')
+  .option('--plugin <file>', 'load a placement plugin; may be repeated', repeated)
+  .option('--allow-exec', 'let kustomize run exec plugins')
+  .option('--allow-remote-bases', 'let kustomize download remote bases')
+  .option('--allow-outside', 'let kustomize read paths outside the repository')
+  .optionsGroup('Delivery:')
+  .addOption(
+    new Option('--deliver <mode>', 'how manifests reach clusters; direct with a hub, else git').choices(DELIVERY_MODES),
+  );
 
-function duration(flags: string, description: string, fallback: string): Option {
+export const command = addHubOptions(withoutHub)
+  .option('--members <file>', 'a kubeconfig with a context for each member, named after it')
+  .option('--status-branch <name>', 'where the report is committed', DEFAULT_STATUS_BRANCH)
+  .option('--deploy-branch <name>', 'git: where manifests are committed', 'berth/deploy')
+  .option('--deploy-repo <url>', 'git: another repository to hold the deploy branch')
+  .option('--deploy-token-file <file>', 'git: the token for --deploy-repo, if it is on another host')
+  .option('--scheduler-name <name>', 'karmada: the schedulerName to serve', SCHEDULER_NAME)
+  .option('--no-ingress-status', "karmada: leave MultiClusterIngresses' status to another controller")
+  .option(
+    '--decisions-namespace <name>',
+    "publish each binding in this namespace for Argo CD's ApplicationSet",
+    parseNamespace,
+  )
+  .optionsGroup('Previews:')
+  .addOption(new Option('--forge <kind>', 'the kind of forge, if its host does not tell').choices(FORGE_KINDS))
+  .option('--forge-url <url>', "the forge's address, if the repository's does not tell")
+  .option('--forge-token-file <file>', 'a file that holds the token for comments and commit statuses')
+  .option('--webhook-secret-file <file>', 'a file that holds the secret that turns POST /webhook on')
+  .optionsGroup('Process:')
+  .option('--once', 'make one full pass, wait for its writes and exit')
+  .option('--dry-run', 'print what would be written, and write nothing')
+  .addOption(
+    new Option('--listen <address>', 'where HTTP is served; not used with --once')
+      .argParser(parseAddress)
+      .default(parseAddress('127.0.0.1:8080'), '127.0.0.1:8080'),
+  )
+  .option('--state-dir <folder>', 'a cache of Git, safe to delete; by default under ~/.cache/berth')
+  .option('--no-leader-elect', 'take no Lease on the hub; only for a single replica')
+  .addOption(duration('--lease-duration <time>', 'how long a silent leader is waited for', '15s'))
+  .addOption(
+    new Option('--log-level <level>', 'the least that is logged')
+      .choices(['debug', 'info', 'warn', 'error'])
+      .default('info'),
+  )
+  .addHelpText('after', SECRETS_HELP);
+
+export type RunFlags = FlagsOf<typeof command>;
+
+function duration<Usage extends string>(flags: Usage, description: string, fallback: string) {
   return new Option(flags, description).argParser(parseDuration).default(parseDuration(fallback), fallback);
 }
 
-function parseAddress(text: string): RunFlags['listen'] {
+function parseAddress(text: string): { host?: string; port: number } {
   const [, host, port] = /^(?:\[?(.*?)\]?:)?(\d{1,5})$/.exec(text) ?? [];
   if (!port || Number(port) > 65_535) throw new InvalidArgumentError('Write HOST:PORT, or :PORT for every address.');
   return { host: host === undefined ? '127.0.0.1' : host || undefined, port: Number(port) };
 }
 
-async function run(flags: RunFlags): Promise<void> {
+readEnvironment(command).action(async (flags) => {
   const stopping = new AbortController();
   // A second signal finds no handler, and ends the process at once.
   for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stopping.abort());
   const { runDaemon } = await import('./run-daemon.ts');
   await runDaemon(flags, stopping.signal);
-}
+});

@@ -1,48 +1,37 @@
 import { setImmediate } from 'node:timers/promises';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { hasErrors } from '../api/problem.ts';
 import { decideOn } from '../preview/settled.ts';
 import { simulate } from '../preview/simulation.ts';
 import { paragraph } from '../report/document.ts';
-import { type Loss, lossesBy, OUTAGE_FIELDS, type OutageField } from '../report/losses.ts';
+import { type Loss, lossesBy, OUTAGE_FIELDS } from '../report/losses.ts';
 import type { Outage } from '../report/outage.ts';
 import { isFailing, problemsOf } from '../report/outcome.ts';
 import { unschedulableSection } from '../report/plan-document.ts';
 import { problemsSection } from '../report/sections.ts';
 import { outageDocument, survivalDocument } from '../report/simulation-document.ts';
-import { addSourceOptions, load, type SourceOptions } from './load.ts';
+import { addSourceOptions, load } from './load.ts';
 import { outputOption, printDocument, printJson, withProgress } from './output.ts';
 
-interface SimulateOptions extends SourceOptions {
-  lose?: Loss[];
-  each?: OutageField;
-  output: 'text' | 'json';
-}
-
-export function register(program: Command): void {
-  const command = program
-    .command('simulate')
-    .description('show what an outage would do')
-    .argument('[path]', 'a folder, in a Git repository or not', '.')
-    .option('--lose <field=value...>', `what fails, all at once; the field is ${OUTAGE_FIELDS.join(', ')}`, parseLoss)
-    .addOption(
-      new Option('--each <field>', 'lose each one in turn, and print a survival table')
-        .choices(OUTAGE_FIELDS)
-        .conflicts('lose'),
-    )
-    .addOption(outputOption('text', 'json'));
-  addSourceOptions(command)
-    .addHelpText(
-      'after',
-      `
+export const command = new Command('simulate')
+  .description('show what an outage would do')
+  .argument('[path]', 'a folder, in a Git repository or not', '.')
+  .option('--lose <field=value...>', `what fails, all at once; the field is ${OUTAGE_FIELDS.join(', ')}`, parseLoss)
+  .addOption(
+    new Option('--each <field>', 'lose each one in turn, and print a survival table')
+      .choices(OUTAGE_FIELDS)
+      .conflicts('lose'),
+  )
+  .addOption(outputOption('text', 'json'))
+  .addHelpText(
+    'after',
+    `
 Exits 1 when a workload cannot survive, so that CI can guard it.
 
 Examples:
   berth simulate example-repo --lose cluster=aws-dublin
   berth simulate example-repo --each region`,
-    )
-    .action(run);
-}
+  );
 
 function parseLoss(text: string, earlier: Loss[] = []): Loss[] {
   const field = OUTAGE_FIELDS.find((name) => text.startsWith(`${name}=`));
@@ -52,7 +41,7 @@ function parseLoss(text: string, earlier: Loss[] = []): Loss[] {
   );
 }
 
-async function run(folder: string, options: SimulateOptions, command: Command): Promise<void> {
+addSourceOptions(command).action(async (folder, options) => {
   const { lose, each, output } = options;
   if (!lose && !each) command.error('error: say what fails, by --lose FIELD=VALUE or --each FIELD');
   const { repository, snapshot, redactor } = await load(folder, options);
@@ -83,4 +72,4 @@ async function run(folder: string, options: SimulateOptions, command: Command): 
     ]);
   }
   if (isFailing(problems, baseline) || outages.some(({ summary }) => summary.cannotSurvive)) process.exitCode = 1;
-}
+});

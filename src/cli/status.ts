@@ -1,8 +1,6 @@
 import { existsSync } from 'node:fs';
-import fs from 'node:fs/promises';
-import os from 'node:os';
 import path from 'node:path';
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import { hasErrors, messageOf } from '../api/problem.ts';
 import { askGit, runGit } from '../git/command.ts';
 import { refOf } from '../git/location.ts';
@@ -14,16 +12,10 @@ import { byResource } from '../report/outcome.ts';
 import { statusDocument } from '../report/status-document.ts';
 import { STATUS_FILE } from '../report/status-format.ts';
 import { duration } from '../report/words.ts';
+import { withScratch } from '../source/build/tool.ts';
 import type { Tree } from '../source/tree.ts';
 import { checkoutOf, DEFAULT_STATUS_BRANCH, readStatusBranch } from './load.ts';
 import { outputOption, printDocument, printJson, tell } from './output.ts';
-
-interface StatusOptions {
-  repo?: string;
-  statusBranch: string;
-  output: 'text' | 'json';
-  all?: boolean;
-}
 
 interface FetchedBranch {
   readonly tree: Tree;
@@ -34,28 +26,24 @@ interface FetchedBranch {
 
 const ROWS = 100;
 
-export function register(program: Command): void {
-  program
-    .command('status')
-    .description("show the daemon's latest report, from the status branch")
-    .argument('[path]', 'a clone of the repository; its remote is asked for the latest report', '.')
-    .option('--repo <url>', 'ask this repository instead; a token is taken from BERTH_GIT_TOKEN')
-    .option('--status-branch <name>', 'the branch that the daemon reports to', DEFAULT_STATUS_BRANCH)
-    .option('--all', `show every row, not only the first ${ROWS} of each table`)
-    .addOption(outputOption('text', 'json'))
-    .addHelpText(
-      'after',
-      `
+export const command = new Command('status')
+  .description("show the daemon's latest report, from the status branch")
+  .argument('[path]', 'a clone of the repository; its remote is asked for the latest report', '.')
+  .option('--repo <url>', 'ask this repository instead; a token is taken from BERTH_GIT_TOKEN')
+  .option('--status-branch <name>', 'the branch that the daemon reports to', DEFAULT_STATUS_BRANCH)
+  .option('--all', `show every row, not only the first ${ROWS} of each table`)
+  .addOption(outputOption('text', 'json'))
+  .addHelpText(
+    'after',
+    `
 Exits 1 when the report has errors or something is unschedulable, and 2 when it cannot be fetched.
 
 Examples:
   berth status
   berth status --repo git@example.com:platform/fleet.git -o json`,
-    )
-    .action(run);
-}
+  );
 
-async function run(folder: string, { repo, statusBranch, output, all }: StatusOptions): Promise<void> {
+command.action(async (folder, { repo, statusBranch, output, all }) => {
   const url = repo ?? (isBare(folder) ? folder : undefined);
   const published = await (url === undefined ? fromCheckout(folder, statusBranch) : fromRepository(url, statusBranch));
   if (!published)
@@ -75,7 +63,7 @@ async function run(folder: string, { repo, statusBranch, output, all }: StatusOp
   }
   if (published.stale) process.exitCode = 2;
   else if (hasErrors(status.problems) || status.counts.unschedulable) process.exitCode = 1;
-}
+});
 
 function isBare(folder: string): boolean {
   return ['HEAD', 'objects', 'refs'].every((name) => existsSync(path.join(folder, name)));
@@ -91,15 +79,8 @@ async function fromCheckout(folder: string, branch: string): Promise<FetchedBran
   let failure: string | undefined;
   try {
     if (remote && (await askGit(checkout.root, ['ls-remote', '--', remote, ref]))) {
-      await runGit(checkout.root, [
-        'fetch',
-        '--quiet',
-        '--no-tags',
-        '--no-write-fetch-head',
-        '--',
-        remote,
-        `+${ref}:refs/remotes/${remote}/${branch}`,
-      ]);
+      const refspec = `+${ref}:refs/remotes/${remote}/${branch}`;
+      await runGit(checkout.root, ['fetch', '--quiet', '--no-tags', '--no-write-fetch-head', '--', remote, refspec]);
     }
   } catch (error) {
     failure = `Cannot fetch ${branch} from ${remote}: ${scrubUrls(messageOf(error)).split('\n')[0]}`;
@@ -110,15 +91,10 @@ async function fromCheckout(folder: string, branch: string): Promise<FetchedBran
   return tip ? { tree: checkout.tree(tip), time: await checkout.commitTime(tip), stale: !!failure } : undefined;
 }
 
-async function fromRepository(url: string, branch: string): Promise<FetchedBranch | undefined> {
-  const cache = await fs.mkdtemp(path.join(os.tmpdir(), 'berth-status-'));
-  let store: Store | undefined;
-  try {
-    store = await Store.open(cache, { url, token: async () => process.env.BERTH_GIT_TOKEN });
-    const tip = await store.fetch(branch, 1);
+function fromRepository(url: string, branch: string): Promise<FetchedBranch | undefined> {
+  return withScratch(async (cache) => {
+    const store = await Store.open(cache, { url, token: async () => process.env.BERTH_GIT_TOKEN });
+    const tip = await store.fetch(branch, 1).finally(() => store.close());
     return tip ? { tree: store.tree(tip), time: (await store.commitTime(tip)) ?? 0 } : undefined;
-  } finally {
-    await store?.close();
-    await fs.rm(cache, { recursive: true, force: true });
-  }
+  });
 }

@@ -11,6 +11,15 @@ import type { Tree } from '../source/tree.ts';
 import { compare } from './comparison.ts';
 import type { Preview } from './types.ts';
 
+/** The delivery is known when the state is from the status branch. */
+export interface LiveState extends DeliveryFacts {
+  readonly live: Live;
+  readonly state?: FleetState;
+  readonly liveOrigin: LiveOrigin;
+  /** Says that the status branch is in use, since nobody asked for it. */
+  readonly remark?: string;
+}
+
 interface RepositoryReader {
   readonly plugins: readonly Plugin[];
   read(tree: Tree, folder: string, inForce?: Repository): Promise<Repository>;
@@ -24,21 +33,11 @@ export async function compareMerge(
   { baseTree, tree, conflicts, approvals }: Merge,
   source: RepositoryReader,
   folder: string,
-  state?: DeliveryFacts & { live: Live; state?: FleetState; origin: LiveOrigin },
+  state?: LiveState,
 ): Promise<Comparison> {
-  const { origin: liveOrigin, ...known } = state ?? {};
   const base = await source.read(baseTree, folder);
   const merged = await source.read(tree, folder, base);
-  return compare({
-    ...known,
-    liveOrigin,
-    base,
-    merged,
-    conflicts,
-    approvals,
-    plugins: source.plugins,
-    now: Date.now(),
-  });
+  return compare({ ...state, base, merged, conflicts, approvals, plugins: source.plugins, now: Date.now() });
 }
 
 /** Work that was unschedulable before is no fault of the pull request, and does not fail it. */

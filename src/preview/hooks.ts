@@ -83,7 +83,7 @@ export function createForgeHooks(options: ForgeHookOptions): ForgeHooks {
       head,
       folder,
       statusBranch,
-      pluginFiles: options.pluginFiles ?? [],
+      pluginFiles: options.pluginFiles,
       commentLimit: forge.commentLimit,
     };
     const preview = await previewInChild(job, options.limits ?? DEFAULT_LIMITS, signal).catch((error) => {

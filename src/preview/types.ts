@@ -29,7 +29,7 @@ export interface PreviewJob {
   readonly folder: string;
   /** Absent when no live state is to be used. */
   readonly statusBranch?: string;
-  readonly pluginFiles: readonly string[];
+  readonly pluginFiles?: readonly string[];
   /** The most bytes that the comment may have. */
   readonly commentLimit: number;
 }

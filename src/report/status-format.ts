@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { strings } from '../api/common.ts';
+import { DELIVERY_MODES } from './types.ts';
 
 /** Programs read status.json, so fields are only added and its number stays. */
 export const STATUS_FORMAT = 1;
@@ -38,7 +39,7 @@ const statusSchema = z.object({
   format: z.literal(STATUS_FORMAT),
   revision: text,
   refused: text.optional(),
-  mode: z.enum(['direct', 'git', 'karmada']),
+  mode: z.enum(DELIVERY_MODES),
   /** The scheduler that Berth serves as, in `karmada` mode. */
   schedulerName: text.optional(),
   observed: z.boolean(),

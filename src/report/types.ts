@@ -5,7 +5,8 @@ import type { ChangeSet } from '../decide/types.ts';
 import type { Hold } from '../gates/types.ts';
 import type { Placements, Plan } from '../plan/types.ts';
 
-export type DeliveryMode = 'direct' | 'git' | 'karmada';
+export const DELIVERY_MODES = ['direct', 'git', 'karmada'] as const;
+export type DeliveryMode = (typeof DELIVERY_MODES)[number];
 
 /** What came of a pass. Its text has been through the redactor. */
 export interface Report {

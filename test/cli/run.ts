@@ -6,7 +6,8 @@ import { writeFiles } from '../support/files.ts';
 /** Runs a command in this process, which is far quicker than starting one. What would exit with 2 is thrown. */
 export async function run(name, ...args) {
   const program = new Command('berth').exitOverride();
-  (await import(`../../src/cli/${name}.ts`)).register(program);
+  const { command } = await import(`../../src/cli/${name}.ts`);
+  program.addCommand(command.copyInheritedSettings(program));
   const output = { stdout: '', stderr: '' };
   const spies = Object.keys(output).map((stream) =>
     vi.spyOn(process[stream], 'write').mockImplementation((text) => {
