@@ -12,7 +12,7 @@ class SlowFirst extends BaseSequencer {
 
 /** `npm run test:quick`. These start no server, and need no program but Node and Git. */
 const QUICK = [
-  'test/{lib,plan,changes,gates,reconcile,state,members,deliver,conformance}/**/*.test.ts',
+  'test/{lib,plan,changes,gates,decide,reconcile,state,members,deliver,conformance}/**/*.test.ts',
   'test/cli/{diff,plan,status}.test.ts',
   'test/forge/address.test.ts',
   'test/git/pack.test.ts',

@@ -25,7 +25,7 @@ export function directDelivery(hub: Hub, bindings: Collection<Binding>, members?
     emit: (...event) => events.emit(...event),
     parts: [endpoints, fleet, ingresses, ...ingresses.projections],
 
-    async observe(repository, stored) {
+    async observe({ repository }, stored) {
       const seen = await fleet.observe(repository, stored);
       const gone = goneCopies(stored.bindings, (cluster, key) => fleet.isGone(cluster, key));
       const views = fleet.members.map(({ view }) => view).filter(({ name }) => fleet.isReachable(name));

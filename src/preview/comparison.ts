@@ -4,17 +4,17 @@ import { keyOf } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
 import { type Live, NO_LIVE_STATE, type Repository } from '../api/repository.ts';
 import { type FleetState, NO_STATE, type Stored } from '../api/state.ts';
-import { withValue } from '../api/values.ts';
 import { DecisionCache, decide } from '../decide/decide.ts';
-import type { BindingChange, Decision } from '../decide/types.ts';
+import type { Decision, Removal } from '../decide/types.ts';
 import { trustedRoutes } from '../gates/credentials.ts';
+import { copyId } from '../gates/types.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
 import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
 import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/outcome.ts';
-import { detected } from './karmada.ts';
+import { copiesLeaving, decideUnderKarmada } from './karmada.ts';
 import { settled, storedFrom } from './settled.ts';
 
 export interface ComparisonInput extends DeliveryFacts {
@@ -41,6 +41,8 @@ interface Played {
   /** What the daemon decides. Under Karmada that is only a part of the way, and otherwise the same. */
   readonly daemon: Decision;
   readonly estimated: ReadonlySet<string>;
+  /** Under Karmada, the copies that leave by the daemon's decision. */
+  readonly leaving?: readonly Removal[];
 }
 
 /** What merging would do: the daemon's own decisions, first on the base and then on the merge. */
@@ -48,12 +50,14 @@ export function compare(input: ComparisonInput): Comparison {
   const { conflicts = [] } = input;
   const redactor = redactorFor(input.base, input.merged);
   const known = startingPoint(input);
-  const base = play(input.base, known, input, []);
+  const base = play(input.base, [known, known], input, []);
   // A base with errors never comes into force, so the merge meets whatever runs now.
-  const afterBase = hasErrors(input.base.problems) && input.live ? known : settled(base.delivered);
-  const stored = { ...afterBase, state: settled(base.daemon).state };
+  const after = (decision: Decision) =>
+    hasErrors(input.base.problems) && input.live ? { ...known, state: settled(decision).state } : settled(decision);
   const refused = conflicts.length > 0 || hasErrors(input.merged.problems);
-  const merged = refused ? undefined : play(input.merged, stored, input, [...(input.approvals ?? [])]);
+  const merged = refused
+    ? undefined
+    : play(input.merged, [after(base.delivered), after(base.daemon)], input, [...(input.approvals ?? [])]);
 
   const idOf = ({ file, message }: Problem) => `${file} ${message}`;
   const old = new Set(problemsOf(redactor, input.base.problems, base.delivered.problems).map(idOf));
@@ -92,35 +96,32 @@ function startingPoint({ live, state = NO_STATE, base }: ComparisonInput): Store
   return storedFrom(NO_LIVE_STATE, { ...state, routes: trustedRoutes(declared, {}) });
 }
 
-function play(repository: Repository, stored: Stored, input: ComparisonInput, approvals: string[]): Played {
+/** `stored` has what each of the two decisions starts from. */
+function play(repository: Repository, stored: [Stored, Stored], input: ComparisonInput, approvals: string[]): Played {
   const { now, plugins, mode, schedulerName = SCHEDULER_NAME, live = NO_LIVE_STATE } = input;
-  const desired = { repository, approvals };
-  const delivered = decide(desired, { stored }, now, new DecisionCache(plugins));
+  const [desired, cache] = [{ repository, approvals }, new DecisionCache(plugins)];
+  const delivered = decide(desired, { stored: stored[0] }, now, cache);
   const estimated = estimatedKeys(input, repository, delivered.plan, live);
   if (mode !== 'karmada') return { delivered, daemon: delivered, estimated };
-  const observed = { stored: detected(stored, delivered.plan, estimated, schedulerName), karmada: { schedulerName } };
-  const daemon = decide(desired, observed, now, new DecisionCache(plugins));
-  // Karmada keeps a binding whole while any of it waits, and drops it with its template.
-  const waiting = new Set(daemon.changes.bindings.filter(({ frozen }) => frozen).map(({ key }) => key));
-  const bindings = delivered.changes.bindings.map((change) =>
-    waiting.has(change.key) ? { ...change, frozen: true } : change.planned ? withoutTasks(change) : change,
+  const selected = delivered.plan.bindings.filter(
+    ({ key, policy }) => policy.kind.endsWith('PropagationPolicy') && !estimated.has(key),
   );
-  return { delivered: { ...delivered, changes: { ...delivered.changes, bindings } }, daemon, estimated };
+  const daemon = decideUnderKarmada(desired, stored[1], selected, { schedulerName, now, cache });
+  return { delivered, daemon, estimated, leaving: copiesLeaving(daemon, stored[1]) };
 }
 
-const withoutTasks = (change: BindingChange): BindingChange =>
-  withValue(change, ['record', 'spec', 'gracefulEvictionTasks'], undefined);
-
-function removalsOf({ delivered, daemon }: Played, base: Played): Comparison['removals'] {
-  const removals = newRemovals(delivered.changes);
-  if (daemon === delivered) return removals;
-  // Karmada deletes every copy with its object, so an object is held whole or not at all.
-  const heldIn = ({ changes, templates }: Decision) =>
-    new Set([...changes.removals, ...(templates?.removals ?? [])].flatMap((to) => (to.held ? keyOf(to.resource) : [])));
-  const [held, heldBefore] = [heldIn(daemon), heldIn(base.daemon)];
-  return removals
-    .map((removal) => ({ ...removal, held: held.has(keyOf(removal.resource)) }))
-    .filter((removal) => !(removal.held && heldBefore.has(keyOf(removal.resource))));
+function removalsOf({ delivered, daemon, leaving }: Played, base: Played): Removal[] {
+  const foreseen = newRemovals(delivered.changes);
+  if (!leaving) return foreseen;
+  const idOf = ({ cluster, resource }: Removal) => copyId(cluster, keyOf(resource));
+  const heldBefore = new Set(base.leaving?.filter(({ held }) => held).map(idOf));
+  // The rest is for Karmada's own controllers and scheduler to take away, which no gate of Berth's can hold.
+  const scheduled = new Set(daemon.plan.bindings.map(({ key }) => key));
+  const others = foreseen.filter(({ resource }) => !scheduled.has(keyOf(resource)));
+  const all = new Map(
+    [...others.map((removal) => ({ ...removal, held: false })), ...leaving].map((to) => [idOf(to), to]),
+  );
+  return [...all.values()].filter((removal) => !(removal.held && heldBefore.has(idOf(removal))));
 }
 
 function conflictProblem(file: string): Problem {

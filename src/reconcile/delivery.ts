@@ -8,8 +8,8 @@ import type { Desired, ObservedCopy } from '../gates/types.ts';
 export interface Delivery {
   /** Who knows how the copies are doing. */
   readonly health: 'berth' | 'karmada' | 'nobody';
-  /** `repository` has only the Clusters' addresses that passed the gates. */
-  observe(repository: Desired['repository'], stored: Stored): Promise<Omit<Observed, 'stored'>>;
+  /** `desired` has only the Clusters' addresses that passed the gates. */
+  observe(desired: Desired, stored: Stored): Promise<Omit<Observed, 'stored'>>;
   /** Sets the work going, without waiting for members. Objects in `unrecorded` stay as they were. */
   dispatch(decision: Decision, unrecorded: ReadonlySet<string>): Promise<void>;
   /** The members that Berth watches itself. */

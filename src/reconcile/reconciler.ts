@@ -76,7 +76,8 @@ export class Reconciler<Commit extends Desired = Desired> {
   async #pass(desired: Commit): Promise<Omit<PassResult<Commit>, 'ms'>> {
     const { store, delivery } = this.options;
     const stored = await store.read();
-    const observed = { stored, ...(await delivery.observe(admitClusters(desired, stored).repository, stored)) };
+    const { repository } = admitClusters(desired, stored);
+    const observed = { stored, ...(await delivery.observe({ ...desired, repository }, stored)) };
     const decision = await this.#decide(desired, observed);
     this.state = decision.state;
     const unrecorded = await this.#recorder.record(decision, stored);

@@ -15,7 +15,7 @@ export function gitDelivery(runtime: Runtime, branch: DeployBranch, members?: Ku
     members: fleet,
     parts: fleet ? [branch, fleet] : [branch],
 
-    async observe(repository, stored) {
+    async observe({ repository }, stored) {
       const [seen] = await Promise.all([fleet?.observe(repository, stored), branch.refresh()]);
       return {
         ...seen,

@@ -16,6 +16,11 @@ export class CatchUp {
 
   constructor(private readonly policyOf: (binding: Binding) => PropagationPolicy | undefined) {}
 
+  /** For a new commit, whose Clusters count at once while its policies have yet to be applied. */
+  expectChanges(now: number): void {
+    this.#changedAt = now;
+  }
+
   /** `applying` says that more of a commit's policies may be on their way. */
   isUnderWay(bindings: readonly Binding[], applying: boolean, now: number): boolean {
     const seen = new Map<string, readonly [string, string]>();

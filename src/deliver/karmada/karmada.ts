@@ -60,7 +60,8 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
     emit: (...event) => events.emit(...event),
     parts: [controlPlane, locations],
 
-    async observe(_repository, { bindings, state }) {
+    async observe({ revision }, { bindings, state }) {
+      if (revision !== state.revision) catchUp.expectChanges(runtime.clock.elapsed());
       const existing = policies.flatMap((kind) => kind.values());
       return {
         gone: goneCopies(state.templates ?? [], (_cluster, key) => controlPlane.isGone(key)),

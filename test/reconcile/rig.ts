@@ -1,0 +1,153 @@
+import { configSchema } from '../../src/api/config.ts';
+import { KINDS } from '../../src/api/kinds.ts';
+import { NO_STATE } from '../../src/api/state.ts';
+import { goneCopies } from '../../src/deliver/gone.ts';
+import { CatchUp } from '../../src/deliver/karmada/catch-up.ts';
+import { Reconciler } from '../../src/reconcile/reconciler.ts';
+import { MemoryStore } from '../../src/state/memory.ts';
+import { manualClock, runtimeOf } from '../support/clock.ts';
+
+export const repositoryOf = (objects, settings = {}) => ({
+  config: configSchema.parse(settings),
+  objects: objects.map((object) => ({ object, file: 'fleet.yaml', line: 1 })),
+  problems: [],
+  skipped: [],
+});
+
+/**
+ * The real pass on the in-memory store and a manual clock. The members are a stand-in: a map from `cluster key` to
+ * the Work that was applied. `healthOf(cluster, manifest)` says how each copy does.
+ */
+export function rig({ mode = 'direct', stored = {}, healthOf = () => 'Healthy', wrap = (store) => store } = {}) {
+  const clock = manualClock();
+  const memory = new MemoryStore({ clusters: [], bindings: [], state: NO_STATE, pauses: [], ...stored });
+  const store = wrap(memory);
+  const running = new Map();
+  const writes = [];
+  const runtime = runtimeOf({ clock, replan: () => reconciler.replan() });
+  const copy = (cluster, key) => {
+    const work = running.get(`${cluster} ${key}`);
+    return (
+      work && { applied: true, hash: work.hash, replicas: work.replicas, health: healthOf(cluster, work.manifest) }
+    );
+  };
+  const members = mode === 'direct' ? { copy, caughtUp: async () => {} } : undefined;
+  const isGone = (cluster, key) => !running.has(`${cluster} ${key}`);
+
+  function copies() {
+    const all = new Map();
+    for (const [cluster, key] of [...running.keys()].map((id) => id.split(' '))) {
+      all.set(cluster, new Map(all.get(cluster)).set(key, copy(cluster, key)));
+    }
+    return all;
+  }
+
+  function carryOut({ bindings }, unrecorded) {
+    for (const { key, resource, works } of bindings.filter((change) => !unrecorded.has(change.key))) {
+      for (const work of works.filter(({ verb }) => verb !== 'keep')) {
+        const id = `${work.cluster} ${key}`;
+        const before = running.get(id);
+        if (work.verb === 'apply') running.set(id, work);
+        else running.delete(id);
+        if (before?.hash === running.get(id)?.hash && before?.replicas === running.get(id)?.replicas) continue;
+        writes.push(`${work.verb} ${resource.name} on ${work.cluster}`);
+        members?.onCopy(key);
+        runtime.replan();
+      }
+    }
+  }
+
+  const catchUp = new CatchUp(() => undefined);
+  const delivery = {
+    health: { direct: 'berth', git: 'nobody', karmada: 'karmada' }[mode],
+    members,
+    parts: [],
+    async observe({ revision }, { bindings, state }) {
+      if (revision !== state.revision) catchUp.expectChanges(clock.elapsed());
+      const catchingUp = catchUp.isUnderWay(bindings, false, clock.elapsed());
+      return {
+        copies: members && copies(),
+        gone: goneCopies(state.templates ?? bindings, isGone),
+        karmada: mode === 'karmada' ? { schedulerName: 'berth', catchingUp } : undefined,
+      };
+    },
+    async dispatch({ changes, templates }, unrecorded) {
+      carryOut(templates ?? changes, unrecorded);
+      if (templates)
+        await detect(
+          [...running.values()].map(({ manifest }) => manifest),
+          store.bindings,
+        );
+    },
+  };
+  if (mode === 'karmada') asKarmadaKeepsThem(store.bindings);
+  const failures = [];
+  const reconciler = new Reconciler(runtime, { store, delivery, onFailure: (error) => failures.push(error) });
+  let commits = 0;
+  return {
+    clock,
+    runtime,
+    memory,
+    reconciler,
+    running,
+    writes,
+    failures,
+    /** Puts a commit in force, and lets it come to rest. */
+    async push(objects, { approvals = [], ...settings } = {}) {
+      reconciler.follow({ repository: repositoryOf(objects, settings), revision: `r${++commits}`, approvals });
+      await clock.advance(mode === 'karmada' ? 3000 : 1000);
+      return reconciler.last?.decision;
+    },
+    async wake(ms = 1000) {
+      for (const id of running.keys()) members?.onCopy(id.split(' ')[1]);
+      reconciler.replan();
+      await clock.advance(ms);
+      return reconciler.last.decision;
+    },
+    /** Each cluster's count of an object, or true where it has none. */
+    where: (name) =>
+      Object.fromEntries(
+        [...running]
+          .filter(([id]) => id.includes(`/${name}/`))
+          .map(([, work]) => [work.cluster, work.replicas ?? true]),
+      ),
+  };
+}
+
+/** Berth writes only a binding's clusters and annotations there. */
+function asKarmadaKeepsThem(bindings) {
+  const put = bindings.put.bind(bindings);
+  const isStored = bindings.isStored.bind(bindings);
+  const withoutTasks = (binding) => ({ ...binding, spec: { ...binding.spec, gracefulEvictionTasks: undefined } });
+  const merged = (binding) => {
+    const annotations = { ...bindings.get(binding.metadata)?.metadata.annotations, ...binding.metadata.annotations };
+    return withoutTasks({ ...binding, metadata: { ...binding.metadata, annotations } });
+  };
+  bindings.put = (binding) => put(merged(binding));
+  bindings.isStored = (binding) => isStored(merged(binding));
+}
+
+/** A stand-in for Karmada's detector, for policies that select by kind. */
+async function detect(objects, bindings) {
+  const wanted = new Set();
+  for (const { apiVersion, kind, metadata, spec } of objects) {
+    const policy = objects.find((object) => object.spec?.resourceSelectors?.some((selector) => selector.kind === kind));
+    if (!policy) continue;
+    const named = { namespace: metadata.namespace, name: `${metadata.name}-${kind.toLowerCase()}` };
+    const binding = {
+      apiVersion: KINDS.ResourceBinding.apiVersion,
+      kind: 'ResourceBinding',
+      metadata: { ...named, annotations: { 'propagationpolicy.karmada.io/name': policy.metadata.name } },
+      spec: {
+        resource: { apiVersion, kind, ...metadata },
+        replicas: spec?.replicas,
+        placement: policy.spec.placement,
+        schedulerName: policy.spec.schedulerName,
+        clusters: bindings.get(named)?.spec.clusters,
+      },
+    };
+    wanted.add(named.name);
+    if (!bindings.isStored(binding)) await bindings.put(binding);
+  }
+  for (const binding of bindings.values()) if (!wanted.has(binding.metadata.name)) await bindings.remove(binding);
+}
