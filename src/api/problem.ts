@@ -9,6 +9,10 @@ export interface Problem {
   message: string;
 }
 
+export function errorIn(file: string | undefined, message: string, line?: number): Problem {
+  return { severity: 'error', file, line, message };
+}
+
 export function hasErrors(problems: readonly Problem[]): boolean {
   return problems.some((problem) => problem.severity === 'error');
 }

@@ -1,4 +1,5 @@
 import { isRecord, valueAt } from './object.ts';
+import type { Path } from './yaml/syntax.ts';
 
 /** What a server may store as nothing. */
 export function isBlank(value: unknown): boolean {
@@ -26,4 +27,22 @@ export function withValue<T>(root: T, [step, ...rest]: readonly string[], value:
   const child = withValue(valueAt(root, [step]), rest, value);
   if (Array.isArray(root)) return Object.assign([...root], { [step]: child }) as T;
   return { ...(isRecord(root) && root), [step]: child } as T;
+}
+
+export function without<T extends object>(map: T | undefined, keys: readonly unknown[] = []): T {
+  const unwanted = new Set(keys);
+  return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !unwanted.has(key))) as T;
+}
+
+/** Their keys are the user's own, and may be spelt like any field. */
+const FREE_FORM = new Set<unknown>(['overriders', 'matchLabels', 'resourceModels', 'proxyHeader']);
+
+/** The fields of these names, at any depth in the spec of one of Karmada's objects. */
+export function fieldsNamed<T>(value: unknown, names: readonly string[], path: Path, found: [T, Path][] = []) {
+  if (typeof value !== 'object' || value === null) return found;
+  for (const [key, child] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    if (names.includes(key as string)) found.push([child, [...path, key]]);
+    else if (typeof child === 'object' && !FREE_FORM.has(key)) fieldsNamed(child, names, [...path, key], found);
+  }
+  return found;
 }

@@ -3,6 +3,7 @@ import { describe, valueAt } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { didYouMean } from '../api/suggest.ts';
+import { fieldsNamed } from '../api/values.ts';
 import type { Path } from '../api/yaml/syntax.ts';
 import { append, groupBy, NONE, obtain, remembered } from '../lib/collections.ts';
 import { workloadKeys } from './circumstances.ts';
@@ -12,35 +13,24 @@ import { idleFields } from './idle-fields.ts';
 import { backendsOf, serviceKey } from './networking.ts';
 import { someOf, warning } from './words.ts';
 
-const CLUSTER_LISTS = new Set([
-  'clusterNames',
-  'exclude',
+const SERVICE_SIDES = [
   'providerClusters',
   'consumerClusters',
   'serviceProvisionClusters',
   'serviceConsumptionClusters',
-]);
-const FREE_FORM = new Set(['overriders', 'matchLabels', 'resourceSelectors', 'proxyHeader', 'resourceModels']);
+];
+const CLUSTER_LISTS = ['clusterNames', 'exclude', ...SERVICE_SIDES];
 
 /** Finding a field's line parses its file again, so each warning about a field is made once. */
 const madeFor = remembered((_: Sourced) => new Map<string, Problem>());
 const fieldWarning = (source: Sourced, text: string, path: Path): Problem =>
   obtain(madeFor(source), `${path} ${text}`, () => warning(source, text, path));
 
-const clustersNamedBy = remembered(({ object }: Sourced) => {
-  const found: { name: string; path: Path }[] = [];
-  const visit = (value: unknown, path: Path): void => {
-    if (typeof value !== 'object' || value === null) return;
-    for (const [key, child] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
-      if (CLUSTER_LISTS.has(key as string)) {
-        for (const [index, entry] of child.entries())
-          found.push({ name: entry.name ?? entry, path: [...path, key, index] });
-      } else if (typeof child === 'object' && !FREE_FORM.has(key as string)) visit(child, [...path, key]);
-    }
-  };
-  visit(object.spec, ['spec']);
-  return found;
-});
+const clustersNamedBy = remembered(({ object }: Sourced) =>
+  fieldsNamed<(string | { name: string })[]>(object.spec, CLUSTER_LISTS, ['spec']).flatMap(([list, path]) =>
+    list.map((entry, index) => ({ name: typeof entry === 'string' ? entry : entry.name, path: [...path, index] })),
+  ),
+);
 
 /** What is probably a mistake, though it can be planned. */
 export function* findWarnings(cycle: PlanningCycle, ledger: Ledger): Generator<void, Problem[]> {

@@ -21,9 +21,13 @@ export class RecentCache<T> {
   /** Two reads may make the same value at once. The first one stays, since later steps cache by identity. */
   keep(path: string, version: string, value: T): T {
     const earlier = this.get(path, version);
-    if (earlier) return earlier;
+    if (earlier !== undefined) return earlier;
     this.#versions.set(path, [{ version, value, usedIn: this.#read }, ...(this.#versions.get(path) ?? [])]);
     return value;
+  }
+
+  async obtain(path: string, version: string, make: () => Promise<T>): Promise<T> {
+    return this.get(path, version) ?? this.keep(path, version, await make());
   }
 
   finishRead(): void {

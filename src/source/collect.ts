@@ -1,10 +1,11 @@
 import type { Config } from '../api/config.ts';
 import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
-import type { Problem } from '../api/problem.ts';
+import { errorIn, type Problem } from '../api/problem.ts';
 import { lineOfField, type Sourced } from '../api/repository.ts';
 import { stepsOf, typeOf } from '../api/workloads.ts';
+import { obtain } from '../lib/collections.ts';
 import { isDue, pace } from '../lib/pace.ts';
-import { BUILT_IN_KINDS, isWellKnownClusterScoped, KARMADA_KINDS } from './check/catalog.ts';
+import { isWellKnownClusterScoped, KNOWN_KINDS } from './check/catalog.ts';
 import { formatFault } from './check/fault.ts';
 import { shapeFaults } from './check/workload.ts';
 import { parentOf } from './files.ts';
@@ -33,11 +34,8 @@ export async function collect(results: readonly NamedSource[], config: Config) {
     for (const candidate of loaded.candidates) {
       if (problems.length >= room) break;
       if (objects.length % 256 === 0 && isDue()) await pace();
-      const scoped = applyScope(
-        candidate,
-        candidate.custom ? ruleOf(candidate.sourced.object) : undefined,
-        known[index],
-      );
+      const rule = candidate.custom ? ruleOf(candidate.sourced.object) : undefined;
+      const scoped = applyScope(candidate, rule, known[index]);
       known[index++] = scoped;
       const first = firsts.get(scoped.key);
       keys.push(scoped.key);
@@ -54,17 +52,14 @@ export async function collect(results: readonly NamedSource[], config: Config) {
 function kindRules(results: readonly NamedSource[], config: Config): (object: KubeObject) => KindRule {
   let scopes: Map<string, unknown> | undefined;
   const rules = new Map<string, KindRule>();
-  return ({ apiVersion, kind }) => {
-    let rule = rules.get(`${apiVersion} ${kind}`);
-    if (rule) return rule;
-    scopes ??= declaredScopes(results, config);
-    const type = typeOf({ apiVersion, kind });
-    const listed = config.kinds.find((entry) => entry.apiVersion === apiVersion && entry.kind === kind);
-    const clusterScoped = scopes.has(type) ? scopes.get(type) === 'Cluster' : isWellKnownClusterScoped(type);
-    rule = { clusterScoped, replicasPath: listed?.replicasPath, podTemplatePath: listed?.podTemplatePath };
-    rules.set(`${apiVersion} ${kind}`, rule);
-    return rule;
-  };
+  return ({ apiVersion, kind }) =>
+    obtain(rules, `${apiVersion} ${kind}`, () => {
+      scopes ??= declaredScopes(results, config);
+      const type = typeOf({ apiVersion, kind });
+      const listed = config.kinds.find((entry) => entry.apiVersion === apiVersion && entry.kind === kind);
+      const clusterScoped = scopes.has(type) ? scopes.get(type) === 'Cluster' : isWellKnownClusterScoped(type);
+      return { clusterScoped, replicasPath: listed?.replicasPath, podTemplatePath: listed?.podTemplatePath };
+    });
 }
 
 function declaredScopes(results: readonly NamedSource[], config: Config): Map<string, unknown> {
@@ -83,20 +78,15 @@ function declaredScopes(results: readonly NamedSource[], config: Config): Map<st
 }
 
 /** The same candidate under the same rule gives the very same `Sourced`, which later steps cache by. */
-function applyScope(
-  candidate: ParsedObject,
-  rule: KindRule | undefined,
-  earlier: ScopedObject | undefined,
-): ScopedObject {
+function applyScope(candidate: ParsedObject, rule: KindRule | undefined, earlier?: ScopedObject): ScopedObject {
   if (earlier && sameRule(earlier.rule, rule)) return earlier;
   const sourced = withScope(candidate, rule);
   const { object, file } = sourced;
   const counts = rule?.replicasPath ? [stepsOf(rule.replicasPath)] : [];
   const podTemplate = rule?.podTemplatePath ? stepsOf(rule.podTemplatePath) : undefined;
-  const problems = shapeFaults(object, { counts, podTemplate }).map((fault): Problem => {
-    const message = `${describe(refOf(object))}: ${formatFault(fault)}`;
-    return { severity: 'error', file, line: lineOfField(sourced, fault.path), message };
-  });
+  const problems = shapeFaults(object, { counts, podTemplate }).map((fault) =>
+    errorIn(file, `${describe(refOf(object))}: ${formatFault(fault)}`, lineOfField(sourced, fault.path)),
+  );
   return { rule, sourced, key: keyOf(refOf(object)), problems };
 }
 
@@ -107,7 +97,7 @@ const sameRule = (a?: KindRule, b?: KindRule) =>
 
 function withScope({ sourced, defaultNamespace }: ParsedObject, rule: KindRule | undefined): Sourced {
   const { object } = sourced;
-  const { clusterScoped } = rule ?? BUILT_IN_KINDS.get(typeOf(object)) ?? KARMADA_KINDS.get(typeOf(object)) ?? {};
+  const { clusterScoped } = rule ?? KNOWN_KINDS.get(typeOf(object)) ?? {};
   if (clusterScoped === (object.metadata.namespace === undefined)) return sourced;
   const { name, namespace: _, ...rest } = object.metadata;
   const metadata = clusterScoped ? { name, ...rest } : { name, namespace: defaultNamespace, ...rest };
@@ -128,5 +118,5 @@ function duplicate(object: KubeObject, first: ParsedObject, second: ParsedObject
   if (first.builtBy && second.builtBy) advice = `Give each build its own namespace, ${oneOfThem}`;
   else if (folderOf(first) !== folderOf(second)) advice = `Rename one, ${oneOfThem}`;
   const message = `${describe(refOf(object))}: is defined twice, at ${place(first)} and at ${place(second)}. ${advice}`;
-  return { severity: 'error', file: second.sourced.file, line: second.sourced.line, message };
+  return errorIn(second.sourced.file, message, second.sourced.line);
 }

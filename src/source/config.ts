@@ -1,10 +1,11 @@
 import { type Config, configSchema, DEFAULT_CONFIG } from '../api/config.ts';
 import { isRecord } from '../api/object.ts';
-import type { Problem } from '../api/problem.ts';
+import { errorIn, type Problem } from '../api/problem.ts';
+import { without } from '../api/values.ts';
 import { lineIn } from '../api/yaml/documents.ts';
 import { YamlError } from '../api/yaml/limits.ts';
 import type { Path } from '../api/yaml/syntax.ts';
-import { type Fault, formatFault, quoted, wrongType } from './check/fault.ts';
+import { cannotBe, type Fault, formatFault, wrongType } from './check/fault.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults, typeFaults } from './check/identity.ts';
 import { dropEmptyFields, schemaFaults } from './check/schema.ts';
 import { itemsOf, type YamlDocument } from './documents.ts';
@@ -40,8 +41,7 @@ export async function settingsIn(files: Files): Promise<ConfigFile> {
 async function readSettings(file: string, text: string): Promise<ConfigFile> {
   const [item, second] = itemsOf(text);
   if (!item) return NO_SETTINGS;
-  const failed = (line: number, message: string) =>
-    settingsOf(file, DEFAULT_CONFIG, [{ severity: 'error', file, line, message }]);
+  const failed = (line: number, message: string) => settingsOf(file, DEFAULT_CONFIG, [errorIn(file, message, line)]);
   if (item instanceof YamlError) return failed(item.line, item.reason);
   if (second) {
     const line = second instanceof YamlError ? second.line : lineIn(second.position);
@@ -51,30 +51,20 @@ async function readSettings(file: string, text: string): Promise<ConfigFile> {
   if (!isRecord(value)) return failed(lineIn(item.position), `The file ${wrongType('a map', value)}`);
   dropEmptyFields(configSchema, value);
   const shapeFaults = schemaFaults(configSchema, value);
-  const shaped = configSchema.parse(without(value, shapeFaults));
+  const shaped = configSchema.parse(without(value, settingsAt(shapeFaults)));
   const ruleFaults = [...listFaults(shaped), ...(await scheduleFaults(shaped))];
-  const problems = [...shapeFaults, ...ruleFaults].map((fault) => problemAt(file, item, fault));
+  const settings = settingsOf(file, configSchema.parse(without(shaped, settingsAt(ruleFaults))), [], item);
+  const problems = [...shapeFaults, ...ruleFaults].map(settings.problemAt);
   for (const { line, reason } of item.doubts) problems.push({ severity: 'warning', file, line, message: reason });
-  return settingsOf(file, configSchema.parse(without(shaped, ruleFaults)), problems, item);
+  return { ...settings, problems };
 }
 
 function settingsOf(file: string, config: Config, problems: Problem[], item?: YamlDocument): ConfigFile {
-  return {
-    config,
-    problems,
-    ignores: ignoreMatcher(config.ignore),
-    problemAt: (fault) => problemAt(file, item, fault),
-  };
+  const problemAt = (fault: Fault) => errorIn(file, formatFault(fault), item && lineIn(item.position, fault.path));
+  return { config, problems, ignores: ignoreMatcher(config.ignore), problemAt };
 }
 
-function problemAt(file: string, item: YamlDocument | undefined, fault: Fault): Problem {
-  return { severity: 'error', file, line: item && lineIn(item.position, fault.path), message: formatFault(fault) };
-}
-
-function without(settings: object, faults: Fault[]): object {
-  const faulty = new Set(faults.map(({ path }) => path[0]));
-  return Object.fromEntries(Object.entries(settings).filter(([key]) => !faulty.has(key)));
-}
+const settingsAt = (faults: Fault[]) => faults.map(({ path }) => path[0]);
 
 function* listFaults({ ignore, charts, kinds }: Config): Generator<Fault> {
   for (const [index, pattern] of ignore.entries()) {
@@ -100,18 +90,17 @@ function* listFaults({ ignore, charts, kinds }: Config): Generator<Fault> {
 
 async function scheduleFaults({ rebalance }: Config): Promise<Fault[]> {
   if (!rebalance) return [];
+  const { schedule, timezone } = rebalance;
   const faults: Fault[] = [];
   const { validate } = await import('node-cron');
   // Ranges are expanded before they are checked, so a long number would fill the memory.
-  if (rebalance.schedule.length > 200 || /\d{3}/.test(rebalance.schedule) || !validate(rebalance.schedule)) {
-    const text = `cannot be ${quoted(rebalance.schedule)}. Write a cron expression, such as "0 3 * * *".`;
-    faults.push({ path: ['rebalance', 'schedule'], text });
+  if (schedule.length > 200 || /\d{3}/.test(schedule) || !validate(schedule)) {
+    faults.push(cannotBe(['rebalance', 'schedule'], schedule, 'Write a cron expression, such as "0 3 * * *".'));
   }
   try {
-    new Intl.DateTimeFormat('en', { timeZone: rebalance.timezone });
+    new Intl.DateTimeFormat('en', { timeZone: timezone });
   } catch {
-    const text = `cannot be ${quoted(rebalance.timezone)}. Write an IANA time zone, such as Europe/Berlin.`;
-    faults.push({ path: ['rebalance', 'timezone'], text });
+    faults.push(cannotBe(['rebalance', 'timezone'], timezone, 'Write an IANA time zone, such as Europe/Berlin.'));
   }
   return faults;
 }

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
-import { messageOf, type Problem } from '../api/problem.ts';
+import { errorIn, messageOf, type Problem } from '../api/problem.ts';
+import { append } from '../lib/collections.ts';
 import { inMiB, MAX_FILE_BYTES } from './limits.ts';
 import { decode } from './text.ts';
 import type { Tree, TreeEntry } from './tree.ts';
@@ -18,12 +19,14 @@ export type Place =
 /** A file that exists but whose content cannot be had. */
 export class Unreadable extends Error {
   readonly problem: Problem;
-  readonly transient: boolean;
 
-  constructor(file: string, message: string, transient = false) {
+  constructor(
+    file: string,
+    message: string,
+    readonly transient = false,
+  ) {
     super(`${file} ${message}`);
-    this.problem = { severity: 'error', file, message };
-    this.transient = transient;
+    this.problem = errorIn(file, message);
   }
 }
 
@@ -35,20 +38,16 @@ export const isWithin = (path: string, folder: string) =>
 
 /** A tree's entries by path, with symbolic links resolved inside the tree and never on the disk. The root is ''. */
 export class Files {
-  readonly entries: readonly TreeEntry[];
   /** The folder that is the source. */
   folder = '';
   /** Whether the tree failed to give a file, which it may not do next time. */
   failedToRead = false;
-  readonly location: string | undefined;
-  readonly #tree: Tree;
   #index: { byPath: Map<string, TreeEntry>; byFolder: Map<string, TreeEntry[]> } | undefined;
 
-  constructor(tree: Tree, entries: readonly TreeEntry[]) {
-    this.#tree = tree;
-    this.entries = entries;
-    this.location = tree.location;
-  }
+  constructor(
+    readonly tree: Tree,
+    readonly entries: readonly TreeEntry[],
+  ) {}
 
   /** Makes a folder the source. One that is not there must not pass for an empty one. */
   async enter(folder: string): Promise<void> {
@@ -118,7 +117,7 @@ export class Files {
     const tooLarge = () =>
       refuse(`is larger than the limit of ${inMiB(maxBytes)} a file. Split it, or list it under ignore in berth.yaml.`);
     if ((entry.size ?? 0) > maxBytes) throw tooLarge();
-    const bytes = await this.#tree.read(entry).catch((error) => {
+    const bytes = await this.tree.read(entry).catch((error) => {
       this.failedToRead = true;
       throw refuse(`cannot be read: ${messageOf(error)}`, true);
     });
@@ -136,11 +135,7 @@ export class Files {
     const byFolder = new Map<string, TreeEntry[]>();
     for (const entry of this.entries) {
       byPath.set(entry.path, entry);
-      for (let folder = parentOf(entry.path); folder; folder = parentOf(folder)) {
-        const inside = byFolder.get(folder);
-        if (inside) inside.push(entry);
-        else byFolder.set(folder, [entry]);
-      }
+      for (let folder = parentOf(entry.path); folder; folder = parentOf(folder)) append(byFolder, folder, entry);
     }
     this.#index = { byPath, byFolder };
     return this.#index;

@@ -34,12 +34,8 @@ function treeOf(folder: string, list: (root: string) => Promise<TreeEntry[]>): T
       if (entry.id === NOT_CHECKED_OUT) throw new Error('this sparse checkout leaves it out. Use --ref HEAD.');
       const file = path.join(root, entry.path);
       if (entry.type === 'symlink') return fs.readlinkSync(file, 'buffer');
-      const descriptor = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW);
-      try {
-        return fs.readFileSync(descriptor);
-      } finally {
-        fs.closeSync(descriptor);
-      }
+      // Node takes numeric flags here too, though its types do not say so.
+      return fs.readFileSync(file, { flag: (fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW) as never });
     },
   };
 }

@@ -1,4 +1,4 @@
-import type { Problem } from '../api/problem.ts';
+import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import type { ConfigFile } from './config.ts';
 import { baseOf, type Files } from './files.ts';
@@ -14,12 +14,12 @@ interface Current {
 }
 
 /** A file that is still there but gives nothing was more likely cut short, or commented out, than retired. */
-export async function emptiedSources(inForce: Repository, current: Current): Promise<Problem[]> {
+export async function emptiedSources(inForce: Repository | undefined, current: Current): Promise<Problem[]> {
   const { files, settings, passedOn, sources, has, problems } = current;
   // An error elsewhere may be the cause, and refuses the commit in any case.
-  if (problems.some(({ severity }) => severity === 'error')) return [];
+  if (hasErrors(problems)) return [];
   const emptied: Problem[] = [];
-  for (const [file, keys] of inForce.sources ?? []) {
+  for (const [file, keys] of inForce?.sources ?? []) {
     if (sources.has(file) || settings.ignores(file)) continue;
     const lost = keys.filter((key) => !has(key)).length;
     if (lost === 0) continue;
@@ -29,7 +29,7 @@ export async function emptiedSources(inForce: Repository, current: Current): Pro
     const message =
       `gave ${objects} in the commit in force and now gives none. To remove ${them}, delete the ` +
       `${baseOf(file) === 'Chart.yaml' ? 'chart' : 'file'} or list it under ignore in berth.yaml.`;
-    emptied.push({ severity: 'error', file, message });
+    emptied.push(errorIn(file, message));
   }
   return emptied;
 }

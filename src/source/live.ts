@@ -4,7 +4,7 @@ import type { Binding } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import { type KarmadaKind, KINDS, karmadaKindOf } from '../api/kinds.ts';
 import { canonicalJson, groupOf, isRecord, type KubeObject, keyOf, refOf } from '../api/object.ts';
-import { formatProblem } from '../api/problem.ts';
+import { errorIn, formatProblem } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
 import { lineIn } from '../api/yaml/documents.ts';
 import { YamlError } from '../api/yaml/limits.ts';
@@ -66,8 +66,7 @@ class LiveCollector {
   readonly #found = new Map<string, { object: KubeObject; file: string }>();
 
   async add(file: string, bytes: Uint8Array): Promise<void> {
-    const failure = (line: number, message: string) =>
-      new Error(formatProblem({ severity: 'error', file, line, message }));
+    const failure = (line: number, message: string) => new Error(formatProblem(errorIn(file, message, line)));
     const text = decode(bytes);
     const misread = encodingProblem(file, bytes, text);
     if (misread) throw new Error(formatProblem(misread));

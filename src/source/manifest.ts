@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { isRecord, type KubeObject } from '../api/object.ts';
-import { hasErrors, type Problem } from '../api/problem.ts';
+import { isRecord } from '../api/object.ts';
+import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
 import { lineOfField, type Sourced } from '../api/repository.ts';
 import { lineIn, type Position } from '../api/yaml/documents.ts';
 import { AliasBudget, YamlError } from '../api/yaml/limits.ts';
@@ -74,8 +74,9 @@ export class LoadedSource {
   add(value: unknown, origin: Origin, defaultNamespace = 'default') {
     const classification = classify(value);
     if (classification.is === 'object') {
-      const sourced = sourcedFrom(classification.object, origin);
-      this.candidates.push({ sourced, custom: classification.custom, defaultNamespace, builtBy: origin.builtBy });
+      const { file, position, builtBy } = origin;
+      const sourced = { object: classification.object, file, line: position && lineIn(position), position };
+      this.candidates.push({ sourced, custom: classification.custom, defaultNamespace, builtBy });
     } else if (classification.is === 'invalid') {
       for (const fault of classification.faults)
         this.report('error', origin, fault.path, headingOf(value) + formatFault(fault));
@@ -84,10 +85,6 @@ export class LoadedSource {
     }
     return classification.is;
   }
-}
-
-function sourcedFrom(object: KubeObject, { file, position }: Origin): Sourced {
-  return { object, file, line: position && lineIn(position), position };
 }
 
 const NOT_A_MANIFEST = 'not a Kubernetes manifest';
@@ -112,7 +109,7 @@ export function encodingProblem(file: string, bytes: Uint8Array, text: string): 
   const offset = text.indexOf(replaced ? '\ufffd' : '\0');
   if (offset < 0) return undefined;
   const message = 'This is not UTF-8 text, and has no byte order mark that says what it is. Save it as UTF-8.';
-  return { severity: 'error', file, line: lineAt({ text, line: 1 }, offset), message };
+  return errorIn(file, message, lineAt({ text, line: 1 }, offset));
 }
 
 async function readDocuments(loaded: LoadedSource, file: string, text: string): Promise<void> {

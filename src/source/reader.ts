@@ -6,7 +6,7 @@ import { compareProblems, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import { isDue, pace } from '../lib/pace.ts';
 import { findBuilds } from './build/builds.ts';
-import type { Build, BuildContext, Documents } from './build/inputs.ts';
+import { type Build, type BuildContext, type Documents, runBuild } from './build/inputs.ts';
 import { RecentCache } from './cache.ts';
 import { collect, type NamedSource } from './collect.ts';
 import { settingsIn } from './config.ts';
@@ -15,7 +15,7 @@ import { emptiedSources } from './in-force.ts';
 import { MAX_FILES, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
 import { LoadedSource, readManifest } from './manifest.ts';
 import type { ReaderOptions } from './options.ts';
-import { Overlooked } from './overlooked.ts';
+import { overlooked } from './overlooked.ts';
 import { FileScan } from './scan.ts';
 import type { Tree, TreeEntry } from './tree.ts';
 
@@ -33,14 +33,11 @@ const BUILDS_AT_ONCE = Math.min(4, availableParallelism());
 
 /** Turns trees into objects. It keeps what recent reads parsed and built, so reading a similar tree is quick. */
 export class Reader {
-  readonly #options: ReaderOptions;
   readonly #loaded = new RecentCache<LoadedSource>();
-  readonly #overlooked = new Overlooked();
+  readonly #overlooked = new RecentCache<boolean>();
   readonly #documents = new RecentCache<Documents>();
 
-  constructor(options: ReaderOptions = {}) {
-    this.#options = options;
-  }
+  constructor(private readonly options: ReaderOptions = {}) {}
 
   /** Throws when the tree cannot be listed. Whatever is wrong inside it is among the problems. */
   async read(tree: Tree, options: ReadOptions = {}): Promise<Repository> {
@@ -54,13 +51,12 @@ export class Reader {
       if (error instanceof TooLarge) return refusal({ severity: 'error', message: error.message });
       throw error;
     } finally {
-      this.#loaded.finishRead();
-      this.#documents.finishRead();
+      for (const cache of [this.#loaded, this.#documents, this.#overlooked]) cache.finishRead();
     }
   }
 
   async #read(files: Files, { inForce, onProgress }: ReadOptions): Promise<Repository> {
-    const context: BuildContext = { files, options: this.#options, budget: new SizeBudget(), parsed: this.#documents };
+    const context: BuildContext = { files, options: this.options, budget: new SizeBudget(), parsed: this.#documents };
     const settings = await settingsIn(files);
     const scan = await new FileScan(files, settings.ignores).run();
     const { builds, inputs, problems: buildProblems } = await findBuilds(context, scan, settings);
@@ -76,12 +72,10 @@ export class Reader {
       if (loaded.problems.length > 0) problems.push(...loaded.problems);
       if (loaded.skipped.length > 0) skipped.push(...loaded.skipped);
     }
-    for (const problem of await this.#overlooked.among(unlisted, files)) problems.push(problem);
+    for (const problem of await overlooked(unlisted, files, this.#overlooked)) problems.push(problem);
     const found = [...settings.problems, ...scan.problems, ...buildProblems, ...problems];
     const passedOn = (path: string) => inputs.has(path) && !builds.some(({ name }) => name === files.name(path));
-    const emptied = inForce
-      ? await emptiedSources(inForce, { files, settings, passedOn, sources, has, problems: found })
-      : [];
+    const emptied = await emptiedSources(inForce, { files, settings, passedOn, sources, has, problems: found });
     return {
       config: settings.config,
       objects,
@@ -127,12 +121,13 @@ export class Reader {
     return results.sort((a, b) => compareText(a.source, b.source));
   }
 
-  async #build(builds: Build[], { budget }: BuildContext, advance: () => void): Promise<NamedSource[]> {
+  async #build(builds: Build[], { files, budget }: BuildContext, advance: () => void): Promise<NamedSource[]> {
     const limit = pLimit(BUILDS_AT_ONCE);
-    const buildOne = async ({ name, cacheKey, run }: Build): Promise<NamedSource> => {
+    const buildOne = async (build: Build): Promise<NamedSource> => {
+      const { name, cacheKey } = build;
       // Once the budget is spent, this stops the builds that were waiting.
       budget.spend(0);
-      let loaded = (cacheKey && this.#loaded.get(name, cacheKey)) || (await run());
+      let loaded = (cacheKey && this.#loaded.get(name, cacheKey)) || (await runBuild(build, files));
       if (cacheKey && !loaded.transient) loaded = this.#loaded.keep(name, cacheKey, loaded);
       budget.spend(loaded.bytes);
       advance();
@@ -150,8 +145,6 @@ function refusal(problem: Problem, transient = false): Repository {
 
 /** Overlays that share a base share its problems. */
 function distinct(problems: Problem[]): Problem[] {
-  return problems.sort(compareProblems).filter((problem, index, all) => {
-    const previous = all[index - 1];
-    return !previous || compareProblems(previous, problem) !== 0;
-  });
+  const sorted = problems.sort(compareProblems);
+  return sorted.filter((problem, index) => index === 0 || compareProblems(sorted[index - 1] as Problem, problem) !== 0);
 }

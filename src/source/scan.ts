@@ -1,4 +1,4 @@
-import type { Problem } from '../api/problem.ts';
+import { errorIn, type Problem } from '../api/problem.ts';
 import { CONFIG_NAME } from './config.ts';
 import { baseOf, type Files, isWithin, parentOf, Unreadable } from './files.ts';
 import type { TreeEntry } from './tree.ts';
@@ -8,12 +8,6 @@ export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', '
 const UNLISTED_CHART = 'in a chart that berth.yaml does not list';
 const HIDDEN = /(?:^|\/)(?:\.|node_modules\/)/;
 
-/** A file that may be read, by its real path. A link's own name decides whether it is taken for a manifest. */
-interface Visible {
-  readonly entry: TreeEntry;
-  readonly isManifest: boolean;
-}
-
 /** A manifest under a kustomization that does not name it. */
 export interface Unlisted {
   readonly entry: TreeEntry;
@@ -22,30 +16,27 @@ export interface Unlisted {
 
 /** Sorts the source folder's entries by their names alone, following links that stay inside the repository. */
 export class FileScan {
-  readonly #visible: Visible[] = [];
+  /** The files that may be read, by their real paths. A link's own name decides whether it is taken for a manifest. */
+  readonly #visible: { entry: TreeEntry; isManifest: boolean }[] = [];
   /** Why entries are not read, by path. */
   readonly #passedOver = new Map<string, string>();
   readonly problems: Problem[] = [];
   /** Folders with a kustomization, and those with a Chart.yaml, each with that file's path. */
   readonly kustomizations = new Map<string, string>();
   readonly #charts = new Map<string, string>();
-  readonly #files: Files;
-  readonly #ignores: (name: string) => boolean;
   readonly #links: TreeEntry[] = [];
 
-  constructor(files: Files, ignores: (name: string) => boolean) {
-    this.#files = files;
-    this.#ignores = ignores;
-  }
+  constructor(
+    private readonly files: Files,
+    private readonly ignores: (name: string) => boolean,
+  ) {}
 
   async run(): Promise<this> {
-    const { folder } = this.#files;
-    for (const entry of this.#files.under(folder)) this.#sort(entry, this.#files.name(entry.path));
+    const { folder } = this.files;
+    for (const entry of this.files.under(folder)) this.#sort(entry, this.files.name(entry.path));
     if (this.#links.length === 0) return this;
-    const reached = new Set([
-      ...this.#links,
-      ...this.#visible.filter((file) => file.isManifest).map((file) => file.entry),
-    ]);
+    const manifests = this.#visible.filter((file) => file.isManifest).map((file) => file.entry);
+    const reached = new Set([...this.#links, ...manifests]);
     // Following a link may find more, which this loop then meets.
     for (const link of this.#links) {
       await this.#follow(link, reached).catch((error) => {
@@ -70,7 +61,7 @@ export class FileScan {
       if (inputs.has(entry.path)) continue;
       if (owner?.endsWith('Chart.yaml')) reasons.set(entry.path, UNLISTED_CHART);
       else if (!isManifest) reasons.set(entry.path, 'not YAML or JSON');
-      else if (owner) unlisted.push({ entry, kustomization: this.#files.name(owner) });
+      else if (owner) unlisted.push({ entry, kustomization: this.files.name(owner) });
       else manifests.push(entry);
     }
     for (const { entry, kustomization } of unlisted) reasons.set(entry.path, `not listed in ${kustomization}`);
@@ -80,7 +71,7 @@ export class FileScan {
     }
     const skipped = [...reasons]
       .filter(([path]) => !inputs.has(path))
-      .map(([path, reason]) => ({ file: this.#files.name(path), reason }));
+      .map(([path, reason]) => ({ file: this.files.name(path), reason }));
     return { manifests, skipped, unlisted };
   }
 
@@ -97,25 +88,25 @@ export class FileScan {
     const { path, type } = entry;
     const base = baseOf(name);
     if (HIDDEN.test(name)) this.#passedOver.set(path, name.includes('node_modules/') ? 'in node_modules' : 'hidden');
-    else if (this.#ignores(name)) this.#passedOver.set(path, 'ignored by berth.yaml');
+    else if (this.ignores(name)) this.#passedOver.set(path, 'ignored by berth.yaml');
     else if (type === 'submodule') {
       this.#passedOver.set(path, 'a Git submodule');
       const message =
         'is a Git submodule, whose files are not read. To silence this, list it under ignore in berth.yaml.';
-      this.problems.push({ severity: 'warning', file: this.#files.name(path), message });
+      this.problems.push({ severity: 'warning', file: this.files.name(path), message });
     } else if (KUSTOMIZATION_NAMES.includes(base)) this.kustomizations.set(parentOf(path), path);
     else if (base === 'Chart.yaml') this.#charts.set(parentOf(path), path);
     else if (CONFIG_NAME.test(name)) return;
     else if (/^kustomization\.ya?ml$/i.test(base)) {
       const message =
         'is not a name that kustomize knows, so its folder would be read raw. Name it kustomization.yaml.';
-      this.problems.push({ severity: 'error', file: this.#files.name(path), message });
+      this.problems.push(errorIn(this.files.name(path), message));
     } else if (type === 'symlink') this.#links.push(entry);
     else this.#visible.push({ entry, isManifest: MANIFEST_NAME.test(base) });
   }
 
   async #follow(link: TreeEntry, reached: Set<TreeEntry>): Promise<void> {
-    const files = this.#files;
+    const { files } = this;
     const name = files.name(link.path);
     const place = await files.resolve('', link.path);
     const owned = this.#ownerOf(link.path) !== undefined;

@@ -1,16 +1,12 @@
 import type { Cluster, ClusterSpec, ClusterStatus, Taint } from '../../api/cluster.ts';
 import { KINDS } from '../../api/kinds.ts';
 import { canonicalJson } from '../../api/object.ts';
-import type { Declared } from '../../api/stored.ts';
-import { DECLARED_ANNOTATION } from '../../api/stored.ts';
+import { DECLARED_ANNOTATION, type Declared } from '../../api/stored.ts';
+import { without } from '../../api/values.ts';
 import { defined } from '../../lib/collections.ts';
 
 /** Lists a planned Cluster's status fields that came from Git, so that a saved plan's are not taken for live ones. */
 const DECLARED_STATUS_ANNOTATION = 'berth.dev/declared-status';
-
-function without<T extends object>(map: T | undefined, keys: readonly string[] = []): T {
-  return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !keys.includes(key))) as T;
-}
 
 const unlessEmpty = <T extends object>(map: T): T | undefined => (Object.keys(map).length > 0 ? map : undefined);
 const gitAnnotations = (git: Cluster | undefined) =>

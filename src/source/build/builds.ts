@@ -1,7 +1,8 @@
-import type { Problem } from '../../api/problem.ts';
+import { errorIn, type Problem } from '../../api/problem.ts';
+import type { Fault } from '../check/fault.ts';
 import type { ConfigFile } from '../config.ts';
 import type { FileScan } from '../scan.ts';
-import { prepareChart } from './chart.ts';
+import { Chart } from './chart.ts';
 import { helmBuild } from './helm.ts';
 import type { Build, BuildContext } from './inputs.ts';
 import { Kustomization } from './kustomization.ts';
@@ -30,16 +31,15 @@ export async function findBuilds(context: BuildContext, scan: FileScan, settings
     const parts = root.closure(all);
     if (parts.some((part) => part.includes.has(root.folder))) {
       const message = 'includes itself, directly or through other kustomizations. Break the circle.';
-      found.problems.push({ severity: 'error', file: root.name, message });
+      found.problems.push(errorIn(root.name, message));
     } else if (!bases.has(root.folder) && !root.isComponent && parts.every((part) => !part.problems.length)) {
       found.inputs.add(root.path);
       found.builds.push(kustomizeBuild(context, root, parts));
     }
   }
   for (const [index, listed] of settings.config.charts.entries()) {
-    const chart = await prepareChart(context, listed, ({ path, text }) =>
-      settings.problemAt({ path: ['charts', index, ...path], text }),
-    );
+    const problemAt = ({ path, text }: Fault) => settings.problemAt({ path: ['charts', index, ...path], text });
+    const chart = await new Chart(context, listed, problemAt).load();
     for (const { entry } of chart.inputs.values()) found.inputs.add(entry.path);
     for (const problem of chart.problems) found.problems.push(problem);
     if (chart.problems.length === 0) found.builds.push(helmBuild(context, chart));

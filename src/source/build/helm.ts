@@ -1,16 +1,15 @@
 import path from 'node:path';
 import { isRecord, valueAt } from '../../api/object.ts';
-import type { Problem } from '../../api/problem.ts';
+import { errorIn, type Problem } from '../../api/problem.ts';
 import { AliasBudget, YamlError } from '../../api/yaml/limits.ts';
 import { toYaml } from '../../api/yaml.ts';
 import { pace } from '../../lib/pace.ts';
 import { headingOf } from '../check/object.ts';
 import { itemsOf } from '../documents.ts';
-import type { Files } from '../files.ts';
 import { LoadedSource, type Origin } from '../manifest.ts';
-import { CHART_FOLDER, type Chart } from './chart.ts';
-import { type Build, type BuildContext, keyOfInputs, Staging } from './inputs.ts';
-import { runTool, withScratch, writeInto } from './tool.ts';
+import type { Chart } from './chart.ts';
+import { type Build, type BuildContext, keyOfInputs, type Staging } from './inputs.ts';
+import { runTool, writeInto } from './tool.ts';
 
 const INLINE_VALUES = 'values-inline.yaml';
 const STANDARD_SCHEMA = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/(2019-09|2020-12)\/)?schema#?$/;
@@ -18,38 +17,30 @@ const UNSTABLE =
   'renders differently each time, as randAlphaNum, genCA and now do. Its objects would change at every restart. ' +
   'Set those values in a values file.';
 
-export function helmBuild({ files, options }: BuildContext, chart: Chart): Build {
+export function helmBuild({ options }: BuildContext, chart: Chart): Build {
   const { listed, name, release, location, valuesFiles, inputs } = chart;
-  const build = (staging: Staging) =>
-    withScratch(async (scratch) => {
-      await writeInto(scratch, [...staging.contents, [INLINE_VALUES, toYaml(listed.values ?? {})]]);
-      const args = [
-        'template',
-        '--include-crds',
-        '--skip-tests',
-        `--namespace=${listed.namespace ?? 'default'}`,
-        ...[...valuesFiles, INLINE_VALUES].map((file) => `--values=${path.resolve(scratch, file)}`),
-        ...(listed.kubeVersion ? [`--kube-version=${listed.kubeVersion}`] : []),
-        ...(listed.apiVersions ?? []).map((version) => `--api-versions=${version}`),
-        ...(!options.allowRemoteBases && schemasMayReachOut(staging) ? ['--skip-schema-validation'] : []),
-        ...['--', release, path.resolve(scratch, location)],
-      ];
-      const result = await runTool('helm', args, scratch);
-      if (!result.ok) return LoadedSource.failed([failureOf(result.stderr, scratch, files, chart, staging)]);
-      const loaded = await loadOutput(result.stdout, files, chart);
-      const again = await runTool('helm', args, scratch);
-      if (again.stdout !== result.stdout) loaded.report('warning', { file: name }, [], UNSTABLE);
-      return loaded;
-    });
-  const reachesOut = [location, ...valuesFiles].some((file) => path.isAbsolute(file));
-  return {
-    name,
-    cacheKey: reachesOut ? undefined : keyOfInputs([name, release, listed], inputs),
-    async run() {
-      const staging = await new Staging().add(files, inputs);
-      return staging.run(name, () => build(staging));
-    },
+  const run: Build['run'] = async (staging, scratch) => {
+    await writeInto(scratch, [...staging.contents, [INLINE_VALUES, toYaml(listed.values ?? {})]]);
+    const args = [
+      'template',
+      '--include-crds',
+      '--skip-tests',
+      `--namespace=${listed.namespace ?? 'default'}`,
+      ...[...valuesFiles, INLINE_VALUES].map((file) => `--values=${path.resolve(scratch, file)}`),
+      ...(listed.kubeVersion ? [`--kube-version=${listed.kubeVersion}`] : []),
+      ...(listed.apiVersions ?? []).map((version) => `--api-versions=${version}`),
+      ...(!options.allowRemoteBases && schemasMayReachOut(staging) ? ['--skip-schema-validation'] : []),
+      ...['--', release, path.resolve(scratch, location)],
+    ];
+    const result = await runTool('helm', args, scratch);
+    if (!result.ok) return LoadedSource.failed([failureOf(result.stderr, scratch, chart, staging)]);
+    const loaded = await loadOutput(result.stdout, chart);
+    const again = await runTool('helm', args, scratch);
+    if (again.stdout !== result.stdout) loaded.report('warning', { file: name }, [], UNSTABLE);
+    return loaded;
   };
+  const reachesOut = [location, ...valuesFiles].some((file) => path.isAbsolute(file));
+  return { name, inputs, run, cacheKey: reachesOut ? undefined : keyOfInputs([name, release, listed], inputs) };
 }
 
 /** Helm follows a values schema's references to any URL or file. An archive may hide such a schema. */
@@ -60,8 +51,7 @@ function schemasMayReachOut({ contents }: Staging): boolean {
     try {
       JSON.parse(Buffer.from(content).toString(), (key, value) => {
         if (typeof value !== 'string') return value;
-        if (key === '$schema' ? !STANDARD_SCHEMA.test(value) : /^\$\w*ref$/i.test(key) && value[0] !== '#')
-          reaches = true;
+        reaches ||= key === '$schema' ? !STANDARD_SCHEMA.test(value) : /^\$\w*ref$/i.test(key) && value[0] !== '#';
         return value;
       });
     } catch {
@@ -71,17 +61,11 @@ function schemasMayReachOut({ contents }: Staging): boolean {
   });
 }
 
-/** Helm names a template from the chart's name, which need not be its folder's. */
-function templateFile(template: string, files: Files, { inputs, name }: Chart): string {
-  const input = inputs.get(template.replace(/^[^/]*/, CHART_FOLDER));
-  return input ? files.name(input.entry.path) : name;
-}
-
-async function loadOutput(output: string, files: Files, chart: Chart): Promise<LoadedSource> {
+async function loadOutput(output: string, chart: Chart): Promise<LoadedSource> {
   const loaded = new LoadedSource();
   const aliases = new AliasBudget();
   for (const part of output.split(/^---\n(?=# Source: )/m)) {
-    const file = templateFile(/^# Source: (.*)/.exec(part)?.[1] ?? '', files, chart);
+    const file = chart.fileOf(/^# Source: (.*)/.exec(part)?.[1] ?? '');
     const origin: Origin = { file, builtBy: `the release ${chart.release}` };
     for (const item of itemsOf(part, aliases)) {
       if (item instanceof YamlError) loaded.report('error', origin, [], `In what Helm rendered: ${item.reason}`);
@@ -110,15 +94,15 @@ function takeHook(value: unknown, origin: Origin, { listed }: Chart, loaded: Loa
   return false;
 }
 
-function failureOf(stderr: string, scratch: string, files: Files, chart: Chart, staging: Staging): Problem {
+function failureOf(stderr: string, scratch: string, chart: Chart, staging: Staging): Problem {
   // Which values end up in a Secret is not known until the chart renders.
   staging.hide(chart.listed.values);
   for (const [file, items] of staging.items)
     if (/values[^/]*$/.test(file)) staging.hide(items.map(({ value }) => value));
   const [, template, line] = /([^\s"(]+\/templates\/[^\s:")]+)(?::(\d+))?/.exec(stderr) ?? [];
-  const file = template ? templateFile(template, files, chart) : chart.name;
+  const file = template ? chart.fileOf(template) : chart.name;
   const complaint = stderr.replace(/^[\s\S]*?^Error: /m, '').replace(/\s*Use --debug flag[\s\S]*/, '');
   const advice = /missing in charts\/ directory/.test(stderr) ? '. Commit the dependencies in its charts folder.' : '';
   const message = `Helm cannot render the release ${chart.release}: ${staging.retell(complaint, scratch)}${advice}`;
-  return { severity: 'error', file, line: line && file !== chart.name ? Number(line) : undefined, message };
+  return errorIn(file, message, line && file !== chart.name ? Number(line) : undefined);
 }

@@ -1,5 +1,5 @@
 import { digest, isRecord } from '../../api/object.ts';
-import type { Problem } from '../../api/problem.ts';
+import { errorIn, type Problem } from '../../api/problem.ts';
 import { splitDocuments, withUnixLines } from '../../api/yaml/documents.ts';
 import { AliasBudget, YamlError } from '../../api/yaml/limits.ts';
 import { lineAt } from '../../api/yaml/syntax.ts';
@@ -13,7 +13,7 @@ import { encodingProblem, LoadedSource } from '../manifest.ts';
 import type { ReaderOptions } from '../options.ts';
 import { decode } from '../text.ts';
 import type { TreeEntry } from '../tree.ts';
-import { ToolFailure } from './tool.ts';
+import { ToolFailure, withScratch } from './tool.ts';
 
 /** What every build of one read shares. */
 export interface BuildContext {
@@ -29,7 +29,8 @@ export interface Build {
   readonly name: string;
   /** Equal for equal input. Absent when some of the input lies outside the tree. */
   readonly cacheKey?: string;
-  readonly run: () => Promise<LoadedSource>;
+  readonly inputs: ReadonlyMap<string, Input>;
+  readonly run: (staging: Staging, scratch: string) => Promise<LoadedSource>;
 }
 
 /** A file that a tool is given: YAML and text are saved the way that tools want them, and bytes as they are. */
@@ -51,12 +52,9 @@ export function keyOfInputs(settings: unknown, inputs: Iterable<[string, Input]>
 
 /** A file that steers a build, and so is needed on every read. Its values are shared: copy before editing. */
 export async function documentsOf({ files, parsed, budget }: BuildContext, entry: TreeEntry): Promise<Documents> {
-  const file = files.name(entry.path);
-  const version = files.versionOf(entry);
   try {
-    const documents =
-      parsed.get(entry.path, version) ??
-      parsed.keep(entry.path, version, await parseDocuments(file, await files.read(entry)));
+    const parse = async () => parseDocuments(files.name(entry.path), await files.read(entry));
+    const documents = await parsed.obtain(entry.path, files.versionOf(entry), parse);
     budget.spend(documents.bytes);
     return documents;
   } catch (error) {
@@ -73,8 +71,7 @@ async function parseDocuments(file: string, bytes: Uint8Array): Promise<Document
   const aliases = new AliasBudget();
   for (const item of misread ? [] : itemsOf(text, aliases)) {
     if (!(item instanceof YamlError)) items.push(item);
-    else if (problems.push({ severity: 'error', file, line: item.line, message: item.reason }) > MAX_ERRORS_PER_FILE)
-      break;
+    else if (problems.push(errorIn(file, item.reason, item.line)) > MAX_ERRORS_PER_FILE) break;
     if (isDue()) await pace();
   }
   return { items, problems, bytes: bytes.length + aliases.used };
@@ -100,10 +97,8 @@ export class Staging {
           this.items.set(path, documents.items);
           budget.spend(documents.bytes);
         } else budget.spend(bytes.length);
-        this.contents.set(
-          path,
-          form === 'bytes' ? bytes : form === 'yaml' ? asYaml(bytes) : withUnixLines(decode(bytes)),
-        );
+        const saved = form === 'bytes' ? bytes : form === 'yaml' ? asYaml(bytes) : withUnixLines(decode(bytes));
+        this.contents.set(path, saved);
         if (secret) for (const line of decode(bytes).split('\n')) this.hide([line, line.slice(line.indexOf('=') + 1)]);
       } catch (error) {
         if (!(error instanceof Unreadable)) throw error;
@@ -132,18 +127,16 @@ export class Staging {
       .trim();
     return line.length > 600 ? `${line.slice(0, 200)} … ${line.slice(-400)}` : line;
   }
+}
 
-  /** Runs the tool unless the input is faulty. A tool that crashes or times out is a transient error. */
-  async run(name: string, work: () => Promise<LoadedSource>): Promise<LoadedSource> {
-    if (this.problems.length > 0) return LoadedSource.failed(this.problems, this.transient);
-    return work().catch((error) => {
-      if (!(error instanceof ToolFailure)) throw error;
-      return LoadedSource.failed(
-        [{ severity: 'error', file: name, message: `cannot be built: ${error.message}` }],
-        true,
-      );
-    });
-  }
+/** Runs the tool unless the input is faulty. A tool that crashes or times out is a transient error. */
+export async function runBuild({ name, inputs, run }: Build, files: Files): Promise<LoadedSource> {
+  const staging = await new Staging().add(files, inputs);
+  if (staging.problems.length > 0) return LoadedSource.failed(staging.problems, staging.transient);
+  return withScratch((scratch) => run(staging, scratch)).catch((error) => {
+    if (!(error instanceof ToolFailure)) throw error;
+    return LoadedSource.failed([errorIn(name, `cannot be built: ${error.message}`)], true);
+  });
 }
 
 /** With no empty documents, which a tool that reads only the first would take for the whole file. Lines stay put. */

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { isRecord } from '../../api/object.ts';
-import type { Problem } from '../../api/problem.ts';
+import { errorIn, type Problem } from '../../api/problem.ts';
 import { didYouMean } from '../../api/suggest.ts';
 import { lineIn } from '../../api/yaml/documents.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
@@ -10,7 +10,7 @@ import { pace } from '../../lib/pace.ts';
 import { scrubUrls } from '../../lib/redact.ts';
 import { formatFault, quoted, wrongType } from '../check/fault.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
-import { joined, type Place } from '../files.ts';
+import { joined } from '../files.ts';
 import { type BuildContext, documentsOf, type Input } from './inputs.ts';
 import { outsidePath } from './outside.ts';
 import { kustomizationNames, pluginSettings } from './plugins.ts';
@@ -49,12 +49,11 @@ export class Kustomization {
   reachesOut = false;
   runsPlugins = false;
   path: string;
-  readonly folder: string;
-  readonly #context: BuildContext;
 
-  private constructor(context: BuildContext, folder: string) {
-    this.#context = context;
-    this.folder = folder;
+  private constructor(
+    private readonly context: BuildContext,
+    readonly folder: string,
+  ) {
     this.path = joined(folder, 'kustomization.yaml');
   }
 
@@ -73,7 +72,7 @@ export class Kustomization {
   }
 
   get name(): string {
-    return this.#context.files.name(this.path);
+    return this.context.files.name(this.path);
   }
 
   get isComponent(): boolean {
@@ -99,22 +98,20 @@ export class Kustomization {
         complain([key], 'is not supported. Keep the chart in the repository, and list it under charts in berth.yaml.');
       }
     }
-    for (const { text, path } of ['patches', 'patchesJson6902'].flatMap((at) =>
-      referencesAt(this.value, `${at}.*.patch`),
-    )) {
+    for (const { text, path } of referencesAt(this.value, 'patches.*.patch', 'patchesJson6902.*.patch')) {
       checkInline(text, (why) => complain(path, why));
     }
     await this.#resolveAll(this.value, KUSTOMIZATION_REFERENCES, complain);
   }
 
   async #document(): Promise<YamlDocument | undefined> {
-    const { files } = this.#context;
-    const [name, other] = await kustomizationNames(this.#context, this.folder);
+    const { files } = this.context;
+    const [name, other] = await kustomizationNames(this.context, this.folder);
     if (name) this.path = joined(this.folder, name);
     const place = await files.resolve('', this.path);
     if (other) return this.#fail(`has ${other} beside it, and kustomize takes only one. Remove the other.`);
     if (place.type !== 'file') return this.#fail(files.whyNot(place));
-    const { items, problems } = await documentsOf(this.#context, place.entry);
+    const { items, problems } = await documentsOf(this.context, place.entry);
     this.problems.push(...problems);
     if (items[1])
       return this.#fail('A second document starts here. Remove the --- line above it.', lineIn(items[1].position));
@@ -138,7 +135,7 @@ export class Kustomization {
 
   /** Takes in what a reference leads to, and gives the reference that leads there in the scratch folder. */
   async #resolve(text: string, use: Use, refuse: (why: string) => void, secret = false): Promise<string> {
-    const { files, options } = this.#context;
+    const { files, options } = this.context;
     const place = await files.resolve(this.folder, text);
     const refused = (why: string) => {
       refuse(`${quoted(scrubUrls(text))} ${why}`);
@@ -148,7 +145,7 @@ export class Kustomization {
       const form = this.inputs.get(place.path)?.form === 'bytes' ? 'bytes' : (FORMS[use] ?? 'yaml');
       this.inputs.set(place.path, { entry: place.entry, form, secret });
     } else if (place.type === 'folder' && (use === 'resource' || use === 'plugin')) {
-      if ((await kustomizationNames(this.#context, place.path)).length === 0)
+      if ((await kustomizationNames(this.context, place.path)).length === 0)
         return refused('has no kustomization.yaml.');
       this.includes.add(place.path);
     } else if (place.type === 'missing' && looksRemote(text)) {
@@ -158,16 +155,17 @@ export class Kustomization {
         : refused('is remote. Copy it into the repository, or pass --allow-remote-bases.');
     } else if (place.type === 'outside') {
       this.reachesOut = true;
-      const outside = outsidePath(this.#context, place);
+      const outside = outsidePath(this.context, place);
       return 'why' in outside ? refused(outside.why) : UP_TO_ROOT + outside.path.slice(1);
     } else return refused(files.whyNot(place));
-    return this.#relative(place);
+    // The leading ./ keeps a folder named like a host from being taken for one.
+    return `./${posix.relative(`/${this.folder}`, `/${place.path}`)}`;
   }
 
   /** Built-in plugins' settings name files too, so they are checked and written in place. */
   async #plugin(text: string, refuse: (why: string) => void): Promise<string> {
-    const { files, options } = this.#context;
-    const found = await pluginSettings(this.#context, this.folder, text);
+    const { files, options } = this.context;
+    const found = await pluginSettings(this.context, this.folder, text);
     this.problems.push(...found.problems);
     for (const entry of found.files) this.inputs.set(entry.path, { entry, form: 'yaml' });
     for (const folder of found.folders) this.includes.add(folder);
@@ -193,13 +191,8 @@ export class Kustomization {
     return reference;
   }
 
-  /** The leading ./ keeps a folder named like a host from being taken for one. */
-  #relative({ path }: Place): string {
-    return `./${posix.relative(`/${this.folder}`, `/${path}`)}`;
-  }
-
   #fail(message: string, line?: number): undefined {
-    this.problems.push({ severity: 'error', file: this.name, line, message });
+    this.problems.push(errorIn(this.name, message, line));
   }
 }
 

@@ -1,5 +1,6 @@
 import path, { posix } from 'node:path';
 import { isRecord, valueAt } from '../../api/object.ts';
+import { errorIn } from '../../api/problem.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
 import { toYaml } from '../../api/yaml.ts';
 import { pace } from '../../lib/pace.ts';
@@ -7,10 +8,10 @@ import { each, textAt } from '../check/fault.ts';
 import { itemsOf } from '../documents.ts';
 import { type Files, joined } from '../files.ts';
 import { LoadedSource, type Origin } from '../manifest.ts';
-import { type Build, type BuildContext, type Input, keyOfInputs, Staging } from './inputs.ts';
+import { type Build, type BuildContext, type Input, keyOfInputs, type Staging } from './inputs.ts';
 import type { Kustomization } from './kustomization.ts';
 import { referencesAt } from './references.ts';
-import { runTool, ToolMissing, withScratch, writeInto } from './tool.ts';
+import { runTool, ToolMissing, writeInto } from './tool.ts';
 
 const ORIGIN = 'config.kubernetes.io/origin';
 
@@ -26,40 +27,26 @@ export function kustomizeBuild({ files }: BuildContext, root: Kustomization, par
   const keepOrigin = asked.includes('originAnnotations');
   // An empty kustomization stays an error, which one more field would hide.
   const traced = keepOrigin || !hasContent(root.value) ? {} : { buildMetadata: [...asked, 'originAnnotations'] };
-  const flags = [
-    '--load-restrictor=LoadRestrictionsNone',
-    ...(runsPlugins ? ['--enable-alpha-plugins', '--enable-exec'] : []),
-  ];
+  const plugins = runsPlugins ? ['--enable-alpha-plugins', '--enable-exec'] : [];
 
-  const build = (staging: Staging) =>
-    withScratch(async (scratch) => {
-      const top = path.join(scratch, 'repository');
-      for (const part of parts)
-        staging.contents.set(part.path, toYaml(part === root ? { ...part.value, ...traced } : part.value));
-      await writeInto(top, staging.contents, runsPlugins ? 0o700 : 0o600);
-      const args = [path.join(top, root.folder), ...flags];
-      const { ok, stdout, stderr } = await runTool('kustomize', ['build', ...args], scratch).catch((error) => {
-        if (error instanceof ToolMissing) return runTool('kubectl', ['kustomize', ...args], scratch);
-        throw error;
-      });
-      if (ok) return loadOutput(stdout, root.name, (value) => originOf(value, files, root, staging, keepOrigin));
-      hideSecrets(staging, parts);
-      const complaint = staging.retell(
-        stderr.replace(/^(# Warning|.*\bwarning:).*\n/gim, '').replace(/^error: /i, ''),
-        top,
-      );
-      const message = `kustomize cannot build this: ${complaint}`;
-      return LoadedSource.failed([{ severity: 'error', file: root.name, message }], reachesOut || runsPlugins);
+  const run: Build['run'] = async (staging, scratch) => {
+    const top = path.join(scratch, 'repository');
+    for (const part of parts)
+      staging.contents.set(part.path, toYaml(part === root ? { ...part.value, ...traced } : part.value));
+    await writeInto(top, staging.contents, runsPlugins ? 0o700 : 0o600);
+    const args = [path.join(top, root.folder), '--load-restrictor=LoadRestrictionsNone', ...plugins];
+    const { ok, stdout, stderr } = await runTool('kustomize', ['build', ...args], scratch).catch((error) => {
+      if (error instanceof ToolMissing) return runTool('kubectl', ['kustomize', ...args], scratch);
+      throw error;
     });
-
-  return {
-    name: root.name,
-    cacheKey: reachesOut ? undefined : keyOfInputs([root.name, parts.map((part) => [part.path, part.value])], inputs),
-    async run() {
-      const staging = await new Staging().add(files, inputs);
-      return staging.run(root.name, () => build(staging));
-    },
+    if (ok) return loadOutput(stdout, root.name, (value) => originOf(value, files, root, staging, keepOrigin));
+    hideSecrets(staging, parts);
+    const complaint = stderr.replace(/^(# Warning|.*\bwarning:).*\n/gim, '').replace(/^error: /i, '');
+    const message = `kustomize cannot build this: ${staging.retell(complaint, top)}`;
+    return LoadedSource.failed([errorIn(root.name, message)], reachesOut || runsPlugins);
   };
+  const settings = [root.name, parts.map((part) => [part.path, part.value])];
+  return { name: root.name, inputs, run, cacheKey: reachesOut ? undefined : keyOfInputs(settings, inputs) };
 }
 
 const hasContent = (value: object) => Object.keys(value).some((key) => key !== 'apiVersion' && key !== 'kind');
@@ -102,9 +89,7 @@ function hideSecrets(staging: Staging, parts: Kustomization[]): void {
     for (const { text } of referencesAt(value, 'secretGenerator.*.literals.*')) {
       staging.hide([text, text.slice(text.indexOf('=') + 1)]);
     }
-    for (const { text } of ['patches.*.patch', 'patchesStrategicMerge.*', 'generators.*'].flatMap((at) =>
-      referencesAt(value, at),
-    )) {
+    for (const { text } of referencesAt(value, 'patches.*.patch', 'patchesStrategicMerge.*', 'generators.*')) {
       for (const item of itemsOf(text)) if (!(item instanceof YamlError)) documents.push(item.value);
     }
   }

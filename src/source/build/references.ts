@@ -67,8 +67,8 @@ interface Reference {
   readonly replace: (text: string) => void;
 }
 
-/** The strings at a dotted pattern, in which `*` stands for every item of a list. */
-export function referencesAt(root: unknown, pattern: string): Reference[] {
+/** The strings at dotted patterns, in which `*` stands for every item of a list. */
+export function referencesAt(root: unknown, ...patterns: string[]): Reference[] {
   const found: Reference[] = [];
   const visit = (parent: unknown, [step, ...rest]: string[], path: Path): void => {
     let keys: (string | number)[] = [];
@@ -83,7 +83,7 @@ export function referencesAt(root: unknown, pattern: string): Reference[] {
       }
     }
   };
-  visit(root, folded(pattern).split('.'), []);
+  for (const pattern of patterns) visit(root, folded(pattern).split('.'), []);
   return found;
 }
 

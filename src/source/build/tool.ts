@@ -43,12 +43,7 @@ export async function writeInto(root: string, files: Iterable<[string, Uint8Arra
 }
 
 /** Runs a program from PATH with no cluster to talk to, for a limited time and a limited output. */
-export function runTool(
-  command: string,
-  args: string[],
-  scratch: string,
-  timeoutMs = TOOL_TIMEOUT_MS,
-): Promise<ToolResult> {
+export function runTool(command: string, args: string[], scratch: string, timeoutMs = TOOL_TIMEOUT_MS) {
   const nowhere = path.join(scratch, 'nowhere');
   const env = {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_ON.test(name))),
@@ -62,36 +57,29 @@ export function runTool(
     const stdout: Buffer[] = [];
     let size = 0;
     let stderr = '';
-    const stop = (failure: ToolFailure) => {
+    const stop = (what: string, Failure = ToolFailure) => {
       clearTimeout(timer);
       child.kill('SIGKILL');
       child.stdout.destroy();
       child.stderr.destroy();
-      reject(failure);
+      reject(new Failure(what));
     };
-    const timer = setTimeout(
-      stop,
-      timeoutMs,
-      new ToolFailure(`${command} ran past the limit of ${timeoutMs / 1000} s.`),
-    );
+    const timer = setTimeout(stop, timeoutMs, `${command} ran past the limit of ${timeoutMs / 1000} s.`);
     child.stdout.on('data', (chunk: Buffer) => {
       stdout.push(chunk);
       size += chunk.length;
       if (size <= MAX_BUILD_OUTPUT_BYTES) return;
-      stop(new ToolFailure(`the output of ${command} is past the limit of ${inMiB(MAX_BUILD_OUTPUT_BYTES)}.`));
+      stop(`the output of ${command} is past the limit of ${inMiB(MAX_BUILD_OUTPUT_BYTES)}.`);
     });
     child.stderr.setEncoding('utf8').on('data', (chunk: string) => {
       stderr = (stderr + chunk).slice(-MAX_STDERR);
     });
     child.on('error', (error: NodeJS.ErrnoException) => {
-      stop(
-        error.code === 'ENOENT'
-          ? new ToolMissing(`${command} is not on PATH. ${WHERE_TO_GET[command]}`)
-          : new ToolFailure(`${command} did not start (${error.code}).`),
-      );
+      if (error.code === 'ENOENT') stop(`${command} is not on PATH. ${WHERE_TO_GET[command]}`, ToolMissing);
+      else stop(`${command} did not start (${error.code}).`);
     });
     child.on('close', (status, signal) => {
-      if (signal) return stop(new ToolFailure(`${command} was ended by ${signal}.`));
+      if (signal) return stop(`${command} was ended by ${signal}.`);
       clearTimeout(timer);
       resolve({ ok: status === 0, stdout: Buffer.concat(stdout).toString(), stderr });
     });

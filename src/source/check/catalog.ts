@@ -83,6 +83,7 @@ export const KARMADA_KINDS = byType([
     clusterScoped: !namespaced,
   })),
 ]);
+export const KNOWN_KINDS = new Map([...BUILT_IN_KINDS, ...KARMADA_KINDS]);
 const WELL_KNOWN_KINDS = byType(listed(WELL_KNOWN));
 
 export const isWellKnownClusterScoped = (type: string) =>

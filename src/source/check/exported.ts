@@ -1,4 +1,6 @@
+import { z } from 'zod';
 import { isRecord, type KubeObject, valueAt } from '../../api/object.ts';
+import { parseStored } from '../../api/stored.ts';
 import { typeOf } from '../../api/workloads.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { each, textAt } from './fault.ts';
@@ -32,9 +34,10 @@ export function isControllersChild(object: KubeObject): boolean {
 /** Drops, in place, what a server filled in and what would be wrong on any other. */
 export function dropServerFields(object: KubeObject, keepStatus: boolean): void {
   if (cameFromServer(object)) {
-    dropAllocations(object);
+    // What kubectl was last told to apply tells a chosen value from an allocated one.
+    const declared = parseStored(z.unknown(), object.metadata.annotations?.[LAST_APPLIED]);
+    dropAllocations(object, declared);
     delete object.metadata.ownerReferences;
-    const declared = lastApplied(object);
     if (valueAt(declared, ['metadata', 'finalizers']) === undefined) delete object.metadata.finalizers;
     for (const field of ['labels', 'annotations']) {
       dropKeys(object.metadata, field, (key) => CONTROLLER_MARK.test(key));
@@ -45,8 +48,7 @@ export function dropServerFields(object: KubeObject, keepStatus: boolean): void 
   if (!keepStatus && 'status' in object) delete object.status;
 }
 
-function dropAllocations(object: KubeObject): void {
-  const declared = lastApplied(object);
+function dropAllocations(object: KubeObject, declared: unknown): void {
   const drop = (...path: Path) => {
     const parent = valueAt(object, path.slice(0, -1));
     if (isRecord(parent) && valueAt(declared, path) === undefined) delete parent[String(path.at(-1))];
@@ -82,15 +84,6 @@ function dropAllocations(object: KubeObject): void {
       if (each(object, 'secrets.*.name').every(([name]) => /-(token|dockercfg)-\w{5}$/.test(textAt(name))))
         drop('secrets');
       break;
-  }
-}
-
-/** What kubectl was last told to apply, which tells a chosen value from an allocated one. */
-function lastApplied(object: KubeObject): unknown {
-  try {
-    return JSON.parse(object.metadata.annotations?.[LAST_APPLIED] ?? '');
-  } catch {
-    return undefined;
   }
 }
 

@@ -20,6 +20,10 @@ export function quoted(text: string): string {
   return JSON.stringify(text.length > 100 ? `${text.slice(0, 100)}…` : text);
 }
 
+export function cannotBe(path: Path, value: unknown, advice: string): Fault {
+  return { path, text: `cannot be ${quoted(String(value))}. ${advice}` };
+}
+
 /** Says what was found by its type alone. */
 export function wrongType(wanted: string, value: unknown): string {
   if (value === undefined) return 'is required.';

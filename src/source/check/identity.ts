@@ -4,8 +4,8 @@ import { groupOf } from '../../api/object.ts';
 import { nearest } from '../../api/suggest.ts';
 import { typeOf } from '../../api/workloads.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
-import { BUILT_IN_KINDS, IDLE_KARMADA_KINDS, KARMADA_KINDS, type KnownKind } from './catalog.ts';
-import { type Fault, quoted, wrongType } from './fault.ts';
+import { BUILT_IN_KINDS, IDLE_KARMADA_KINDS, KARMADA_KINDS, KNOWN_KINDS, type KnownKind } from './catalog.ts';
+import { cannotBe, type Fault, quoted, wrongType } from './fault.ts';
 
 const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
 const SUBDOMAIN = `${LABEL}(?:\\.${LABEL})*`;
@@ -47,7 +47,7 @@ export function nameRuleOf(type: string): NameRule {
 export function nameFaults(name: unknown, path: Path, { pattern, longest, rule }: NameRule): Fault[] {
   if (typeof name !== 'string') return [{ path, text: wrongType('a string', name) }];
   if (name.length > longest) return [{ path, text: `is longer than ${longest} characters.` }];
-  return pattern.test(name) ? [] : [{ path, text: `cannot be ${quoted(name)}. ${rule}` }];
+  return pattern.test(name) ? [] : [cannotBe(path, name, rule)];
 }
 
 /** What is wrong with an apiVersion and kind. A near miss is refused, or a mistyped policy would pass as a workload. */
@@ -59,10 +59,8 @@ export function typeFaults(apiVersion: string, kind: string): Fault[] {
   if (KARMADA_KINDS.has(type) && KINDS[kind as KarmadaKind]?.apiVersion === apiVersion) return [];
   const meant = apiVersion.length <= 317 ? meantKind(apiVersion.toLowerCase(), kind) : undefined;
   if (meant) return corrections(apiVersion, kind, meant);
-  if (!wellFormed) {
-    return [{ path: ['apiVersion'], text: `cannot be ${quoted(apiVersion)}. Write GROUP/VERSION, as in apps/v1.` }];
-  }
-  if (!KIND.test(kind)) return [{ path: ['kind'], text: `cannot be ${quoted(kind)}. Use letters and digits.` }];
+  if (!wellFormed) return [cannotBe(['apiVersion'], apiVersion, 'Write GROUP/VERSION, as in apps/v1.')];
+  if (!KIND.test(kind)) return [cannotBe(['kind'], kind, 'Use letters and digits.')];
   if (/(^|\.)karmada\.io$/.test(groupOf(apiVersion))) {
     return [{ path: ['kind'], text: `cannot be ${quoted(kind)}: Karmada has no such kind.` }];
   }
@@ -78,28 +76,25 @@ function meantKind(apiVersion: string, kind: string): KnownKind | undefined {
   const group = apiVersion.includes('/') || !apiVersion.includes('.') ? groupOf(apiVersion) : apiVersion;
   const reserved = !group.includes('.') || BUILT_IN_GROUPS.has(group);
   const karmada = /(^|\.)karmada(\.|$)/.test(group) || KARMADA_GROUPS.some((known) => distance(known, group) <= 2);
-  const all = [...BUILT_IN_KINDS.values(), ...KARMADA_KINDS.values()];
+  const all = [...KNOWN_KINDS.values()];
   const sameName = all.filter((known) => known.kind.toLowerCase() === kind.toLowerCase());
   const near = sameName.find((known) => distance(known.group, group) <= 1 || known.group.startsWith(`${group}.`));
   if (near && (reserved || karmada || near.group.endsWith('k8s.io'))) return near;
   if (!reserved && !karmada) return undefined;
   if (sameName[0]) return sameName[0];
   const candidates = karmada ? [...KARMADA_KINDS.values()] : all.filter((known) => known.group === group);
-  const spelling = nearest(
-    kind,
-    candidates.map((known) => known.kind),
-  );
+  const names = candidates.map((known) => known.kind);
+  const spelling = nearest(kind, names);
   return candidates.find((known) => known.kind === spelling);
 }
 
 function corrections(apiVersion: string, kind: string, meant: KnownKind): Fault[] {
   const faults: Fault[] = [];
-  if (kind !== meant.kind)
-    faults.push({ path: ['kind'], text: `cannot be ${quoted(kind)}. Did you mean ${meant.kind}?` });
+  if (kind !== meant.kind) faults.push(cannotBe(['kind'], kind, `Did you mean ${meant.kind}?`));
   const wanted = usualApiVersion(meant);
   const builtIn = BUILT_IN_GROUPS.has(meant.group);
   const fine = apiVersion === wanted || (builtIn && kind !== meant.kind && groupOf(apiVersion) === meant.group);
-  if (!fine) faults.push({ path: ['apiVersion'], text: `cannot be ${quoted(apiVersion)}. Did you mean ${wanted}?` });
+  if (!fine) faults.push(cannotBe(['apiVersion'], apiVersion, `Did you mean ${wanted}?`));
   return faults;
 }
 

@@ -6,9 +6,10 @@ import { type KubeObject, valueAt } from '../../api/object.ts';
 import type { OverridePolicy } from '../../api/override.ts';
 import type { PropagationPolicy } from '../../api/policy.ts';
 import { nearest } from '../../api/suggest.ts';
+import { fieldsNamed } from '../../api/values.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { obtain } from '../../lib/collections.ts';
-import { each, type Fault, quoted } from './fault.ts';
+import { cannotBe, each, type Fault, quoted } from './fault.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults } from './identity.ts';
 import { dropEmptyFields, schemaFaults } from './schema.ts';
 import { quantityFaults } from './workload.ts';
@@ -19,13 +20,8 @@ export const schemaOf = (kind: KarmadaKind): z.ZodType => obtain(schemas, kind, 
 
 function wholeSchema(kind: KarmadaKind): z.ZodType {
   const { spec, status = z.unknown() } = KINDS[kind];
-  return z.strictObject({
-    apiVersion: z.string(),
-    kind: z.string(),
-    metadata: z.unknown(),
-    spec,
-    status: status.optional(),
-  });
+  const header = { apiVersion: z.string(), kind: z.string(), metadata: z.unknown() };
+  return z.strictObject({ ...header, spec, status: status.optional() });
 }
 
 /** Checks one of Karmada's objects, and reads its empty fields as Karmada would, in place. */
@@ -36,7 +32,7 @@ export function karmadaFaults(object: KubeObject, kind: KarmadaKind): Fault[] {
   const faults = schemaFaults(schema, object);
   // The rules below trust the shape of what they read.
   if (faults.length > 0) return faults;
-  return [...selectorFaults(object.spec, ['spec']), ...(RULES[kind]?.(object as never) ?? [])];
+  return [...selectorFaults(object), ...(RULES[kind]?.(object as never) ?? [])];
 }
 
 const RULES: Partial<Record<KarmadaKind, (object: never) => Iterable<Fault>>> = {
@@ -89,15 +85,12 @@ function* propagationFaults({ spec: { placement = {}, suspension } }: Propagatio
   }
   for (const [index, spread] of placement.spreadConstraints?.entries() ?? []) {
     const { spreadByField, spreadByLabel, minGroups = 1, maxGroups } = spread;
-    if (spreadByField && spreadByLabel)
-      yield conflict(at('spreadConstraints', index, 'spreadByLabel'), 'spreadByField');
+    const field = (name: string) => at('spreadConstraints', index, name);
+    if (spreadByField && spreadByLabel) yield conflict(field('spreadByLabel'), 'spreadByField');
     // Karmada's documented default, which policies written for it rely on.
     if (!spreadByField && !spreadByLabel) spread.spreadByField = 'cluster';
     if (maxGroups && minGroups > maxGroups) {
-      yield {
-        path: at('spreadConstraints', index, 'minGroups'),
-        text: `is ${minGroups}, above maxGroups (${maxGroups}).`,
-      };
+      yield { path: field('minGroups'), text: `is ${minGroups}, above maxGroups (${maxGroups}).` };
     }
   }
   for (const [index, { operator, value }] of placement.clusterTolerations?.entries() ?? []) {
@@ -149,28 +142,19 @@ function* remedyFaults(remedy: Remedy): Generator<Fault> {
   for (const [pattern, words] of Object.entries(fields)) {
     for (const [value, path] of each(remedy, pattern)) {
       const meant = nearest(String(value), words);
-      if (meant && meant !== value)
-        yield { path, text: `cannot be ${quoted(String(value))}. Did you mean "${meant}"?` };
+      if (meant && meant !== value) yield cannotBe(path, value, `Did you mean "${meant}"?`);
     }
   }
 }
 
-const WITHOUT_SELECTORS = new Set(['overriders', 'matchLabels', 'resourceModels', 'proxyHeader']);
-
 /** `In` with no values matches nothing and `NotIn` everything, which is never what was meant. */
-function selectorFaults(value: unknown, path: Path, faults: Fault[] = []): Fault[] {
-  if (typeof value !== 'object' || value === null) return faults;
-  for (const [key, child] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
-    if (key === 'labelSelector' || key === 'fieldSelector') {
-      for (const [index, { operator, values }] of (child as LabelSelector).matchExpressions?.entries() ?? []) {
-        const takesValues = operator === 'In' || operator === 'NotIn';
-        if (takesValues === Boolean(values?.length)) continue;
-        const text = takesValues ? 'needs at least one value with In and NotIn.' : 'is only for In and NotIn.';
-        faults.push({ path: [...path, key, 'matchExpressions', index, 'values'], text });
-      }
-    } else if (typeof child === 'object' && !WITHOUT_SELECTORS.has(key as string)) {
-      selectorFaults(child, [...path, key], faults);
+function* selectorFaults({ spec }: KubeObject): Generator<Fault> {
+  for (const [selector, path] of fieldsNamed<LabelSelector>(spec, ['labelSelector', 'fieldSelector'], ['spec'])) {
+    for (const [index, { operator, values }] of selector.matchExpressions?.entries() ?? []) {
+      const takesValues = operator === 'In' || operator === 'NotIn';
+      if (takesValues === Boolean(values?.length)) continue;
+      const text = takesValues ? 'needs at least one value with In and NotIn.' : 'is only for In and NotIn.';
+      yield { path: [...path, 'matchExpressions', index, 'values'], text };
     }
   }
-  return faults;
 }

@@ -2,7 +2,7 @@ import { karmadaKindOf } from '../../api/kinds.ts';
 import { describe, isRecord, type KubeObject, valueAt } from '../../api/object.ts';
 import { nearest } from '../../api/suggest.ts';
 import { typeOf } from '../../api/workloads.ts';
-import { BUILT_IN_KINDS, IDLE_KARMADA_KINDS, isToolSettings, KARMADA_KINDS } from './catalog.ts';
+import { IDLE_KARMADA_KINDS, isToolSettings, KNOWN_KINDS } from './catalog.ts';
 import { dropServerFields, isControllersChild } from './exported.ts';
 import { type Fault, quoted, wrongType } from './fault.ts';
 import { typeFaults } from './identity.ts';
@@ -40,7 +40,7 @@ export function classify(value: unknown): Classification {
   const faults = typeFaults(apiVersion, kind);
   if (!isRecord(value.metadata)) {
     const { path, text } = missing(value, 'metadata', 'a map');
-    const unknown = ![BUILT_IN_KINDS, KARMADA_KINDS].some((kinds) => kinds.has(typeOf({ apiVersion, kind })));
+    const unknown = !KNOWN_KINDS.has(typeOf({ apiVersion, kind }));
     faults.push({ path, text: unknown && !('metadata' in value) ? text + IGNORE_ADVICE : text });
   }
   return faults.length > 0 ? { is: 'invalid', faults } : classifyObject(value as KubeObject);
@@ -51,7 +51,7 @@ function classifyObject(object: KubeObject): Classification {
   if (IDLE_KARMADA_KINDS.has(type)) return { is: 'left out', why: `Berth does not act on a ${object.kind} in Git` };
   if (isControllersChild(object)) return { is: 'left out', why: 'a controller made it, and will make it again' };
   const karmadaKind = karmadaKindOf(object);
-  const known = BUILT_IN_KINDS.get(type) ?? KARMADA_KINDS.get(type);
+  const known = KNOWN_KINDS.get(type);
   dropEmptyMetadata(object.metadata);
   dropServerFields(object, karmadaKind === 'Cluster');
   if (known?.clusterScoped) delete object.metadata.namespace;

@@ -4,7 +4,7 @@ import { parseQuantity } from '../../api/quantity.ts';
 import { nearest } from '../../api/suggest.ts';
 import { WORKLOAD_PATHS, type WorkloadPaths } from '../../api/workloads.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
-import { each, type Fault, quoted, stringMapFaults, wrongType } from './fault.ts';
+import { cannotBe, each, type Fault, stringMapFaults, wrongType } from './fault.ts';
 
 export function builtInFaults(object: KubeObject, type: string): Fault[] {
   if (type === 'ConfigMap.' || type === 'Secret.') {
@@ -67,15 +67,13 @@ function podFaults(object: KubeObject, template: Path): Fault[] {
 export function quantityFaults(found: [unknown, Path][]): Fault[] {
   return found.flatMap(([value, path]) => {
     if (typeof value !== 'string' && typeof value !== 'number') return { path, text: wrongType('a quantity', value) };
-    if (isAmount(value)) return [];
-    return { path, text: `cannot be ${quoted(String(value))}. Write a quantity, such as 2, 500m or 1.5Gi.` };
+    return isAmount(value) ? [] : cannotBe(path, value, 'Write a quantity, such as 2, 500m or 1.5Gi.');
   });
 }
 
 function isAmount(value: string | number): boolean {
   try {
-    const amount = parseQuantity(value);
-    return amount !== undefined && amount >= 0;
+    return parseQuantity(value) >= 0;
   } catch {
     return false;
   }
