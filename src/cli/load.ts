@@ -9,7 +9,7 @@ import { askGit } from '../git/command.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { checkPlugin, type Plugin } from '../plan/plugin.ts';
 import type { Snapshot } from '../plan/types.ts';
-import type { LiveState } from '../preview/compare.ts';
+import type { LiveState } from '../preview/comparison.ts';
 import type { LiveOrigin } from '../report/comparison.ts';
 import { redactorFor } from '../report/outcome.ts';
 import { duration } from '../report/words.ts';

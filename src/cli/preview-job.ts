@@ -1,5 +1,6 @@
 import { Store } from '../git/store.ts';
-import { compareMerge, type LiveState, previewOf } from '../preview/compare.ts';
+import { compareMerge, previewOf } from '../preview/compare.ts';
+import type { LiveState } from '../preview/comparison.ts';
 import { fetchMerge } from '../preview/fetch.ts';
 import type { Preview, PreviewJob } from '../preview/types.ts';
 import { Reader } from '../source/reader.ts';

@@ -14,14 +14,12 @@ export interface DaemonSettings {
 
 /** The real `berth run`, as a child process that listens on a free loopback port. */
 export class DaemonProcess extends OwnedProcess {
-  readonly log: string;
-
-  constructor({ berth, repository, dir, flags, env }: DaemonSettings) {
+  constructor(readonly settings: DaemonSettings) {
+    const { berth, repository, dir, flags, env } = settings;
     const log = path.join(dir, 'berth.log');
     fs.rmSync(log, { force: true });
     const run = ['run', '--repo', repository.bare, '--state-dir', path.join(dir, 'state'), '--listen', '127.0.0.1:0'];
     super(process.execPath, [...berth, ...run, ...flags], log, { ...scratchEnvironment(), ...env });
-    this.log = log;
   }
 
   /** The log entries so far that have this message. */

@@ -44,7 +44,7 @@ export async function runDemo({ berth, stay, print, tell }: DemoSettings): Promi
     repository.push();
     daemon = new DaemonProcess({ berth, repository, dir: folder.path, flags, env });
     const deployments = async (member: MemberName) => fleet?.deployments(member) ?? onDeployBranch(repository, member);
-    const tour = new Tour({ berth, repository, daemon, deployments, print });
+    const tour = new Tour(daemon, deployments, (...blocks) => print(blocks));
     await (fleet ? walkFleet(tour, fleet) : walkBranch(tour));
 
     tour.step('The report', `The daemon has committed each change to the branch ${STATUS_BRANCH}.`);
@@ -55,7 +55,7 @@ export async function runDemo({ berth, stay, print, tell }: DemoSettings): Promi
     if (!stay) return print([note('Add --stay to keep it all running and try your own changes.')]);
     if (fleet) await findTool('kubectl', onInstall).catch((error) => print([note(messageOf(error))]));
     const stopped = ['SIGINT', 'SIGTERM'].map((signal) => once(process, signal));
-    print(playground({ berth, repository, fleet, url: await daemon.url(), log: daemon.log }));
+    print(await playground(daemon, fleet));
     await Promise.race([...stopped, daemon.failure()]);
   } finally {
     await daemon?.stop();

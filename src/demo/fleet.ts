@@ -10,11 +10,9 @@ import type { ScratchRepository } from './repository.ts';
 export class DemoFleet {
   /** While set, pods that are new do not turn ready. */
   slowStarts = false;
-  readonly sandbox: Sandbox<MemberName | 'hub'>;
   readonly #kubelets: { stop(): Promise<void> }[];
 
-  private constructor(sandbox: Sandbox<MemberName | 'hub'>) {
-    this.sandbox = sandbox;
+  private constructor(readonly sandbox: Sandbox<MemberName | 'hub'>) {
     const ready = (object: KubeObject) => !this.slowStarts || object.kind !== 'Deployment' || isRolledOut(object);
     this.#kubelets = MEMBERS.map((name) => standInKubelet(sandbox.servers[name], { ready }));
   }

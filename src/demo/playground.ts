@@ -1,20 +1,18 @@
 import { type Block, code, command, note, paragraph, table, title } from '../report/document.ts';
 import { cacheFolder } from '../sandbox/tools.ts';
+import type { DaemonProcess } from './daemon.ts';
 import { MEMBERS } from './example.ts';
 import type { DemoFleet } from './fleet.ts';
-import { DEPLOY_BRANCH, type ScratchRepository } from './repository.ts';
-
-interface Playground {
-  readonly berth: readonly string[];
-  readonly repository: ScratchRepository;
-  readonly fleet?: DemoFleet;
-  readonly url: string;
-  readonly log: string;
-}
+import { DEPLOY_BRANCH } from './repository.ts';
 
 /** The paths and commands for trying things on a demo that stays. */
-export function playground({ berth, repository, fleet, url, log }: Playground): Block[] {
-  const places = Object.entries({ 'Fleet page': url, 'Git clone': repository.work, "Daemon's log": log });
+export async function playground(daemon: DaemonProcess, fleet?: DemoFleet): Promise<Block[]> {
+  const { berth, repository } = daemon.settings;
+  const places = Object.entries({
+    'Fleet page': await daemon.url(),
+    'Git clone': repository.work,
+    "Daemon's log": daemon.log,
+  });
   const toolFolders = [process.env.KUBEBUILDER_ASSETS || [], cacheFolder()].flat();
   const commands = [
     `cd ${quoted(repository.work)}`,

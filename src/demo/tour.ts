@@ -15,34 +15,23 @@ const STEP_TIMEOUT_MS = 120_000;
 /** Replicas by Deployment, then by cluster. */
 export type Grid = Record<string, Partial<Record<string, number>>>;
 
-interface TourContext {
-  /** The arguments with which Node runs the `berth` command. */
-  readonly berth: readonly string[];
-  readonly repository: ScratchRepository;
-  readonly daemon: DaemonProcess;
-  /** What a member really runs, as opposed to what the daemon reports. */
-  deployments(member: MemberName): Promise<KubeObject[]>;
-  print(blocks: readonly Block[]): void;
-}
-
 /** Makes changes, waits for the daemon to follow, and shows what came of them. */
 export class Tour {
   readonly repository: ScratchRepository;
-  readonly #context: TourContext;
   #steps = 0;
   #shown?: Grid;
 
-  constructor(context: TourContext) {
-    this.#context = context;
-    this.repository = context.repository;
+  constructor(
+    private readonly daemon: DaemonProcess,
+    /** What a member really runs, as opposed to what the daemon reports. */
+    private readonly deployments: (member: MemberName) => Promise<KubeObject[]>,
+    readonly print: (...blocks: Block[]) => void,
+  ) {
+    this.repository = daemon.settings.repository;
   }
 
   step(name: string, ...explanation: Text[]): void {
     this.print(title(`${++this.#steps}. ${name}`), paragraph(...explanation));
-  }
-
-  print(...blocks: Block[]): void {
-    this.#context.print(blocks);
   }
 
   push(message: string): void {
@@ -54,7 +43,7 @@ export class Tour {
   /** Shows a `berth` command, and runs it in the clone. */
   berth(...args: string[]): void {
     this.print(command(`$ berth ${args.join(' ')}`));
-    const { status } = spawnSync(process.execPath, [...this.#context.berth, ...args], {
+    const { status } = spawnSync(process.execPath, [...this.daemon.settings.berth, ...args], {
       cwd: this.repository.work,
       env: scratchEnvironment(),
       stdio: ['ignore', 'inherit', 'inherit'],
@@ -64,39 +53,33 @@ export class Tour {
   }
 
   /** Waits for a report of the last push that passes a test. */
-  report<T>(what: string, test: (status: Status) => ReturnType<Poll<T>>): Promise<T> {
+  async report<T>(what: string, test: (status: Status) => ReturnType<Poll<T>>): Promise<T> {
     const { tip } = this.repository;
-    return this.#until(what, () => {
+    const probe = () => {
       const status = this.repository.status();
       return status.revision === tip && test(status);
+    };
+    return this.daemon.until<T>(what, probe, STEP_TIMEOUT_MS).catch((error) => {
+      if (!this.daemon.running) throw error;
+      throw new Error(`${messageOf(error)}\nThe daemon's log ends:\n${this.daemon.tail()}`);
     });
   }
 
-  async #until<T>(what: string, probe: Poll<T>): Promise<T> {
-    const { daemon } = this.#context;
-    try {
-      return await daemon.until(what, probe, STEP_TIMEOUT_MS);
-    } catch (error) {
-      if (!daemon.running) throw error;
-      throw new Error(`${messageOf(error)}\nThe daemon's log ends:\n${daemon.tail()}`);
-    }
-  }
-
   /** Waits until the last push is reported, and the members run what the report says. */
-  async settle(what: string, done: (grid: Grid, status: Status) => unknown = () => true): Promise<void> {
+  async settle(what: string, done: (grid: Grid) => unknown = () => true): Promise<void> {
     await this.report(what, async (status) => {
       const { bindings, healthy, moving, leaving } = status.counts;
       if (!bindings || moving || leaving) return false;
       if (status.observed && healthy !== bindings) return false;
       const grid = await this.grid();
-      return done(grid, status) && this.#isReported(grid);
+      return done(grid) && this.#isReported(grid);
     });
   }
 
   async grid(): Promise<Grid> {
     const grid: Grid = {};
     for (const member of MEMBERS) {
-      for (const deployment of await this.#context.deployments(member)) {
+      for (const deployment of await this.deployments(member)) {
         const { name } = deployment.metadata;
         grid[name] = { ...grid[name], [member]: valueAt(deployment, ['spec', 'replicas']) as number };
       }

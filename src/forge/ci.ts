@@ -47,7 +47,8 @@ function gitlabContext(env: NodeJS.ProcessEnv): CiContext | undefined {
 function actionsContext(env: NodeJS.ProcessEnv, project: string): CiContext {
   const kind = env.GITEA_ACTIONS || env.FORGEJO_ACTIONS ? 'gitea' : 'github';
   const site = env.GITHUB_SERVER_URL || 'https://github.com';
-  const event = readEvent(env.GITHUB_EVENT_PATH);
+  const file = env.GITHUB_EVENT_PATH;
+  const event = file ? eventSchema.safeParse(JSON.parse(fs.readFileSync(file, 'utf8'))).data : undefined;
   const fromRef = Number(/^refs\/pull\/(\d+)\//.exec(env.GITHUB_REF ?? '')?.[1]) || undefined;
   const run = kind === 'github' ? env.GITHUB_RUN_ID : undefined;
   return {
@@ -58,8 +59,4 @@ function actionsContext(env: NodeJS.ProcessEnv, project: string): CiContext {
     token: (kind === 'gitea' && env.GITEA_TOKEN) || env.GITHUB_TOKEN,
     jobUrl: run && `${site}/${project}/actions/runs/${run}`,
   };
-}
-
-function readEvent(file: string | undefined): z.infer<typeof eventSchema> | undefined {
-  return file ? eventSchema.safeParse(JSON.parse(fs.readFileSync(file, 'utf8'))).data : undefined;
 }

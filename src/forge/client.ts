@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { z } from 'zod';
+import { parseStored } from '../api/stored.ts';
 import { networkReason } from '../git/transport.ts';
 import { Redactor } from '../lib/redact.ts';
 
@@ -167,11 +168,9 @@ function rateLimitWait({ status, headers, text }: ForgeResponse, attempt: number
 }
 
 function parse<T>({ text, status }: ForgeResponse, schema: z.ZodType<T>, url: string): T {
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    throw new ForgeError(`${url} did not answer as this kind of forge does. Check --forge and --forge-url.`, status);
-  }
+  const value = parseStored(schema, text);
+  if (value !== undefined) return value;
+  throw new ForgeError(`${url} did not answer as this kind of forge does. Check --forge and --forge-url.`, status);
 }
 
 /** A status description that a forge with this limit takes. GitHub also refuses characters outside the basic plane. */

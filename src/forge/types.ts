@@ -1,3 +1,5 @@
+import type { CheckResult } from '../report/delivery-status.ts';
+
 export const FORGE_KINDS = ['github', 'gitlab', 'gitea'] as const;
 export type ForgeKind = (typeof FORGE_KINDS)[number];
 
@@ -24,10 +26,8 @@ export interface PullRequest {
   readonly head: string;
 }
 
-export interface CommitStatus {
+export interface CommitStatus extends CheckResult {
   readonly context: string;
-  readonly state: 'pending' | 'success' | 'failure';
-  readonly description: string;
   readonly url?: string;
 }
 

@@ -1,6 +1,7 @@
 import fs from 'node:fs/promises';
 import path from 'node:path';
 import { z } from 'zod';
+import { parseStored } from '../api/stored.ts';
 import { Pack } from './pack.ts';
 
 const MANIFEST = 'cache.json';
@@ -71,12 +72,9 @@ export class CacheFolder {
   }
 
   async #readManifest(): Promise<z.infer<typeof manifestSchema> | undefined> {
-    try {
-      const manifest = manifestSchema.parse(JSON.parse(await fs.readFile(path.join(this.folder, MANIFEST), 'utf8')));
-      return manifest.remote === this.remote ? manifest : undefined;
-    } catch {
-      return undefined;
-    }
+    const text = await fs.readFile(path.join(this.folder, MANIFEST), 'utf8').catch(() => undefined);
+    const manifest = parseStored(manifestSchema, text);
+    return manifest?.remote === this.remote ? manifest : undefined;
   }
 
   #pathOf(name: string, extension: string): string {

@@ -16,30 +16,22 @@ export function mergeLines(ancestor: Buffer, base: Buffer, head: Buffer): { byte
   if ([ancestor, base, head].some((bytes) => bytes.includes(0))) return { bytes: head, clean: false };
   const original = linesOf(ancestor);
   const hunks = [...hunksOf(original, linesOf(base), 'base'), ...hunksOf(original, linesOf(head), 'head')];
-  let merged = '';
   let clean = true;
-  let done = 0;
-  for (const { start, end, members } of touchingGroups(hunks)) {
-    const version = (side: Hunk['side']) => {
+  const resolved = touchingGroups(hunks).map(({ start, end, members }) => {
+    const [ours, theirs] = (['base', 'head'] as const).map((side) => {
       const own = members.filter((hunk) => hunk.side === side);
       return own.length > 0 ? patched(original, start, end, own) : undefined;
-    };
-    const [ours, theirs] = [version('base'), version('head')];
+    });
     if (ours !== undefined && theirs !== undefined && ours !== theirs) clean = false;
-    merged += original.slice(done, start).join('') + (theirs ?? ours);
-    done = end;
-  }
-  return { bytes: Buffer.from(merged + original.slice(done).join(''), 'latin1'), clean };
+    return { start, end, lines: [theirs ?? ours ?? ''] };
+  });
+  return { bytes: Buffer.from(patched(original, 0, original.length, resolved), 'latin1'), clean };
 }
 
 /** Latin-1 carries any bytes through unchanged. A working tree may have CRLF where the commits have LF. */
 function linesOf(bytes: Buffer): string[] {
-  return (
-    bytes
-      .toString('latin1')
-      .replaceAll('\r\n', '\n')
-      .match(/[^\n]*\n|[^\n]+/g) ?? []
-  );
+  const text = bytes.toString('latin1').replaceAll('\r\n', '\n');
+  return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
 
 function hunksOf(original: string[], changed: string[], side: Hunk['side']): Hunk[] {
@@ -70,7 +62,7 @@ function touchingGroups(hunks: Hunk[]): { start: number; end: number; members: H
   return groups;
 }
 
-function patched(original: string[], start: number, end: number, hunks: Hunk[]): string {
+function patched(original: string[], start: number, end: number, hunks: Omit<Hunk, 'side'>[]): string {
   let text = '';
   let done = start;
   for (const hunk of hunks) {

@@ -1,3 +1,4 @@
+import { append } from '../lib/collections.ts';
 import type { Tree, TreeEntry } from '../source/tree.ts';
 import { mergeLines } from './merge-lines.ts';
 import { idOf } from './objects.ts';
@@ -74,7 +75,7 @@ async function versionsOf(tree: Tree): Promise<Versions> {
 function followMoves(ancestor: Versions, mover: Versions, other: Versions): void {
   const arrivals = new Map<string, string[]>();
   for (const [path, { entry }] of mover) {
-    if (!ancestor.has(path) && !other.has(path)) arrivals.set(entry.id, [...(arrivals.get(entry.id) ?? []), path]);
+    if (!ancestor.has(path) && !other.has(path)) append(arrivals, entry.id, path);
   }
   for (const [from, original] of [...ancestor]) {
     const edited = other.get(from);

@@ -9,8 +9,8 @@ export class PacketReader {
   #buffered: Buffer = Buffer.alloc(0);
 
   constructor(
-    private readonly chunks: AsyncIterator<Uint8Array>,
-    private readonly onData: () => void,
+    private readonly chunks: AsyncIterator<Uint8Array> | Iterator<Uint8Array>,
+    private readonly onData?: () => void,
   ) {}
 
   /** The next packet, or undefined for a flush. The stream's end is an error, since every answer ends in a flush. */
@@ -28,7 +28,7 @@ export class PacketReader {
     while (this.#buffered.length < count) {
       const { done, value } = await this.chunks.next();
       if (done) throw new Error('the connection closed before the answer was complete.');
-      this.onData();
+      this.onData?.();
       this.#buffered = Buffer.concat([this.#buffered, value]);
     }
     const taken = this.#buffered.subarray(0, count);

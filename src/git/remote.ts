@@ -38,13 +38,13 @@ const NO_COMMIT = '0'.repeat(40);
  */
 export class Remote {
   readonly location: Location;
-  readonly #options: RemoteOptions;
-  readonly #running = new Set<AbortController>();
-  #closed = false;
 
-  constructor(options: RemoteOptions) {
+  /** `closing` ends the exchange that is under way, and refuses later ones. */
+  constructor(
+    private readonly options: RemoteOptions,
+    private readonly closing: AbortSignal,
+  ) {
     this.location = parseLocation(options.url);
-    this.#options = options;
   }
 
   /** Finds a ref's tip, and downloads it if `requestFor` asks. */
@@ -78,16 +78,11 @@ export class Remote {
       const command = packet(`${from ?? NO_COMMIT} ${to} ${ref}\0 report-status${banded ? ' side-band-64k' : ''}`);
       const answer = send(Buffer.concat([Buffer.from(command + FLUSH), pack]));
       const bands = banded ? await readBands(answer) : undefined;
-      const report = await readLines(bands ? new PacketReader(only(bands.data), () => {}) : answer);
+      const report = await readLines(bands ? new PacketReader([bands.data].values()) : answer);
       if (report.includes(`ok ${ref}`)) return;
       const reasons = report.filter((line) => line !== 'unpack ok').map((line) => line.replace(`ng ${ref} `, ''));
       throw new Error(`the remote refused it (${reasons.join('; ')}). ${bands?.remarks ?? ''}`.trim());
     });
-  }
-
-  close(): void {
-    this.#closed = true;
-    for (const exchange of this.#running) exchange.abort(new Error('Berth is stopping.'));
   }
 
   async #exchange<T>(service: Service, ref: string, talk: (exchange: Exchange) => Promise<T>): Promise<T> {
@@ -95,7 +90,7 @@ export class Remote {
     try {
       const credentials = await this.#credentials();
       redactor.learn(credentials?.password || credentials?.username);
-      if (this.#closed) throw new Error('Berth is stopping.');
+      this.closing.throwIfAborted();
       return await this.#connect(service, ref, credentials, talk);
     } catch (error) {
       const name = ref.replace(/^refs\/heads\//, '');
@@ -113,7 +108,7 @@ export class Remote {
   ): Promise<T> {
     const controller = new AbortController();
     const { signal } = controller;
-    const silenceMs = this.#options.silenceMs ?? SILENCE_MS;
+    const silenceMs = this.options.silenceMs ?? SILENCE_MS;
     const giveUp = (ms: number, why: string) => setTimeout(() => controller.abort(new Error(why)), ms);
     const deadline = giveUp(DEADLINE_MS, `it took more than ${DEADLINE_MS / 60_000} minutes.`);
     let silence: NodeJS.Timeout | undefined;
@@ -125,7 +120,8 @@ export class Remote {
       this.location.kind === 'http'
         ? httpTransport(this.location.url, service, credentials, signal)
         : processTransport(this.location, service, signal);
-    this.#running.add(controller);
+    const stop = () => controller.abort(this.closing.reason);
+    this.closing.addEventListener('abort', stop);
     try {
       expectData();
       const greeting = new PacketReader(transport.greeting(), expectData);
@@ -140,7 +136,7 @@ export class Remote {
     } finally {
       clearTimeout(deadline);
       clearTimeout(silence);
-      this.#running.delete(controller);
+      this.closing.removeEventListener('abort', stop);
       transport.close();
     }
   }
@@ -148,8 +144,8 @@ export class Remote {
   async #credentials(): Promise<GitCredentials | undefined> {
     if (this.location.kind !== 'http') return undefined;
     const { username, password } = this.location;
-    const token = (await this.#options.token?.())?.trim();
-    if (token) return { username: this.#options.username || username || 'x-access-token', password: token };
+    const token = (await this.options.token?.())?.trim();
+    if (token) return { username: this.options.username || username || 'x-access-token', password: token };
     return username || password ? { username, password } : undefined;
   }
 }
@@ -187,8 +183,4 @@ async function readLines(reader: PacketReader): Promise<string[]> {
   const lines: string[] = [];
   for (let line = await reader.next(); line; line = await reader.next()) lines.push(line.toString().trim());
   return lines;
-}
-
-async function* only(data: Buffer): AsyncGenerator<Buffer> {
-  yield data;
 }

@@ -41,28 +41,28 @@ const PUSH_ATTEMPTS = 8;
 export class Store {
   readonly #remote: Remote;
   readonly #folder: CacheFolder;
-  readonly #tips: Contents['tips'];
-  readonly #pins: Contents['pins'];
+  readonly #tips: Contents['tips'] = new Map();
+  readonly #pins: Contents['pins'] = new Map();
   readonly #trees = new Trees();
   readonly #differ = new Differ();
   readonly #closing = new AbortController();
   /** Fetches, pushes and compactions take turns. Reads and pins never wait for them. */
   readonly #inTurn = pLimit(1);
   readonly #saving = pLimit(1);
-  #objects: PackSet;
+  #objects = new PackSet();
 
-  private constructor(remote: Remote, folder: CacheFolder, { packs, tips, pins }: Contents) {
-    this.#remote = remote;
-    this.#folder = folder;
-    this.#objects = new PackSet(packs);
-    this.#tips = new Map([...tips].filter(([, { oid }]) => this.#objects.has(oid)));
-    this.#pins = new Map([...pins].filter(([, oid]) => this.#objects.has(oid)));
+  private constructor(dir: string, options: RemoteOptions) {
+    this.#remote = new Remote(options, this.#closing.signal);
+    this.#folder = new CacheFolder(dir, this.#remote.location.display);
   }
 
   static async open(dir: string, options: RemoteOptions): Promise<Store> {
-    const remote = new Remote(options);
-    const folder = new CacheFolder(dir, remote.location.display);
-    return new Store(remote, folder, await folder.load());
+    const store = new Store(dir, options);
+    const { packs, tips, pins } = await store.#folder.load();
+    store.#objects = new PackSet(packs);
+    for (const [ref, tip] of tips) if (store.#objects.has(tip.oid)) store.#tips.set(ref, tip);
+    for (const [name, oid] of pins) if (store.#objects.has(oid)) store.#pins.set(name, oid);
+    return store;
   }
 
   /**
@@ -167,8 +167,7 @@ export class Store {
 
   /** Aborts what is in flight. Commits that are already here can still be read. */
   async close(): Promise<void> {
-    this.#closing.abort();
-    this.#remote.close();
+    this.#closing.abort(new Error('Berth is stopping.'));
     await this.#inTurn(() => this.#saving(() => {}));
   }
 

@@ -33,7 +33,7 @@ export class Trees {
   async #list(objects: Objects, commit: string, folder: string): Promise<TreeEntry[]> {
     const entry = await findEntry(objects, commit, folder);
     if (entry?.mode !== FOLDER_MODE) {
-      const found = entry ? `is a ${TYPES.get(entry.mode) ?? 'file'}, not a folder,` : 'does not exist';
+      const found = entry ? `is a ${entryType(entry.mode)}, not a folder,` : 'does not exist';
       throw new Error(`The folder ${folder} ${found} in commit ${commit.slice(0, 7)}.`);
     }
     const listed = await listFolder(objects, entry.oid, '', this.#last);

@@ -101,7 +101,7 @@ export class Client extends Connection {
 }
 
 /** An apply's body is read as YAML, which refuses or changes these characters unless they are escaped. */
-function jsonAsYaml(value: unknown): string {
+export function jsonAsYaml(value: unknown): string {
   const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return JSON.stringify(value).replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
 }

@@ -1,24 +1,13 @@
-import type { Live, Repository } from '../api/repository.ts';
-import type { FleetState } from '../api/state.ts';
+import type { Repository } from '../api/repository.ts';
 import type { Merge } from '../git/merge.ts';
 import type { Plugin } from '../plan/plugin.ts';
-import type { Comparison, LiveOrigin } from '../report/comparison.ts';
+import type { Comparison } from '../report/comparison.ts';
 import { diffHeadline } from '../report/diff-document.ts';
 import { diffMarkdown } from '../report/diff-markdown.ts';
-import type { DeliveryFacts } from '../report/estimates.ts';
 import { shortRevision } from '../report/words.ts';
 import type { Tree } from '../source/tree.ts';
-import { compare } from './comparison.ts';
+import { compare, type LiveState } from './comparison.ts';
 import type { Preview } from './types.ts';
-
-/** The delivery is known when the state is from the status branch. */
-export interface LiveState extends DeliveryFacts {
-  readonly live: Live;
-  readonly state?: FleetState;
-  readonly liveOrigin: LiveOrigin;
-  /** Says that the status branch is in use, since nobody asked for it. */
-  readonly remark?: string;
-}
 
 interface RepositoryReader {
   readonly plugins: readonly Plugin[];

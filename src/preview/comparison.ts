@@ -17,15 +17,21 @@ import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/ou
 import { copiesLeaving, decideUnderKarmada } from './karmada.ts';
 import { settled, storedFrom } from './settled.ts';
 
-export interface ComparisonInput extends DeliveryFacts {
+/** The delivery is known when the state is from the status branch. */
+export interface LiveState extends DeliveryFacts {
+  readonly live: Live;
+  readonly state?: FleetState;
+  /** Where it is from, such as `berth/status`, and the milliseconds since it last changed. */
+  readonly liveOrigin: LiveOrigin;
+  /** Says that the status branch is in use, since nobody asked for it. */
+  readonly remark?: string;
+}
+
+/** Without live state, the base is taken as delivered. */
+export interface ComparisonInput extends Partial<LiveState> {
   readonly base: Repository;
   /** What the base would hold after the merge. */
   readonly merged: Repository;
-  /** Absent when there is none. The base is then taken as delivered. */
-  readonly live?: Live;
-  readonly state?: FleetState;
-  /** Where the live state is from, such as `berth/status`, and the milliseconds since it last changed. */
-  readonly liveOrigin?: LiveOrigin;
   readonly now: number;
   readonly plugins?: readonly Plugin[];
   /** Ids from the `Berth-Approve` trailers of the commits to be merged. */

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import path from 'node:path';
+import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
 import { addressOf, branchUrl, connectForge } from '../forge/forge.ts';
 import type { Forge, ForgeKind } from '../forge/types.ts';
@@ -13,7 +14,7 @@ import { DeliveryStatuses } from './delivery.ts';
 import { DEFAULT_LIMITS, type PreviewLimits, previewInChild } from './isolate.ts';
 import { failedPreview, postPreview, statusContext } from './post.ts';
 import { answer, Receiver, WebhookError } from './receive.ts';
-import type { Log, SecretSource } from './types.ts';
+import type { SecretSource } from './types.ts';
 
 export interface ForgeHookOptions {
   repoUrl: string;
@@ -31,7 +32,7 @@ export interface ForgeHookOptions {
   forgeUrl?: string;
   /** For one preview. */
   limits?: PreviewLimits;
-  log: Log;
+  log: Pick<Logger, 'info' | 'warn'>;
   clock?: Clock;
   onPush(): void;
 }

@@ -10,11 +10,6 @@ export interface Preview extends CheckResult {
 /** Reads a token or a secret afresh, so that it may be rotated. */
 export type SecretSource = () => Promise<string | undefined>;
 
-export interface Log {
-  info(fields: object, message: string): void;
-  warn(fields: object, message: string): void;
-}
-
 /** A pull request to fetch and preview. Plain JSON, since it goes to another process. */
 export interface PreviewJob {
   readonly repoUrl: string;

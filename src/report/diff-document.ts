@@ -48,6 +48,7 @@ export function diffHeadline(comparison: Comparison): string {
 export function diffDocument(comparison: Comparison): Block[] {
   const { problems, manifests, fleet } = comparison;
   const inherited = (severity: string) => problems.filter((found) => found.severity === severity && !found.new).length;
+  const brought = problems.filter((problem) => problem.new);
   const old = inherited('warning');
   const folds = manifests.map(({ resource, clusters, against, patch }) => ({
     summary: `${describe(resource)} on ${plainText(namesText(clusters))}${against ? `, new there and compared with ${against}` : ''}`,
@@ -64,10 +65,7 @@ export function diffDocument(comparison: Comparison): Block[] {
     ...section('Manifests', folds.length ? [{ type: 'folds', noun: 'manifest diff', items: folds }] : []),
     ...section('Clusters', fleetTable(fleet.filter(({ kind }) => kind === 'Cluster'))),
     ...section('Services and traffic', fleetTable(fleet.filter(({ kind }) => kind !== 'Cluster'))),
-    ...problemsSection(
-      'warning',
-      problems.filter((problem) => problem.new),
-    ),
+    ...problemsSection('warning', brought),
     ...(old ? [note(`Not repeated here: ${counted(old, 'warning')} that the base has too.`)] : []),
   ];
 }
@@ -107,37 +105,29 @@ function removalsTable({ removals, changes }: Comparison): Block[] {
 }
 
 function unschedulableTable(entries: readonly Unschedulable[]): Block[] {
-  return table(
-    'unschedulable object',
-    entries.toSorted((a, b) => Number(b.new) - Number(a.new)),
-    {
-      Object: ({ resource }) => objectText(resource),
-      Since: (entry) => (entry.new ? state('bad', 'This change') : state('quiet', 'Before')),
-      Why: ({ message, reason }) => message || reason,
-    },
-  );
+  const newFirst = entries.toSorted((a, b) => Number(b.new) - Number(a.new));
+  return table('unschedulable object', newFirst, {
+    Object: ({ resource }) => objectText(resource),
+    Since: (entry) => (entry.new ? state('bad', 'This change') : state('quiet', 'Before')),
+    Why: ({ message, reason }) => message || reason,
+  });
 }
 
 function changesBlocks(changes: readonly PlacementChange[]): Block[] {
   const stays = ({ before, after }: PlacementChange) => sameTargets(before, after);
   const counts = ({ before, after }: PlacementChange) => (after[0] ?? before[0])?.replicas !== undefined;
   const rank = (change: PlacementChange) => (stays(change) ? 2 : counts(change) ? 0 : 1);
-  const rows = table(
-    'changed workload',
-    changes.toSorted((a, b) => rank(a) - rank(b)),
-    {
-      Workload: ({ resource }) => objectText(resource),
-      Before: ({ before, after }) => changedTargetsText(before, after),
-      After: (change) => [
-        stays(change) ? 'the same' : changedTargetsText(change.after, change.before),
-        change.estimate ? ' (estimate)' : '',
-      ],
-      Cause: ({ cause, suspended }) =>
-        joined([cause, ...(suspended ? [['suspended on ', namesText(suspended)]] : [])], '; '),
-    },
-  );
-  const estimates = changes.some((change) => change.estimate);
-  return estimates ? [...rows, ESTIMATE_NOTE] : rows;
+  const ranked = changes.toSorted((a, b) => rank(a) - rank(b));
+  const rows = table('changed workload', ranked, {
+    Workload: ({ resource }) => objectText(resource),
+    Before: ({ before, after }) => changedTargetsText(before, after),
+    After: (change) => [
+      stays(change) ? 'the same' : changedTargetsText(change.after, change.before),
+      change.estimate ? ' (estimate)' : '',
+    ],
+    Cause: ({ cause, suspended }) => [cause, suspended ? ['; suspended on ', namesText(suspended)] : ''],
+  });
+  return changes.some((change) => change.estimate) ? [...rows, ESTIMATE_NOTE] : rows;
 }
 
 function fleetTable(changes: readonly FleetChange[]): Block[] {

@@ -16,7 +16,7 @@ export type Span =
 
 export type Text = Span | readonly Text[];
 
-interface Series<Item> {
+export interface Series<Item> {
   readonly items: readonly Item[];
   /** What one item is, for saying how many were left out. */
   readonly noun: string;

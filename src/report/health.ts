@@ -1,10 +1,17 @@
 import type { Binding, CopyStatus, Target } from '../api/binding.ts';
 import { findCondition } from '../api/common.ts';
 import { byName } from '../api/object.ts';
-import { groupBy } from '../lib/collections.ts';
-import type { Tone } from './document.ts';
+import { groupBy, remembered } from '../lib/collections.ts';
+import { state, type Text, type Tone } from './document.ts';
 import { plainText } from './terminal.ts';
 import { namesText } from './words.ts';
+
+export interface StateLabel {
+  readonly label: string;
+  readonly tone: Tone;
+}
+
+export const stateText = (shown: StateLabel | undefined): Text => (shown ? state(shown.tone, shown.label) : '');
 
 /** How an object is doing across the fleet, worst first. */
 export const STATES = {
@@ -15,7 +22,7 @@ export const STATES = {
   moving: { label: 'Moving', tone: 'warn' },
   unknown: { label: 'Not known', tone: 'quiet' },
   healthy: { label: 'Healthy', tone: 'good' },
-} as const satisfies Record<string, { label: string; tone: Tone }>;
+} as const satisfies Record<string, StateLabel>;
 export type State = keyof typeof STATES;
 
 export interface ObjectState {
@@ -33,15 +40,7 @@ export function placesOf({ spec: { clusters = [], requiredBy = [] } }: Binding):
   return [...new Map([...required, ...clusters].map((target) => [target.name, target])).values()].sort(byName);
 }
 
-const known = new WeakMap<Binding, ObjectState>();
-
-export function objectStateOf(binding: Binding): ObjectState {
-  const summary = known.get(binding) ?? judge(binding);
-  known.set(binding, summary);
-  return summary;
-}
-
-function judge(binding: Binding): ObjectState {
+export const objectStateOf = remembered((binding: Binding): ObjectState => {
   const { spec, status } = binding;
   const reported = new Map(status?.aggregatedStatus?.map((copy) => [copy.clusterName, copy]));
   const copies = placesOf(binding).map(({ name }): CopyStatus => reported.get(name) ?? { clusterName: name });
@@ -52,20 +51,24 @@ function judge(binding: Binding): ObjectState {
 
   const scheduled = findCondition(status?.conditions, 'Scheduled');
   if (scheduled?.status === 'False') return summary('unschedulable', scheduled.message || scheduled.reason);
-  if (refused.length)
-    return summary(
-      'notApplied',
-      byCluster(refused, (copy) => copy.appliedMessage ?? ''),
-    );
+  if (refused.length) return summary('notApplied', byCluster(refused, refusal));
   if (unhealthy.length) return summary('unhealthy', byCluster(unhealthy, readiness));
   if (spec.gracefulEvictionTasks?.length) return summary(copies.length ? 'moving' : 'leaving');
   return summary(copies.length && copies.every((copy) => copy.health === 'Healthy') ? 'healthy' : 'unknown');
+});
+
+/** Where nothing observes the members, it is no news that an object's health is not known. */
+export function shownState(binding: Binding, observed: boolean): StateLabel | undefined {
+  const { state } = objectStateOf(binding);
+  return observed || state !== 'unknown' ? STATES[state] : undefined;
 }
 
-export function copyState({ applied, appliedMessage, health }: CopyStatus): (typeof STATES)[State] {
+export function copyState({ applied, appliedMessage, health }: CopyStatus): StateLabel {
   if (!applied && appliedMessage) return STATES.notApplied;
   return health === 'Healthy' ? STATES.healthy : health === 'Unhealthy' ? STATES.unhealthy : STATES.unknown;
 }
+
+export const refusal = ({ appliedMessage = '' }: CopyStatus) => appliedMessage;
 
 function readiness({ status }: CopyStatus): string {
   const ready =

@@ -1,5 +1,5 @@
 import type { Cluster } from '../api/cluster.ts';
-import { compareText } from '../api/object.ts';
+import { sortedSet } from '../lib/collections.ts';
 import type { Placements } from '../plan/types.ts';
 import { noSuch } from './words.ts';
 
@@ -19,16 +19,15 @@ function valuesOf({ metadata, spec }: Cluster, field: OutageField): string[] {
 
 /** Every value that some cluster has for a field. */
 export function lossesBy(baseline: Placements, field: OutageField): Loss[] {
-  const values = new Set(baseline.clusters.flatMap(({ cluster }) => valuesOf(cluster, field)));
-  if (!values.size) throw new Error(field === 'cluster' ? 'There are no clusters.' : `No cluster has a ${field}.`);
-  return [...values].sort(compareText).map((value) => ({ field, value }));
+  const values = sortedSet(baseline.clusters.flatMap(({ cluster }) => valuesOf(cluster, field)));
+  if (!values.length) throw new Error(field === 'cluster' ? 'There are no clusters.' : `No cluster has a ${field}.`);
+  return values.map((value) => ({ field, value }));
 }
 
 export function lostClusters(baseline: Placements, lose: readonly Loss[]): Set<string> {
   for (const { field, value } of lose) {
     const known = lossesBy(baseline, field).map((loss) => loss.value);
-    if (known.includes(value)) continue;
-    throw new Error(noSuch(field, value, known));
+    if (!known.includes(value)) throw new Error(noSuch(field, value, known));
   }
   const isLost = (cluster: Cluster) => lose.some(({ field, value }) => valuesOf(cluster, field).includes(value));
   return new Set(baseline.clusters.filter(({ cluster }) => isLost(cluster)).map(({ name }) => name));

@@ -4,7 +4,7 @@ import { isSecret } from '../api/roles.ts';
 import { withValue } from '../api/values.ts';
 import { toYaml } from '../api/yaml.ts';
 import type { BindingChange, Work } from '../decide/types.ts';
-import { groupBy } from '../lib/collections.ts';
+import { groupBy, obtain } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
 
 /** One change to a manifest, and every cluster that gets exactly that change. */
@@ -48,9 +48,7 @@ export function manifestDiffs(
     if (!next || (was?.hash === work.hash && countIn(previous) === countIn(next))) continue;
     const texts = [canonicalJson(previous), canonicalJson(next)];
     if (texts[0] === texts[1]) continue;
-    const pair = texts.join('\n');
-    const patch = patches.get(pair) ?? redactor.text(patchOf(previous, next));
-    patches.set(pair, patch);
+    const patch = obtain(patches, texts.join('\n'), () => redactor.text(patchOf(previous, next)));
     copies.push({ name, against: source === name ? undefined : source, patch });
   }
   const { resource } = after;

@@ -1,5 +1,5 @@
 import { sumOf } from '../lib/collections.ts';
-import { type Block, type Fold, printable, type Span, spansOf, type Text, type Tone } from './document.ts';
+import { type Block, type Fold, printable, type Series, type Span, spansOf, type Text, type Tone } from './document.ts';
 import { counted, number } from './words.ts';
 
 const MARKS: Record<Tone, string> = { good: '🟢', warn: '🟡', bad: '🔴', quiet: '⚪' };
@@ -87,11 +87,7 @@ interface Part {
 
 function partOf(block: Block): Part {
   const fixed = (head: string): Part => ({ head, lines: [] });
-  const cuttable = <T>(
-    head: string,
-    of: { items: readonly T[]; noun: string; total?: number },
-    draw: (item: T) => string,
-  ): Part => ({
+  const cuttable = <T>(head: string, of: Series<T>, draw: (item: T) => string): Part => ({
     head,
     lines: [],
     series: { noun: of.noun, total: of.total ?? of.items.length, first: block.type === 'folds' ? 0 : FIRST_ITEMS },

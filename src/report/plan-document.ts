@@ -28,13 +28,8 @@ const NO_CLUSTERS = note(
 );
 
 /** `berth plan -o json`. */
-export function planJson({
-  plan,
-  problems,
-  redactor,
-  estimated,
-  skipped,
-}: PlanView): Record<string, readonly object[] | undefined> {
+export function planJson(view: PlanView): Record<string, readonly object[] | undefined> {
+  const { plan, problems, redactor, estimated, skipped } = view;
   const bindings = plan.bindings.toSorted(byResource).map((binding) => {
     const { resource, policy, scheduled, reason, message } = binding;
     return {

@@ -1,8 +1,8 @@
 import { TRAFFIC_CONTROL } from '../api/cluster.ts';
 import type { Problem } from '../api/problem.ts';
-import { type Block, code, joined, list, note, section, state, type Text, type Tone, table } from './document.ts';
-import type { ClusterSummary, IngressSummary, ServiceSummary } from './status-format.ts';
-import { namesText, number, percent, problemText, some } from './words.ts';
+import { type Block, type Columns, code, joined, list, note, section, state, type Text, table } from './document.ts';
+import type { ClusterSummary, FleetSummary, IngressSummary, ServiceSummary } from './status-format.ts';
+import { namesText, number, percent, placeText, some } from './words.ts';
 
 export const ESTIMATE_NOTE = note(
   'An estimate is for a policy that another scheduler places, which may choose otherwise.',
@@ -10,41 +10,38 @@ export const ESTIMATE_NOTE = note(
 
 export function problemsSection(severity: Problem['severity'], problems: readonly Problem[], most?: number): Block[] {
   const matching = problems.filter((problem) => problem.severity === severity);
+  const problemText = (problem: Problem) => [placeText(problem), problem.file ? ' ' : '', problem.message];
   return section(severity === 'error' ? 'Errors' : 'Warnings', list(severity, matching, problemText, most));
 }
 
 /** A cluster's most pressing state, or nothing when it has never been probed and nothing is amiss. */
-export function clusterState(cluster: ClusterSummary): { tone: Tone; label: string } | undefined {
-  if (cluster.ready === false) return { tone: 'bad', label: 'Not ready' };
-  if (cluster.removed) return { tone: 'warn', label: 'Leaving' };
-  return cluster.ready ? { tone: 'good', label: 'Ready' } : undefined;
+export function clusterState(cluster: ClusterSummary): Text {
+  if (cluster.ready === false) return state('bad', 'Not ready');
+  if (cluster.removed) return state('warn', 'Leaving');
+  return cluster.ready ? state('good', 'Ready') : '';
 }
 
 const optionalCode = (text: string | undefined): Text => (text ? code(text) : '');
 
-export function clustersSection(clusters: readonly ClusterSummary[], most?: number): Block[] {
-  const stateText = (cluster: ClusterSummary): Text => {
-    const found = clusterState(cluster);
-    return found ? state(found.tone, found.label) : '';
-  };
-  const notes = ({ notReadyReason, remedyActions, taints }: ClusterSummary): Text =>
+const CLUSTER_COLUMNS: Columns<ClusterSummary> = {
+  Cluster: ({ name }) => code(name),
+  State: clusterState,
+  Provider: ({ provider }) => optionalCode(provider),
+  Region: ({ region }) => optionalCode(region),
+  Version: ({ version }) => optionalCode(version),
+  Objects: ({ objects }) => number(objects),
+  Replicas: ({ replicas }) => number(replicas),
+  Load: ({ load }) => percent(load),
+  Notes: ({ notReadyReason, remedyActions, taints }) =>
     joined([
       ...(notReadyReason ? [notReadyReason] : []),
       ...remedyActions.map((action) => (action === TRAFFIC_CONTROL ? state('warn', 'Traffic blocked') : code(action))),
       ...taints.map(code),
-    ]);
-  const columns = {
-    Cluster: (cluster: ClusterSummary) => code(cluster.name),
-    State: stateText,
-    Provider: (cluster: ClusterSummary) => optionalCode(cluster.provider),
-    Region: (cluster: ClusterSummary) => optionalCode(cluster.region),
-    Version: (cluster: ClusterSummary) => optionalCode(cluster.version),
-    Objects: (cluster: ClusterSummary) => number(cluster.objects),
-    Replicas: (cluster: ClusterSummary) => number(cluster.replicas),
-    Load: (cluster: ClusterSummary) => percent(cluster.load),
-    Notes: notes,
-  };
-  return section('Clusters', table('cluster', clusters, columns, most));
+    ]),
+};
+
+export function clustersSection(clusters: readonly ClusterSummary[], most?: number): Block[] {
+  return section('Clusters', table('cluster', clusters, CLUSTER_COLUMNS, most));
 }
 
 function blockedText(blocked: readonly string[], locations: readonly string[]): Text {
@@ -53,40 +50,28 @@ function blockedText(blocked: readonly string[], locations: readonly string[]): 
   return [namesText(blocked), everywhere ? ' (every location, so all keep serving)' : ''];
 }
 
-export function trafficSections(
-  { services, ingresses }: { services: readonly ServiceSummary[]; ingresses: readonly IngressSummary[] },
-  most?: number,
-): Block[] {
-  const serviceTable = table(
-    'service',
-    services,
-    {
-      Service: ({ namespace, name }) => code(`${namespace}/${name}`),
-      Providers: ({ providers }) => namesText(providers),
-      Consumers: ({ consumers }) => namesText(consumers),
-      'Traffic blocked': ({ blocked, providers }) => blockedText(blocked, providers),
-    },
-    most,
-  );
-  const ingressTable = table(
-    'ingress',
-    ingresses,
-    {
-      Ingress: ({ namespace, name }) => code(`${namespace}/${name}`),
-      Hosts: ({ hosts }) => namesText(hosts),
-      Backends: ({ serviceLocations }) =>
-        some(serviceLocations, ({ name, clusters }) => [
-          code(name),
-          ' on ',
-          clusters.length ? namesText(clusters) : 'no cluster',
-        ]),
-      'Traffic blocked': ({ trafficBlockClusters, serviceLocations }) =>
-        blockedText(
-          trafficBlockClusters,
-          serviceLocations.flatMap(({ clusters }) => clusters),
-        ),
-    },
-    most,
-  );
-  return [...section('Services', serviceTable), ...section('Ingress', ingressTable)];
+const SERVICE_COLUMNS: Columns<ServiceSummary> = {
+  Service: ({ namespace, name }) => code(`${namespace}/${name}`),
+  Providers: ({ providers }) => namesText(providers),
+  Consumers: ({ consumers }) => namesText(consumers),
+  'Traffic blocked': ({ blocked, providers }) => blockedText(blocked, providers),
+};
+
+const INGRESS_COLUMNS: Columns<IngressSummary> = {
+  Ingress: ({ namespace, name }) => code(`${namespace}/${name}`),
+  Hosts: ({ hosts }) => namesText(hosts),
+  Backends: ({ serviceLocations: backends }) =>
+    some(backends, ({ name, clusters }) => [code(name), ' on ', clusters.length ? namesText(clusters) : 'no cluster']),
+  'Traffic blocked': ({ trafficBlockClusters, serviceLocations }) =>
+    blockedText(
+      trafficBlockClusters,
+      serviceLocations.flatMap(({ clusters }) => clusters),
+    ),
+};
+
+export function trafficSections({ services, ingresses }: FleetSummary, most?: number): Block[] {
+  return [
+    ...section('Services', table('service', services, SERVICE_COLUMNS, most)),
+    ...section('Ingress', table('ingress', ingresses, INGRESS_COLUMNS, most)),
+  ];
 }

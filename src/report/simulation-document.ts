@@ -42,6 +42,7 @@ function byItself({ automaticAfterSeconds: seconds }: Impact): Text {
 export function outageDocument(outage: Outage): Block[] {
   const { summary, changes, lostClusters } = outage;
   const fitting = changes.filter((impact) => impact.fits);
+  const unfit = changes.filter((impact) => !impact.fits);
   const moving = fitting.filter(moves);
   const staying = fitting.filter((impact) => !moves(impact));
   const named = { Workload: ({ resource }: Impact) => objectText(resource), 'At once': atOnce };
@@ -60,15 +61,11 @@ export function outageDocument(outage: Outage): Block[] {
     ),
     ...section(
       'Does not fit on what is left',
-      table(
-        'workload',
-        changes.filter((impact) => !impact.fits),
-        {
-          ...named,
-          Survives: ({ survives }) => (survives ? state('good', 'yes, a whole copy remains') : state('bad', 'no')),
-          Why: ({ message }) => message,
-        },
-      ),
+      table('workload', unfit, {
+        ...named,
+        Survives: ({ survives }) => (survives ? state('good', 'yes, a whole copy remains') : state('bad', 'no')),
+        Why: ({ message }) => message,
+      }),
     ),
     ...section(
       'Moves if failed over',
@@ -118,9 +115,6 @@ export function survivalDocument(field: OutageField, outages: readonly Outage[])
 }
 
 function noticesOf(outages: readonly Outage[]): Block[] {
-  const notices = outages.flatMap(({ notices }) => notices);
-  return section(
-    'The daemon would warn',
-    list('warning', [...new Set(notices)], (notice) => notice),
-  );
+  const notices = [...new Set(outages.flatMap(({ notices }) => notices))];
+  return section('The daemon would warn', list('warning', notices, String));
 }

@@ -4,6 +4,7 @@ import { compareText, keyOf } from '../api/object.ts';
 import { groupBy, sumOf } from '../lib/collections.ts';
 import {
   type Block,
+  type Columns,
   code,
   command,
   joined,
@@ -17,7 +18,7 @@ import {
   table,
   title,
 } from './document.ts';
-import { objectStateOf, placesOf, STATES } from './health.ts';
+import { objectStateOf, placesOf, STATES, shownState, stateText } from './health.ts';
 import { clustersSection, problemsSection, trafficSections } from './sections.ts';
 import { bindingsFile, type Status } from './status-format.ts';
 import { counted, namesText, number, objectText, replicasOf, shortRevision, targetsText } from './words.ts';
@@ -28,15 +29,20 @@ const DELIVERY: Record<Status['mode'], string> = {
   karmada: 'delivered by Karmada',
 };
 
+const UNOBSERVED_NOTE = note(
+  'Nothing observes the clusters, so this shows what was decided. Whether it has arrived and is healthy is not known, and a move shrinks as it grows. Give the daemon --members to see health.',
+);
+
 /** The state of a fleet for people, with what needs attention first. No table has more than `most` rows. */
 export function statusDocument(status: Status, stored: readonly Binding[], most: number): Block[] {
   const bindings = inOrder(stored);
+  const namespaces = bindings.length > most ? [...groupBy(bindings, ({ metadata }) => metadata.namespace)] : [];
   return [
     title('Fleet status'),
     ...attentionBlocks(status, bindings, most),
     ...clustersSection(status.clusters, most),
-    ...section('Namespaces', bindings.length > most ? namespacesTable(bindings, most) : []),
-    ...section('What runs where', placementTable(bindings, status.observed, most)),
+    ...section('Namespaces', table('namespace', namespaces, NAMESPACE_COLUMNS, most)),
+    ...section('What runs where', table('object', bindings, placementColumns(status), most)),
     ...trafficSections(status, most),
     ...problemsSection('warning', status.problems, most),
   ];
@@ -44,14 +50,15 @@ export function statusDocument(status: Status, stored: readonly Binding[], most:
 
 /** The state at a glance, then whatever someone may have to act on. */
 export function attentionBlocks(status: Status, bindings: readonly Binding[], most: number): Block[] {
-  const troubled = inOrder(bindings.filter(isTroubled));
+  const rank = (binding: Binding) => Object.keys(STATES).indexOf(objectStateOf(binding).state);
+  const troubled = inOrder(bindings.filter(isTroubled)).sort((a, b) => rank(a) - rank(b));
   return [
     ...glance(status, troubled.length),
     ...problemsSection('error', status.problems, most),
     ...section('Waiting for approval', ...status.holds.map((hold) => holdBlocks(hold, most))),
-    ...section('Paused', pausesTable(status.pauses, most)),
-    ...section('Needs attention', troubleTable(troubled, most)),
-    ...section('Moving', movesTable(status.moves, most)),
+    ...section('Paused', table('pause', status.pauses, PAUSE_COLUMNS, most)),
+    ...section('Needs attention', table('object', troubled, TROUBLE_COLUMNS, most)),
+    ...section('Moving', table('move', status.moves, MOVE_COLUMNS, most)),
   ];
 }
 
@@ -69,33 +76,16 @@ function isTroubled(binding: Binding): boolean {
 function glance(status: Status, troubled: number): Block[] {
   const { counts, clusters, observed, refused, revision } = status;
   const size = [counted(counts.bindings ?? 0, 'object'), counted(counts.replicas ?? 0, 'replica')].join(', ');
+  const inForce = ['Commit ', code(shortRevision(revision)), ` is in force, ${DELIVERY[status.mode]}.`];
   const blocks = [
     paragraph(joined(verdicts(status, troubled), ' · ')),
-    paragraph(
-      `${size} on ${counted(clusters.length, 'cluster')}. `,
-      revision
-        ? ['Commit ', code(shortRevision(revision)), ` is in force, ${DELIVERY[status.mode]}.`]
-        : 'No commit is in force.',
-    ),
+    paragraph(`${size} on ${counted(clusters.length, 'cluster')}. `, revision ? inForce : 'No commit is in force.'),
   ];
   if (refused) {
-    blocks.push(
-      paragraph(
-        strong('A later commit was refused.'),
-        ' Nothing of ',
-        code(shortRevision(refused)),
-        ' is delivered until its errors are mended.',
-      ),
-    );
+    const effect = [' Nothing of ', code(shortRevision(refused)), ' is delivered until its errors are mended.'];
+    blocks.push(paragraph(strong('A later commit was refused.'), effect));
   }
-  if (!observed) {
-    blocks.push(
-      note(
-        'Nothing observes the clusters, so this shows what was decided. Whether it has arrived and is healthy is not known, and a move shrinks as it grows. Give the daemon --members to see health.',
-      ),
-    );
-  }
-  return blocks;
+  return observed ? blocks : [...blocks, UNOBSERVED_NOTE];
 }
 
 /** The first line: everything that is amiss, or that nothing is. */
@@ -128,78 +118,37 @@ function holdBlocks({ id, reason, items }: Status['holds'][number], most: number
   ];
 }
 
-function pausesTable(pauses: Status['pauses'], most: number): Block[] {
-  return table(
-    'pause',
-    pauses,
-    {
-      What: ({ cluster }) => (cluster ? code(cluster) : 'The whole fleet'),
-      By: ({ by }) => code(by),
-      Since: ({ since }) => code(since),
-      Until: ({ until }) => (until ? code(until) : 'resumed'),
-      Reason: ({ reason }) => reason ?? '',
-    },
-    most,
-  );
-}
+const PAUSE_COLUMNS: Columns<Status['pauses'][number]> = {
+  What: ({ cluster }) => (cluster ? code(cluster) : 'The whole fleet'),
+  By: ({ by }) => code(by),
+  Since: ({ since }) => code(since),
+  Until: ({ until }) => (until ? code(until) : 'resumed'),
+  Reason: ({ reason }) => reason ?? '',
+};
 
-function stateText(binding: Binding): Text {
-  const { label, tone } = STATES[objectStateOf(binding).state];
-  return state(tone, label);
-}
+const TROUBLE_COLUMNS: Columns<Binding> = {
+  Object: ({ spec }) => objectText(spec.resource),
+  State: (binding) => stateText(STATES[objectStateOf(binding).state]),
+  Why: (binding) => objectStateOf(binding).detail,
+};
 
-function troubleTable(troubled: readonly Binding[], most: number): Block[] {
-  const rank = (binding: Binding) => Object.keys(STATES).indexOf(objectStateOf(binding).state);
-  return table(
-    'object',
-    troubled.toSorted((a, b) => rank(a) - rank(b)),
-    {
-      Object: ({ spec }) => objectText(spec.resource),
-      State: stateText,
-      Why: (binding) => objectStateOf(binding).detail,
-    },
-    most,
-  );
-}
+const MOVE_COLUMNS: Columns<Status['moves'][number]> = {
+  Object: ({ resource }) => objectText(resource),
+  Leaving: ({ from }) => namesText(from),
+  'Going to': ({ to }) => namesText(to),
+  'Waiting for': ({ waitingFor }) => waitingFor,
+};
 
-function movesTable(moves: Status['moves'], most: number): Block[] {
-  return table(
-    'move',
-    moves,
-    {
-      Object: ({ resource }) => objectText(resource),
-      Leaving: ({ from }) => namesText(from),
-      'Going to': ({ to }) => namesText(to),
-      'Waiting for': ({ waitingFor }) => waitingFor,
-    },
-    most,
-  );
-}
+const NAMESPACE_COLUMNS: Columns<[namespace: string | undefined, group: Binding[]]> = {
+  Namespace: ([namespace]) => ({ file: bindingsFile(namespace), label: namespace ?? '(cluster-scoped)' }),
+  Objects: ([, group]) => number(group.length),
+  Replicas: ([, group]) => number(sumOf(group, ({ spec }) => replicasOf(spec.clusters ?? []))),
+  'Need attention': ([, group]) =>
+    group.some(isTroubled) ? state('bad', number(group.filter(isTroubled).length)) : '',
+};
 
-function namespacesTable(bindings: readonly Binding[], most: number): Block[] {
-  return table(
-    'namespace',
-    [...groupBy(bindings, ({ metadata }) => metadata.namespace)],
-    {
-      Namespace: ([namespace]) => ({ file: bindingsFile(namespace), label: namespace ?? '(cluster-scoped)' }),
-      Objects: ([, group]) => number(group.length),
-      Replicas: ([, group]) => number(sumOf(group, ({ spec }) => replicasOf(spec.clusters ?? []))),
-      'Need attention': ([, group]) =>
-        group.some(isTroubled) ? state('bad', number(group.filter(isTroubled).length)) : '',
-    },
-    most,
-  );
-}
-
-function placementTable(bindings: readonly Binding[], observed: boolean, most: number): Block[] {
-  return table(
-    'object',
-    bindings,
-    {
-      Object: ({ spec }) => objectText(spec.resource),
-      State: (binding) => (observed || objectStateOf(binding).state !== 'unknown' ? stateText(binding) : ''),
-      Where: (binding) => targetsText(placesOf(binding)),
-    },
-    most,
-  );
-}
+const placementColumns = ({ observed }: Status): Columns<Binding> => ({
+  Object: ({ spec }) => objectText(spec.resource),
+  State: (binding) => stateText(shownState(binding, observed)),
+  Where: (binding) => targetsText(placesOf(binding)),
+});

@@ -63,6 +63,7 @@ const statusSchema = z.object({
 });
 
 export type Status = z.infer<typeof statusSchema>;
+export type FleetSummary = Pick<Status, 'clusters' | 'services' | 'ingresses'>;
 export type ClusterSummary = z.infer<typeof cluster>;
 export type ServiceSummary = z.infer<typeof service>;
 export type IngressSummary = z.infer<typeof ingress>;

@@ -50,12 +50,9 @@ function servedScheduler({ bindings }: Placements): string | undefined {
   return bindings.find(({ record }) => record.spec.schedulerName)?.record.spec.schedulerName;
 }
 
-function moveOf({
-  resource: { apiVersion, kind, namespace, name },
-  record,
-  waitingFor,
-}: BindingChange): Status['moves'] {
+function moveOf({ resource, record, waitingFor }: BindingChange): Status['moves'] {
   if (!waitingFor) return [];
+  const { apiVersion, kind, namespace, name } = resource;
   const from = (record?.spec.gracefulEvictionTasks ?? []).map((task) => task.fromCluster);
   const to = (record?.spec.clusters ?? []).map((target) => target.name);
   return [{ resource: { apiVersion, kind, namespace, name }, from, to, waitingFor }];

@@ -3,6 +3,7 @@ import type { Cluster } from '../api/cluster.ts';
 import { type Condition, conditionSchema } from '../api/common.ts';
 import { compareText, isRecord, type KubeObject } from '../api/object.ts';
 import { toYaml } from '../api/yaml.ts';
+import { obtain, sameItems } from '../lib/collections.ts';
 import { scrubUrls } from '../lib/redact.ts';
 import type { DeliveryMode } from './types.ts';
 
@@ -22,17 +23,14 @@ class Printer<T extends KubeObject> {
   }
 
   text(object: T): string {
-    const text = this.#texts.get(object) ?? toYaml(inOrder(this.stored(object)));
-    this.#texts.set(object, text);
-    return text;
+    return obtain(this.#texts, object, () => toYaml(inOrder(this.stored(object))));
   }
 
   file(objects: readonly T[]): string {
     const [first] = objects;
     if (!first) return toYaml({ apiVersion: 'v1', kind: 'List', items: [] });
     const last = this.#files.get(first);
-    if (last?.objects.length === objects.length && last.objects.every((was, at) => was === objects[at]))
-      return last.text;
+    if (last && sameItems(last.objects, objects)) return last.text;
     const text = objects
       .toSorted((a, b) => compareText(a.metadata.name, b.metadata.name))
       .map((object) => this.text(object))

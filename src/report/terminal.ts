@@ -29,14 +29,8 @@ function styled(text: Text, colors: Colors): string {
 }
 
 function foldLines({ summary, patch }: Fold, colors: Colors): string[] {
-  const paint = (line: string) =>
-    line[0] === '+'
-      ? colors.green(line)
-      : line[0] === '-'
-        ? colors.red(line)
-        : line[0] === '@'
-          ? colors.dim(line)
-          : line;
+  const painters: Record<string, (line: string) => string> = { '+': colors.green, '-': colors.red, '@': colors.dim };
+  const paint = (line: string) => painters[line.charAt(0)]?.(line) ?? line;
   return [colors.cyan(printable(summary)), ...patch.split('\n').map((line) => `  ${paint(printable(line))}`)];
 }
 

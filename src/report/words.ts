@@ -70,8 +70,8 @@ export function changedTargetsText(targets: readonly Target[], other: readonly T
   return changed.length ? [targetsText(changed), ` and ${number(same)} others`] : counted(same, 'cluster');
 }
 
-export function problemText({ file, line, message }: Problem): Text {
-  return file ? [code(line ? `${file}:${line}` : file), ' ', message] : message;
+export function placeText({ file, line }: Pick<Problem, 'file' | 'line'>): Text {
+  return file ? code(line ? `${file}:${line}` : file) : '';
 }
 
 /** For a name that a user typed and the fleet does not have. */

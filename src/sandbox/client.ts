@@ -4,6 +4,7 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../api/object.ts';
+import { jsonAsYaml } from '../kube/client.ts';
 
 /** The URL path of an object, or of its collection when it has no name. Plurals are guessed from the kind. */
 export function pathOf(object: {
@@ -39,16 +40,14 @@ export interface ServerAccess {
   readonly token: string;
 }
 
-/** A small client that shares no code with the daemon's, so that it can check the daemon's work. */
+/** A small client that has verbs, paths and connections of its own, so that it can check the daemon's work. */
 export class SandboxClient {
-  readonly #endpoint: () => ServerAccess;
-  readonly #userAgent: string;
   readonly #agent = new https.Agent({ keepAlive: true });
 
-  constructor(endpoint: () => ServerAccess, userAgent = 'sandbox') {
-    this.#endpoint = endpoint;
-    this.#userAgent = userAgent;
-  }
+  constructor(
+    private readonly endpoint: () => ServerAccess,
+    private readonly userAgent = 'sandbox',
+  ) {}
 
   /** Gives parsed JSON, or text. A refusal throws an error whose `status` is the HTTP status. */
   async send<T = KubeObject>(method: string, path: string, body?: unknown, contentType?: string): Promise<T> {
@@ -104,13 +103,13 @@ export class SandboxClient {
     body?: unknown,
     contentType = 'application/json',
   ): Promise<IncomingMessage> {
-    const { url, ca, token } = this.#endpoint();
-    const payload = body === undefined ? '' : typeof body === 'string' ? body : escapedJson(body);
+    const { url, ca, token } = this.endpoint();
+    const payload = body === undefined ? '' : typeof body === 'string' ? body : jsonAsYaml(body);
     const headers = {
       authorization: `Bearer ${token}`,
       'content-type': contentType,
       'content-length': Buffer.byteLength(payload),
-      'user-agent': this.#userAgent,
+      'user-agent': this.userAgent,
     };
     for (let attempt = 1; ; attempt++) {
       const response = await new Promise<IncomingMessage>((resolve, reject) => {
@@ -129,12 +128,4 @@ export class SandboxClient {
       await sleep(100);
     }
   }
-}
-
-/** The body of an apply is read as YAML, which refuses or changes these characters unless they are escaped. */
-function escapedJson(value: unknown): string {
-  return JSON.stringify(value).replace(
-    /[\u007f-\u009f\u2028\u2029\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
 }

@@ -1,9 +1,7 @@
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
-import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import type { ReadableStream } from 'node:stream/web';
 import { extract } from 'tar';
 import { parse } from 'yaml';
 import { z } from 'zod';
@@ -23,7 +21,7 @@ export async function downloadEnvtest(minorVersion: string, folder: string): Pro
   const { hash, selfLink } = await findArchive(minorVersion);
   const archive = path.join(folder, 'envtest.tar.gz');
   const { body } = await download(selfLink, ARCHIVE_TIMEOUT_MS);
-  await pipeline(Readable.fromWeb(body as ReadableStream), fs.createWriteStream(archive));
+  await pipeline(body as AsyncIterable<Uint8Array>, fs.createWriteStream(archive));
   const digest = createHash('sha512');
   await pipeline(fs.createReadStream(archive), digest);
   if (digest.digest('hex') !== hash) throw new Error(`${selfLink} does not match its published SHA-512.`);

@@ -31,14 +31,19 @@ export function ownedFolder(prefix: string, parent = os.tmpdir()): { path: strin
   };
 }
 
+const ENDED = Symbol('ended');
+
 /** A program that logs to a file and does not outlive this process. */
 export class OwnedProcess {
   readonly #child: ChildProcess;
-  readonly #log: string;
-  readonly #name: string;
   readonly #ended: Promise<string>;
 
-  constructor(command: string, args: readonly string[], log: string, env: NodeJS.ProcessEnv = process.env) {
+  constructor(
+    command: string,
+    args: readonly string[],
+    readonly log: string,
+    env: NodeJS.ProcessEnv = process.env,
+  ) {
     const output = fs.openSync(log, 'a');
     // Detached, so that Ctrl-C reaches only the owner, which then stops things in order.
     const child = spawn(command, args, { stdio: ['ignore', output, output], env, detached: true });
@@ -49,8 +54,6 @@ export class OwnedProcess {
       child.once('exit', (code, signal) => resolve(`ended with ${signal ?? `status ${code}`}`));
     }).finally(callOff);
     this.#child = child;
-    this.#log = log;
-    this.#name = path.basename(log, '.log');
   }
 
   get pid(): number | undefined {
@@ -72,21 +75,16 @@ export class OwnedProcess {
 
   /** Waits for a condition, and fails at once, with the end of the log, if the program ends first. */
   async until<T>(what: string, probe: Poll<T>, timeoutMs?: number): Promise<T> {
-    const found = await until(what, async () => (this.running ? wrap(await probe()) : { value: undefined }), timeoutMs);
-    if (found.value) return found.value;
-    return this.failure(`While waiting for ${what}, `);
+    const found = await until<T | typeof ENDED>(what, () => (this.running ? probe() : ENDED), timeoutMs);
+    return found === ENDED ? this.failure(`While waiting for ${what}, `) : found;
   }
 
   /** Rejects when the program ends, with the end of its log. */
   async failure(context = ''): Promise<never> {
-    throw new Error(`${context}${this.#name} ${await this.#ended}.\n${this.tail()}`.trimEnd());
+    throw new Error(`${context}${path.basename(this.log, '.log')} ${await this.#ended}.\n${this.tail()}`.trimEnd());
   }
 
   tail(): string {
-    return fs.readFileSync(this.#log, 'utf8').trimEnd().split('\n').slice(-8).join('\n');
+    return fs.readFileSync(this.log, 'utf8').trimEnd().split('\n').slice(-8).join('\n');
   }
-}
-
-function wrap<T>(value: T): { value: T } | undefined {
-  return value ? { value } : undefined;
 }

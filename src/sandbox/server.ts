@@ -65,13 +65,11 @@ export class Server extends SandboxClient implements ServerAccess {
   readonly kubeconfig: string;
   /** What the stand-in kubelet gives this server's load balancers. */
   readonly address: string;
-  readonly #settings: ServerSettings;
   #ca?: string;
   #process?: OwnedProcess;
 
-  constructor(settings: ServerSettings) {
+  constructor(private readonly settings: ServerSettings) {
     super(() => this);
-    this.#settings = settings;
     this.name = settings.name;
     this.address = settings.address;
     this.url = `https://${LOOPBACK}:${settings.port}`;
@@ -93,7 +91,7 @@ export class Server extends SandboxClient implements ServerAccess {
   /** Resolves once the server is ready. After `kill` it has the same data, address and credentials. */
   async start(): Promise<void> {
     if (!this.#process?.running) {
-      this.#process = new OwnedProcess(this.#settings.program, this.#flags(), this.#file('kube-apiserver.log'));
+      this.#process = new OwnedProcess(this.settings.program, this.#flags(), this.#file('kube-apiserver.log'));
     }
     const ready = async () => (await this.get('/readyz')) && this.get('/api/v1/namespaces/default');
     await this.#process.until(`the API server of ${this.name}`, ready, START_TIMEOUT_MS);
@@ -126,11 +124,11 @@ export class Server extends SandboxClient implements ServerAccess {
   }
 
   #file(name: string): string {
-    return path.join(this.#settings.dir, name);
+    return path.join(this.settings.dir, name);
   }
 
   #flags(): string[] {
-    const { dir, port, etcd } = this.#settings;
+    const { dir, port, etcd } = this.settings;
     return Object.entries({
       'etcd-servers': etcd,
       'etcd-prefix': `/${this.name}`,

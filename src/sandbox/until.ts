@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../api/problem.ts';
+import { systemClock, within } from '../lib/clock.ts';
 
 const POLL_MS = 50;
 
@@ -8,23 +9,14 @@ export type Poll<T> = () => T | Falsy | Promise<T | Falsy>;
 
 /** Asks until the probe gives something truthy. A probe that throws is asked again; one that hangs times out. */
 export async function until<T>(what: string, probe: Poll<T>, timeoutMs = 30_000): Promise<T> {
-  let expired = false;
-  let timer: NodeJS.Timeout | undefined;
-  const deadline = new Promise<undefined>((resolve) => {
-    timer = setTimeout(() => {
-      expired = true;
-      resolve(undefined);
-    }, timeoutMs);
-  });
+  const deadline = performance.now() + timeoutMs;
+  const left = () => deadline - performance.now();
   let failure: unknown;
-  while (!expired) {
+  while (left() > 0) {
     try {
-      const value = await Promise.race([probe(), deadline]);
-      if (value) {
-        clearTimeout(timer);
-        return value;
-      }
-      if (!expired) failure = undefined;
+      const answer = await within(systemClock, left(), Promise.all([probe()]));
+      if (answer?.[0]) return answer[0];
+      if (answer) failure = undefined;
     } catch (error) {
       failure = error;
     }

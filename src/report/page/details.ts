@@ -1,9 +1,10 @@
 import type { Binding, CopyStatus } from '../../api/binding.ts';
 import type { Sourced } from '../../api/repository.ts';
+import { obtain } from '../../lib/collections.ts';
 import type { Redactor } from '../../lib/redact.ts';
 import { explain } from '../../plan/explain.ts';
-import { type Block, code, paragraph, section, state, table } from '../document.ts';
-import { copyState } from '../health.ts';
+import { type Block, type Columns, code, paragraph, section, table } from '../document.ts';
+import { copyState, refusal, stateText } from '../health.ts';
 import { redactorFor } from '../outcome.ts';
 import type { Report } from '../types.ts';
 import { htmlPieces } from './html.ts';
@@ -17,10 +18,7 @@ export function detailsOf(
   redactor: Redactor = redactorFor({ objects: objectsIn(plan) }),
 ): (key: string) => string[] {
   const cleaned = new Map<string, string>();
-  const clean = (text: string) => {
-    if (!cleaned.has(text)) cleaned.set(text, redactor.text(text));
-    return cleaned.get(text) as string;
-  };
+  const clean = (text: string) => obtain(cleaned, text, () => redactor.text(text));
   return (key) => {
     const [why, binding] = [explain(plan, key), stored.get(key)];
     const unplanned = binding?.spec.gracefulEvictionTasks?.length
@@ -37,21 +35,17 @@ function objectsIn({ bindings, clusters }: Report['plan']): Sourced[] {
   return [...bindings.flatMap(({ source }) => source ?? []), ...clusters.map(({ cluster }) => ({ object: cluster }))];
 }
 
+const COPY_COLUMNS: Columns<CopyStatus> = {
+  Cluster: ({ clusterName }) => code(clusterName),
+  State: (copy) => stateText(copyState(copy)),
+  Ready: ({ status }) => (status?.replicas === undefined ? '' : `${status.readyReplicas ?? 0} of ${status.replicas}`),
+  Message: refusal,
+};
+
 function copiesSection(binding: Binding | undefined, most: number): Block[] {
   const isFine = (copy: CopyStatus) => Number(copyState(copy).tone !== 'bad');
   const troubledFirst = (binding?.status?.aggregatedStatus ?? []).toSorted((a, b) => isFine(a) - isFine(b));
-  const copies = table(
-    'copy',
-    troubledFirst,
-    {
-      Cluster: ({ clusterName }) => code(clusterName),
-      State: (copy) => state(copyState(copy).tone, copyState(copy).label),
-      Ready: ({ status }) =>
-        status?.replicas === undefined ? '' : `${status.readyReplicas ?? 0} of ${status.replicas}`,
-      Message: ({ appliedMessage = '' }) => appliedMessage,
-    },
-    most,
-  );
+  const copies = table('copy', troubledFirst, COPY_COLUMNS, most);
   const leaving = table('cluster', binding?.spec.gracefulEvictionTasks ?? [], {
     Cluster: ({ fromCluster }) => code(fromCluster),
     Why: ({ message, reason }) => message ?? reason,

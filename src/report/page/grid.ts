@@ -1,22 +1,19 @@
 import type { ResourceRef } from '../../api/object.ts';
+import { obtain } from '../../lib/collections.ts';
 import type { Tone } from '../document.ts';
-
-export interface RowState {
-  readonly label: string;
-  readonly tone: Tone;
-}
+import type { StateLabel } from '../health.ts';
 
 export interface Row {
   readonly key: string;
   readonly resource: ResourceRef;
-  readonly state?: RowState;
+  readonly state?: StateLabel;
   readonly cells: readonly { readonly name: string; readonly replicas?: number; readonly tone?: Tone }[];
 }
 
 /** What the page's script reads. Placements and pieces of HTML repeat across a fleet, so each is sent once. */
 interface GridData {
   readonly clusters: readonly string[];
-  readonly states: readonly Partial<RowState>[];
+  readonly states: readonly Partial<StateLabel>[];
   readonly placements: readonly (readonly [column: number, replicas: number | null, tone?: Tone])[][];
   readonly pieces: readonly string[];
   readonly rows: readonly [key: string, kind: string, title: string, state: number, placement: number, number[]?][];
@@ -28,9 +25,7 @@ class Pool<T> {
   readonly #indexes = new Map<string, number>();
 
   indexOf(id: string, value: T): number {
-    const index = this.#indexes.get(id) ?? this.values.push(value) - 1;
-    this.#indexes.set(id, index);
-    return index;
+    return obtain(this.#indexes, id, () => this.values.push(value) - 1);
   }
 }
 
@@ -41,7 +36,7 @@ export function gridData(
   details?: (row: Row) => string[],
 ): GridData {
   const columns = new Map(clusters.map((name, column) => [name, column]));
-  const states = new Pool<Partial<RowState>>();
+  const states = new Pool<Partial<StateLabel>>();
   const placements = new Pool<GridData['placements'][number]>();
   const pieces = new Pool<string>();
   const packed = rows.map((row): GridData['rows'][number] => {

@@ -86,9 +86,8 @@ function groupsHtml(clusters: readonly ClusterSummary[]): string {
 
 function tileHtml(cluster: ClusterSummary, column: number): string {
   const { name, load, objects, replicas, remedyActions, taints, notReadyReason } = cluster;
-  const found = clusterState(cluster);
   const lines: Text[] = [
-    found ? state(found.tone, found.label) : '',
+    clusterState(cluster),
     notReadyReason ?? '',
     remedyActions.includes(TRAFFIC_CONTROL) ? state('warn', 'Traffic blocked') : '',
     `${counted(objects, 'object')}, ${counted(replicas, 'replica')}`,

@@ -2,7 +2,7 @@ import type { Binding } from '../../api/binding.ts';
 import { compareText, keyOf } from '../../api/object.ts';
 import { paragraph } from '../document.ts';
 import { fleetOf } from '../fleet.ts';
-import { objectStateOf, placesOf, STATES } from '../health.ts';
+import { objectStateOf, placesOf, STATES, shownState } from '../health.ts';
 import { type PlanView, planSummary, skippedSection, unschedulableSection } from '../plan-document.ts';
 import { problemsSection, trafficSections } from '../sections.ts';
 import { statusOf } from '../status.ts';
@@ -11,6 +11,8 @@ import type { Report } from '../types.ts';
 import { detailsOf } from './details.ts';
 import type { Row } from './grid.ts';
 import { layOut } from './layout.ts';
+
+type Cell = Row['cells'][number];
 
 /** Of each list and table around the grid. */
 const MOST_ROWS = 500;
@@ -72,16 +74,10 @@ function plannedRow({ key, resource, scheduled, clusters }: Report['plan']['bind
 
 function storedRow(key: string, binding: Binding, observed: boolean): Row {
   const { resource, gracefulEvictionTasks = [] } = binding.spec;
-  const { state, troubled } = objectStateOf(binding);
-  const cells: Row['cells'] = [
-    ...placesOf(binding).map((target) =>
-      troubled.includes(target.name) ? { ...target, tone: 'bad' as const } : target,
-    ),
-    ...gracefulEvictionTasks.map(({ fromCluster, replicas }) => ({
-      name: fromCluster,
-      replicas,
-      tone: 'warn' as const,
-    })),
+  const { troubled } = objectStateOf(binding);
+  const cells = [
+    ...placesOf(binding).map((to): Cell => (troubled.includes(to.name) ? { ...to, tone: 'bad' } : to)),
+    ...gracefulEvictionTasks.map(({ fromCluster, replicas }): Cell => ({ name: fromCluster, replicas, tone: 'warn' })),
   ];
-  return { key, resource, state: observed || state !== 'unknown' ? STATES[state] : undefined, cells };
+  return { key, resource, state: shownState(binding, observed), cells };
 }

@@ -1,65 +1,43 @@
 import { groupBy } from '../../lib/collections.ts';
-import type { ExplainedCluster, Explanation } from '../../plan/explain.ts';
-import { type Block, code, list, paragraph, section, state, type Text, table } from '../document.ts';
-import { counted, namesText, number, objectText, some } from '../words.ts';
+import type { ExplainedCluster, ExplainedOverride, ExplainedPolicy, Explanation } from '../../plan/explain.ts';
+import { type Block, type Columns, code, list, paragraph, section, state, type Text, table } from '../document.ts';
+import { counted, namesText, number, objectText, placeText, some } from '../words.ts';
 
 type Clean = (text: string) => string;
 
-const placeText = ({ file, line }: { file?: string; line?: number }): Text =>
-  file ? code(line ? `${file}:${line}` : file) : '';
 export const figure = (value: number | undefined) => (value === undefined ? '' : number(value));
 
 /** An explanation in short: the clusters that got nothing are grouped by their reason. */
 export function whyBlocks(why: Explanation, clean: Clean, most: number): Block[] {
   const placed = why.clusters.filter((cluster) => cluster.placed);
-  const reasonOf = (cluster: ExplainedCluster) => cluster.why ?? 'qualifies, but gets no share';
-  const others = groupBy(
-    why.clusters.filter((cluster) => !cluster.placed),
-    reasonOf,
-  );
-  const placedColumns = {
-    Cluster: ({ name }: ExplainedCluster) => code(name),
-    Replicas: ({ replicas }: ExplainedCluster) => figure(replicas),
-    Weight: ({ weight }: ExplainedCluster) => figure(weight),
-    Room: ({ room }: ExplainedCluster) => figure(room),
-    Score: ({ score }: ExplainedCluster) => String(score ?? ''),
-    Note: ({ why = '' }: ExplainedCluster) => clean(why),
+  const unplaced = why.clusters.filter((cluster) => !cluster.placed);
+  const reasons = [...groupBy(unplaced, (cluster) => cluster.why ?? 'qualifies, but gets no share')];
+  const losers = why.policies.filter(({ won }) => !won);
+  const placedColumns: Columns<ExplainedCluster> = {
+    Cluster: ({ name }) => code(name),
+    Replicas: ({ replicas }) => figure(replicas),
+    Weight: ({ weight }) => figure(weight),
+    Room: ({ room }) => figure(room),
+    Score: ({ score }) => String(score ?? ''),
+    Note: ({ why = '' }) => clean(why),
+  };
+  const reasonColumns: Columns<(typeof reasons)[number]> = {
+    Cluster: ([, group]) => namesText(group.map(({ name }) => name)),
+    Why: ([reason]) => clean(reason),
+  };
+  const loserColumns: Columns<ExplainedPolicy> = { Policy: objectText, File: placeText, Why: ({ why = '' }) => why };
+  const overrideColumns: Columns<ExplainedOverride> = {
+    Policy: ({ policy }) => code(policy.name),
+    Changes: ({ path, value }) => [code(path), value === undefined ? '' : [' to ', code(clean(value))]],
+    On: ({ clusters }) => namesText(clusters),
   };
   return [
     ...(why.scheduled ? [] : [paragraph(state('bad', why.reason), ' ', clean(why.message))]),
     ...list('fact', factsOf(why, clean), (fact) => fact),
     ...section(why.scheduled ? 'Placed on' : 'Stays on', table('cluster', placed, placedColumns, most)),
-    ...section(
-      'Not placed on',
-      table(
-        'reason',
-        [...others],
-        { Cluster: ([, group]) => namesText(group.map(({ name }) => name)), Why: ([reason]) => clean(reason) },
-        most,
-      ),
-    ),
-    ...section(
-      'Policies that lost',
-      table(
-        'policy',
-        why.policies.filter(({ won }) => !won),
-        { Policy: objectText, File: placeText, Why: ({ why = '' }) => why },
-        most,
-      ),
-    ),
-    ...section(
-      'Overrides',
-      table(
-        'override',
-        why.overrides,
-        {
-          Policy: ({ policy }) => code(policy.name),
-          Changes: ({ path, value }) => [code(path), value === undefined ? '' : [' to ', code(clean(value))]],
-          On: ({ clusters }) => namesText(clusters),
-        },
-        most,
-      ),
-    ),
+    ...section('Not placed on', table('reason', reasons, reasonColumns, most)),
+    ...section('Policies that lost', table('policy', losers, loserColumns, most)),
+    ...section('Overrides', table('override', why.overrides, overrideColumns, most)),
     ...section('Warnings', list('warning', why.warnings, clean, most)),
   ];
 }
