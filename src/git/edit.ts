@@ -1,5 +1,5 @@
 import { obtain } from '../lib/collections.ts';
-import { isDue, pace } from '../lib/pace.ts';
+import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import type { TreeEntry } from '../source/tree.ts';
 import { FOLDER_MODE, type GitObject, idOf, isSafeName, MAX_BLOB_BYTES, type Objects, parseFolder } from './objects.ts';
 
@@ -20,11 +20,11 @@ export class Differ {
     for (const { path, type, id } of present) {
       if (!files.has(path) && owns(path)) edits.set(path, undefined);
       else if (type === 'file') ids.set(path, id);
-      await pace();
+      await yieldIfDue();
     }
     for (const [path, text] of files) {
       if (this.#idOf(path, text) !== ids.get(path)) edits.set(path, text);
-      await pace();
+      await yieldIfDue();
     }
     for (const path of this.#hashed.keys()) if (!files.has(path)) this.#hashed.delete(path);
     return edits;
@@ -71,7 +71,7 @@ export async function applyEdits(
     for (const [name, text] of files) {
       if (text === undefined) rows.delete(sortKey(name));
       else rows.set(sortKey(name), row('100644', name, blobOf(prefix + name, text)));
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     }
     for (const [name, deeper] of folders) {
       const key = `${sortKey(name)}/`;
@@ -84,7 +84,7 @@ export async function applyEdits(
         throw new Error(`${prefix}${name} would be both a file and a folder. Remove it from the branch.`);
       }
     }
-    await pace();
+    await yieldIfDue();
     return Buffer.concat([...rows.keys()].sort().map((key) => rows.get(key) as Buffer));
   }
 
@@ -100,7 +100,7 @@ async function splitEdits(edits: Edits, prefix: string): Promise<{ files: Edits;
     if (!isSafeName(name)) throw new Error(`${JSON.stringify(prefix + path)} is not a path that Git can hold.`);
     if (slash < 0) files.set(path, text);
     else obtain(folders, name, () => new Map()).set(path.slice(slash + 1), text);
-    if (isDue()) await pace();
+    if (shouldYield()) await yieldIfDue();
   }
   return { files, folders };
 }

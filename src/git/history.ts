@@ -1,5 +1,5 @@
 import { append } from '../lib/collections.ts';
-import { pace } from '../lib/pace.ts';
+import { yieldIfDue } from '../lib/yield.ts';
 import type { GitCommit, Objects } from './objects.ts';
 
 export const APPROVAL_TRAILER = 'Berth-Approve';
@@ -31,7 +31,7 @@ export async function ancestry(
     if (!commit) continue;
     found.set(oid, commit);
     for (const parent of commit.parents) if (!depths.has(parent)) depths.set(parent, level + 1);
-    await pace();
+    await yieldIfDue();
   }
   return found;
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import git from 'isomorphic-git';
-import { pace } from '../lib/pace.ts';
+import { yieldIfDue } from '../lib/yield.ts';
 import { memoryRepository } from './library.ts';
 
 export const PACK_PATH = 'objects/pack/pack.pack';
@@ -30,7 +30,7 @@ export function indexOf(pack: Buffer): Promise<Buffer> {
 async function indexHere(pack: Buffer): Promise<Buffer> {
   const files = new Map([[PACK_PATH, pack]]);
   const repository = memoryRepository(files);
-  await git.indexPack({ ...repository, dir: repository.gitdir, filepath: PACK_PATH, onProgress: pace });
+  await git.indexPack({ ...repository, dir: repository.gitdir, filepath: PACK_PATH, onProgress: yieldIfDue });
   return files.get(INDEX_PATH) as Buffer;
 }
 

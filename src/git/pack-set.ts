@@ -1,5 +1,5 @@
 import { sumOf } from '../lib/collections.ts';
-import { pace } from '../lib/pace.ts';
+import { yieldIfDue } from '../lib/yield.ts';
 import { ancestry } from './history.ts';
 import {
   FOLDER_MODE,
@@ -44,7 +44,7 @@ export class PackSet implements Objects {
   }
 
   async read(oid: string): Promise<Buffer> {
-    await pace();
+    await yieldIfDue();
     // A commit arrives whole, apart from the files that the remote was asked to leave out.
     const bytes = (await this.#homes.get(oid)?.read(oid))?.bytes;
     if (!bytes || bytes.length > MAX_BLOB_BYTES) throw tooLarge();

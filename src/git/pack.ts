@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { deflate, deflateSync } from 'node:zlib';
-import { pace } from '../lib/pace.ts';
+import { yieldIfDue } from '../lib/yield.ts';
 import { memoryRepository, readCommit, readObject } from './library.ts';
 import type { GitCommit, GitObject } from './objects.ts';
 import { INDEX_PATH, indexOf, PACK_PATH } from './pack-index.ts';
@@ -81,7 +81,7 @@ export async function writePack(objects: AsyncIterable<GitObject> | Iterable<Git
     const packed = large ? await promisify(deflate)(bytes, { level: 1 }) : deflateSync(bytes, { chunkSize: 1024 });
     parts.push(entryHeader(TYPE_CODES[type], bytes.length), packed);
     count++;
-    await pace();
+    await yieldIfDue();
   }
   header.writeUInt32BE(count, 8);
   const body = Buffer.concat(parts);

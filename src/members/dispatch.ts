@@ -1,5 +1,5 @@
 import type { BindingChange } from '../decide/types.ts';
-import { isDue, pace } from '../lib/pace.ts';
+import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import type { Member } from './member.ts';
 
 /** Hands recorded changes to the members, and remembers the latest for each object. */
@@ -32,7 +32,7 @@ export class Dispatcher {
         for (const { cluster } of earlier) if (!clusters.has(cluster)) this.memberOf(cluster)?.forget(key);
       }
       for (const work of works) this.memberOf(work.cluster)?.assign(change, work);
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     }
     for (const [key, { works }] of dropped) {
       for (const { cluster } of works) this.memberOf(cluster)?.forget(key);

@@ -16,20 +16,20 @@ import { mergeClusters } from './fleet/merge.ts';
 import { NAMESPACE } from './item.ts';
 import type { SelectorIndex } from './match.ts';
 import { backendsOf, memberIngress, serviceKey, serviceRules } from './networking.ts';
-import { Pace } from './pace.ts';
 import { boundPolicy, makeRules, policyPath, policyRef, type Rules, rulesOf } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
 import { SchedulingContext } from './schedule/context.ts';
 import type { SchedulingUnit } from './schedule/unit.ts';
 import type { PlannedBinding, PlannedCluster, Snapshot } from './types.ts';
 import { warning } from './words.ts';
+import { WorkMeter } from './work-meter.ts';
 
 const byKey = (a: { key: string }, b: { key: string }) => compareText(a.key, b.key);
 
 /** Turns one snapshot into bindings. */
 export class PlanningCycle {
   readonly problems: Problem[] = [];
-  readonly pace = new Pace();
+  readonly meter = new WorkMeter();
   readonly catalog: Catalog;
   readonly clusters: readonly PlannedCluster[];
   readonly context: SchedulingContext;
@@ -61,7 +61,11 @@ export class PlanningCycle {
   *run(): Generator<void, Ledger> {
     const { schedulerName } = this.snapshot;
     yield* schedulerName === undefined ? this.#takeManifests() : this.#takeBindings(schedulerName);
-    const { placed, ledger } = yield* this.cache.allocator.allocate([...this.#units.values()], this.context, this.pace);
+    const { placed, ledger } = yield* this.cache.allocator.allocate(
+      [...this.#units.values()],
+      this.context,
+      this.meter,
+    );
     const placedOf = (cached: CachedObject): Placed | undefined =>
       placed.get(this.#units.get(cached) as SchedulingUnit);
 
@@ -74,13 +78,13 @@ export class PlanningCycle {
       if (DEPENDENCY_TYPES.has(cached.item.type)) dependencies.push(cached);
       else if (own) this.#lead(cached, this.binder.bind(cached, own), own.unit.rules.settings.propagateDeps);
       else if (cached.item.type === NAMESPACE) namespaces.push(cached);
-      if (this.pace.due(own?.result.clusters.length)) yield;
+      if (this.meter.shouldYield(own?.result.clusters.length)) yield;
     }
     if (schedulerName === undefined) this.#bindIngresses();
     for (const cached of dependencies) {
       const [own, leaders] = [placedOf(cached), this.#needs.get(cached.item.key)?.sort(byKey)];
       if (own || leaders) this.binder.bind(cached, own, leaders);
-      if (this.pace.due(this.clusters.length)) yield;
+      if (this.meter.shouldYield(this.clusters.length)) yield;
     }
     yield* this.#bindNamespaces(namespaces);
     return ledger;
@@ -100,7 +104,7 @@ export class PlanningCycle {
       const service = services.get(cached.item.key);
       const rules = service ? cached.rules([service, own], () => serviceRules(service, own)) : own;
       this.#take(cached, rules, this.binder.stored.get(cached.item.key));
-      if (this.pace.due()) yield;
+      if (this.meter.shouldYield()) yield;
     }
   }
 
@@ -115,7 +119,7 @@ export class PlanningCycle {
       const annotations = (inGit.get(policyPath(ref))?.object.metadata ?? metadata).annotations;
       const make = () => makeRules(ref, spec.placement ?? {}, spec, annotations);
       this.#take(cached, cached.rules([policyPath(ref), annotations], make), binding);
-      if (this.pace.due()) yield;
+      if (this.meter.shouldYield()) yield;
     }
   }
 
@@ -160,7 +164,7 @@ export class PlanningCycle {
     for (const cached of namespaces) {
       const inside = contents.get(cached.item.resource.name)?.sort(byKey);
       if (inside) this.binder.bind(cached, undefined, inside);
-      if (this.pace.due(this.clusters.length * (inside?.length ?? 0))) yield;
+      if (this.meter.shouldYield(this.clusters.length * (inside?.length ?? 0))) yield;
     }
   }
 }

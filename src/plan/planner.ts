@@ -7,9 +7,9 @@ import type { CachedBinding } from './cached-object.ts';
 import { PlanningCycle } from './cycle.ts';
 import type { ClusterInfo } from './fleet/cluster-info.ts';
 import { boundClusters, planIngress, planService, serviceKey } from './networking.ts';
-import { atOnce } from './pace.ts';
 import type { Plan, Snapshot } from './types.ts';
 import { findWarnings } from './warnings.ts';
+import { atOnce } from './work-meter.ts';
 
 /** Where everything goes. The same snapshot always gives the same plan. */
 export function plan(snapshot: Snapshot): Plan {

@@ -34,7 +34,7 @@ const clustersNamedBy = remembered(({ object }: Sourced) =>
 
 /** What is probably a mistake, though it can be planned. */
 export function* findWarnings(cycle: PlanningCycle, ledger: Ledger): Generator<void, Problem[]> {
-  const { catalog, context, pace } = cycle;
+  const { catalog, context, meter } = cycle;
   const problems = [...overCapacity(cycle, ledger), ...unknownRoom(cycle)];
   const { byName } = context.fleet;
   const suggestions = new Map<string, string>();
@@ -46,7 +46,7 @@ export function* findWarnings(cycle: PlanningCycle, ledger: Ledger): Generator<v
       problems.push(fieldWarning(source, `names the cluster ${name}, which does not exist.${advice}`, path));
     }
     if (cycle.snapshot.schedulerName === undefined) problems.push(...idleFields(source));
-    if (pace.due()) yield;
+    if (meter.shouldYield()) yield;
   }
   // Under Karmada the repository need not contain the workloads that its policies are for.
   if (cycle.snapshot.schedulerName !== undefined) return problems;
@@ -64,7 +64,7 @@ function* repeatingJobs({ binder }: PlanningCycle): Generator<Problem> {
 }
 
 function* unmatched(cycle: PlanningCycle): Generator<void, Problem[]> {
-  const { policies, overrides, binder, cache, pace } = cycle;
+  const { policies, overrides, binder, cache, meter } = cycle;
   const problems: Problem[] = [];
   const used = new Set<ResourceSelector | undefined>();
   for (const cached of cycle.objects.values()) {
@@ -73,7 +73,7 @@ function* unmatched(cycle: PlanningCycle): Generator<void, Problem[]> {
     if (cached.item.source && !binder.entries.has(cached.item.key) && cached.item.resource.kind !== 'PriorityClass') {
       problems.push(warning(cached.item.source, 'no policy selects it, so it goes to no cluster.'));
     }
-    if (pace.due()) yield;
+    if (meter.shouldYield()) yield;
   }
   let byKind: Map<string, Sourced[]> | undefined;
   for (const source of [...policies.policies, ...overrides.policies]) {
@@ -84,7 +84,7 @@ function* unmatched(cycle: PlanningCycle): Generator<void, Problem[]> {
       const hint = problems.length < 200 ? selectorHint(source, selector, byKind) : '';
       problems.push(fieldWarning(source, `matches no object.${hint}`, ['spec', 'resourceSelectors', index]));
     });
-    if (pace.due()) yield;
+    if (meter.shouldYield()) yield;
   }
   return problems;
 }

@@ -4,8 +4,8 @@ import { MOVING_ANNOTATION } from '../api/stored.ts';
 import { DecisionCache, decideInSteps } from '../decide/decide.ts';
 import type { Observed } from '../decide/types.ts';
 import type { Desired } from '../gates/types.ts';
-import { paced } from '../lib/pace.ts';
 import type { Runtime } from '../lib/runtime.ts';
+import { runYielding } from '../lib/yield.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import { sameTargets } from '../plan/targets.ts';
 
@@ -36,7 +36,7 @@ export class Rebalancer {
       this.#due = false;
       const current = new Map(bindings.map(({ spec }) => [keyOf(spec.resource), spec.clusters ?? []]));
       const everything = { ...desired, rebalance: new Set(current.keys()) };
-      const { plan } = await paced(decideInSteps(everything, observed, now, new DecisionCache(this.plugins)));
+      const { plan } = await runYielding(decideInSteps(everything, observed, now, new DecisionCache(this.plugins)));
       this.#waiting = plan.bindings
         .filter(
           ({ key, scheduled, record, clusters }) =>

@@ -6,10 +6,10 @@ import type { BindingChange, ClusterChange, Decision } from '../decide/types.ts'
 import { ApiError, hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
 import { Activity } from '../lib/activity.ts';
-import { isDue, pace } from '../lib/pace.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import { retryOf } from '../lib/retry.ts';
 import type { Runtime } from '../lib/runtime.ts';
+import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { sameTargets } from '../plan/targets.ts';
 import { plainText } from '../report/terminal.ts';
 import { targetsText } from '../report/words.ts';
@@ -67,7 +67,7 @@ export class Recorder implements Component {
     for (const change of decision.clusters) start(change.name, this.#clusterWrite(change));
     let byKey: Map<string, Binding> | undefined;
     for (const change of decision.paused ? [] : decision.changes.bindings) {
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
       if (change.frozen || (change.record && this.store.bindings.isStored(change.record))) continue;
       byKey ??= new Map(stored.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
       start(change.key, this.#bindingWrite(change, byKey.get(change.key)));
@@ -105,7 +105,7 @@ export class Recorder implements Component {
       if (this.#outage) return;
       await write.perform();
       if (this.#pending.get(key) === write) this.#pending.delete(key);
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     } catch (error) {
       if (!isOutage(error)) throw error;
       this.#outage = error;

@@ -3,9 +3,9 @@ import { findCondition } from '../api/common.ts';
 import { keyOf } from '../api/object.ts';
 import type { BindingChange, Decision } from '../decide/types.ts';
 import { failureText } from '../kube/failure.ts';
-import { pace } from '../lib/pace.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Runtime } from '../lib/runtime.ts';
+import { yieldIfDue } from '../lib/yield.ts';
 import type { Collection } from '../state/store.ts';
 import { withCopies, withoutCopies, withScheduling } from './binding-status.ts';
 import type { Component, Delivery } from './delivery.ts';
@@ -55,7 +55,7 @@ export class Statuses implements Component {
   }
 
   async #update(key: string): Promise<void> {
-    await pace();
+    await yieldIfDue();
     // Delivery goes first, and each status is then written once.
     await this.delivery.members?.caughtUp();
     const change = this.#changes.get(key);

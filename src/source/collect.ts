@@ -4,7 +4,7 @@ import { errorIn, type Problem } from '../api/problem.ts';
 import { lineOfField, type Sourced } from '../api/repository.ts';
 import { stepsOf, typeOf } from '../api/workloads.ts';
 import { obtain } from '../lib/collections.ts';
-import { isDue, pace } from '../lib/pace.ts';
+import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { isWellKnownClusterScoped, KNOWN_KINDS } from './check/catalog.ts';
 import { formatFault } from './check/fault.ts';
 import { shapeFaults } from './check/workload.ts';
@@ -33,7 +33,7 @@ export async function collect(results: readonly NamedSource[], config: Config) {
     let index = 0;
     for (const candidate of loaded.candidates) {
       if (problems.length >= room) break;
-      if (objects.length % 256 === 0 && isDue()) await pace();
+      if (objects.length % 256 === 0 && shouldYield()) await yieldIfDue();
       const rule = candidate.custom ? ruleOf(candidate.sourced.object) : undefined;
       const scoped = applyScope(candidate, rule, known[index]);
       known[index++] = scoped;

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { obtain } from '../lib/collections.ts';
-import { pace } from '../lib/pace.ts';
+import { yieldIfDue } from '../lib/yield.ts';
 import { joined, parentOf } from './files.ts';
 import { MAX_FILES } from './limits.ts';
 import type { Tree, TreeEntry } from './tree.ts';
@@ -60,7 +60,7 @@ async function walk(root: string): Promise<TreeEntry[]> {
       else if (child.isDirectory()) folders.push(name);
       // The reader refuses a listing this long, so there is no use in finishing it.
       if (entries.length > MAX_FILES) return entries;
-      await pace();
+      await yieldIfDue();
     }
   }
   return entries;
@@ -84,13 +84,13 @@ async function listWithGit(root: string): Promise<TreeEntry[] | undefined> {
     const name = line.slice(line.indexOf('\t') + 1);
     if (line.startsWith('160000', 2)) entries.set(name, { path: name, type: 'submodule', id: line });
     else if (!add(name) && line[0] === 'S') entries.set(name, { path: name, type: 'file', id: NOT_CHECKED_OUT });
-    await pace();
+    await yieldIfDue();
   }
   for (const name of untracked) {
     // Git names a folder only when it is a repository of its own, which it would commit as a submodule.
     if (name.endsWith('/')) entries.set(name, { path: name.slice(0, -1), type: 'submodule', id: name });
     else add(name);
-    await pace();
+    await yieldIfDue();
   }
   return [...entries.values()];
 }

@@ -8,7 +8,7 @@ import { errorIn, formatProblem } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
 import { lineIn } from '../api/yaml/documents.ts';
 import { YamlError } from '../api/yaml/limits.ts';
-import { isDue, pace } from '../lib/pace.ts';
+import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { type Fault, formatFault, wrongType } from './check/fault.ts';
 import { typeFaults } from './check/identity.ts';
 import { capacityFaults, schemaOf } from './check/karmada.ts';
@@ -75,7 +75,7 @@ class LiveCollector {
       if (item instanceof YamlError) throw failure(item.line, item.reason);
       const fault = isRecord(item.value) ? this.#take(item.value, file) : undefined;
       if (fault) throw failure(lineIn(item.position, fault.path), headingOf(item.value) + formatFault(fault));
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     }
   }
 

@@ -5,7 +5,7 @@ import { lineOfField, type Sourced } from '../api/repository.ts';
 import { lineIn, type Position } from '../api/yaml/documents.ts';
 import { AliasBudget, YamlError } from '../api/yaml/limits.ts';
 import { lineAt, type Path } from '../api/yaml/syntax.ts';
-import { isDue, pace } from '../lib/pace.ts';
+import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { formatFault } from './check/fault.ts';
 import { classify, headingOf } from './check/object.ts';
 import { itemsOf } from './documents.ts';
@@ -118,7 +118,7 @@ async function readDocuments(loaded: LoadedSource, file: string, text: string): 
   const seen = new Set<string>();
   for (const item of itemsOf(text, aliases)) {
     if (loaded.problems.length > MAX_ERRORS_PER_FILE && hasErrors(loaded.problems)) break;
-    if (isDue()) await pace();
+    if (shouldYield()) await yieldIfDue();
     if (item instanceof YamlError) {
       loaded.report('error', { file, line: item.line }, [], item.reason);
       continue;

@@ -4,7 +4,7 @@ import { DEFAULT_CONFIG } from '../api/config.ts';
 import { compareText } from '../api/object.ts';
 import { compareProblems, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
-import { isDue, pace } from '../lib/pace.ts';
+import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { findBuilds } from './build/builds.ts';
 import { type Build, type BuildContext, type Documents, runBuild } from './build/inputs.ts';
 import { RecentCache } from './cache.ts';
@@ -109,14 +109,14 @@ export class Reader {
         if (!(error instanceof Unreadable)) throw error;
         take(files.name(entry.path), LoadedSource.failed([error.problem]));
       }
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     }
     for (let next = unparsed.pop(); next; next = unparsed.pop()) {
       const { entry, bytes } = next;
       const source = files.name(entry.path);
       const loaded = await readManifest(source, bytes);
       take(source, this.#loaded.keep(entry.path, files.versionOf(entry), loaded), bytes.length);
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     }
     return results.sort((a, b) => compareText(a.source, b.source));
   }

@@ -5,8 +5,8 @@ import type { Live } from '../api/repository.ts';
 import type { FleetState } from '../api/state.ts';
 import { FORMAT, formatNumberFault, parseStored } from '../api/stored.ts';
 import type { Store } from '../git/store.ts';
-import { paced } from '../lib/pace.ts';
 import type { Runtime } from '../lib/runtime.ts';
+import { runYielding } from '../lib/yield.ts';
 import { statusCommitMessage } from '../report/status-commit.ts';
 import { ownsRecordFile, ownsStatusFile, prepareBindings, recordFiles, statusFiles } from '../report/status-files.ts';
 import { STATE_FILE, STATUS_FILE, STATUS_FORMAT } from '../report/status-format.ts';
@@ -50,7 +50,7 @@ export class StatusBranch {
   record(live: Live, state: FleetState): Promise<void> {
     const { revision = '' } = state;
     return this.#inTurn(async () => {
-      await paced(prepareBindings(live, 'git'));
+      await runYielding(prepareBindings(live, 'git'));
       const message = `Record the placement at ${shortRevision(revision)}\n\nSource-Revision: ${revision}\n`;
       this.#files = undefined;
       await this.#push(recordFiles(live, state, 'git'), message, ownsRecordFile).catch((error) => {
@@ -65,7 +65,7 @@ export class StatusBranch {
     return this.#inTurn(async () => {
       const report = reportOf();
       if (!report) return undefined;
-      await paced(prepareBindings(report.live, report.mode));
+      await runYielding(prepareBindings(report.live, report.mode));
       const started = clock.elapsed();
       const files = statusFiles(report);
       this.printMs = clock.elapsed() - started;

@@ -7,9 +7,9 @@ import { parseYaml, toYaml } from '../../api/yaml.ts';
 import type { BindingChange, Decision, FoundCopy } from '../../decide/types.ts';
 import { StaleTipError, type Store } from '../../git/store.ts';
 import { obtain } from '../../lib/collections.ts';
-import { isDue, pace } from '../../lib/pace.ts';
 import { RetryError } from '../../lib/retry.ts';
 import type { Runtime } from '../../lib/runtime.ts';
+import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { itemOf } from '../../plan/item.ts';
 import { shortRevision } from '../../report/words.ts';
 import { type Content, type Folder, Folders, isBornProtected } from './folders.ts';
@@ -46,7 +46,7 @@ export class DeployBranch {
       for (const { path, type, id } of entries) {
         const place = placeOf(path);
         if (place) this.#folderOf(place.cluster).set(place.file, type === 'file' ? id : type);
-        if (isDue()) await pace();
+        if (shouldYield()) await yieldIfDue();
       }
     }
     this.#fresh = true;
@@ -71,7 +71,7 @@ export class DeployBranch {
     const unknown = new Map([...this.#stored].map(([cluster, files]) => [cluster, new Map(files)]));
     for (const binding of bindings) {
       for (const cluster of recordedClusters(binding)) unknown.get(cluster)?.delete(objectFile(binding.spec.resource));
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     }
     const found: FoundCopy[] = [];
     // Many clusters have the same text.
@@ -83,7 +83,7 @@ export class DeployBranch {
           byBlob.set(blob, await this.#read(cluster, file).then((object) => object && ownCopy(object, kinds)));
         const copy = byBlob.get(blob);
         if (copy && objectFile(copy.resource) === file) found.push({ ...copy, cluster });
-        if (isDue()) await pace();
+        if (shouldYield()) await yieldIfDue();
       }
     }
     return found;
@@ -104,7 +104,7 @@ export class DeployBranch {
         const verb = !content ? 'remove' : this.#has(cluster, file) ? 'update' : 'create';
         const action = `${verb} ${pathOf(cluster, file)} ${content ? 'on' : 'from'} ${this.name}`;
         await writer.write(action, async () => edits.push(edit));
-        if (isDue()) await pace();
+        if (shouldYield()) await yieldIfDue();
       }
     }
     if (edits.length > 0) {
@@ -126,7 +126,7 @@ export class DeployBranch {
     const texts = new Map<string, string | undefined>();
     for (const [cluster, file, content] of edits) {
       texts.set(pathOf(cluster, file), content?.text);
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     }
     this.runtime.writer.check();
     this.#fresh = false;
@@ -136,7 +136,7 @@ export class DeployBranch {
     for (const [cluster, file, content] of edits) {
       if (content) this.#folderOf(cluster).set(file, content.id);
       else this.#folderOf(cluster).delete(file);
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     }
     [this.#tip, this.#fresh] = [tip, true];
     this.runtime.log.info({ commit: tip }, 'manifests committed');

@@ -5,7 +5,7 @@ import { toYaml } from '../../api/yaml.ts';
 import type { BindingChange, ChangeSet } from '../../decide/types.ts';
 import { idOf } from '../../git/objects.ts';
 import { remembered, sameItems } from '../../lib/collections.ts';
-import { isDue, pace } from '../../lib/pace.ts';
+import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import type { Placements } from '../../plan/types.ts';
 import { folderFiles, neverPruned, objectFile } from './layout.ts';
 
@@ -53,11 +53,11 @@ export class Folders {
           if (text !== undefined) folder?.set(file, contentOf(text));
         }
       }
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     }
     for (const [cluster, folder] of folders) {
       for (const [file, content] of this.#listing(cluster, [...folder.keys()])) folder.set(file, content);
-      await pace();
+      await yieldIfDue();
     }
     return folders;
   }

@@ -5,9 +5,9 @@ import { FitError } from '../fit-error.ts';
 import type { ClusterSet } from '../fleet/cluster-info.ts';
 import { type Entries, Ledger } from '../fleet/ledger.ts';
 import { CRD } from '../item.ts';
-import type { Pace } from '../pace.ts';
 import { listAt } from '../requests.ts';
 import { namesOf } from '../targets.ts';
+import type { WorkMeter } from '../work-meter.ts';
 import type { SchedulingContext } from './context.ts';
 import type { SchedulingLimits } from './filters.ts';
 import { Groups } from './groups.ts';
@@ -41,15 +41,19 @@ const clusterNames = remembered(({ clusters }: ScheduleResult): ReadonlySet<stri
 export class Allocator {
   readonly #schedules = new WeakMap<SchedulingUnit, CachedSchedule>();
 
-  *allocate(units: readonly SchedulingUnit[], context: SchedulingContext, pace: Pace): Generator<void, Allocation> {
-    const allocation = new Allocation(context, pace);
+  *allocate(
+    units: readonly SchedulingUnit[],
+    context: SchedulingContext,
+    meter: WorkMeter,
+  ): Generator<void, Allocation> {
+    const allocation = new Allocation(context, meter);
     const schedules: CachedSchedule[] = [];
     for (const unit of units.toSorted(bySchedulingOrder)) {
       const cached = this.#cachedFor(unit, context);
       allocation.ledger.debit(unit.item.demand, cached.standing);
       allocation.groups.count(unit, 'pending', unit.previous, 1);
       schedules.push(cached);
-      if (pace.due(unit.previous.length)) yield;
+      if (meter.shouldYield(unit.previous.length)) yield;
     }
     // A later unit may free room or leave a cluster, and the next plan would then place what this one refused.
     for (let waiting = schedules; waiting.length > 0; ) {
@@ -59,7 +63,7 @@ export class Allocator {
         const { result } = allocation.place(cached);
         if (result.reason === 'Success') retry ||= unplaced.length > 0 && mayFreeRoom(cached.unit, result);
         else if (cached.capping !== 'never' || cached.unit.groups) unplaced.push(cached);
-        if (pace.due(1)) yield;
+        if (meter.shouldYield(1)) yield;
       }
       waiting = retry ? unplaced : [];
     }
@@ -102,7 +106,7 @@ export class Allocation {
 
   constructor(
     private readonly context: SchedulingContext,
-    private readonly pace: Pace,
+    private readonly meter: WorkMeter,
   ) {
     this.ledger = new Ledger(context.fleet.clusters);
   }
@@ -139,7 +143,7 @@ export class Allocation {
 
   #renew(known: Placed | undefined, unit: SchedulingUnit, limits: SchedulingLimits): Placed {
     if (known && this.context.now < known.result.validUntil && sameLimits(known.limits, limits)) return known;
-    this.pace.spend(10 * this.context.fleet.clusters.length);
+    this.meter.spend(10 * this.context.fleet.clusters.length);
     return { unit, limits, result: schedule(unit, this.context, limits) };
   }
 

@@ -3,7 +3,7 @@ import { isRecord, valueAt } from '../../api/object.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
 import { AliasBudget, YamlError } from '../../api/yaml/limits.ts';
 import { toYaml } from '../../api/yaml.ts';
-import { pace } from '../../lib/pace.ts';
+import { yieldIfDue } from '../../lib/yield.ts';
 import { headingOf } from '../check/object.ts';
 import { itemsOf } from '../documents.ts';
 import { LoadedSource, type Origin } from '../manifest.ts';
@@ -73,7 +73,7 @@ async function loadOutput(output: string, chart: Chart): Promise<LoadedSource> {
         const was = loaded.add(item.value, origin, chart.listed.namespace);
         if (was === 'other') loaded.report('error', origin, [], 'This renders a document with no apiVersion and kind.');
       }
-      await pace();
+      await yieldIfDue();
     }
   }
   loaded.bytes = output.length + aliases.used;

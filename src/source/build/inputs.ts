@@ -3,8 +3,8 @@ import { errorIn, type Problem } from '../../api/problem.ts';
 import { splitDocuments, withUnixLines } from '../../api/yaml/documents.ts';
 import { AliasBudget, YamlError } from '../../api/yaml/limits.ts';
 import { lineAt } from '../../api/yaml/syntax.ts';
-import { isDue, pace } from '../../lib/pace.ts';
 import { Redactor } from '../../lib/redact.ts';
+import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import type { RecentCache } from '../cache.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
 import { type Files, Unreadable } from '../files.ts';
@@ -72,7 +72,7 @@ async function parseDocuments(file: string, bytes: Uint8Array): Promise<Document
   for (const item of misread ? [] : itemsOf(text, aliases)) {
     if (!(item instanceof YamlError)) items.push(item);
     else if (problems.push(errorIn(file, item.reason, item.line)) > MAX_ERRORS_PER_FILE) break;
-    if (isDue()) await pace();
+    if (shouldYield()) await yieldIfDue();
   }
   return { items, problems, bytes: bytes.length + aliases.used };
 }

@@ -6,8 +6,8 @@ import { lineIn } from '../../api/yaml/documents.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { toYamlDocuments } from '../../api/yaml.ts';
-import { pace } from '../../lib/pace.ts';
 import { scrubUrls } from '../../lib/redact.ts';
+import { yieldIfDue } from '../../lib/yield.ts';
 import { formatFault, quoted, wrongType } from '../check/fault.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
 import { joined } from '../files.ts';
@@ -66,7 +66,7 @@ export class Kustomization {
       await kustomization.#read();
       all.set(folder, kustomization);
       for (const included of kustomization.includes) wanted.add(included);
-      await pace();
+      await yieldIfDue();
     }
     return all;
   }

@@ -3,7 +3,7 @@ import { isRecord, valueAt } from '../../api/object.ts';
 import { errorIn } from '../../api/problem.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
 import { toYaml } from '../../api/yaml.ts';
-import { pace } from '../../lib/pace.ts';
+import { yieldIfDue } from '../../lib/yield.ts';
 import { each, textAt } from '../check/fault.ts';
 import { itemsOf } from '../documents.ts';
 import { type Files, joined } from '../files.ts';
@@ -58,7 +58,7 @@ async function loadOutput(output: string, name: string, originOf: (value: unknow
     if (item instanceof YamlError)
       loaded.report('error', { file: name }, [], `In what kustomize built: ${item.reason}`);
     else loaded.add(item.value, originOf(item.value));
-    await pace();
+    await yieldIfDue();
   }
   return loaded;
 }

@@ -7,7 +7,7 @@ import { messageOf } from '../../api/problem.ts';
 import { type FleetState, parseState, type Stored } from '../../api/state.ts';
 import { FORMAT } from '../../api/stored.ts';
 import { remembered, sameItems } from '../../lib/collections.ts';
-import { isDue, pace } from '../../lib/pace.ts';
+import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { MemoryCollection } from '../memory.ts';
 import type { Collection, StateStore } from '../store.ts';
 import type { Hub } from './hub.ts';
@@ -56,7 +56,7 @@ export class HubStore implements StateStore {
     const texts: string[] = [];
     for (const record of templates) {
       texts.push(recordText(record));
-      if (isDue()) await pace();
+      if (shouldYield()) await yieldIfDue();
     }
     // Compressed, since a ConfigMap holds only a mebibyte.
     const objects = (await promisify(gzip)(`[${texts.join(',')}]`)).toString('base64');

@@ -3,7 +3,7 @@ const UNITS_BETWEEN_PAUSES = 50_000;
 const UNITS_A_STEP = 100;
 
 /** Says when a planning cycle should yield. It counts work, since the planner has no clock. */
-export class Pace {
+export class WorkMeter {
   #spent = 0;
 
   spend(units: number): void {
@@ -11,7 +11,7 @@ export class Pace {
   }
 
   /** Counts one step of a loop, which dealt with so many clusters. */
-  due(clusters = 0): boolean {
+  shouldYield(clusters = 0): boolean {
     this.#spent += UNITS_A_STEP + clusters;
     if (this.#spent < UNITS_BETWEEN_PAUSES) return false;
     this.#spent = 0;
