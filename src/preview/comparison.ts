@@ -14,6 +14,7 @@ import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
 import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
 import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/outcome.ts';
+import { withScheduled } from './karmada.js';
 import { copiesLeaving, decideUnderKarmada } from './karmada.ts';
 import { settled, storedFrom } from './settled.ts';
 
@@ -54,16 +55,18 @@ interface Played {
 /** What merging would do: the daemon's own decisions, first on the base and then on the merge. */
 export function compare(input: ComparisonInput): Comparison {
   const { conflicts = [] } = input;
+  const approvals = [...(input.approvals ?? [])];
   const redactor = redactorFor(input.base, input.merged);
   const known = startingPoint(input);
   const base = play(input.base, [known, known], input, []);
   // A base with errors never comes into force, so the merge meets whatever runs now.
   const after = (decision: Decision) =>
     hasErrors(input.base.problems) && input.live ? { ...known, state: settled(decision).state } : settled(decision);
+  const stored = after(base.daemon);
   const refused = conflicts.length > 0 || hasErrors(input.merged.problems);
   const merged = refused
     ? undefined
-    : play(input.merged, [after(base.delivered), after(base.daemon)], input, [...(input.approvals ?? [])]);
+    : play(input.merged, [withScheduled(after(base.delivered), stored), stored], input, approvals);
 
   const idOf = ({ file, message }: Problem) => `${file} ${message}`;
   const old = new Set(problemsOf(redactor, input.base.problems, base.delivered.problems).map(idOf));

@@ -1,11 +1,16 @@
 import type { Binding } from '../api/binding.ts';
 import { isPropagationPolicy } from '../api/kinds.ts';
-import { describe, keyOf, refOf } from '../api/object.ts';
+import type { ObjectMeta } from '../api/object.js';
+import { keyOf, refOf } from '../api/object.ts';
+import type { PropagationPolicy } from '../api/policy.js';
 import type { Stored } from '../api/state.ts';
+import { POLICY_ANNOTATION } from '../api/stored.js';
 import { type DecisionCache, decide } from '../decide/decide.ts';
 import type { Decision, Removal } from '../decide/types.ts';
+import { copyId } from '../gates/types.js';
 import type { Desired } from '../gates/types.ts';
-import { boundPolicy } from '../plan/rules.ts';
+import { groupBy } from '../lib/collections.js';
+import { policyPath } from '../plan/rules.js';
 import type { PlannedBinding } from '../plan/types.ts';
 
 /**
@@ -21,9 +26,9 @@ export function decideUnderKarmada(
   const decideWith = (bindings: Binding[]) =>
     decide(desired, { stored: { ...stored, bindings }, karmada: { schedulerName } }, now, cache);
   const earlier = new Map(stored.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
-  const policies = new Map(
+  const policies = new Map<string | undefined, PropagationPolicy>(
     desired.repository.objects.flatMap(({ object }) =>
-      isPropagationPolicy(object) ? [[describe(refOf(object)), object]] : [],
+      isPropagationPolicy(object) ? [[policyPath(refOf(object)), object]] : [],
     ),
   );
 
@@ -31,30 +36,47 @@ export function decideUnderKarmada(
   const held = decideWith([]).templates?.removals.filter((removal) => removal.held) ?? [];
   const lingering = held.flatMap(({ resource }) => {
     const binding = earlier.get(keyOf(resource));
-    const policy = binding && policies.get(describe(boundPolicy(binding)));
-    return policy ? { ...binding, spec: { ...binding.spec, placement: policy.spec.placement } } : (binding ?? []);
+    const policy = policies.get(binding?.metadata.annotations?.[POLICY_ANNOTATION]);
+    if (!binding || !policy) return binding ?? [];
+    return claimed({ ...binding, spec: { ...binding.spec, placement: policy.spec.placement } }, policy.metadata);
   });
   const detected = selected.map(({ key, policy, record }): Binding => {
     const { metadata, spec, status } = earlier.get(key) ?? {};
-    const annotations = {
-      ...metadata?.annotations,
-      'propagationpolicy.karmada.io/name': policy.namespace ? policy.name : '',
-      'clusterpropagationpolicy.karmada.io/name': policy.namespace ? '' : policy.name,
-    };
     const placed = { ...record.spec, schedulerName, clusters: spec?.clusters, requiredBy: undefined };
-    return { ...record, metadata: { ...record.metadata, annotations }, spec: placed, status };
+    const { annotations } = metadata ?? {};
+    return claimed({ ...record, metadata: { ...record.metadata, annotations }, spec: placed, status }, policy);
   });
   return decideWith([...lingering, ...detected]);
+}
+
+/** With the mark by which Karmada names a binding's policy. */
+function claimed(binding: Binding, { namespace, name }: Pick<ObjectMeta, 'namespace' | 'name'>): Binding {
+  const annotations = {
+    ...binding.metadata.annotations,
+    'propagationpolicy.karmada.io/name': namespace ? name : '',
+    'clusterpropagationpolicy.karmada.io/name': namespace ? '' : name,
+  };
+  return { ...binding, metadata: { ...binding.metadata, annotations } };
 }
 
 /** Karmada deletes every copy with its template, and keeps a binding whole while any of it waits. */
 export function copiesLeaving({ changes, templates }: Decision, { bindings }: Stored): Removal[] {
   const clustersOf = new Map(bindings.map(({ spec }) => [keyOf(spec.resource), spec.clusters]));
   const frozen = new Set(changes.bindings.filter((change) => change.frozen).map(({ key }) => key));
-  return [
+  const removals = [
     ...changes.removals.map((removal) => ({ ...removal, held: frozen.has(keyOf(removal.resource)) })),
     ...(templates?.removals ?? []).flatMap((removal) =>
       (clustersOf.get(keyOf(removal.resource)) ?? []).map(({ name }) => ({ ...removal, cluster: name })),
     ),
   ];
+  // A copy that is to leave both ways stays only if both are held.
+  return [...groupBy(removals, ({ cluster, resource }) => copyId(cluster, keyOf(resource))).values()].map(
+    (ways) => ways.find(({ held }) => !held) ?? ways[0],
+  );
+}
+
+/** A binding of Karmada's may wait whole, or outlive its object in Git. The next commit meets it as it is. */
+export function withScheduled(planned: Stored, { bindings }: Stored): Stored {
+  const byKey = new Map([...planned.bindings, ...bindings].map((binding) => [keyOf(binding.spec.resource), binding]));
+  return { ...planned, bindings: [...byKey.values()] };
 }

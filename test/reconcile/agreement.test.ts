@@ -37,7 +37,7 @@ test.each(['direct', 'git', 'karmada'])('the preview foretells the changes and h
     }
     await reconciler.stop();
   });
-  await fc.assert(property, { seed: 12, numRuns: 30 });
+  await fc.assert(property, { seed: 12, numRuns: 30, endOnFailure: true });
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(10);
 });
 

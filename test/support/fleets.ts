@@ -53,7 +53,17 @@ export function expectForetold(preview, { before, after, holds, mode }) {
   const foretold = new Map(preview.changes.map(({ resource, after: targets }) => [keyOf(resource), sharesOf(targets)]));
   const keys = [...new Set([...was.keys(), ...is.keys(), ...foretold.keys()])];
   const compared = keys.filter((key) => !(mode === 'karmada' && isHeld(key)));
-  const expected = (key) => foretold.get(key) ?? was.get(key) ?? '';
+  // What was held at the base is placed nowhere on either side, so it shows only as a removal.
+  const goes = (key, share) =>
+    preview.removals.some(
+      ({ held, cluster: name, resource }) => !held && keyOf(resource) === key && share.startsWith(`${name} `),
+    );
+  const expected = (key) =>
+    foretold.get(key) ??
+    (was.get(key) ?? '')
+      .split(',')
+      .filter((share) => !goes(key, share))
+      .join();
   expect(compared.map((key) => `${key}: ${is.get(key) ?? ''}`)).toEqual(
     compared.map((key) => `${key}: ${expected(key)}`),
   );
