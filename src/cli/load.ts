@@ -15,10 +15,10 @@ import { redactorFor } from '../report/outcome.ts';
 import { duration } from '../report/words.ts';
 import { folderTree } from '../source/folder.ts';
 import { readLivePath } from '../source/live.ts';
-import { Reader, type ReaderOptions } from '../source/reader.ts';
+import type { ReaderOptions } from '../source/options.ts';
+import { Reader } from '../source/reader.ts';
 import type { Tree } from '../source/tree.ts';
-import type { Published } from '../state/published.ts';
-import { readPublished } from '../state/published.ts';
+import { type Published, readPublished } from '../state/published.ts';
 import { tell, withProgress } from './output.ts';
 
 export const DEFAULT_STATUS_BRANCH = 'berth/status';
@@ -87,8 +87,7 @@ export class Source {
     readonly plugins: readonly Plugin[],
     private readonly options: SourceOptions,
   ) {
-    const { allowExec, allowRemoteBases, allowOutside } = options;
-    this.#reader = new Reader({ allowExec, allowRemoteBases, allowOutside });
+    this.#reader = new Reader(options);
   }
 
   static async open(folder: string, options: SourceOptions): Promise<Source> {

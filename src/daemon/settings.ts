@@ -3,7 +3,7 @@ import type { RemoteOptions } from '../git/remote.ts';
 import type { Writer } from '../lib/writer.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { ForgeHookOptions } from '../preview/hooks.ts';
-import type { ReaderOptions } from '../source/reader.ts';
+import type { ReaderOptions } from '../source/options.ts';
 
 /** What `berth run` was told, checked and with its defaults filled in. */
 export interface Settings {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isRecord, type KubeObject, valueAt } from '../api/object.ts';
-import { parseQuantity } from '../api/quantity.ts';
+import { amountOf } from '../api/quantity.ts';
 import { parseStored } from '../api/stored.ts';
 import { isBlank, withValue } from '../api/values.ts';
 import { type Fields, isWithin } from './fields.ts';
@@ -42,9 +42,5 @@ function resembles(live: unknown, wanted: unknown, field?: string): boolean {
     const [running, asked] = [live, wanted].map((image) => image.slice(image.lastIndexOf('/') + 1));
     return running === asked || running?.startsWith(`${asked}@`) === true;
   }
-  try {
-    return live === wanted || parseQuantity(live) === parseQuantity(wanted);
-  } catch {
-    return false;
-  }
+  return live === wanted || amountOf(live) === amountOf(wanted);
 }

@@ -30,6 +30,12 @@ export class Unreadable extends Error {
   }
 }
 
+/** For `catch`: gives an Unreadable as a value, and throws anything else on. */
+export function asUnreadable(error: unknown): Unreadable {
+  if (error instanceof Unreadable) return error;
+  throw error;
+}
+
 export const parentOf = (path: string) => path.slice(0, Math.max(0, path.lastIndexOf('/')));
 export const baseOf = (path: string) => path.slice(path.lastIndexOf('/') + 1);
 export const joined = (folder: string, name: string) => (folder ? `${folder}/${name}` : name);

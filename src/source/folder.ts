@@ -10,25 +10,18 @@ import type { Tree, TreeEntry } from './tree.ts';
 
 const NOT_CHECKED_OUT = 'sparse';
 
-/** A folder as a commit of it would read: inside a Git repository, what Git ignores is not there. */
-export function folderTree(folder: string): Tree {
-  return treeOf(folder, async (root) => (await listWithGit(root)) ?? walk(root));
-}
-
-/** A folder with everything in it, whatever Git thinks of it. */
-export function plainFolderTree(folder: string): Tree {
-  return treeOf(folder, walk);
-}
-
-// Synchronous calls throughout: for thousands of small files they are several times faster than the thread pool.
-function treeOf(folder: string, list: (root: string) => Promise<TreeEntry[]>): Tree {
+/**
+ * A folder as a commit of it would read: inside a Git repository, what Git ignores is not there, unless `whole`.
+ * Its calls are synchronous: for thousands of small files they are several times faster than the thread pool.
+ */
+export function folderTree(folder: string, { whole = false } = {}): Tree {
   const root = path.resolve(folder);
   return {
     location: root,
     async list() {
       const stats = fs.statSync(root, { throwIfNoEntry: false });
       if (!stats?.isDirectory()) throw new Error(`${folder} ${stats ? 'is not a folder' : 'does not exist'}.`);
-      return list(root);
+      return (!whole && (await listWithGit(root))) || walk(root);
     },
     async read(entry) {
       if (entry.id === NOT_CHECKED_OUT) throw new Error('this sparse checkout leaves it out. Use --ref HEAD.');

@@ -16,7 +16,7 @@ import { headingOf } from './check/object.ts';
 import { dropEmptyFields, schemaFaults } from './check/schema.ts';
 import { itemsOf } from './documents.ts';
 import { Files } from './files.ts';
-import { plainFolderTree } from './folder.ts';
+import { folderTree } from './folder.ts';
 import { inMiB, MAX_LIVE_FILE_BYTES } from './limits.ts';
 import { encodingProblem } from './manifest.ts';
 import { MANIFEST_NAME } from './scan.ts';
@@ -39,7 +39,7 @@ export async function readLivePath(target: string): Promise<Live> {
   let state = new LiveCollector();
   if (stats.isDirectory()) {
     const wanted = (name: string) => MANIFEST_NAME.test(name) && !/(^|\/)\./.test(name);
-    state = await gather(plainFolderTree(target), target, wanted);
+    state = await gather(folderTree(target, { whole: true }), target, wanted);
   } else if (stats.size > MAX_LIVE_FILE_BYTES) {
     throw new Error(`${target} is larger than the limit of ${inMiB(MAX_LIVE_FILE_BYTES)} a file. Split it.`);
   } else await state.add(target, await fs.readFile(target));

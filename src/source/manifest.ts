@@ -8,7 +8,7 @@ import { lineAt, type Path } from '../api/yaml/syntax.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { formatFault } from './check/fault.ts';
 import { classify, headingOf } from './check/object.ts';
-import { itemsOf } from './documents.ts';
+import { itemsOf, type YamlDocument } from './documents.ts';
 import { MAX_ERRORS_PER_FILE } from './limits.ts';
 import { decode } from './text.ts';
 
@@ -55,6 +55,7 @@ export class LoadedSource {
   bytes = 0;
   /** The same input may give another result next time. */
   transient = false;
+  readonly #aliases = new AliasBudget();
 
   static failed(problems: readonly Problem[], transient = false): LoadedSource {
     const loaded = new LoadedSource();
@@ -68,6 +69,18 @@ export class LoadedSource {
     const last = this.problems.length === MAX_ERRORS_PER_FILE ? ' Further problems in this file are not shown.' : '';
     const message = `${text}${origin.builtBy ? ` (Built by ${origin.builtBy}.)` : ''}${last}`;
     this.problems.push({ severity, file: origin.file, line: lineOfField(origin, path), message });
+  }
+
+  /** The documents of a file, or of a tool's output, which has no lines to point to. Any other is an error. */
+  async *documentsIn(text: string, origin: Origin, inOutput = ''): AsyncGenerator<YamlDocument> {
+    const expanded = this.#aliases.used;
+    for (const item of itemsOf(text, this.#aliases)) {
+      if (this.problems.length > MAX_ERRORS_PER_FILE && hasErrors(this.problems)) break;
+      if (shouldYield()) await yieldIfDue();
+      if (!(item instanceof YamlError)) yield item;
+      else this.report('error', inOutput ? origin : { ...origin, line: item.line }, [], inOutput + item.reason);
+    }
+    this.bytes += this.#aliases.used - expanded;
   }
 
   /** Takes in one document, and says what it was. */
@@ -113,16 +126,9 @@ export function encodingProblem(file: string, bytes: Uint8Array, text: string): 
 }
 
 async function readDocuments(loaded: LoadedSource, file: string, text: string): Promise<void> {
-  const aliases = new AliasBudget();
   const strays: Origin[] = [];
   const seen = new Set<string>();
-  for (const item of itemsOf(text, aliases)) {
-    if (loaded.problems.length > MAX_ERRORS_PER_FILE && hasErrors(loaded.problems)) break;
-    if (shouldYield()) await yieldIfDue();
-    if (item instanceof YamlError) {
-      loaded.report('error', { file, line: item.line }, [], item.reason);
-      continue;
-    }
+  for await (const item of loaded.documentsIn(text, { file })) {
     const origin = { file, position: item.position };
     const was = loaded.add(item.value, origin);
     seen.add(was);
@@ -134,7 +140,6 @@ async function readDocuments(loaded: LoadedSource, file: string, text: string): 
       loaded.report('error', origin, [], BARE_ARRAY);
     } else if (was === 'other' && strays.length < MAX_ERRORS_PER_FILE) strays.push(origin);
   }
-  loaded.bytes += aliases.used;
   if (seen.has('object') || seen.has('invalid')) {
     for (const origin of strays) loaded.report('error', origin, [], STRAY_DOCUMENT);
   } else if (loaded.problems.length === 0) {

@@ -1,6 +1,6 @@
 import type { Problem } from '../api/problem.ts';
 import type { RecentCache } from './cache.ts';
-import { type Files, Unreadable } from './files.ts';
+import { asUnreadable, type Files, Unreadable } from './files.ts';
 import type { Unlisted } from './scan.ts';
 import { decode } from './text.ts';
 
@@ -18,10 +18,6 @@ export async function overlooked(unlisted: readonly Unlisted[], files: Files, kn
 }
 
 async function hasKarmadaObject(files: Files, entry: Unlisted['entry']): Promise<boolean> {
-  try {
-    return KARMADA_OBJECT.test(decode(await files.read(entry)));
-  } catch (error) {
-    if (error instanceof Unreadable) return false;
-    throw error;
-  }
+  const bytes = await files.read(entry).catch(asUnreadable);
+  return !(bytes instanceof Unreadable) && KARMADA_OBJECT.test(decode(bytes));
 }

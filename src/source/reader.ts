@@ -10,7 +10,7 @@ import { type Build, type BuildContext, type Documents, runBuild } from './build
 import { RecentCache } from './cache.ts';
 import { collect, type NamedSource } from './collect.ts';
 import { settingsIn } from './config.ts';
-import { Files, Unreadable } from './files.ts';
+import { asUnreadable, Files, Unreadable } from './files.ts';
 import { emptiedSources } from './in-force.ts';
 import { MAX_FILES, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
 import { LoadedSource, readManifest } from './manifest.ts';
@@ -18,8 +18,6 @@ import type { ReaderOptions } from './options.ts';
 import { overlooked } from './overlooked.ts';
 import { FileScan } from './scan.ts';
 import type { Tree, TreeEntry } from './tree.ts';
-
-export type { ReaderOptions };
 
 interface ReadOptions {
   /** The folder of the tree that is the source. Kustomizations and charts may reach the rest of the tree. */
@@ -101,13 +99,11 @@ export class Reader {
         take(files.name(entry.path), cached);
         continue;
       }
-      try {
-        const bytes = await files.read(entry);
+      const bytes = await files.read(entry).catch(asUnreadable);
+      if (bytes instanceof Unreadable) take(files.name(entry.path), LoadedSource.failed([bytes.problem]));
+      else {
         budget.spend(bytes.length);
         unparsed.push({ entry, bytes });
-      } catch (error) {
-        if (!(error instanceof Unreadable)) throw error;
-        take(files.name(entry.path), LoadedSource.failed([error.problem]));
       }
       if (shouldYield()) await yieldIfDue();
     }

@@ -1,6 +1,6 @@
 import { errorIn, type Problem } from '../api/problem.ts';
 import { CONFIG_NAME } from './config.ts';
-import { baseOf, type Files, isWithin, parentOf, Unreadable } from './files.ts';
+import { asUnreadable, baseOf, type Files, isWithin, parentOf } from './files.ts';
 import type { TreeEntry } from './tree.ts';
 
 export const MANIFEST_NAME = /\.(ya?ml|json)$/i;
@@ -39,10 +39,7 @@ export class FileScan {
     const reached = new Set([...this.#links, ...manifests]);
     // Following a link may find more, which this loop then meets.
     for (const link of this.#links) {
-      await this.#follow(link, reached).catch((error) => {
-        if (!(error instanceof Unreadable)) throw error;
-        this.problems.push(error.problem);
-      });
+      await this.#follow(link, reached).catch((error) => this.problems.push(asUnreadable(error).problem));
     }
     return this;
   }

@@ -1,11 +1,8 @@
 import path from 'node:path';
 import { isRecord, valueAt } from '../../api/object.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
-import { AliasBudget, YamlError } from '../../api/yaml/limits.ts';
 import { toYaml } from '../../api/yaml.ts';
-import { yieldIfDue } from '../../lib/yield.ts';
 import { headingOf } from '../check/object.ts';
-import { itemsOf } from '../documents.ts';
 import { LoadedSource, type Origin } from '../manifest.ts';
 import type { Chart } from './chart.ts';
 import { type Build, type BuildContext, keyOfInputs, type Staging } from './inputs.ts';
@@ -63,20 +60,17 @@ function schemasMayReachOut({ contents }: Staging): boolean {
 
 async function loadOutput(output: string, chart: Chart): Promise<LoadedSource> {
   const loaded = new LoadedSource();
-  const aliases = new AliasBudget();
+  loaded.bytes = output.length;
   for (const part of output.split(/^---\n(?=# Source: )/m)) {
     const file = chart.fileOf(/^# Source: (.*)/.exec(part)?.[1] ?? '');
     const origin: Origin = { file, builtBy: `the release ${chart.release}` };
-    for (const item of itemsOf(part, aliases)) {
-      if (item instanceof YamlError) loaded.report('error', origin, [], `In what Helm rendered: ${item.reason}`);
-      else if (takeHook(item.value, origin, chart, loaded)) {
+    for await (const item of loaded.documentsIn(part, origin, 'In what Helm rendered: ')) {
+      if (takeHook(item.value, origin, chart, loaded)) {
         const was = loaded.add(item.value, origin, chart.listed.namespace);
         if (was === 'other') loaded.report('error', origin, [], 'This renders a document with no apiVersion and kind.');
       }
-      await yieldIfDue();
     }
   }
-  loaded.bytes = output.length + aliases.used;
   return loaded;
 }
 

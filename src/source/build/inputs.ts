@@ -7,7 +7,7 @@ import { Redactor } from '../../lib/redact.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import type { RecentCache } from '../cache.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
-import { type Files, Unreadable } from '../files.ts';
+import { asUnreadable, type Files, Unreadable } from '../files.ts';
 import { MAX_ERRORS_PER_FILE, SizeBudget } from '../limits.ts';
 import { encodingProblem, LoadedSource } from '../manifest.ts';
 import type { ReaderOptions } from '../options.ts';
@@ -52,15 +52,11 @@ export function keyOfInputs(settings: unknown, inputs: Iterable<[string, Input]>
 
 /** A file that steers a build, and so is needed on every read. Its values are shared: copy before editing. */
 export async function documentsOf({ files, parsed, budget }: BuildContext, entry: TreeEntry): Promise<Documents> {
-  try {
-    const parse = async () => parseDocuments(files.name(entry.path), await files.read(entry));
-    const documents = await parsed.obtain(entry.path, files.versionOf(entry), parse);
-    budget.spend(documents.bytes);
-    return documents;
-  } catch (error) {
-    if (error instanceof Unreadable) return { items: [], problems: [error.problem], bytes: 0 };
-    throw error;
-  }
+  const parse = async () => parseDocuments(files.name(entry.path), await files.read(entry));
+  const documents = await parsed.obtain(entry.path, files.versionOf(entry), parse).catch(asUnreadable);
+  if (documents instanceof Unreadable) return { items: [], problems: [documents.problem], bytes: 0 };
+  budget.spend(documents.bytes);
+  return documents;
 }
 
 async function parseDocuments(file: string, bytes: Uint8Array): Promise<Documents> {
@@ -89,22 +85,21 @@ export class Staging {
   async add(files: Files, inputs: Iterable<[string, Input]>): Promise<this> {
     const budget = new SizeBudget();
     for (const [path, { entry, form, secret }] of inputs) {
-      try {
-        const bytes = await files.read(entry);
-        if (form === 'yaml') {
-          const documents = await parseDocuments(files.name(entry.path), bytes);
-          this.problems.push(...documents.problems);
-          this.items.set(path, documents.items);
-          budget.spend(documents.bytes);
-        } else budget.spend(bytes.length);
-        const saved = form === 'bytes' ? bytes : form === 'yaml' ? asYaml(bytes) : withUnixLines(decode(bytes));
-        this.contents.set(path, saved);
-        if (secret) for (const line of decode(bytes).split('\n')) this.hide([line, line.slice(line.indexOf('=') + 1)]);
-      } catch (error) {
-        if (!(error instanceof Unreadable)) throw error;
-        this.problems.push(error.problem);
-        this.transient ||= error.transient;
+      const bytes = await files.read(entry).catch(asUnreadable);
+      if (bytes instanceof Unreadable) {
+        this.problems.push(bytes.problem);
+        this.transient ||= bytes.transient;
+        continue;
       }
+      if (form === 'yaml') {
+        const documents = await parseDocuments(files.name(entry.path), bytes);
+        this.problems.push(...documents.problems);
+        this.items.set(path, documents.items);
+        budget.spend(documents.bytes);
+      } else budget.spend(bytes.length);
+      const saved = form === 'bytes' ? bytes : form === 'yaml' ? asYaml(bytes) : withUnixLines(decode(bytes));
+      this.contents.set(path, saved);
+      if (secret) for (const line of decode(bytes).split('\n')) this.hide([line, line.slice(line.indexOf('=') + 1)]);
     }
     return this;
   }

@@ -3,7 +3,6 @@ import { isRecord, valueAt } from '../../api/object.ts';
 import { errorIn } from '../../api/problem.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
 import { toYaml } from '../../api/yaml.ts';
-import { yieldIfDue } from '../../lib/yield.ts';
 import { each, textAt } from '../check/fault.ts';
 import { itemsOf } from '../documents.ts';
 import { type Files, joined } from '../files.ts';
@@ -54,11 +53,8 @@ const hasContent = (value: object) => Object.keys(value).some((key) => key !== '
 async function loadOutput(output: string, name: string, originOf: (value: unknown) => Origin): Promise<LoadedSource> {
   const loaded = new LoadedSource();
   loaded.bytes = output.length;
-  for (const item of itemsOf(output)) {
-    if (item instanceof YamlError)
-      loaded.report('error', { file: name }, [], `In what kustomize built: ${item.reason}`);
-    else loaded.add(item.value, originOf(item.value));
-    await yieldIfDue();
+  for await (const { value } of loaded.documentsIn(output, { file: name }, 'In what kustomize built: ')) {
+    loaded.add(value, originOf(value));
   }
   return loaded;
 }

@@ -61,15 +61,9 @@ export const isBuiltIn = (settings: unknown) =>
 /** kustomize matches field names as Go does: whatever their letter case. */
 export const folded = (name: string) => name.toUpperCase().toLowerCase();
 
-interface Reference {
-  readonly text: string;
-  readonly path: Path;
-  readonly replace: (text: string) => void;
-}
-
 /** The strings at dotted patterns, in which `*` stands for every item of a list. */
-export function referencesAt(root: unknown, ...patterns: string[]): Reference[] {
-  const found: Reference[] = [];
+export function referencesAt(root: unknown, ...patterns: string[]) {
+  const found: { text: string; path: Path; replace: (text: string) => void }[] = [];
   const visit = (parent: unknown, [step, ...rest]: string[], path: Path): void => {
     let keys: (string | number)[] = [];
     if (step === '*' && Array.isArray(parent)) keys = [...parent.keys()];

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ExecFileException, execFile } from 'node:child_process';
 import fs from 'node:fs/promises';
 import os from 'node:os';
 import path from 'node:path';
@@ -7,12 +7,6 @@ import { inMiB, MAX_BUILD_OUTPUT_BYTES, TOOL_TIMEOUT_MS } from '../limits.ts';
 /** A program that neither built nor refused its input. */
 export class ToolFailure extends Error {}
 export class ToolMissing extends ToolFailure {}
-
-interface ToolResult {
-  readonly ok: boolean;
-  readonly stdout: string;
-  readonly stderr: string;
-}
 
 /** Version managers' shims need the first two. The rest are for remote bases. Tokens in the environment stay out. */
 const PASSED_ON = /^(PATH|HOME|TMPDIR|SSH_AUTH_SOCK|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
@@ -52,36 +46,27 @@ export function runTool(command: string, args: string[], scratch: string, timeou
     KUBERC: 'off',
     GIT_TERMINAL_PROMPT: '0',
   };
-  return new Promise<ToolResult>((resolve, reject) => {
-    const child = spawn(command, args, { cwd: scratch, env, stdio: ['ignore', 'pipe', 'pipe'] });
-    const stdout: Buffer[] = [];
-    let size = 0;
-    let stderr = '';
-    const stop = (what: string, Failure = ToolFailure) => {
-      clearTimeout(timer);
-      child.kill('SIGKILL');
-      child.stdout.destroy();
-      child.stderr.destroy();
-      reject(new Failure(what));
-    };
-    const timer = setTimeout(stop, timeoutMs, `${command} ran past the limit of ${timeoutMs / 1000} s.`);
-    child.stdout.on('data', (chunk: Buffer) => {
-      stdout.push(chunk);
-      size += chunk.length;
-      if (size <= MAX_BUILD_OUTPUT_BYTES) return;
-      stop(`the output of ${command} is past the limit of ${inMiB(MAX_BUILD_OUTPUT_BYTES)}.`);
+  const limits = { timeout: timeoutMs, maxBuffer: MAX_BUILD_OUTPUT_BYTES, killSignal: 'SIGKILL' } as const;
+  return new Promise<{ ok: boolean; stdout: string; stderr: string }>((resolve, reject) => {
+    const child = execFile(command, args, { cwd: scratch, env, ...limits }, (error, stdout, stderr) => {
+      if (error && typeof error.code !== 'number') reject(failureOf(command, error, timeoutMs));
+      // A program that had ended, but left a child holding its output open, may not have been read to the end.
+      else if (child.stdout?.readableAborted) reject(failureOf(command, { killed: true }, timeoutMs));
+      else resolve({ ok: !error, stdout, stderr: stderr.slice(-MAX_STDERR) });
     });
-    child.stderr.setEncoding('utf8').on('data', (chunk: string) => {
-      stderr = (stderr + chunk).slice(-MAX_STDERR);
-    });
-    child.on('error', (error: NodeJS.ErrnoException) => {
-      if (error.code === 'ENOENT') stop(`${command} is not on PATH. ${WHERE_TO_GET[command]}`, ToolMissing);
-      else stop(`${command} did not start (${error.code}).`);
-    });
-    child.on('close', (status, signal) => {
-      if (signal) return stop(`${command} was ended by ${signal}.`);
-      clearTimeout(timer);
-      resolve({ ok: status === 0, stdout: Buffer.concat(stdout).toString(), stderr });
-    });
+    child.stdin?.end();
   });
+}
+
+function failureOf(
+  command: string,
+  { code, killed, signal }: Partial<ExecFileException>,
+  timeoutMs: number,
+): ToolFailure {
+  if (code === 'ENOENT') return new ToolMissing(`${command} is not on PATH. ${WHERE_TO_GET[command]}`);
+  if (code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') {
+    return new ToolFailure(`the output of ${command} is past the limit of ${inMiB(MAX_BUILD_OUTPUT_BYTES)}.`);
+  }
+  if (killed) return new ToolFailure(`${command} ran past the limit of ${timeoutMs / 1000} s.`);
+  return new ToolFailure(signal ? `${command} was ended by ${signal}.` : `${command} did not start (${code}).`);
 }

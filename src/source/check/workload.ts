@@ -1,6 +1,6 @@
 import { MAX_REPLICAS } from '../../api/common.ts';
 import { isRecord, type KubeObject, valueAt } from '../../api/object.ts';
-import { parseQuantity } from '../../api/quantity.ts';
+import { amountOf } from '../../api/quantity.ts';
 import { nearest } from '../../api/suggest.ts';
 import { WORKLOAD_PATHS, type WorkloadPaths } from '../../api/workloads.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
@@ -67,14 +67,6 @@ function podFaults(object: KubeObject, template: Path): Fault[] {
 export function quantityFaults(found: [unknown, Path][]): Fault[] {
   return found.flatMap(([value, path]) => {
     if (typeof value !== 'string' && typeof value !== 'number') return { path, text: wrongType('a quantity', value) };
-    return isAmount(value) ? [] : cannotBe(path, value, 'Write a quantity, such as 2, 500m or 1.5Gi.');
+    return amountOf(value) >= 0 ? [] : cannotBe(path, value, 'Write a quantity, such as 2, 500m or 1.5Gi.');
   });
-}
-
-function isAmount(value: string | number): boolean {
-  try {
-    return parseQuantity(value) >= 0;
-  } catch {
-    return false;
-  }
 }
