@@ -1,7 +1,6 @@
 import { Command } from 'commander';
 import { compareMerge } from '../preview/compare.ts';
-import { diffDocument, hasChanges } from '../report/diff-document.ts';
-import { diffMarkdown } from '../report/diff-markdown.ts';
+import { diffDocument, diffMarkdown, hasChanges } from '../report/diff-document.ts';
 import { addSourceOptions, Source } from './load.ts';
 import { outputOption, printDocument, printJson, tell } from './output.ts';
 

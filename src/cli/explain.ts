@@ -56,7 +56,7 @@ addSourceOptions(command).action(async (wanted, folder, options) => {
   // First, since a broken file may be the one that declares the object.
   printDocument(problemsSection('error', problems), process.stderr);
   const key = keyOf(find(explainable(planned), kind, name, options.namespace));
-  const why = redactedExplanation(explain(planned, key) as Explanation, redactor);
+  const why = redactedExplanation(explain(planned, key) as Explanation, (text) => redactor.text(text));
   const estimate = estimatedKeys({ ...state }, repository, planned, snapshot.live).has(key);
   if (options.output === 'json') printJson({ ...why, estimate: estimate || undefined });
   else printDocument([...explainDocument(why), ...(estimate ? [ESTIMATE_NOTE] : [])]);

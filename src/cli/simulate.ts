@@ -48,7 +48,7 @@ addSourceOptions(command).action(async (folder, options) => {
   const decision = decideOn(snapshot);
   const baseline = decision.plan;
   const problems = problemsOf(redactor, repository.problems, decision.problems);
-  // Broken files may hold the very clusters or workloads in question, so no verdict would be true.
+  // Broken files may declare the very clusters or workloads in question, so no result would be true.
   if (hasErrors(repository.problems)) {
     if (output === 'json') printJson({ ...(each ? { field: each, outages: [] } : { lose, changes: [] }), problems });
     else printDocument([...problemsSection('error', problems), paragraph('Mend the errors to simulate an outage.')]);

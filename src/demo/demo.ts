@@ -4,7 +4,7 @@ import { messageOf } from '../api/problem.ts';
 import { type Block, code, list, note, paragraph, title } from '../report/document.ts';
 import { ownedFolder } from '../sandbox/owned.ts';
 import { findTool, type OnInstall, pathWithTools } from '../sandbox/tools.ts';
-import { DaemonProcess } from './daemon.ts';
+import { DaemonProcess, type DaemonSettings } from './daemon.ts';
 import { copyExample, MEMBERS, type MemberName } from './example.ts';
 import { DemoFleet } from './fleet.ts';
 import { playground } from './playground.ts';
@@ -12,9 +12,7 @@ import { DEPLOY_BRANCH, type ScratchRepository, STATUS_BRANCH } from './reposito
 import { walkBranch, walkFleet } from './steps.ts';
 import { Tour } from './tour.ts';
 
-export interface DemoSettings {
-  /** The arguments with which Node runs the `berth` command. */
-  readonly berth: readonly string[];
+interface DemoSettings extends Pick<DaemonSettings, 'berth'> {
   readonly stay?: boolean;
   print(blocks: readonly Block[]): void;
   /** For progress, which is no part of the result. */

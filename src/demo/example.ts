@@ -12,14 +12,6 @@ export const NEWCOMER = 'gcp-oregon';
 export const MEMBERS = [...FIRST_MEMBERS, NEWCOMER] as const;
 export type MemberName = (typeof MEMBERS)[number];
 
-export interface Example {
-  readonly repository: ScratchRepository;
-  /** The programs that reading it needs. */
-  readonly tools: readonly Tool[];
-  /** What was left out for want of a program. */
-  readonly omissions: readonly string[];
-}
-
 export function clusterFile(name: MemberName): string {
   return `${name === NEWCOMER ? 'spare' : 'clusters'}/${name}.yaml`;
 }
@@ -28,8 +20,8 @@ export function declaredCluster(repository: ScratchRepository, name: MemberName)
   return parseYaml(repository.read(clusterFile(name))) as Cluster;
 }
 
-/** A scratch copy of the example, less the apps that cannot be built on this machine. */
-export async function copyExample(dir: string, onInstall: OnInstall): Promise<Example> {
+/** A scratch copy of the example, the programs that reading it needs, and the apps left out for want of one. */
+export async function copyExample(dir: string, onInstall: OnInstall) {
   const repository = new ScratchRepository(dir);
   fs.cpSync(EXAMPLE, repository.work, { recursive: true });
   const tools: Tool[] = [];

@@ -43,7 +43,7 @@ export class ScratchRepository {
   replace(file: string, before: string | RegExp, after: string): void {
     const text = this.read(file);
     const edited = text.replace(before, after);
-    if (edited === text) throw new Error(`${file} does not hold ${before}.`);
+    if (edited === text) throw new Error(`${file} does not contain ${before}.`);
     this.write(file, edited);
   }
 

@@ -89,7 +89,7 @@ export class ForgeClient {
       await this.#waitForLimit();
       const token = (await this.options.token())?.trim();
       if (!token) throw new Error('There is no token for the forge. Set BERTH_FORGE_TOKEN.');
-      if (!/^[!-~]+$/.test(token)) throw new Error('The token for the forge holds a space or another stray character.');
+      if (!/^[!-~]+$/.test(token)) throw new Error('The token for the forge has a space or another stray character.');
       const failure = (reason: string, status?: number) => {
         const redactor = new Redactor();
         redactor.learn(token);

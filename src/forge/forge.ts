@@ -56,7 +56,7 @@ export function apiOf(kind: ForgeKind, forgeUrl: string): string {
 function siteOf(forgeUrl: string): URL {
   const url = URL.canParse(forgeUrl) ? new URL(forgeUrl) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-    throw new Error('The forge URL has to start with https:// or http://, and hold no credentials.');
+    throw new Error('The forge URL has to start with https:// or http://, and have no credentials.');
   }
   const host = url.host.replace(/^api\.(?=github\.com$|.+\.ghe\.com$)/, '');
   return new URL(`${url.protocol}//${host}${url.pathname.replace(/(\/api\/v\d)?\/*$/, '')}`);

@@ -97,7 +97,7 @@ async function splitEdits(edits: Edits, prefix: string): Promise<{ files: Edits;
   for (const [path, text] of edits) {
     const slash = path.indexOf('/');
     const name = slash < 0 ? path : path.slice(0, slash);
-    if (!isSafeName(name)) throw new Error(`${JSON.stringify(prefix + path)} is not a path that Git can hold.`);
+    if (!isSafeName(name)) throw new Error(`${JSON.stringify(prefix + path)} is not a path that Git can store.`);
     if (slash < 0) files.set(path, text);
     else obtain(folders, name, () => new Map()).set(path.slice(slash + 1), text);
     if (shouldYield()) await yieldIfDue();

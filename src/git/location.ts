@@ -14,7 +14,7 @@ const SSH_URL = /^(?:([^/]+)@)?(\[[^\]/]+\]|[^/:]+)(?::(\d*))?(\/.*)$/s;
 /** Reads a repository's address as Git does. No error quotes it, since it may contain a token. */
 export function parseLocation(address: string): Location {
   const text = address.trim();
-  if (!text || /\p{Cc}/u.test(text)) throw new Error('The repository URL is empty or holds a control character.');
+  if (!text || /\p{Cc}/u.test(text)) throw new Error('The repository URL is empty or has a control character.');
   const [prefix = '', scheme] = SCHEME.exec(text) ?? [];
   switch (scheme?.toLowerCase()) {
     case 'http':

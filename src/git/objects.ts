@@ -56,7 +56,7 @@ export function parseFolder(bytes: Buffer): FolderEntry[] {
     const space = bytes.indexOf(0x20, start);
     const nul = space < 0 ? -1 : bytes.indexOf(0, space);
     const end = nul + 21;
-    if (nul < 0 || end > bytes.length) throw new Error('The commit holds a malformed folder.');
+    if (nul < 0 || end > bytes.length) throw new Error('The commit has a malformed folder.');
     const mode = bytes.toString('latin1', bytes[start] === 0x30 ? start + 1 : start, space);
     const name = bytes.toString('utf8', space + 1, nul);
     entries.push({ mode, name, oid: bytes.toString('hex', nul + 1, end), start, end });

@@ -76,7 +76,7 @@ async function listFolder(
   let count = 0;
   for (const { mode, name, oid: id } of parseFolder(await objects.read(oid))) {
     const path = prefix + name;
-    if (!isSafeName(name)) throw new Error(`The commit holds the path ${JSON.stringify(path)}, which Git forbids.`);
+    if (!isSafeName(name)) throw new Error(`The commit has the path ${JSON.stringify(path)}, which Git forbids.`);
     if (mode === FOLDER_MODE) {
       const inner = await listFolder(objects, id, `${path}/`, earlier?.folders.get(name));
       folders.set(name, inner);
@@ -84,7 +84,7 @@ async function listFolder(
     } else {
       files.push({ path, type: entryType(mode), id });
     }
-    if (++count > MAX_ENTRIES) throw new Error(`The commit holds more than ${MAX_ENTRIES} files and folders.`);
+    if (++count > MAX_ENTRIES) throw new Error(`The commit has more than ${MAX_ENTRIES} files and folders.`);
   }
   return { oid, files, folders, count };
 }

@@ -6,8 +6,7 @@ import { addressOf, branchUrl, connectForge } from '../forge/forge.ts';
 import type { Forge, ForgeKind } from '../forge/types.ts';
 import type { ForgeEvent } from '../forge/webhook.ts';
 import { parseLocation, refOf } from '../git/location.ts';
-import type { Clock } from '../lib/clock.ts';
-import { systemClock, within } from '../lib/clock.ts';
+import { type Clock, systemClock, within } from '../lib/clock.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { CheckResult } from '../report/delivery-status.ts';
 import { DeliveryStatuses } from './delivery.ts';
@@ -37,20 +36,13 @@ export interface ForgeHookOptions {
   onPush(): void;
 }
 
-export interface ForgeHooks {
-  /** Always answers, and never rejects. */
-  handleWebhook(request: IncomingMessage, response: ServerResponse): Promise<void>;
-  /** Returns at once. It may be called on every pass: only a change is sent. */
-  reportDelivery(revision: string, result: CheckResult): void;
-  /** Gives statuses that are on their way a moment to arrive, and ends the rest. */
-  stop(): Promise<void>;
-}
+export type ForgeHooks = ReturnType<typeof createForgeHooks>;
 
 const MAX_WAITING_PULLS = 100;
 const STOP_GRACE_MS = 3000;
 
 /** The daemon's dealings with a forge. None of them is on the path of a delivery. */
-export function createForgeHooks(options: ForgeHookOptions): ForgeHooks {
+export function createForgeHooks(options: ForgeHookOptions) {
   const { branch, folder, statusBranch, log, forgeToken, clock = systemClock } = options;
   const stopping = new AbortController();
   const { signal } = stopping;
@@ -130,7 +122,8 @@ export function createForgeHooks(options: ForgeHookOptions): ForgeHooks {
   }
 
   return {
-    async handleWebhook(request, response) {
+    /** Always answers, and never rejects. */
+    async handleWebhook(request: IncomingMessage, response: ServerResponse) {
       try {
         const event = await receiver.eventFrom(request, (await options.webhookSecret?.())?.trim());
         answer(response, 202, await act(event));
@@ -140,7 +133,9 @@ export function createForgeHooks(options: ForgeHookOptions): ForgeHooks {
         answer(response, refusal.status, refusal.message);
       }
     },
-    reportDelivery: (revision, result) => deliveries.report(revision, result),
+    /** Returns at once. It may be called on every pass: only a change is sent. */
+    reportDelivery: (revision: string, result: CheckResult) => deliveries.report(revision, result),
+    /** Gives statuses that are on their way a moment to arrive, and ends the rest. */
     async stop() {
       await within(clock, STOP_GRACE_MS, deliveries.sending.idle());
       stopping.abort();

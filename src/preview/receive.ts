@@ -4,7 +4,7 @@ import { eventOf, type ForgeEvent, isAuthentic, senderOf } from '../forge/webhoo
 const MiB = 2 ** 20;
 const MAX_BODY_BYTES = 5 * MiB;
 /** Of all the bodies being read. A signature can only be checked once its body is here. */
-const MAX_HELD_BYTES = 32 * MiB;
+const MAX_BUFFERED_BYTES = 32 * MiB;
 const BODY_DEADLINE_MS = 10_000;
 
 /** Why a request is turned away. */
@@ -24,7 +24,7 @@ export function answer(response: ServerResponse, status: number, text: string): 
 
 /** Turns requests into events that are known to come from the forge. */
 export class Receiver {
-  #held = 0;
+  #buffered = 0;
 
   async eventFrom(request: IncomingMessage, secret: string | undefined): Promise<ForgeEvent> {
     if (!secret) throw new WebhookError(404, 'The webhook is off, since no secret is set.');
@@ -52,16 +52,16 @@ export class Receiver {
       for await (const chunk of request.iterator({ destroyOnReturn: false })) {
         chunks.push(chunk);
         size += chunk.length;
-        this.#held += chunk.length;
+        this.#buffered += chunk.length;
         if (size > MAX_BODY_BYTES) throw tooLarge;
-        if (this.#held > MAX_HELD_BYTES) throw new WebhookError(503, 'Too many webhooks are arriving at once.');
+        if (this.#buffered > MAX_BUFFERED_BYTES) throw new WebhookError(503, 'Too many webhooks are arriving at once.');
       }
       return Buffer.concat(chunks);
     } catch (error) {
       throw error instanceof WebhookError ? error : new WebhookError(400, 'The body did not arrive in full.');
     } finally {
       clearTimeout(deadline);
-      this.#held -= size;
+      this.#buffered -= size;
     }
   }
 }

@@ -18,9 +18,12 @@ import {
 } from './document.ts';
 import type { PlacementChange, Unschedulable } from './effects.ts';
 import type { FleetChange } from './fleet-diff.ts';
+import { toMarkdown } from './markdown.ts';
 import { ESTIMATE_NOTE, problemsSection } from './sections.ts';
 import { plainText } from './terminal.ts';
 import { changedTargetsText, counted, duration, namesText, number, objectText } from './words.ts';
+
+const GITHUB_COMMENT_LIMIT = 65_536;
 
 type Removals = [Removal, ...Removal[]];
 
@@ -68,6 +71,14 @@ export function diffDocument(comparison: Comparison): Block[] {
     ...problemsSection('warning', brought),
     ...(old ? [note(`Not repeated here: ${counted(old, 'warning')} that the base has too.`)] : []),
   ];
+}
+
+/**
+ * A preview for a pull request. It fits `limit` whether a forge counts characters or bytes; removals get the room
+ * first, and each section says what was cut from it.
+ */
+export function diffMarkdown(comparison: Comparison, limit = GITHUB_COMMENT_LIMIT): string {
+  return toMarkdown(diffDocument(comparison), limit);
 }
 
 function liveText(live: LiveOrigin | undefined): Text {

@@ -1,8 +1,7 @@
 import type { Target } from '../api/binding.ts';
 import { keyOf, type ResourceRef, refOf } from '../api/object.ts';
 import type { Repository } from '../api/repository.ts';
-import type { BindingChange, ChangeSet, Decision, Removal } from '../decide/types.ts';
-import { isSuspended } from '../decide/types.ts';
+import { type BindingChange, type ChangeSet, type Decision, isSuspended, type Removal } from '../decide/types.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { sameTargets } from '../plan/targets.ts';
 import type { PlannedBinding, Reason } from '../plan/types.ts';

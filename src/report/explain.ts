@@ -1,25 +1,24 @@
-import type { Redactor } from '../lib/redact.ts';
 import type { ExplainedCluster, Explanation } from '../plan/explain.ts';
 import { type Block, type Columns, code, section, state, type Text, table, title } from './document.ts';
 import { figure, whyBlocks } from './page/why.ts';
 import { objectText } from './words.ts';
 
-/** `berth explain -o json`. Only the texts that may quote a manifest or a plugin are filtered, so names stay whole. */
-export function redactedExplanation(why: Explanation, redactor: Redactor): Explanation {
-  const clean = (text: string | undefined) => text && redactor.text(text);
+/** Only the texts that may quote a manifest or a plugin are filtered, so names stay whole. */
+export function redactedExplanation(why: Explanation, redact: (text: string) => string): Explanation {
+  const clean = (text: string | undefined) => text && redact(text);
   return {
     ...why,
-    message: redactor.text(why.message),
+    message: redact(why.message),
     affinities: why.affinities.map((affinity) => ({ ...affinity, failure: clean(affinity.failure) })),
     clusters: why.clusters.map((cluster) => ({ ...cluster, why: clean(cluster.why) })),
     overrides: why.overrides.map((override) => ({ ...override, value: clean(override.value) })),
-    warnings: why.warnings.map((warning) => redactor.text(warning)),
+    warnings: why.warnings.map(redact),
   };
 }
 
 /** What the fleet page says of an object, with a row for each cluster where the page groups them. */
 export function explainDocument(why: Explanation): Block[] {
-  const blocks = whyBlocks({ ...why, clusters: [] }, (text) => text, Infinity);
+  const blocks = whyBlocks({ ...why, clusters: [] }, Infinity);
   const firstSection = blocks.findIndex(({ type }) => type === 'heading');
   const at = firstSection < 0 ? blocks.length : firstSection;
   return [title(objectText(why.resource)), ...blocks.toSpliced(at, 0, ...clustersSection(why))];

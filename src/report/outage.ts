@@ -2,6 +2,7 @@ import type { Target } from '../api/binding.ts';
 import type { ResourceRef } from '../api/object.ts';
 import { sameTargets } from '../plan/targets.ts';
 import type { Loss } from './losses.ts';
+
 /** What an outage does to one object. */
 export interface Impact {
   readonly resource: ResourceRef;
@@ -25,7 +26,7 @@ export interface Outage {
   readonly lostClusters: readonly string[];
   readonly summary: { affected: number; down: number; replicasLost: number; automatic: number; cannotSurvive: number };
   readonly changes: readonly Impact[];
-  /** What the daemon would say of the fleet as a whole, such as why it holds failover back. */
+  /** What the daemon would say of the fleet as a whole, such as why it does not fail over. */
   readonly notices: readonly string[];
 }
 

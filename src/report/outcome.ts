@@ -3,6 +3,7 @@ import { compareText, type ResourceRef } from '../api/object.ts';
 import { compareProblems, hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import { Redactor } from '../lib/redact.ts';
+import { sharesOf } from '../plan/targets.ts';
 import type { Placements } from '../plan/types.ts';
 import { byNameThenNamespace } from './fleet.ts';
 
@@ -38,7 +39,7 @@ export function targetsOf(binding: { readonly clusters?: readonly Target[] } | u
 
 /** How many replicas leave one cluster for another. Growth and shrinkage are not moves. */
 export function replicasMoved(before: readonly Target[], after: readonly Target[]): number {
-  const steps = new Map(after.map(({ name, replicas = 0 }) => [name, replicas]));
+  const steps = sharesOf(after);
   for (const { name, replicas = 0 } of before) steps.set(name, (steps.get(name) ?? 0) - replicas);
   let [gained, lost] = [0, 0];
   for (const step of steps.values()) {

@@ -12,13 +12,12 @@ import {
   table,
 } from './document.ts';
 import type { OutageField } from './losses.ts';
-import type { Impact, Outage } from './outage.ts';
-import { isDown, moves } from './outage.ts';
+import { type Impact, isDown, moves, type Outage } from './outage.ts';
 import { changedTargetsText, counted, namesText, number, objectText, replicasOf, targetsText } from './words.ts';
 
 const lossText = ({ lose }: Outage): Text => joined(lose.map(({ field, value }) => [`${field} `, code(value)]));
 
-function verdict({ summary }: Outage): Text {
+function resultText({ summary }: Outage): Text {
   return summary.cannotSurvive
     ? state('bad', `${counted(summary.cannotSurvive, 'workload')} cannot survive`)
     : state('good', 'Survives');
@@ -55,7 +54,7 @@ export function outageDocument(outage: Outage): Block[] {
       '.',
     ),
     paragraph(
-      verdict(outage),
+      resultText(outage),
       `. ${counted(summary.affected, 'workload')} affected, ${number(summary.down)} down at once, `,
       `${counted(summary.replicasLost, 'replica')} lost, ${counted(summary.automatic, 'move')} with nobody acting.`,
     ),
@@ -100,7 +99,7 @@ export function survivalDocument(field: OutageField, outages: readonly Outage[])
       'Down at once': ({ summary }) => number(summary.down),
       'Replicas lost': ({ summary }) => number(summary.replicasLost),
       'Move by themselves': ({ summary }) => number(summary.automatic),
-      Result: verdict,
+      Result: resultText,
     }),
     ...section(
       'Cannot survive',

@@ -4,10 +4,12 @@ import { findCondition } from '../api/common.ts';
 import { compareText, describe, keyOf } from '../api/object.ts';
 import type { Live } from '../api/repository.ts';
 import { CAUSE_ANNOTATION } from '../api/stored.ts';
+import { sameItems } from '../lib/collections.ts';
 import { scrubUrls } from '../lib/redact.ts';
-import { sameTargets } from '../plan/targets.ts';
+import { namesOf, sameTargets } from '../plan/targets.ts';
 import { printable } from './document.ts';
 import { objectStateOf, STATES } from './health.ts';
+import { replicasMoved } from './outcome.ts';
 import { plainText } from './terminal.ts';
 import type { Report } from './types.ts';
 import { changedTargetsText, counted, number, shortRevision, targetsText } from './words.ts';
@@ -138,9 +140,7 @@ function placementEvent(before: Binding | undefined, after: Binding, cause: stri
 
 /** The same clusters, none of which gains what another loses. */
 function isScaling(from: readonly Target[], to: readonly Target[]): boolean {
-  if (from.length !== to.length || from.some(({ name }, index) => name !== to[index]?.name)) return false;
-  const steps = from.map(({ replicas = 0 }, index) => (to[index]?.replicas ?? 0) - replicas);
-  return steps.every((step) => step >= 0) || steps.every((step) => step <= 0);
+  return sameItems(namesOf(from), namesOf(to)) && replicasMoved(from, to) === 0;
 }
 
 function healthEvent(before: Binding | undefined, after: Binding): Event | undefined {

@@ -78,7 +78,7 @@ function glance(status: Status, troubled: number): Block[] {
   const size = [counted(counts.bindings ?? 0, 'object'), counted(counts.replicas ?? 0, 'replica')].join(', ');
   const inForce = ['Commit ', code(shortRevision(revision)), ` is in force, ${DELIVERY[status.mode]}.`];
   const blocks = [
-    paragraph(joined(verdicts(status, troubled), ' · ')),
+    paragraph(joined(findings(status, troubled), ' · ')),
     paragraph(`${size} on ${counted(clusters.length, 'cluster')}. `, revision ? inForce : 'No commit is in force.'),
   ];
   if (refused) {
@@ -89,7 +89,7 @@ function glance(status: Status, troubled: number): Block[] {
 }
 
 /** The first line: everything that is amiss, or that nothing is. */
-function verdicts({ counts, clusters, holds, pauses, moves, refused, observed }: Status, troubled: number): Text[] {
+function findings({ counts, clusters, holds, pauses, moves, refused, observed }: Status, troubled: number): Text[] {
   const down = clusters.filter((cluster) => cluster.ready === false).length;
   const blocked = clusters.filter((cluster) => cluster.remedyActions.includes(TRAFFIC_CONTROL)).length;
   const unknown = observed ? (counts.unknown ?? 0) : 0;
@@ -103,7 +103,7 @@ function verdicts({ counts, clusters, holds, pauses, moves, refused, observed }:
     blocked && state('warn', `Traffic blocked on ${counted(blocked, 'cluster')}`),
     moves.length && state('warn', `${counted(moves.length, 'move')} under way`),
     unknown && state('quiet', `Health of ${counted(unknown, 'object')} not known yet`),
-  ].filter((verdict) => typeof verdict === 'object');
+  ].filter((finding) => typeof finding === 'object');
   if (found.length) return found;
   if (!counts.bindings) return [state('quiet', 'Nothing is placed')];
   return [observed ? state('good', 'Everything is delivered and healthy') : state('good', 'Everything is placed')];

@@ -5,8 +5,7 @@ import { sumOf } from '../lib/collections.ts';
 import type { Placements } from '../plan/types.ts';
 import { fleetOf } from './fleet.ts';
 import { objectStateOf, placesOf, STATES } from './health.ts';
-import type { Status } from './status-format.ts';
-import { STATUS_FORMAT } from './status-format.ts';
+import { STATUS_FORMAT, type Status } from './status-format.ts';
 import type { Report } from './types.ts';
 
 /** What a report says beyond its bindings. Fields are picked one by one, so that their order never varies. */
@@ -45,7 +44,7 @@ export function statusOf(report: Report): Status {
   };
 }
 
-/** For Karmada, a plan holds only the bindings that name the scheduler that Berth serves as. */
+/** For Karmada, a plan has only the bindings that name the scheduler that Berth serves as. */
 function servedScheduler({ bindings }: Placements): string | undefined {
   return bindings.find(({ record }) => record.spec.schedulerName)?.record.spec.schedulerName;
 }

@@ -65,7 +65,7 @@ function inOrder(value: unknown): unknown {
   return Object.fromEntries(keys.map((key) => [key, inOrder(value[key])]));
 }
 
-/** A JSON replacer. Annotations hold JSON, in which a URL ends at its closing quote. */
+/** A JSON replacer. Annotations contain JSON, in which a URL ends at its closing quote. */
 export function withoutPasswords(_key: string, value: unknown): unknown {
   return typeof value === 'string' && value.includes('@') ? value.split('"').map(scrubUrls).join('"') : value;
 }

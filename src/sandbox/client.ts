@@ -3,15 +3,11 @@ import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeObject } from '../api/object.ts';
+import type { KubeObject, ObjectMeta, TypeMeta } from '../api/object.ts';
 import { jsonAsYaml } from '../kube/client.ts';
 
 /** The URL path of an object, or of its collection when it has no name. Plurals are guessed from the kind. */
-export function pathOf(object: {
-  apiVersion: string;
-  kind: string;
-  metadata?: { namespace?: string; name?: string };
-}): string {
+export function pathOf(object: TypeMeta & { metadata?: Partial<ObjectMeta> }): string {
   const { namespace, name } = object.metadata ?? {};
   const root = object.apiVersion.includes('/') ? '/apis' : '/api';
   const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';

@@ -37,12 +37,8 @@ export async function startSandbox<Name extends string>(names: readonly Name[]):
     await folder.remove();
   };
   const kubeconfig = (chosen: readonly Name[]) => {
-    const file = path.join(folder.path, `${chosen.join('+')}.kubeconfig`);
-    writeKubeconfig(
-      file,
-      chosen.map((name) => servers[name]),
-    );
-    return file;
+    const contexts = chosen.map((name) => servers[name]);
+    return writeKubeconfig(path.join(folder.path, `${chosen.join('+')}.kubeconfig`), contexts);
   };
 
   try {

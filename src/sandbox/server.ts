@@ -153,7 +153,7 @@ export class Server extends SandboxClient implements ServerAccess {
   }
 }
 
-export function writeKubeconfig(file: string, servers: readonly (ServerAccess & { name: string })[]): void {
+export function writeKubeconfig(file: string, servers: readonly (ServerAccess & { name: string })[]): string {
   const config = {
     apiVersion: 'v1',
     kind: 'Config',
@@ -168,4 +168,5 @@ export function writeKubeconfig(file: string, servers: readonly (ServerAccess & 
   // Renamed into place, since a running daemon may be reading it.
   fs.writeFileSync(`${file}.new`, JSON.stringify(config, null, 2), { mode: 0o600 });
   fs.renameSync(`${file}.new`, file);
+  return file;
 }

@@ -55,7 +55,7 @@ test.each([
 test.each([
   [{ git: { url: '' } }, 'Set git.url'],
   [{ image: { repository: '' } }, 'Set image.repository'],
-  [{ git: { url: 'https://me:secret@git.example.com/fleet' } }, 'A Git URL holds credentials'],
+  [{ git: { url: 'https://me:secret@git.example.com/fleet' } }, 'A Git URL contains credentials'],
   [{ git: { brunch: 'main' } }, 'brunch'],
   [{ deliver: 'post' }, 'deliver'],
   [{ webhook: { ingress: { enabled: true, host: 'a' } } }, 'needs webhook.signingSecret.name'],

@@ -116,5 +116,5 @@ test('a branch that stands in the way of the name is named', async () => {
 
 test.each(['../out', '.git/config', 'a//b', '/a'])('the path %s is refused', async (file) => {
   const store = await openStore(scratchRepository().bare);
-  await expect(publish(store, { [file]: '1' })).rejects.toThrow('is not a path that Git can hold');
+  await expect(publish(store, { [file]: '1' })).rejects.toThrow('is not a path that Git can store');
 });

@@ -2,8 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { keyOf, refOf } from '../../src/api/object.ts';
 import { holdId } from '../../src/gates/hold.ts';
 import { compare } from '../../src/preview/comparison.ts';
-import { diffHeadline, hasChanges } from '../../src/report/diff-document.ts';
-import { diffMarkdown } from '../../src/report/diff-markdown.ts';
+import { diffHeadline, diffMarkdown, hasChanges } from '../../src/report/diff-document.ts';
 import {
   CLUSTERS,
   cluster,

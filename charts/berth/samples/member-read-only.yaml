@@ -1,5 +1,5 @@
 # Apply to each member of a fleet under `--deliver git`, so that Berth sees health and free room. Add the kinds that
-# your repository holds. Berth does not read Secrets in this mode.
+# your repository has. Berth does not read Secrets in this mode.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,4 +1,4 @@
-# Apply to each member of a fleet under `--deliver direct`. Add the kinds that your repository holds to the first
+# Apply to each member of a fleet under `--deliver direct`. Add the kinds that your repository has to the first
 # rules, and drop those that it does not.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

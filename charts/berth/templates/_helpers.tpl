@@ -51,7 +51,7 @@ labels:
 {{- $values := .Values }}
 {{- range list $values.git.url $values.git.deployRepo }}
 {{- if regexMatch "^https?://[^/]*@" . }}
-{{- fail "A Git URL holds credentials. Put them in git.username and git.tokenSecret." }}
+{{- fail "A Git URL contains credentials. Put them in git.username and git.tokenSecret." }}
 {{- end }}
 {{- end }}
 {{- if and $values.plugins.files (not $values.plugins.configMap) }}

@@ -40,7 +40,7 @@ rules:
 {{- end }}
 {{- end }}
 
-{{/* Karmada's own kinds, which a repository may hold beside its templates. */}}
+{{/* Karmada's own kinds, which a repository may have beside its templates. */}}
 {{- define "berth.karmadaKinds" }}
 - apiGroups: [policy.karmada.io]
   resources:

@@ -4,6 +4,7 @@ import { obtain } from '../../lib/collections.ts';
 import type { Redactor } from '../../lib/redact.ts';
 import { explain } from '../../plan/explain.ts';
 import { type Block, type Columns, code, paragraph, section, table } from '../document.ts';
+import { redactedExplanation } from '../explain.ts';
 import { copyState, refusal, stateText } from '../health.ts';
 import { redactorFor } from '../outcome.ts';
 import type { Report } from '../types.ts';
@@ -25,7 +26,7 @@ export function detailsOf(
       ? 'It is no longer in the plan.'
       : 'Berth does not place it.';
     return htmlPieces([
-      ...(why ? whyBlocks(why, clean, most) : [paragraph(unplanned)]),
+      ...(why ? whyBlocks(redactedExplanation(why, clean), most) : [paragraph(unplanned)]),
       ...copiesSection(binding, most),
     ]);
   };

@@ -33,7 +33,7 @@ class Pool<T> {
 export function gridData(
   clusters: readonly string[],
   rows: readonly Row[],
-  details?: (row: Row) => string[],
+  details?: (key: string) => string[],
 ): GridData {
   const columns = new Map(clusters.map((name, column) => [name, column]));
   const states = new Pool<Partial<StateLabel>>();
@@ -52,7 +52,7 @@ export function gridData(
       namespace ? `${namespace}/${name}` : name,
       states.indexOf(row.state?.label ?? '', row.state ?? {}),
       placements.indexOf(JSON.stringify(cells), cells),
-      details?.(row).map((piece) => pieces.indexOf(piece, piece)),
+      details?.(row.key).map((piece) => pieces.indexOf(piece, piece)),
     ];
   });
   return { clusters, states: states.values, placements: placements.values, pieces: pieces.values, rows: packed };

@@ -19,7 +19,7 @@ export interface PageContent {
   readonly clusters: readonly ClusterSummary[];
   readonly rows: readonly Row[];
   /** The HTML behind a click, in pieces. Absent when the server gives it on demand. */
-  readonly details?: (row: Row) => string[];
+  readonly details?: (key: string) => string[];
 }
 
 const hashOf = (text: string) => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;

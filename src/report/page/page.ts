@@ -38,7 +38,7 @@ export function fleetPage(report: Report, query?: URLSearchParams): string {
     below: [...trafficSections(status, MOST_ROWS), ...problemsSection('warning', status.problems, MOST_ROWS)],
     clusters: status.clusters,
     rows: [...rows.values()].sort((a, b) => compareText(a.key, b.key)),
-    details: query ? undefined : ({ key }) => details(key),
+    details: query ? undefined : details,
   });
 }
 
@@ -64,7 +64,7 @@ export function planPage(view: PlanView): string {
       const row = plannedRow(binding);
       return !row.state && view.estimated.has(row.key) ? { ...row, state: { label: 'Estimate', tone: 'quiet' } } : row;
     }),
-    details: ({ key }) => details(key),
+    details: details,
   });
 }
 

@@ -3,12 +3,10 @@ import type { ExplainedCluster, ExplainedOverride, ExplainedPolicy, Explanation 
 import { type Block, type Columns, code, list, paragraph, section, state, type Text, table } from '../document.ts';
 import { counted, namesText, number, objectText, placeText, some } from '../words.ts';
 
-type Clean = (text: string) => string;
-
 export const figure = (value: number | undefined) => (value === undefined ? '' : number(value));
 
-/** An explanation in short: the clusters that got nothing are grouped by their reason. */
-export function whyBlocks(why: Explanation, clean: Clean, most: number): Block[] {
+/** A redacted explanation in short: the clusters that got nothing are grouped by their reason. */
+export function whyBlocks(why: Explanation, most: number): Block[] {
   const placed = why.clusters.filter((cluster) => cluster.placed);
   const unplaced = why.clusters.filter((cluster) => !cluster.placed);
   const reasons = [...groupBy(unplaced, (cluster) => cluster.why ?? 'qualifies, but gets no share')];
@@ -19,30 +17,30 @@ export function whyBlocks(why: Explanation, clean: Clean, most: number): Block[]
     Weight: ({ weight }) => figure(weight),
     Room: ({ room }) => figure(room),
     Score: ({ score }) => String(score ?? ''),
-    Note: ({ why = '' }) => clean(why),
+    Note: ({ why = '' }) => why,
   };
   const reasonColumns: Columns<(typeof reasons)[number]> = {
     Cluster: ([, group]) => namesText(group.map(({ name }) => name)),
-    Why: ([reason]) => clean(reason),
+    Why: ([reason]) => reason,
   };
   const loserColumns: Columns<ExplainedPolicy> = { Policy: objectText, File: placeText, Why: ({ why = '' }) => why };
   const overrideColumns: Columns<ExplainedOverride> = {
     Policy: ({ policy }) => code(policy.name),
-    Changes: ({ path, value }) => [code(path), value === undefined ? '' : [' to ', code(clean(value))]],
+    Changes: ({ path, value }) => [code(path), value === undefined ? '' : [' to ', code(value)]],
     On: ({ clusters }) => namesText(clusters),
   };
   return [
-    ...(why.scheduled ? [] : [paragraph(state('bad', why.reason), ' ', clean(why.message))]),
-    ...list('fact', factsOf(why, clean), (fact) => fact),
+    ...(why.scheduled ? [] : [paragraph(state('bad', why.reason), ' ', why.message)]),
+    ...list('fact', factsOf(why), (fact) => fact),
     ...section(why.scheduled ? 'Placed on' : 'Stays on', table('cluster', placed, placedColumns, most)),
     ...section('Not placed on', table('reason', reasons, reasonColumns, most)),
     ...section('Policies that lost', table('policy', losers, loserColumns, most)),
     ...section('Overrides', table('override', why.overrides, overrideColumns, most)),
-    ...section('Warnings', list('warning', why.warnings, clean, most)),
+    ...section('Warnings', list('warning', why.warnings, String, most)),
   ];
 }
 
-function factsOf(why: Explanation, clean: Clean): Text[] {
+function factsOf(why: Explanation): Text[] {
   const { policy, replicas, strategy, follows, followsCount, spread, affinities } = why;
   const winner = why.policies.find(({ won }) => won);
   const moreLeaders = followsCount - follows.length;
@@ -57,11 +55,7 @@ function factsOf(why: Explanation, clean: Clean): Text[] {
     ],
     replicas !== undefined && [counted(replicas, 'replica'), strategy ? [', by the strategy ', code(strategy)] : ''],
     ...spread.map((constraint) => `Spread: ${constraint}`),
-    ...affinities.map(({ name, failure }) => [
-      'Affinity ',
-      code(name),
-      failure ? ` failed. ${clean(failure)}` : ' is in use',
-    ]),
+    ...affinities.map(({ name, failure }) => ['Affinity ', code(name), failure ? ` failed. ${failure}` : ' is in use']),
   ];
   return facts.filter((fact): fact is Text => !!fact);
 }
