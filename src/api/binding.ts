@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { remembered } from '../lib/collections.ts';
 import {
   conditionSchema,
   count,
@@ -10,6 +11,7 @@ import {
   strings,
 } from './common.ts';
 import type { Typed } from './object.ts';
+import { keyOf } from './object.ts';
 import {
   conflictResolutionSchema,
   failoverSchema,
@@ -102,3 +104,9 @@ export function recordedClusters({ spec }: Binding): string[] {
     ...(spec.gracefulEvictionTasks ?? []).map((task) => task.fromCluster),
   ];
 }
+
+const keyOfSpec = remembered(({ resource }: BindingSpec) => keyOf(resource));
+
+/** By the key of the object that each is for. */
+export const bindingsByKey = (bindings: readonly Binding[]) =>
+  new Map(bindings.map((one) => [keyOfSpec(one.spec), one]));

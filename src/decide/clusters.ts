@@ -1,6 +1,6 @@
 import { recordedClusters } from '../api/binding.ts';
 import { type ClusterStatus, ROUTE_FIELDS } from '../api/cluster.ts';
-import { mergeConditions } from '../api/common.ts';
+import { findCondition, mergeConditions } from '../api/common.ts';
 import { isKind } from '../api/kinds.ts';
 import { timestamp } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
@@ -12,7 +12,7 @@ import { GATES } from '../gates/table.ts';
 import type { Desired, Hold } from '../gates/types.ts';
 import { defined } from '../lib/collections.ts';
 import { boundClusters } from '../plan/networking.ts';
-import { remedyStatus } from '../plan/remedies.ts';
+import { REMEDY_APPLIED } from '../plan/remedies.ts';
 import type { Placements, PlannedCluster } from '../plan/types.ts';
 import type { ClusterChange, Observed } from './types.ts';
 
@@ -71,7 +71,8 @@ export function clusterChanges(
 }
 
 function statusWithRemedies(status: ClusterStatus | undefined, planned: PlannedCluster, now: number): ClusterStatus {
-  const { remedyActions, condition } = remedyStatus(planned);
+  const { remedyActions, cluster } = planned;
+  const condition = findCondition(cluster.status?.conditions, REMEDY_APPLIED);
   const conditions = mergeConditions(status?.conditions, condition ? [condition] : [], timestamp(now));
   // An empty list that someone else stored stays, so that it causes no write.
   const none = status?.remedyActions?.length ? undefined : status?.remedyActions;

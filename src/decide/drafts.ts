@@ -1,4 +1,4 @@
-import type { Binding, EvictionTask } from '../api/binding.ts';
+import { type Binding, bindingsByKey, type EvictionTask } from '../api/binding.ts';
 import { FIELD_MANAGER, ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { compareText, keyOf, refOf, timestamp } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
@@ -6,13 +6,12 @@ import { isInside, isReleased } from '../api/roles.ts';
 import { stamp } from '../api/stamp.ts';
 import { movingOf } from '../api/stored.ts';
 import { copyId, type Desired, type Draft, type Step } from '../gates/types.ts';
-import { findNamed, NONE, remembered } from '../lib/collections.ts';
+import { findNamed, NONE } from '../lib/collections.ts';
 import type { Plan, PlannedBinding } from '../plan/types.ts';
 import type { Observed } from './types.ts';
 
 export type Renderable = Pick<Plan, 'bindings' | 'render'>;
 
-const keyOfSpec = remembered(({ resource }: Binding['spec']) => keyOf(resource));
 /** Most objects are at rest in most decisions, and their draft then depends only on their plan and their record. */
 const atRest = new WeakMap<PlannedBinding, Draft>();
 
@@ -24,7 +23,7 @@ export function* draftSteps(
   desired: Desired,
   now: number,
 ): Generator<void, Draft[]> {
-  const stored = new Map(bindings.map((binding) => [keyOfSpec(binding.spec), binding]));
+  const stored = bindingsByKey(bindings);
   // Karmada's bindings carry no manifest, so Git is asked whether a copy may be deleted.
   const inGit =
     observed.karmada && new Map(desired.repository.objects.map((from) => [keyOf(refOf(from.object)), from]));

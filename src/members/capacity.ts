@@ -5,7 +5,7 @@ import type { Client, ListOptions, Page } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import type { Resource } from '../kube/paths.ts';
 import { NODES, PODS } from '../kube/paths.ts';
-import { podRequests, toUnits, unitsOf } from '../plan/requests.ts';
+import { add, podRequests, toUnits, unitsOf } from '../plan/requests.ts';
 
 type Node = Typed<{ unschedulable?: boolean } | undefined, { allocatable?: object; conditions?: Condition[] }>;
 type Pod = Typed<{ nodeName?: string }>;
@@ -63,10 +63,6 @@ async function* pagesOf<T>(client: Client, resource: Resource, options?: ListOpt
   } catch (error) {
     throw hasStatus(error, 403) ? new MayNotList(resource.plural) : error;
   }
-}
-
-function add(totals: Totals, more: Totals): void {
-  for (const [resource, units] of more) totals.set(resource, (totals.get(resource) ?? 0) + units);
 }
 
 function quantities(totals: Totals): Record<string, string> {

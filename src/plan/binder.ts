@@ -1,7 +1,7 @@
-import type { Binding } from '../api/binding.ts';
+import { type Binding, bindingsByKey } from '../api/binding.ts';
 import type { OverridePolicy } from '../api/override.ts';
 import { NONE } from '../lib/collections.ts';
-import { type Cache, storedKey } from './cache.ts';
+import type { Cache } from './cache.ts';
 import type { CachedBinding, CachedObject } from './cached-object.ts';
 import type { ClusterSet } from './fleet/cluster-info.ts';
 import type { SelectorIndex } from './match.ts';
@@ -21,9 +21,7 @@ export class Binder {
     private readonly overrides: SelectorIndex<OverridePolicy>,
     private readonly live: readonly Binding[],
   ) {
-    const stored = new Map<string, Binding>();
-    for (const binding of live) stored.set(storedKey(binding.spec), binding);
-    this.stored = stored;
+    this.stored = bindingsByKey(live);
   }
 
   bind(

@@ -1,28 +1,26 @@
 import type { BindingSpec } from '../api/binding.ts';
 import type { Config } from '../api/config.ts';
-import { keyOf, type Typed } from '../api/object.ts';
 import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
-import { obtain, remembered, sameItems } from '../lib/collections.ts';
+import { obtain } from '../lib/collections.ts';
 import { CachedObject } from './cached-object.ts';
-import { ClusterSet, type ClusterState } from './fleet/cluster-info.ts';
+import { type ClusterSet, type ClusterState, clusterSetOf } from './fleet/cluster-info.ts';
 import { boundItem, itemOf } from './item.ts';
 import { SelectorIndex } from './match.ts';
+import { Memo } from './memo.ts';
 import type { Plugin } from './plugin.ts';
 import { Chain } from './render/overrides.ts';
 import { Allocator } from './schedule/allocate.ts';
-
-export const storedKey = remembered((spec: BindingSpec): string => keyOf(spec.resource));
 
 /** What one planning cycle leaves for the next. It is keyed by inputs, so a cycle may be dropped half-way. */
 export class Cache {
   readonly allocator = new Allocator();
   readonly noOverrides = new Chain();
   readonly #objects = new WeakMap<Sourced | BindingSpec, CachedObject>();
-  #fleet?: ClusterSet;
-  #policies = new SelectorIndex<PropagationPolicy>([]);
-  #overrides = new SelectorIndex<OverridePolicy>([]);
+  readonly #fleet = new Memo<ClusterSet>();
+  readonly #policies = new Memo<SelectorIndex<PropagationPolicy>>();
+  readonly #overrides = new Memo<SelectorIndex<OverridePolicy>>();
 
   constructor(
     readonly kinds: Config['kinds'],
@@ -30,9 +28,7 @@ export class Cache {
   ) {}
 
   objectFor(source: Sourced): CachedObject {
-    return (
-      this.#objects.get(source) ?? obtain(this.#objects, source, () => new CachedObject(itemOf(source, this.kinds)))
-    );
+    return obtain(this.#objects, source, () => new CachedObject(itemOf(source, this.kinds)));
   }
 
   boundObjectFor(spec: BindingSpec): CachedObject {
@@ -40,21 +36,15 @@ export class Cache {
   }
 
   fleet(states: readonly ClusterState[]): ClusterSet {
-    this.#fleet = ClusterSet.of(states, this.#fleet);
-    return this.#fleet;
+    const brief = states.map((state) => ({ ...state, apis: state.apis?.stamp, capacity: state.capacity?.stamp }));
+    return this.#fleet.for([JSON.stringify(brief)], () => clusterSetOf(states));
   }
 
   policies(policies: readonly Sourced<PropagationPolicy>[]): SelectorIndex<PropagationPolicy> {
-    this.#policies = renewed(this.#policies, policies);
-    return this.#policies;
+    return this.#policies.for(policies, () => new SelectorIndex(policies));
   }
 
   overrides(policies: readonly Sourced<OverridePolicy>[]): SelectorIndex<OverridePolicy> {
-    this.#overrides = renewed(this.#overrides, policies);
-    return this.#overrides;
+    return this.#overrides.for(policies, () => new SelectorIndex(policies));
   }
-}
-
-function renewed<Policy extends Typed<object>>(index: SelectorIndex<Policy>, policies: readonly Sourced<Policy>[]) {
-  return sameItems(index.policies, policies) ? index : new SelectorIndex(policies);
 }

@@ -6,7 +6,8 @@ import type { Problem } from '../api/problem.ts';
 import { NONE, sameItems } from '../lib/collections.ts';
 import { type BindingInputs, makeBinding } from './binding.ts';
 import type { Item } from './item.ts';
-import { type Match, rankClaims, rankOverrides, type SelectorIndex } from './match.ts';
+import { type Match, rankOverrides, type SelectorIndex } from './match.ts';
+import { Memo } from './memo.ts';
 import { bindingName } from './names.ts';
 import { type Chain, overrideRulesOf } from './render/overrides.ts';
 import { Renderer } from './render/renderer.ts';
@@ -27,27 +28,14 @@ export interface CachedBinding {
   readonly problems: readonly Problem[];
 }
 
-/** Keeps the last result for as long as the inputs are the same objects. */
-class Memo<T> {
-  #inputs: readonly unknown[] = NONE;
-  #result?: T;
-
-  for(inputs: readonly unknown[], compute: () => T): T {
-    if (!sameItems(this.#inputs, inputs)) {
-      this.#result = compute();
-      this.#inputs = inputs;
-    }
-    return this.#result as T;
-  }
-}
-
 /** What a Planner knows of one object, for as long as that object is unchanged. */
 export class CachedObject {
   readonly plainName: string;
+  /** Rules that are not simply a policy's. */
+  readonly rules = new Memo<Rules>();
   readonly #renderer?: Renderer;
   readonly #claims = new Memo<readonly Match<PropagationPolicy>[]>();
   readonly #overrides = new Memo<{ matches: readonly Match<OverridePolicy>[]; chain: Chain }>();
-  readonly #rules = new Memo<Rules>();
   readonly #unit = new Memo<SchedulingUnit>();
   #entry?: CachedBinding;
 
@@ -61,20 +49,11 @@ export class CachedObject {
     return this.#claims.for([index], () => (this.item.source ? index.matches(this.item.source.object) : NONE));
   }
 
-  policy(index: SelectorIndex<PropagationPolicy>) {
-    return rankClaims(this.claims(index))[0]?.policy;
-  }
-
   overrides(index: SelectorIndex<OverridePolicy>, root: Chain) {
     return this.#overrides.for([index], () => {
       const matches = this.item.source ? index.matches(this.item.source.object) : NONE;
       return { matches, chain: root.with(rankOverrides(matches).flatMap(overrideRulesOf)) };
     });
-  }
-
-  /** Rules that are not simply a policy's, made from these inputs. */
-  rules(inputs: readonly unknown[], make: () => Rules): Rules {
-    return this.#rules.for(inputs, make);
   }
 
   unit(rules: Rules, stored: Binding | undefined, circumstances: Circumstances | undefined): SchedulingUnit {

@@ -14,7 +14,7 @@ import { DEPENDENCY_TYPES, dependenciesOf } from './dependencies.ts';
 import type { Ledger } from './fleet/ledger.ts';
 import { mergeClusters } from './fleet/merge.ts';
 import { NAMESPACE } from './item.ts';
-import type { SelectorIndex } from './match.ts';
+import { rankClaims, type SelectorIndex } from './match.ts';
 import { backendsOf, memberIngress, serviceKey, serviceRules } from './networking.ts';
 import { boundPolicy, makeRules, policyPath, policyRef, type Rules, rulesOf } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
@@ -92,17 +92,14 @@ export class PlanningCycle {
 
   *#takeManifests(): Generator<void> {
     const services = new Map(
-      this.catalog.all('MultiClusterService').map((source) => {
-        const { namespace, name } = source.object.metadata;
-        return [serviceKey(namespace, name), source];
-      }),
+      this.catalog.all('MultiClusterService').map((mcs) => [serviceKey(mcs.object.metadata), mcs]),
     );
     for (const source of this.catalog.manifests) {
       const cached = this.cache.objectFor(source);
-      const policy = cached.policy(this.policies);
+      const policy = rankClaims(cached.claims(this.policies))[0]?.policy;
       const own = policy && rulesOf(policy);
       const service = services.get(cached.item.key);
-      const rules = service ? cached.rules([service, own], () => serviceRules(service, own)) : own;
+      const rules = service ? cached.rules.for([service, own], () => serviceRules(service, own)) : own;
       this.#take(cached, rules, this.binder.stored.get(cached.item.key));
       if (this.meter.shouldYield()) yield;
     }
@@ -118,7 +115,7 @@ export class PlanningCycle {
       const ref = boundPolicy(binding);
       const annotations = (inGit.get(policyPath(ref))?.object.metadata ?? metadata).annotations;
       const make = () => makeRules(ref, spec.placement ?? {}, spec, annotations);
-      this.#take(cached, cached.rules([policyPath(ref), annotations], make), binding);
+      this.#take(cached, cached.rules.for([policyPath(ref), annotations], make), binding);
       if (this.meter.shouldYield()) yield;
     }
   }
@@ -150,7 +147,7 @@ export class PlanningCycle {
         continue;
       }
       const backends = backendsOf(source.object).flatMap(
-        (name) => this.binder.entries.get(serviceKey(metadata.namespace, name))?.binding ?? NONE,
+        (name) => this.binder.entries.get(serviceKey({ ...metadata, name }))?.binding ?? NONE,
       );
       this.objects.set(cached.item.key, cached);
       this.#lead(cached, this.binder.bind(cached, undefined, backends, policyRef(kind, metadata)), true);

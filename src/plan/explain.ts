@@ -4,7 +4,7 @@ import type { CachedBinding, CachedObject } from './cached-object.ts';
 import type { PlanningCycle } from './cycle.ts';
 import { FitError } from './fit-error.ts';
 import type { ClusterInfo } from './fleet/cluster-info.ts';
-import { rankClaims, whyLost } from './match.ts';
+import { decidingRule, rankClaims } from './match.ts';
 import type { FieldChange } from './render/overriders.ts';
 import { pointerOf } from './render/patch.ts';
 import { requestTexts } from './requests.ts';
@@ -131,7 +131,7 @@ function explainPolicies(
   const overruled = inForce?.kind.startsWith('MultiCluster') ? `the ${inForce.kind} comes first` : undefined;
   return claims.map((claim) => {
     const { object, file, line } = claim.policy;
-    const why = overruled ?? whyLost(claim, claims[0] ?? claim);
+    const why = overruled ?? decidingRule(claim, claims[0] ?? claim)?.loss;
     return defined({ ...policyRef(object.kind, object.metadata), file, line, won: why === undefined, why });
   });
 }

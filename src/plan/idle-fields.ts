@@ -1,4 +1,4 @@
-import { isKind } from '../api/kinds.ts';
+import { isKind, isPropagationPolicy } from '../api/kinds.ts';
 import { SCHEDULER_NAME } from '../api/marks.ts';
 import type { KubeObject } from '../api/object.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
@@ -19,7 +19,7 @@ export const idleFields = remembered((source: Sourced): Problem[] =>
 
 function* idleIn(source: Sourced): Generator<Idle> {
   const object: KubeObject = source.object;
-  if (isKind(object, 'PropagationPolicy') || isKind(object, 'ClusterPropagationPolicy')) {
+  if (isPropagationPolicy(object)) {
     yield* idleInPolicy(object.spec);
     yield* idleInPlacement(source as Sourced<PropagationPolicy>);
   } else if (isKind(object, 'Cluster')) {

@@ -52,8 +52,7 @@ export function itemOf(source: Sourced, kinds: Config['kinds']): Item {
 
 /** The object behind one of Karmada's bindings, which leave out a count of zero and say nothing of volumes. */
 export function boundItem(spec: BindingSpec, kinds: Config['kinds']): Item {
-  const { apiVersion, kind, namespace, name } = spec.resource;
-  const resource = namespace ? { apiVersion, kind, namespace, name } : { apiVersion, kind, name };
+  const resource = refOf({ ...spec.resource, metadata: spec.resource });
   const type = typeOf(resource);
   const { replicasPath } = pathsOf(resource, type, kinds);
   const counted = replicasPath || spec.replicas;

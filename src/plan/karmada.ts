@@ -1,5 +1,5 @@
 import type { Cluster, ClusterTaintPolicy } from '../api/cluster.ts';
-import { isKind } from '../api/kinds.ts';
+import { isKind, isPropagationPolicy } from '../api/kinds.ts';
 import type { KubeObject } from '../api/object.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import { compareProblems, type Problem } from '../api/problem.ts';
@@ -26,8 +26,7 @@ export function karmadaWarnings(objects: readonly Sourced[]): Problem[] {
 function objections(object: KubeObject): Iterable<Objection> {
   if (isKind(object, 'Cluster')) return clusterObjections(object);
   if (isKind(object, 'ClusterTaintPolicy')) return taintPolicyObjections(object);
-  const isPolicy = isKind(object, 'PropagationPolicy') || isKind(object, 'ClusterPropagationPolicy');
-  return isPolicy ? [...policyObjections(object), ...placementObjections(object)] : [];
+  return isPropagationPolicy(object) ? [...policyObjections(object), ...placementObjections(object)] : [];
 }
 
 function* clusterObjections({ metadata: { name }, spec }: Cluster): Generator<Objection> {

@@ -78,16 +78,12 @@ const PRECEDENCE: readonly { compare(a: PolicyMatch, b: PolicyMatch): number; lo
   { compare: byPolicyName, loss: 'its name sorts later' },
 ];
 
-const decidingRule = (a: PolicyMatch, b: PolicyMatch) => PRECEDENCE.find(({ compare }) => compare(a, b) !== 0);
+export const decidingRule = (a: PolicyMatch, b: PolicyMatch) => PRECEDENCE.find(({ compare }) => compare(a, b) !== 0);
 
 /** The winner first. */
 export function rankClaims(claims: readonly PolicyMatch[]): readonly PolicyMatch[] {
   if (claims.length < 2) return claims;
   return oncePerPolicy(claims).sort((a, b) => decidingRule(a, b)?.compare(a, b) ?? 0);
-}
-
-export function whyLost(loser: PolicyMatch, winner: PolicyMatch): string | undefined {
-  return decidingRule(loser, winner)?.loss;
 }
 
 /** In the order that they are applied. */

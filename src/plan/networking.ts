@@ -1,14 +1,14 @@
 import type { Binding, Target } from '../api/binding.ts';
 import { TRAFFIC_CONTROL } from '../api/cluster.ts';
 import type { MultiClusterIngress, MultiClusterService } from '../api/networking.ts';
-import { keyOf } from '../api/object.ts';
+import { keyOf, type ObjectMeta } from '../api/object.ts';
 import type { Sourced } from '../api/repository.ts';
 import { defined, remembered, sortedSet } from '../lib/collections.ts';
 import { makeRules, policyRef, type Rules } from './rules.ts';
 import { namesOf } from './targets.ts';
 import type { PlannedCluster, PlannedIngress, PlannedService } from './types.ts';
 
-export function serviceKey(namespace: string | undefined, name: string): string {
+export function serviceKey({ namespace, name }: Pick<ObjectMeta, 'namespace' | 'name'>): string {
   return keyOf({ apiVersion: 'v1', kind: 'Service', namespace, name });
 }
 
@@ -69,7 +69,7 @@ export function planIngress(
   const { namespace = '', name } = object.metadata;
   const serviceLocations = backendsOf(object).map((service) => ({
     name: service,
-    clusters: sortedSet(namesOf(locate(serviceKey(namespace, service)) ?? [])),
+    clusters: sortedSet(namesOf(locate(serviceKey({ namespace, name: service })) ?? [])),
   }));
   const located = new Set(serviceLocations.flatMap((location) => location.clusters));
   const trafficBlockClusters = namesOf(clusters.filter((cluster) => located.has(cluster.name) && isBlocked(cluster)));

@@ -3,9 +3,7 @@ import { compareText } from '../api/object.ts';
 import { compareProblems } from '../api/problem.ts';
 import { findNamed, NONE, sameItems } from '../lib/collections.ts';
 import { Cache } from './cache.ts';
-import type { CachedBinding } from './cached-object.ts';
 import { PlanningCycle } from './cycle.ts';
-import type { ClusterInfo } from './fleet/cluster-info.ts';
 import { boundClusters, planIngress, planService, serviceKey } from './networking.ts';
 import type { Plan, Snapshot } from './types.ts';
 import { findWarnings } from './warnings.ts';
@@ -35,11 +33,7 @@ export class Planner {
       problems.push(...entry.problems);
       replanAt = Math.min(replanAt, entry.inputs.placed?.result.timer ?? Infinity);
     }
-    const infos = cycle.context.fleet.clusters;
-    const clusters = cycle.clusters.map((cluster, index) => ({
-      ...cluster,
-      load: ledger.load(infos[index] as ClusterInfo),
-    }));
+    const clusters = cycle.clusters.map((cluster, index) => ({ ...cluster, load: ledger.load(index) }));
     const locate = (key: string) => {
       const karmadas = snapshot.schedulerName !== undefined && stored.get(key);
       return entries.get(key)?.binding.clusters ?? (karmadas ? boundClusters(karmadas) : undefined);
@@ -49,13 +43,18 @@ export class Planner {
       clusters,
       services: cycle.catalog
         .sorted('MultiClusterService')
-        .map(({ object }) =>
-          planService(object, clusters, locate(serviceKey(object.metadata.namespace, object.metadata.name))),
-        ),
+        .map(({ object }) => planService(object, clusters, locate(serviceKey(object.metadata)))),
       ingresses: cycle.catalog.sorted('MultiClusterIngress').map(({ object }) => planIngress(object, clusters, locate)),
       problems: problems.sort(compareProblems),
       replanAt: replanAt === Infinity ? undefined : replanAt,
-      render: renderFrom(entries),
+      render({ key, clusters }, cluster, replicas) {
+        const entry = entries.get(key);
+        if (!entry?.renderer) return { held: 'Its manifest is not in the repository.' };
+        return entry.renderer.render(entry.overrides.on(entry.inputs.fleet, cluster), {
+          replicas: replicas ?? findNamed(clusters, cluster)?.replicas,
+          completions: entry.completions?.get(cluster),
+        });
+      },
       trace: () => cycle,
     };
   }
@@ -66,15 +65,4 @@ export class Planner {
     this.#cache = new Cache(config.kinds, [...plugins]);
     return this.#cache;
   }
-}
-
-function renderFrom(entries: ReadonlyMap<string, CachedBinding>): Plan['render'] {
-  return ({ key, clusters }, cluster, replicas) => {
-    const entry = entries.get(key);
-    if (!entry?.renderer) return { held: 'Its manifest is not in the repository.' };
-    return entry.renderer.render(entry.overrides.on(entry.inputs.fleet, cluster), {
-      replicas: replicas ?? findNamed(clusters, cluster)?.replicas,
-      completions: entry.completions?.get(cluster),
-    });
-  };
 }

@@ -1,10 +1,9 @@
 import type { Cluster, ClusterStatus, Remedy } from '../api/cluster.ts';
 import { type Condition, findCondition, mergeConditions } from '../api/common.ts';
 import { sortedSet } from '../lib/collections.ts';
-import type { PlannedCluster } from './types.ts';
 
 /** A condition whose message lists the remedy actions that Berth set, to tell them from other writers'. */
-const REMEDY_APPLIED = 'RemedyApplied';
+export const REMEDY_APPLIED = 'RemedyApplied';
 
 function fires({ spec }: Remedy, cluster: string, conditions: readonly Condition[] | undefined): boolean {
   if (spec.clusterAffinity && !spec.clusterAffinity.clusterNames?.includes(cluster)) return false;
@@ -36,12 +35,4 @@ export function withRemedies(
     conditions: mergeConditions(status.conditions, [condition], now),
     remedyActions: sortedSet([...foreign, ...own]),
   };
-}
-
-/** What to write to a Cluster's status. The two belong in one write. */
-export function remedyStatus({ cluster, remedyActions }: PlannedCluster): {
-  remedyActions: readonly string[];
-  condition?: Condition;
-} {
-  return { remedyActions, condition: findCondition(cluster.status?.conditions, REMEDY_APPLIED) };
 }

@@ -12,10 +12,6 @@ export function toUnits(resource: string, quantity: unknown): number {
   return resource === 'cpu' ? Math.ceil(Math.round(value * 1e9) / 1e6) : Math.ceil(value);
 }
 
-function fromUnits(resource: string, units: number): number {
-  return resource === 'cpu' ? units / 1000 : units;
-}
-
 export function unitsOf(quantities: unknown): Amounts {
   const entries = isRecord(quantities) ? Object.entries(quantities) : [];
   const stated = entries.filter(([, quantity]) => quantity !== null);
@@ -41,16 +37,17 @@ export function podRequests(podSpec: unknown): Record<string, number> {
   raise(peak, running);
   for (const [resource, units] of unitsOf(valueAt(podSpec, ['resources', 'requests']))) peak.set(resource, units);
   add(peak, unitsOf(valueAt(podSpec, ['overhead'])));
-  return Object.fromEntries([...peak].map(([resource, units]) => [resource, fromUnits(resource, units)]));
+  return Object.fromEntries(
+    [...peak].map(([resource, units]) => [resource, resource === 'cpu' ? units / 1000 : units]),
+  );
 }
 
 function requestsOf(container: unknown): Amounts {
-  const amounts = unitsOf(valueAt(container, ['resources', 'limits']));
-  for (const [resource, units] of unitsOf(valueAt(container, ['resources', 'requests']))) amounts.set(resource, units);
-  return amounts;
+  const stated = (field: string) => unitsOf(valueAt(container, ['resources', field]));
+  return new Map([...stated('limits'), ...stated('requests')]);
 }
 
-function add(total: Amounts, more: Amounts): Amounts {
+export function add(total: Amounts, more: Amounts): Amounts {
   for (const [resource, units] of more) total.set(resource, (total.get(resource) ?? 0) + units);
   return total;
 }

@@ -60,10 +60,8 @@ export const rulesOf = remembered(
 /** The policy that Karmada made a binding from, or the binding itself where it names none. */
 export function boundPolicy({ kind, metadata }: Binding): PolicyRef {
   const marks = metadata.annotations ?? {};
-  const [local, global] = [
-    marks['propagationpolicy.karmada.io/name'],
-    marks['clusterpropagationpolicy.karmada.io/name'],
-  ];
+  const local = marks['propagationpolicy.karmada.io/name'];
+  const global = marks['clusterpropagationpolicy.karmada.io/name'];
   if (local) return policyRef('PropagationPolicy', { namespace: metadata.namespace, name: local });
   return global ? { kind: 'ClusterPropagationPolicy', name: global } : policyRef(kind, metadata);
 }

@@ -104,12 +104,12 @@ function selectorHint(policy: Sourced, selector: ResourceSelector, byKind: Reado
 function* danglingReferences({ catalog, binder, lookup, policies }: PlanningCycle): Generator<Problem> {
   const isPlaced = (key: string) => binder.entries.has(key);
   for (const source of catalog.all('MultiClusterService')) {
-    const { namespace, name } = source.object.metadata;
-    if (!isPlaced(serviceKey(namespace, name))) yield warning(source, 'the repository has no Service of its name.');
+    if (!isPlaced(serviceKey(source.object.metadata)))
+      yield warning(source, 'the repository has no Service of its name.');
   }
   for (const source of catalog.all('MultiClusterIngress')) {
     for (const name of backendsOf(source.object)) {
-      if (isPlaced(serviceKey(source.object.metadata.namespace, name))) continue;
+      if (isPlaced(serviceKey({ ...source.object.metadata, name }))) continue;
       yield warning(source, `its backend, the Service ${name}, is placed nowhere.`);
     }
   }
@@ -143,18 +143,16 @@ function* overCapacity({ context, binder }: PlanningCycle, ledger: Ledger): Gene
   const short = new Map(context.fleet.clusters.map((cluster) => [cluster.name, ledger.overdrawn(cluster).sort()]));
   for (const [name, resources] of short) if (resources.length === 0) short.delete(name);
   if (short.size === 0) return;
-  const users = new Map([...short.keys()].map((name): [string, string[]] => [name, []]));
+  const users = new Map<string, string[]>();
   for (const { binding, inputs } of binder.entries.values()) {
-    const label = describe(binding.resource);
     for (const { name, replicas } of binding.clusters) {
       const lacking = short.get(name);
       if (replicas && lacking && inputs.item.demand.some(([resource]) => lacking.includes(resource))) {
-        users.get(name)?.push(label);
+        append(users, name, describe(binding.resource));
       }
     }
   }
   for (const [name, workloads] of users) {
-    if (workloads.length === 0) continue;
     const message = `Cluster ${name}: over capacity, with too little room in ${short.get(name)?.join(', ')} for all that is placed there (${someOf(workloads, 3)}). Duplicated and static weights do not look at room.`;
     yield { severity: 'warning', message };
   }

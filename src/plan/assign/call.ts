@@ -9,6 +9,7 @@ import type { Strategy } from './strategies.ts';
 export type Request = Omit<AssignInput, 'clusters' | 'noFit'>;
 export type Assignment = ReadonlyMap<string, number>;
 
+const offer = ({ info, tier, present, ...offered }: FeasibleCluster): OfferedCluster => offered;
 const noFit = (message: string) => new NoFit(message);
 
 /** Each tier takes what it has room for before the next gets any, and the last is the first to shrink. */
@@ -45,11 +46,6 @@ function call(strategy: Strategy, request: Request, clusters: readonly FeasibleC
   if (answer instanceof NoFit) return new FitError('Unschedulable', `${who} found no fit: ${answer.message}`);
   if (strategy.whole) return answer as Assignment;
   return guarded(who, () => checked(answer, replicas, clusters));
-}
-
-function offer(candidate: FeasibleCluster): OfferedCluster {
-  const { info, tier, present, ...offered } = candidate;
-  return offered;
 }
 
 function checked(answer: unknown, replicas: number, clusters: readonly FeasibleCluster[]): Assignment {

@@ -1,7 +1,7 @@
 import type { ClusterStatus } from '../../api/cluster.ts';
 import { digest } from '../../api/object.ts';
 import { remembered } from '../../lib/collections.ts';
-import { unitsOf } from '../requests.ts';
+import { add, unitsOf } from '../requests.ts';
 
 export interface ClusterResources {
   readonly allocatable: ReadonlyMap<string, number>;
@@ -15,13 +15,8 @@ export const capacityOf = remembered(
   (summary: NonNullable<ClusterStatus['resourceSummary']>): ClusterResources | undefined => {
     const allocatable = unitsOf(summary.allocatable);
     if (allocatable.size === 0) return undefined;
-    const taken = [unitsOf(summary.allocated), unitsOf(summary.allocating)];
-    const free = new Map(
-      [...allocatable].map(([resource, units]) => [
-        resource,
-        taken.reduce((left, amounts) => left - (amounts.get(resource) ?? 0), units),
-      ]),
-    );
+    const taken = add(unitsOf(summary.allocated), unitsOf(summary.allocating));
+    const free = new Map([...allocatable].map(([resource, units]) => [resource, units - (taken.get(resource) ?? 0)]));
     const figures = [...allocatable].map(([resource, units]) => `${resource} ${units} ${free.get(resource)}`);
     return { allocatable, free, stamp: digest(figures.sort().join(), 8) };
   },

@@ -47,24 +47,14 @@ export const apisOf = remembered((enablements: NonNullable<ClusterStatus['apiEna
 });
 
 /** The clusters, sorted by name. A Planner keeps the same one for as long as they are unchanged. */
-export class ClusterSet {
+export interface ClusterSet {
   readonly clusters: readonly ClusterInfo[];
   readonly byName: ReadonlyMap<string, ClusterInfo>;
+}
 
-  private constructor(
-    states: readonly ClusterState[],
-    private readonly signature: string,
-  ) {
-    this.clusters = states.map(infoOf);
-    this.byName = new Map(this.clusters.map((cluster) => [cluster.name, cluster]));
-  }
-
-  static of(states: readonly ClusterState[], earlier: ClusterSet | undefined): ClusterSet {
-    const signature = JSON.stringify(
-      states.map((state) => ({ ...state, apis: state.apis?.stamp, capacity: state.capacity?.stamp })),
-    );
-    return earlier?.signature === signature ? earlier : new ClusterSet(states, signature);
-  }
+export function clusterSetOf(states: readonly ClusterState[]): ClusterSet {
+  const clusters = states.map(infoOf);
+  return { clusters, byName: new Map(clusters.map((cluster) => [cluster.name, cluster])) };
 }
 
 function infoOf(state: ClusterState, index: number): ClusterInfo {

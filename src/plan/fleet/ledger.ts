@@ -1,3 +1,4 @@
+import { obtain } from '../../lib/collections.ts';
 import type { Demand } from '../requests.ts';
 import type { ClusterInfo } from './cluster-info.ts';
 
@@ -50,7 +51,8 @@ export class Ledger {
     return [...this.#columns].filter(([, free]) => (free[index] as number) < 0).map(([resource]) => resource);
   }
 
-  load({ index, capacity }: ClusterInfo): number | undefined {
+  load(index: number): number | undefined {
+    const capacity = this.clusters[index]?.capacity;
     if (!capacity) return undefined;
     let fullest = 0;
     for (const [resource, total] of capacity.allocatable) {
@@ -61,14 +63,11 @@ export class Ledger {
   }
 
   #column(resource: string): Float64Array {
-    let column = this.#columns.get(resource);
-    if (!column) {
+    return obtain(this.#columns, resource, () => {
       // Capacity written by hand seldom counts pods, and no manifest asks for them.
       const unlisted = resource === 'pods' ? Infinity : 0;
       const freeOn = ({ capacity }: ClusterInfo) => (capacity ? (capacity.free.get(resource) ?? unlisted) : Infinity);
-      column = Float64Array.from(this.clusters, freeOn);
-      this.#columns.set(resource, column);
-    }
-    return column;
+      return Float64Array.from(this.clusters, freeOn);
+    });
   }
 }

@@ -16,14 +16,8 @@ import { mergeTaints, policyTaints, taintId } from './taints.ts';
 
 const KARMADA_OUTAGE_KEYS = ['cluster.karmada.io/not-ready', 'cluster.karmada.io/unreachable'];
 
-/** Each cluster as the plan shows it and as the scheduler reads it. Both lists are sorted by name. */
-export interface MergedClusters {
-  readonly clusters: PlannedCluster[];
-  readonly states: ClusterState[];
-}
-
-/** Git's Clusters and the live ones as one fleet, with the taints and remedy actions that are in force. */
-export function mergeClusters(catalog: Catalog, snapshot: Snapshot, problems: Problem[]): MergedClusters {
+/** Git's Clusters and the live ones as one fleet, sorted by name, with the taints and remedy actions in force. */
+export function mergeClusters(catalog: Catalog, snapshot: Snapshot, problems: Problem[]) {
   const forKarmada = snapshot.schedulerName !== undefined;
   const now = timestamp(snapshot.now);
   const taintPolicies = catalog.sorted('ClusterTaintPolicy').map(({ object }) => object);
@@ -31,7 +25,7 @@ export function mergeClusters(catalog: Catalog, snapshot: Snapshot, problems: Pr
   const policyIds = new Set(taintPolicies.flatMap(({ spec }) => spec.taints.map(taintId)));
   const members = pairUp(catalog, snapshot.live.clusters);
   const suspects = vanishedTogether(members.filter(({ removed }) => !removed).map(({ merged }) => merged));
-  const inventory: MergedClusters = { clusters: [], states: [] };
+  const inventory = { clusters: [] as PlannedCluster[], states: [] as ClusterState[] };
   let failoverBlocked = false;
 
   for (const { name, git, before, merged, removed } of members) {

@@ -6,7 +6,7 @@ import { withValue } from '../../api/values.ts';
 import { stepsOf } from '../../api/workloads.ts';
 import { parseYaml, toYaml } from '../../api/yaml.ts';
 import { listAt } from '../requests.ts';
-import { patched, pointerOf } from './patch.ts';
+import { type Operator, patched, pointerOf } from './patch.ts';
 
 type Name = keyof Overriders;
 type FieldEdit<N extends Name> = NonNullable<Overriders[N]>[number];
@@ -34,10 +34,7 @@ const OVERRIDERS: { [N in Name]-?: (target: EditTarget, edit: FieldEdit<N>) => v
   labelsOverrider: (target, edit) => editMap(target, 'labels', edit),
   annotationsOverrider: (target, edit) => editMap(target, 'annotations', edit),
   fieldOverrider: editEmbedded,
-  plaintext(target, { path, operator, value = null }) {
-    target.object = patched(target.object, stepsOf(path), operator, value);
-    target.changed(stepsOf(path));
-  },
+  plaintext: (target, { path, operator, value = null }) => patch(target, stepsOf(path), operator, value),
 };
 
 /** Throws when an edit cannot be made. No message quotes a value, which may be a Secret's. */
@@ -67,6 +64,11 @@ export function override(
 function set(target: EditTarget, path: readonly string[], value: unknown): void {
   if (valueAt(target.object, path) === value) return;
   target.object = withValue(target.object, path, value);
+  target.changed(path);
+}
+
+function patch(target: EditTarget, path: readonly string[], operator: Operator, value?: unknown): void {
+  target.object = patched(target.object, path, operator, value);
   target.changed(path);
 }
 
@@ -117,10 +119,7 @@ function editMap(target: EditTarget, field: string, { operator, value }: FieldEd
     const path = ['metadata', field, key];
     if (operator !== 'add' && valueAt(target.object, path) === undefined) continue;
     if (operator !== 'remove') set(target, path, text);
-    else {
-      target.object = patched(target.object, path, 'remove');
-      target.changed(path);
-    }
+    else patch(target, path, 'remove');
   }
 }
 

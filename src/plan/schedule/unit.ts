@@ -1,7 +1,6 @@
 import type { Binding, BindingSpec, Target } from '../../api/binding.ts';
 import { labelOf } from '../../api/selectors.ts';
-import type { Memory } from '../../api/stored.ts';
-import { memoryOf } from '../../api/stored.ts';
+import { type Memory, memoryOf } from '../../api/stored.ts';
 import { defined, NONE } from '../../lib/collections.ts';
 import type { Item } from '../item.ts';
 import type { Rules } from '../rules.ts';

@@ -1,4 +1,4 @@
-import { groupBy, sameItems } from '../../lib/collections.ts';
+import { groupBy, sameItems, sumOf } from '../../lib/collections.ts';
 import type { Option, Selection } from './selection.ts';
 
 /** How many clusters one search may weigh, counted each time, once its first choice has failed. */
@@ -91,6 +91,5 @@ function shortfallsOf(selection: Selection): Shortfall[] {
 }
 
 function sumOfLargest(values: number[], count: number): number {
-  const largest = count < values.length ? values.sort((a, b) => b - a).slice(0, count) : values;
-  return largest.reduce((total, value) => total + value, 0);
+  return sumOf(count < values.length ? values.sort((a, b) => b - a).slice(0, count) : values, Number);
 }
