@@ -61,7 +61,8 @@ export function* decideInSteps(
   const paused = isPaused(pauses);
   // Part of a set of removals would get an id that is of no use.
   const provisional = karmada?.catchingUp === true && changes.bindings.some(({ waitingFor }) => waitingFor);
-  const timers = [plan.replanAt, changes.wakeAt, ...pauses.map(({ until }) => until && Date.parse(until))];
+  const resumes = pauses.map(({ until }) => until && Date.parse(until));
+  const timers = [plan.replanAt, changes.wakeAt, templates?.wakeAt, ...resumes];
   const wakeAt = Math.min(...timers.map((time) => time || Infinity));
   const { render: _render, trace: _trace, ...placements } = plan;
   return {
