@@ -32,6 +32,12 @@ export class Client extends Connection {
     return this.send<T>({ method: 'GET', path: objectPath(resource, named) }).catch(unlessMissing);
   }
 
+  /** As `find`, for credentials that may only list and watch. */
+  async findByList(resource: Resource, { namespace, name }: Named): Promise<KubeObject | undefined> {
+    const { value } = await this.pages(resource, { namespace, fieldSelector: `metadata.name=${name}` }).next();
+    return value?.items[0];
+  }
+
   async *pages<T = KubeObject>(resource: Resource, options: ListOptions = {}): AsyncGenerator<Page<T>> {
     let next: string | undefined;
     do {

@@ -193,7 +193,7 @@ export class Member {
     if (informer && !informer.filled) throw informer.error;
     const seen = informer?.get(resource);
     if (readOnly && served && manifest && seen?.judged && entry.compared?.version !== seen.specVersion) {
-      const live = await this.view.client.find(served, resource);
+      const live = await this.view.client.findByList(served, resource);
       entry.compared = {
         version: seen.specVersion,
         same: live !== undefined && isPulled(live, manifest, replicasPath),
