@@ -152,6 +152,7 @@ export class Controller {
   async #start(): Promise<Session> {
     const { settings, fetcher, clock } = this.services;
     const opened = await openDelivery(settings.delivery, this.#status, this.#runtime);
+    opened.store.clusters.watch((cluster) => cluster && this.services.redactor.learnFrom(cluster));
     const reconciler = new Reconciler<BuiltCommit>(this.#runtime, {
       ...opened,
       plugins: settings.plugins,

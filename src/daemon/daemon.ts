@@ -26,9 +26,8 @@ export class Daemon {
   #controller?: Controller;
 
   private constructor(private readonly services: Services) {
-    const { settings, log, redactor, clock } = services;
-    const { hub } = settings.delivery;
-    if (hub && settings.leaseMs) this.#election = new Election(hub, settings.leaseMs, log, redactor, clock);
+    const { delivery, leaseMs } = services.settings;
+    if (delivery.hub && leaseMs) this.#election = new Election(delivery.hub, leaseMs, services);
   }
 
   /** Runs until `signal` fires. With `once`, it gives the report of its one pass. */
@@ -57,16 +56,8 @@ export class Daemon {
       clock,
       onPush: () => fetcher.wake(),
     });
-    const daemon = new Daemon({
-      settings,
-      log,
-      redactor,
-      clock,
-      fetcher,
-      statusStore,
-      hooks,
-      metrics: new Metrics(clock),
-    });
+    const metrics = new Metrics(clock);
+    const daemon = new Daemon({ settings, log, redactor, clock, fetcher, statusStore, hooks, metrics });
     let server: Server | undefined;
     try {
       server = settings.listen && (await daemon.#serve(settings.listen));

@@ -1,58 +1,67 @@
-import type { Logger } from 'pino';
+import { randomBytes } from 'node:crypto';
+import os from 'node:os';
+import type { Typed } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
 import { Client } from '../kube/client.ts';
-import { Lease } from '../kube/lease.ts';
-import type { Clock } from '../lib/clock.ts';
-import { within } from '../lib/clock.ts';
-import type { Redactor } from '../lib/redact.ts';
+import { hasStatus } from '../kube/errors.ts';
+import type { Named } from '../kube/paths.ts';
+import { LEASES } from '../kube/paths.ts';
+import { sleep, within } from '../lib/clock.ts';
+import type { Runtime } from '../lib/runtime.ts';
 import type { HubOptions } from '../state/hub/hub.ts';
 
-const LEASE_NAME = 'berth';
-const RELEASE_MS = 2000;
+type Lease = Typed<{ holderIdentity?: string; leaseDurationSeconds?: number; leaseTransitions?: number }>;
 
-/** This replica's part in choosing a leader. */
+const RELEASE_MS = 2000;
+/** The share of a lease for which its holder writes. The rest is the margin for what is still in flight. */
+const USABLE_SHARE = 2 / 3;
+
+/** This replica's part in choosing a leader. Times are never compared between machines, so clocks may disagree. */
 export class Election {
   /** Why the hub could not be asked, if the last attempt failed. */
   error: unknown;
+  readonly #identity = `${os.hostname()}_${randomBytes(4).toString('hex')}`;
   readonly #client: Client;
-  readonly #lease: Lease;
+  readonly #name: Named;
+  /** The Lease as it was last seen, and since when it has been so. */
+  #seen?: { holder?: string; version?: string; since: number };
+  #usableUntil = 0;
 
   constructor(
     { credentials, namespace }: HubOptions,
-    durationMs: number,
-    private readonly log: Logger,
-    redactor: Redactor,
-    private readonly clock: Clock,
+    private readonly durationMs: number,
+    private readonly services: Pick<Runtime, 'log' | 'redactor' | 'clock'>,
   ) {
-    this.#client = new Client(credentials, { onToken: (token) => redactor.learn(token) });
-    this.#lease = new Lease(this.#client, { namespace, name: LEASE_NAME }, durationMs, clock);
+    this.#client = new Client(credentials, { onToken: (token) => services.redactor.learn(token) });
+    this.#name = { namespace, name: 'berth' };
   }
 
+  /** By the clock, so that a process which was frozen knows at once that it may no longer write. */
   get leading(): boolean {
-    return this.#lease.leading;
+    return this.services.clock.elapsed() < this.#usableUntil;
   }
 
   /** The other replica that leads, as far as is known. */
   get leader(): string | undefined {
-    const { holder, identity } = this.#lease;
-    return this.error || holder === identity ? undefined : holder;
+    return this.error || this.#seen?.holder === this.#identity ? undefined : this.#seen?.holder;
   }
 
   /** Waits to become the leader. False when `signal` fires first. With `impatient`, a failure of the hub throws. */
   async win(signal: AbortSignal, impatient: boolean): Promise<boolean> {
-    for (let known: string | undefined; !signal.aborted; await this.#lease.pause(signal)) {
+    const { log } = this.services;
+    for (let known: string | undefined; !signal.aborted; await this.#pause(signal)) {
       try {
-        const won = await this.#lease.claim();
+        const won = await this.#claim();
         this.error = undefined;
         if (won) {
-          this.log.info({ identity: this.#lease.identity }, 'leading');
+          log.info({ identity: this.#identity }, 'leading');
           return true;
         }
-        if (this.leader !== known) this.log.info({ leader: this.leader }, 'standing by');
+        if (this.leader !== known) log.info({ leader: this.leader }, 'standing by');
         known = this.leader;
       } catch (error) {
         if (impatient) throw new Error(`Cannot take the Lease on the hub: ${messageOf(error)}`);
-        if (!this.error && !signal.aborted) this.log.error({ error: messageOf(error) }, 'cannot take the lease');
+        if (!this.error && !signal.aborted) log.error({ error: messageOf(error) }, 'cannot take the lease');
         this.error = error;
       }
     }
@@ -61,16 +70,69 @@ export class Election {
 
   /** Resolves when the lease is lost, or `signal` fires. */
   async renew(signal: AbortSignal): Promise<void> {
-    await this.#lease.keep(
-      signal,
-      (error) => signal.aborted || this.log.warn({ error: messageOf(error) }, 'cannot renew the lease'),
-    );
-    if (!signal.aborted) this.log.warn('lost the lease');
+    const { log } = this.services;
+    for (await this.#pause(signal); !signal.aborted && this.leading; await this.#pause(signal)) {
+      await this.#claim().catch(
+        (error) => signal.aborted || log.warn({ error: messageOf(error) }, 'cannot renew the lease'),
+      );
+    }
+    if (!signal.aborted) log.warn('lost the lease');
   }
 
+  /** Lets the other replica take over without waiting. */
   async leave(): Promise<void> {
-    const isHolder = this.#lease.holder === this.#lease.identity;
-    if (isHolder) await within(this.clock, RELEASE_MS, this.#lease.release()).catch(() => {});
+    this.#usableUntil = 0;
+    const release = async () => {
+      const stored = await this.#read();
+      if (stored?.spec.holderIdentity === this.#identity) await this.#write(stored, { holderIdentity: null });
+    };
+    if (this.#seen?.holder === this.#identity) await within(this.services.clock, RELEASE_MS, release()).catch(() => {});
     this.#client.close();
+  }
+
+  /** Takes or renews the lease, if it is free, ours or has run out. */
+  async #claim(): Promise<boolean> {
+    const { clock } = this.services;
+    const started = clock.elapsed();
+    const stored = await this.#read();
+    const { holderIdentity: holder, leaseDurationSeconds = 0, leaseTransitions = 0 } = stored?.spec ?? {};
+    const version = stored?.metadata.resourceVersion;
+    if (!this.#seen || this.#seen.version !== version) this.#seen = { version, since: clock.elapsed() };
+    this.#seen.holder = holder;
+    const ours = holder === this.#identity;
+    if (holder && !ours) {
+      this.#usableUntil = 0;
+      if (started < this.#seen.since + leaseDurationSeconds * 1000) return false;
+    }
+    const now = new Date(clock.now()).toISOString().replace('Z', '000Z');
+    try {
+      await this.#write(stored, {
+        holderIdentity: this.#identity,
+        leaseDurationSeconds: Math.ceil(this.durationMs / 1000),
+        renewTime: now,
+        ...(!ours && { acquireTime: now, leaseTransitions: stored ? leaseTransitions + 1 : 0 }),
+      });
+    } catch (error) {
+      if (hasStatus(error, 409)) return false;
+      throw error;
+    }
+    this.#seen.holder = this.#identity;
+    this.#usableUntil = started + this.durationMs * USABLE_SHARE;
+    return true;
+  }
+
+  #pause(signal: AbortSignal): Promise<void> {
+    return sleep(this.services.clock, this.durationMs / 7.5, signal);
+  }
+
+  #read(): Promise<Lease | undefined> {
+    return this.#client.find<Lease>(LEASES, this.#name, Math.max(2000, this.durationMs / 3));
+  }
+
+  #write(stored: Lease | undefined, spec: object): Promise<unknown> {
+    const { apiVersion, kind } = LEASES;
+    if (!stored) return this.#client.create(LEASES, { apiVersion, kind, metadata: { ...this.#name }, spec });
+    const { resourceVersion } = stored.metadata;
+    return this.#client.merge(LEASES, this.#name, { metadata: { resourceVersion }, spec });
   }
 }

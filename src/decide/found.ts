@@ -1,4 +1,5 @@
 import type { Binding } from '../api/binding.ts';
+import { bindingsByKey } from '../api/binding.ts';
 import { KINDS } from '../api/kinds.ts';
 import { FIELD_MANAGER, ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { byName, keyOf, type ResourceRef, timestamp } from '../api/object.ts';
@@ -32,7 +33,7 @@ export function withFound(
   plan?: Placements,
 ): readonly Binding[] {
   if (found.length === 0) return stored;
-  const bindings = new Map(stored.map((binding) => [keyOf(binding.spec.resource), binding]));
+  const bindings = bindingsByKey(stored);
   const targets = new Map(plan?.bindings.map(({ key, clusters }) => [key, clusters]));
   const counts = ({ own, resource, cluster }: FoundCopy) =>
     own || !plan || findNamed(targets.get(keyOf(resource)) ?? [], cluster);

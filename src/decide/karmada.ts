@@ -1,4 +1,4 @@
-import { recordedClusters } from '../api/binding.ts';
+import { bindingsByKey, recordedClusters } from '../api/binding.ts';
 import { isKind, isPropagationPolicy } from '../api/kinds.ts';
 import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
@@ -44,7 +44,7 @@ export function* decideTemplates(
   const plan: Renderable = { bindings, render: ({ source }) => ({ manifest: source?.object as KubeObject }) };
   const drafts = yield* draftSteps(plan, stored.state.templates ?? [], { gone }, desired, now);
   // A change to a template reaches every cluster that it is on.
-  const bound = new Map(pauses.length > 0 ? stored.bindings.map((each) => [keyOf(each.spec.resource), each]) : []);
+  const bound = bindingsByKey(pauses.length > 0 ? stored.bindings : []);
   const reach: GateContext['reach'] = ({ key }) => {
     const binding = bound.get(key);
     return binding ? [...recordedClusters(binding), ...namesOf(boundClusters(binding))] : [];

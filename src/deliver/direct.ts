@@ -4,7 +4,7 @@ import type { KubeconfigFile } from '../kube/credentials.ts';
 import { findAdoptable } from '../members/adoptable.ts';
 import { Fleet } from '../members/fleet.ts';
 import type { Delivery } from '../reconcile/delivery.ts';
-import { Events } from '../state/hub/events.ts';
+import { eventRecorder } from '../state/hub/events.ts';
 import type { Hub } from '../state/hub/hub.ts';
 import type { Collection } from '../state/store.ts';
 import { Endpoints } from '../traffic/endpoints.ts';
@@ -18,11 +18,10 @@ export function directDelivery(hub: Hub, bindings: Collection<Binding>, members?
   const fleet = new Fleet(runtime, { members, hub: hub.client, isPaused: pausedNow });
   const endpoints = new Endpoints(fleet, runtime, pausedNow);
   const ingresses = new Ingresses(hub, bindings);
-  const events = new Events(hub);
   return {
     health: 'berth',
     members: fleet,
-    emit: (...event) => events.emit(...event),
+    emit: eventRecorder(hub),
     parts: [endpoints, fleet, ingresses, ...ingresses.projections],
 
     async observe({ repository }, stored) {

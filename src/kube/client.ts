@@ -28,8 +28,8 @@ export function selectorsOf({ labelSelector, fieldSelector }: ListOptions): Reco
 export class Client extends Connection {
   readonly #creatingNamespaces = new Map<string, Promise<unknown>>();
 
-  find<T = KubeObject>(resource: Resource, named: Named): Promise<T | undefined> {
-    return this.send<T>({ method: 'GET', path: objectPath(resource, named) }).catch(unlessMissing);
+  find<T = KubeObject>(resource: Resource, named: Named, timeoutMs?: number): Promise<T | undefined> {
+    return this.send<T>({ method: 'GET', path: objectPath(resource, named), timeoutMs }).catch(unlessMissing);
   }
 
   /** As `find`, for credentials that may only list and watch. */

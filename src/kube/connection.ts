@@ -3,7 +3,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Access, Credentials } from './credentials.ts';
-import { ApiError } from './errors.ts';
+import { ApiError, hasStatus } from './errors.ts';
 
 export interface Call {
   readonly method: string;
@@ -29,8 +29,6 @@ const LONGEST_WAIT_MS = 120_000;
 
 /** HTTP to one API server, over kept-alive connections, with a deadline on everything. */
 export class Connection {
-  readonly #credentials: Credentials;
-  readonly #options: ConnectionOptions;
   readonly #agents = { 'http:': new http.Agent({ keepAlive: true }), 'https:': new https.Agent({ keepAlive: true }) };
   readonly #open = new Set<(error: Error) => void>();
   #access?: { until: number; value: Promise<Access> };
@@ -38,10 +36,10 @@ export class Connection {
   #notBefore = 0;
   #closed = false;
 
-  constructor(credentials: Credentials, options: ConnectionOptions = {}) {
-    this.#credentials = credentials;
-    this.#options = options;
-  }
+  constructor(
+    private readonly credentials: Credentials,
+    private readonly options: ConnectionOptions = {},
+  ) {}
 
   /** The answer as JSON, or as text where it is none. */
   async send<T>(call: Call): Promise<T> {
@@ -52,9 +50,9 @@ export class Connection {
       try {
         return (await bodyOf(await this.stream(call))) as T;
       } catch (error) {
-        const throttled = error instanceof ApiError && error.status === 429;
+        const throttled = hasStatus(error, 429);
         if (throttled) this.#notBefore = performance.now() + (error.retryAfterMs ?? 1000);
-        const renewable = attempt === 1 && error instanceof ApiError && error.status === 401;
+        const renewable = attempt === 1 && hasStatus(error, 401);
         if (attempt === MOST_ATTEMPTS || !(throttled || renewable || error instanceof StaleSocketError)) throw error;
       }
     }
@@ -83,14 +81,14 @@ export class Connection {
   #currentAccess(): Promise<Access> {
     if (this.#access && performance.now() < this.#access.until) return this.#access.value;
     // The time starts when the credentials arrive, so that a slow exec plugin is not started twice over.
-    const access = { until: performance.now() + TIMEOUT_MS, value: this.#credentials(this.#rejected) };
+    const access = { until: performance.now() + TIMEOUT_MS, value: this.credentials(this.#rejected) };
     this.#rejected = false;
     this.#access = access;
     access.value.then(
       ({ options }) => {
         access.until = performance.now() + ACCESS_LIFE_MS;
         const { Authorization } = (options.headers ?? {}) as Record<string, string | undefined>;
-        if (Authorization) this.#options.onToken?.(Authorization.replace(/^Bearer /, ''));
+        if (Authorization) this.options.onToken?.(Authorization.replace(/^Bearer /, ''));
       },
       () => {
         access.until = 0;
@@ -124,7 +122,7 @@ export class Connection {
 
       const start = ({ server, options }: Access) => {
         if (!this.#open.has(fail)) return;
-        if (method !== 'GET') this.#options.beforeWrite?.();
+        if (method !== 'GET') this.options.beforeWrite?.();
         const plain = server.protocol === 'http:';
         const sent = (plain ? http : https).request(server, {
           ...options,

@@ -13,13 +13,10 @@ interface ResourceList {
 
 /** Finds the URL of a kind on one server. */
 export class Discovery {
-  readonly #client: Client;
   readonly #known = new Map<string, Served>();
   readonly #asking = new Map<string, Promise<void>>();
 
-  constructor(client: Client) {
-    this.#client = client;
-  }
+  constructor(private readonly client: Client) {}
 
   /** Undefined when the server says that it has no such kind. That is never cached, since a CRD may follow. */
   async find({ apiVersion, kind }: TypeMeta): Promise<Served | undefined> {
@@ -57,7 +54,7 @@ export class Discovery {
   }
 
   #get<T>(path: string): Promise<T | undefined> {
-    return this.#client.send<T>({ method: 'GET', path }).catch(unlessMissing);
+    return this.client.send<T>({ method: 'GET', path }).catch(unlessMissing);
   }
 }
 

@@ -41,8 +41,6 @@ export class Informer<T> {
   error: unknown;
   /** Resolves when the first list has succeeded or failed. */
   readonly tried: Promise<void>;
-  readonly #client: Client;
-  readonly #options: InformerOptions<T>;
   readonly #clock: Clock;
   /** How long one watch lasts, which bounds how long a dead connection goes unnoticed. */
   readonly #periodMs: number;
@@ -55,15 +53,13 @@ export class Informer<T> {
   #nap = new AbortController();
 
   constructor(
-    client: Client,
+    private readonly client: Client,
     readonly resource: Resource,
     { clock, intervalMs }: Pick<Runtime, 'clock' | 'intervalMs'>,
-    options: InformerOptions<T>,
+    private readonly options: InformerOptions<T>,
   ) {
     this.#clock = clock;
     this.#periodMs = options.periodMs ?? Math.min(Math.max(intervalMs, 5000), 300_000);
-    this.#client = client;
-    this.#options = options;
     this.tried = new Promise((resolve) => void this.#follow(resolve));
   }
 
@@ -121,7 +117,7 @@ export class Informer<T> {
         }
       } catch (error) {
         if (signal.aborted) break;
-        const absent = this.#options.optional === true && hasStatus(error, 404);
+        const absent = this.options.optional === true && hasStatus(error, 404);
         if (absent) this.#replace(new Map());
         this.#setState(absent, !absent, absent ? undefined : error);
         wait = absent ? this.#periodMs : backoff(this.#clock, ++failures, LONGEST_RETRY_MS, error);
@@ -136,7 +132,7 @@ export class Informer<T> {
   #setState(inStep: boolean, served: boolean, error?: unknown): void {
     const changed = inStep !== this.inStep || served !== this.served || !error !== !this.error;
     Object.assign(this, { inStep, served, error, filled: this.filled || inStep });
-    if (changed && !this.#stopping.signal.aborted) this.#options.onState?.();
+    if (changed && !this.#stopping.signal.aborted) this.options.onState?.();
   }
 
   async #list(): Promise<void> {
@@ -145,7 +141,7 @@ export class Informer<T> {
     const written = new Map<string, Cached<T>>();
     this.#writtenWhileListing = written;
     let version = 0n;
-    for await (const page of this.#client.pages(this.resource, this.#options)) {
+    for await (const page of this.client.pages(this.resource, this.options)) {
       version = BigInt(page.metadata.resourceVersion);
       for (const item of page.items) {
         const id = idOf(item.metadata);
@@ -167,21 +163,21 @@ export class Informer<T> {
     this.#deleted.clear();
     for (const id of new Set([...earlier.keys(), ...entries.keys()])) {
       const [now, before] = [entries.get(id), earlier.get(id)];
-      if (now !== before) this.#options.onChange?.(now?.value, before?.value);
+      if (now !== before) this.options.onChange?.(now?.value, before?.value);
     }
   }
 
   async #watch(): Promise<void> {
-    const { namespace } = this.#options;
+    const { namespace } = this.options;
     const seconds = Math.ceil((this.#periodMs * (1 + this.#clock.random() / 5)) / 1000);
     const query = new URLSearchParams({
-      ...selectorsOf(this.#options),
+      ...selectorsOf(this.options),
       watch: 'true',
       allowWatchBookmarks: 'true',
       resourceVersion: String(this.#version),
       timeoutSeconds: String(seconds),
     });
-    const response = await this.#client.stream({
+    const response = await this.client.stream({
       method: 'GET',
       path: `${collectionPath(this.resource, namespace)}?${query}`,
       timeoutMs: seconds * 1000 + GRACE_MS,
@@ -207,7 +203,7 @@ export class Informer<T> {
   }
 
   #entry(object: KubeObject, known: Cached<T> | undefined): Cached<T> {
-    return { value: this.#options.keep(object, known?.value), uid: object.metadata.uid, version: versionOf(object) };
+    return { value: this.options.keep(object, known?.value), uid: object.metadata.uid, version: versionOf(object) };
   }
 
   #store(id: string, object: KubeObject): void {
@@ -215,12 +211,12 @@ export class Informer<T> {
     if (known && known.version >= versionOf(object)) return;
     const entry = this.#entry(object, known);
     this.#entries.set(id, entry);
-    this.#options.onChange?.(entry.value, known?.value);
+    this.options.onChange?.(entry.value, known?.value);
   }
 
   #delete(id: string): void {
     const known = this.#entries.get(id);
-    if (this.#entries.delete(id)) this.#options.onChange?.(undefined, known?.value);
+    if (this.#entries.delete(id)) this.options.onChange?.(undefined, known?.value);
   }
 }
 

@@ -40,9 +40,6 @@ const BARRIER_MS = 2000;
 export class WorkQueue<Key = string> {
   /** The last reported failure of each key that has not succeeded since. */
   readonly errors = new Map<Key, unknown>();
-  readonly #clock: Clock;
-  readonly #activity?: Activity;
-  readonly #options: QueueOptions<Key>;
   readonly #tiers: Set<Key>[] = [];
   readonly #running = new Map<Key, Run>();
   readonly #runs = new Activity();
@@ -53,11 +50,10 @@ export class WorkQueue<Key = string> {
   #state: 'open' | 'shut' | 'stopped' = 'open';
   #pumpScheduled = false;
 
-  constructor({ clock, activity }: { clock: Clock; activity?: Activity }, options: QueueOptions<Key>) {
-    this.#clock = clock;
-    this.#activity = activity;
-    this.#options = options;
-  }
+  constructor(
+    private readonly runtime: { clock: Clock; activity?: Activity },
+    private readonly options: QueueOptions<Key>,
+  ) {}
 
   /** Runs a key within `delayMs`, so that a burst folds into one run. One that is backing off keeps waiting. */
   add(key: Key, delayMs = 0): void {
@@ -79,13 +75,13 @@ export class WorkQueue<Key = string> {
   stop(): Promise<void> {
     this.#state = 'stopped';
     for (const key of this.#delayed.keys()) this.#undelay(key);
-    this.#activity?.set(this, false);
+    this.runtime.activity?.set(this, false);
     return this.#runs.idle();
   }
 
   #request(key: Key, delayMs: number, restart: boolean): void {
     if (this.#state === 'stopped') return;
-    const at = this.#clock.elapsed() + delayMs;
+    const at = this.runtime.clock.elapsed() + delayMs;
     const [run, delay] = [this.#running.get(key), this.#delayed.get(key)];
     if (run) {
       run.again = { at: Math.min(at, run.again?.at ?? at), restart: restart || run.again?.restart === true };
@@ -94,13 +90,13 @@ export class WorkQueue<Key = string> {
     if (restart) this.#failures.delete(key);
     else if (delay?.afterFailure) return;
     if (delayMs <= 0 || this.#tiers.some((tier) => tier.has(key))) this.#enqueue(key);
-    else this.#delay(key, Math.min(at, delay?.at ?? at) - this.#clock.elapsed(), false, true);
+    else this.#delay(key, Math.min(at, delay?.at ?? at) - this.runtime.clock.elapsed(), false, true);
     this.#pumpSoon();
   }
 
   #enqueue(key: Key): void {
     this.#undelay(key);
-    const tier = this.#options.tierOf?.(key) ?? 0;
+    const tier = this.options.tierOf?.(key) ?? 0;
     while (this.#tiers.length <= tier) this.#tiers.push(new Set());
     for (const other of this.#tiers) if (other !== this.#tiers[tier]) other.delete(key);
     this.#tiers[tier]?.add(key);
@@ -110,8 +106,8 @@ export class WorkQueue<Key = string> {
   #delay(key: Key, ms: number, afterFailure: boolean, soon: boolean): void {
     this.#undelay(key);
     if (this.#state === 'stopped') return;
-    const cancel = ms === Infinity ? undefined : this.#clock.after(ms, () => this.#enqueue(key));
-    this.#delayed.set(key, { at: this.#clock.elapsed() + ms, afterFailure, cancel });
+    const cancel = ms === Infinity ? undefined : this.runtime.clock.after(ms, () => this.#enqueue(key));
+    this.#delayed.set(key, { at: this.runtime.clock.elapsed() + ms, afterFailure, cancel });
     if (soon) this.#dueSoon.add(key);
   }
 
@@ -124,7 +120,7 @@ export class WorkQueue<Key = string> {
   /** Not at once, so that keys which are added together start in the order of their tiers. */
   #pumpSoon(): void {
     const pending = this.#running.size + this.#dueSoon.size > 0 || this.#tiers.some((tier) => tier.size > 0);
-    this.#activity?.set(this, this.#state === 'open' && pending);
+    this.runtime.activity?.set(this, this.#state === 'open' && pending);
     if (this.#pumpScheduled) return;
     this.#pumpScheduled = true;
     queueMicrotask(() => {
@@ -138,7 +134,7 @@ export class WorkQueue<Key = string> {
       if (keys.size === 0) continue;
       for (const run of this.#running.values()) if (run.barrier && run.tier < tier) return;
       for (const key of keys) {
-        if (this.#state !== 'open' || this.#running.size >= (this.#options.concurrency ?? 1)) return;
+        if (this.#state !== 'open' || this.#running.size >= (this.options.concurrency ?? 1)) return;
         keys.delete(key);
         this.#runs.during(this.#work(key, tier));
       }
@@ -153,11 +149,11 @@ export class WorkQueue<Key = string> {
       run.barrier = false;
       this.#pumpSoon();
     };
-    const cancelLift = this.#options.tierOf && this.#clock.after(BARRIER_MS, lift);
+    const cancelLift = this.options.tierOf && this.runtime.clock.after(BARRIER_MS, lift);
     try {
-      const later = await this.#options.run(key);
+      const later = await this.options.run(key);
       this.#failures.delete(key);
-      if (this.errors.delete(key)) this.#options.onRecovery?.(key);
+      if (this.errors.delete(key)) this.options.onRecovery?.(key);
       if (typeof later === 'number') this.#delay(key, later, false, false);
     } catch (error) {
       if (retryOf(error) === 'early') this.#delay(key, TOO_EARLY_MS, true, true);
@@ -165,13 +161,13 @@ export class WorkQueue<Key = string> {
     }
     cancelLift?.();
     this.#running.delete(key);
-    if (run.again) this.#request(key, run.again.at - this.#clock.elapsed(), run.again.restart);
+    if (run.again) this.#request(key, run.again.at - this.runtime.clock.elapsed(), run.again.restart);
     this.#pumpSoon();
   }
 
   #fail(key: Key, error: unknown, failures: number): void {
     const retry = retryOf(error);
-    const { longestRetryMs = LONGEST_RETRY_MS, onFailure } = this.#options;
+    const { longestRetryMs = LONGEST_RETRY_MS, onFailure } = this.options;
     this.#failures.set(key, failures);
     // Losing a race with another writer is no news, unless it keeps happening.
     if (this.#state !== 'stopped' && !(retry === 'raced' && failures < PROMPT_RETRIES)) {
@@ -182,7 +178,7 @@ export class WorkQueue<Key = string> {
     if (retry === 'never') this.#delay(key, Infinity, true, false);
     else {
       const soon = failures <= PROMPT_RETRIES && retry !== 'blocked';
-      this.#delay(key, backoff(this.#clock, failures, longestRetryMs, error), true, soon);
+      this.#delay(key, backoff(this.runtime.clock, failures, longestRetryMs, error), true, soon);
     }
   }
 }

@@ -23,9 +23,6 @@ const FORGET_REPAIRS_MS = 60_000;
 
 /** Keeps one manifest on one cluster. */
 export class Applier {
-  readonly #view: ClusterView;
-  readonly #work: MemberWork;
-  readonly #manifest: KubeObject;
   readonly #stamped: Stamped<KubeObject>;
   readonly replicas?: number;
   /** Berth's fields as they were when the object was last known to be right. */
@@ -34,10 +31,11 @@ export class Applier {
   #autoscaledAt?: number;
   #repairs = { count: 0, at: 0, against: '' };
 
-  constructor(view: ClusterView, work: MemberWork, manifest: KubeObject) {
-    this.#view = view;
-    this.#work = work;
-    this.#manifest = manifest;
+  constructor(
+    private readonly view: ClusterView,
+    private readonly work: MemberWork,
+    manifest: KubeObject,
+  ) {
     this.#stamped = stamp(manifest, work.replicasPath);
     this.replicas = work.replicasPath && (valueAt(manifest, work.replicasPath) as number | undefined);
   }
@@ -45,7 +43,7 @@ export class Applier {
   /** Who keeps undoing Berth's work, if anyone does. */
   get opponent(): string | undefined {
     const { count, at, against } = this.#repairs;
-    return count >= FREE_REPAIRS && this.#view.runtime.clock.elapsed() < at + this.#repairDelay() + FORGET_REPAIRS_MS
+    return count >= FREE_REPAIRS && this.view.runtime.clock.elapsed() < at + this.#repairDelay() + FORGET_REPAIRS_MS
       ? against
       : undefined;
   }
@@ -55,8 +53,8 @@ export class Applier {
   }
 
   async reconcile(): Promise<ApplyResult> {
-    const { resource, replicasPath } = this.#work;
-    const served = await this.#view.discovery.find(resource);
+    const { resource, replicasPath } = this.work;
+    const served = await this.view.discovery.find(resource);
     if (!served) throw new Error(`The cluster has no kind ${resource.kind} in ${resource.apiVersion}.`);
     if (served.namespaced !== Boolean(resource.namespace)) {
       const scope = served.namespaced ? 'Namespaced' : 'Cluster';
@@ -65,7 +63,7 @@ export class Applier {
         `${resource.kind} has scope ${scope} on this cluster. Say so under kinds in berth.yaml.`,
       );
     }
-    const informer = await this.#view.watch(served, replicasPath);
+    const informer = await this.view.watch(served, replicasPath);
     const cached = informer.inStep ? informer.get(resource) : undefined;
     try {
       if (cached?.ownership === 'ours') return await this.#update(served, informer, cached);
@@ -76,8 +74,8 @@ export class Applier {
   }
 
   async #fromServer(served: Served, informer: Informer<LiveObject>): Promise<ApplyResult> {
-    const { resource, replicasPath, overwrite } = this.#work;
-    const { client, runtime, name } = this.#view;
+    const { resource, replicasPath, overwrite } = this.work;
+    const { client, runtime, name } = this.view;
     const live = await client.find(served, resource);
     if (!live) return this.#write(served, informer, undefined, this.replicas);
     const seen = liveObjectOf(live, replicasPath);
@@ -89,7 +87,7 @@ export class Applier {
 
     const mayAdopt = ownership === 'released' || (ownership === 'unowned' && overwrite);
     if (!mayAdopt) {
-      const { labels, annotations } = this.#manifest.metadata;
+      const { labels, annotations } = this.work.manifest?.metadata ?? {};
       if (isNamespace(resource) && isBlank([labels, annotations])) return 'shared';
       throw new RetryError(
         'blocked',
@@ -116,18 +114,14 @@ export class Applier {
     }
     if (!autoscaled) return this.#write(served, informer, seen, this.replicas);
     // Giving up a count that only Berth owns would reset it to 1, so until the autoscaler writes it is repeated.
-    const path = this.#work.replicasPath?.map((key) => `f:${key}`) ?? [];
-    return this.#write(
-      served,
-      informer,
-      seen,
-      valueAt(JSON.parse(seen.fields ?? '{}'), path) ? seen.replicas : undefined,
-    );
+    const path = this.work.replicasPath?.map((key) => `f:${key}`) ?? [];
+    const ownsCount = valueAt(JSON.parse(seen.fields ?? '{}'), path);
+    return this.#write(served, informer, seen, ownsCount ? seen.replicas : undefined);
   }
 
   async #isAutoscaled({ generation }: LiveObject): Promise<boolean> {
     if (this.#autoscaledAt === undefined || this.#autoscaledAt !== generation) {
-      this.#autoscaledAt = (await this.#view.isAutoscaled(this.#work.resource)) ? generation : undefined;
+      this.#autoscaledAt = (await this.view.isAutoscaled(this.work.resource)) ? generation : undefined;
     }
     return this.#autoscaledAt !== undefined;
   }
@@ -140,11 +134,11 @@ export class Applier {
     if (!covers(JSON.parse(fields) as Fields, declared)) return false;
     // In a custom kind, a map that has lost its last field is recorded just like one that is owned whole.
     const builtIn = /^[^.]*$|\.k8s\.io$/.test(groupOf(apiVersion));
-    return builtIn || contains(await this.#view.client.find(served, metadata), declared);
+    return builtIn || contains(await this.view.client.find(served, metadata), declared);
   }
 
   #body(replicas: number | undefined): KubeObject {
-    const { replicasPath } = this.#work;
+    const { replicasPath } = this.work;
     return replicasPath ? withValue(this.#stamped.body, replicasPath, replicas) : this.#stamped.body;
   }
 
@@ -159,10 +153,10 @@ export class Applier {
     seen: LiveObject | undefined,
     replicas?: number,
   ): Promise<ApplyResult> {
-    const { client, runtime, name } = this.#view;
-    const object = describe(this.#work.resource);
+    const { client, runtime, name } = this.view;
+    const object = describe(this.work.resource);
     const repairing = this.#acceptedFields !== undefined;
-    const overdue = this.#view.runtime.clock.elapsed() - this.#repairs.at - this.#repairDelay();
+    const overdue = runtime.clock.elapsed() - this.#repairs.at - this.#repairDelay();
     if (repairing && overdue < 0) return { wait: -overdue };
 
     // The precondition makes sure that this is still the object whose ownership was checked.
@@ -170,13 +164,13 @@ export class Applier {
       client.apply(served, this.#body(replicas), seen?.resourceVersion ?? ONLY_IF_ABSENT),
     );
     if (!stored) return 'applied';
-    const written = liveObjectOf(stored, this.#work.replicasPath);
+    const written = liveObjectOf(stored, this.work.replicasPath);
     this.#acceptedFields = written.fields;
     informer.put(stored);
     if (!informer.inStep) informer.hurry();
     if (repairing) {
       const count = overdue > FORGET_REPAIRS_MS ? 1 : this.#repairs.count + 1;
-      this.#repairs = { count, at: this.#view.runtime.clock.elapsed(), against: seen?.lastWriter ?? 'something' };
+      this.#repairs = { count, at: runtime.clock.elapsed(), against: seen?.lastWriter ?? 'something' };
       runtime.log.info({ cluster: name, object, changedBy: seen?.lastWriter }, 'put back');
     } else runtime.log.debug({ cluster: name, object }, 'applied');
     return 'applied';

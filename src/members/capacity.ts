@@ -22,7 +22,7 @@ export async function measureCapacity(client: Client): Promise<MeasuredCapacity>
   const [allocatable, allocated, allocating]: [Totals, Totals, Totals] = [new Map(), new Map(), new Map()];
   const usable = new Set<string>();
   const nodeSummary = { totalNum: 0, readyNum: 0 };
-  for await (const { items } of pagesOf<Node>(client, NODES)) {
+  for await (const { items } of client.pages<Node>(NODES)) {
     for (const { metadata, spec, status } of items) {
       nodeSummary.totalNum++;
       if (findCondition(status?.conditions, 'Ready')?.status !== 'True') continue;
@@ -35,7 +35,7 @@ export async function measureCapacity(client: Client): Promise<MeasuredCapacity>
   if (!allocatable.has('pods')) allocatable.set('pods', 0);
 
   const fieldSelector = 'status.phase!=Succeeded,status.phase!=Failed';
-  for await (const { items } of pagesOf<Pod>(client, PODS, { fieldSelector })) {
+  for await (const { items } of client.pages<Pod>(PODS, { fieldSelector })) {
     for (const { spec } of items) {
       if (spec.nodeName && !usable.has(spec.nodeName)) continue;
       add(spec.nodeName ? allocated : allocating, unitsOf({ ...podRequests(spec), pods: 1 }));
@@ -50,28 +50,10 @@ export async function measureCapacity(client: Client): Promise<MeasuredCapacity>
   return { nodeSummary, resourceSummary };
 }
 
-/** Says which right is lacking. */
-export class MayNotList extends Error {
-  constructor(readonly plural: string) {
-    super(`Berth may not list ${plural}.`);
-  }
-}
-
-async function* pagesOf<T>(client: Client, resource: Resource, options?: ListOptions): AsyncGenerator<Page<T>> {
-  try {
-    yield* client.pages<T>(resource, options);
-  } catch (error) {
-    throw hasStatus(error, 403) ? new MayNotList(resource.plural) : error;
-  }
-}
-
 function quantities(totals: Totals): Record<string, string> {
-  const text = (resource: string, units: number) => {
-    if (resource === 'cpu') return units % 1000 === 0 ? String(units / 1000) : `${units}m`;
-    const inBytes = resource === 'memory' || resource.endsWith('storage');
-    const power = [3, 2, 1].find((exponent) => inBytes && units > 0 && units % 1024 ** exponent === 0);
-    return power ? `${units / 1024 ** power}${' KMG'[power]}i` : String(units);
-  };
+  const isCount = (resource: string) => !/^(cpu|memory|.*storage)$/.test(resource);
+  const text = (resource: string, units: number) =>
+    units === 0 || isCount(resource) ? String(units) : quantityText(resource, units);
   return Object.fromEntries([...totals].map(([resource, units]) => [resource, text(resource, units)]));
 }
 

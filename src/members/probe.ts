@@ -5,11 +5,11 @@ import { timestamp } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Client } from '../kube/client.ts';
 import { listApis } from '../kube/discovery.ts';
-import { ApiError } from '../kube/errors.ts';
+import { ApiError, hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
 import { sleep } from '../lib/clock.ts';
 import type { Runtime } from '../lib/runtime.ts';
-import { isAboutTheSame, MayNotList, type MeasuredCapacity, measureCapacity } from './capacity.ts';
+import { isAboutTheSame, type MeasuredCapacity, measureCapacity } from './capacity.ts';
 
 /** What a probe found. Facts that could not be had are absent, which leaves the stored ones in place. */
 export interface ProbeResult extends MeasuredCapacity, Pick<ClusterStatus, 'kubernetesVersion' | 'apiEnablements'> {
@@ -72,7 +72,7 @@ export class Probe {
         failures = 0;
       } catch (error) {
         // A server that sheds load is up.
-        const throttled = error instanceof ApiError && error.status === 429;
+        const throttled = hasStatus(error, 429);
         if (!throttled && (++failures >= FAILURES_TO_TURN || error instanceof NoCredentialsError)) {
           this.#report({ ...this.reading, ready: this.#notReady(error) });
         }
@@ -93,7 +93,7 @@ export class Probe {
       measureCapacity(client),
     ]);
     const failure: unknown = parts[2].status === 'rejected' && parts[2].reason;
-    const forbidden = failure instanceof MayNotList ? failure.plural : undefined;
+    const forbidden = hasStatus(failure, 403) ? (failure.details.kind ?? 'nodes') : undefined;
     if (forbidden !== this.#forbidden) this.runtime.refreshReport();
     this.#forbidden = forbidden;
     this.#inspectAt = this.runtime.clock.elapsed() + this.runtime.intervalMs;

@@ -63,7 +63,7 @@ export function requestTexts(demand: Demand): Record<string, string> | undefined
   return Object.fromEntries(requests.map(([resource, units]) => [resource, quantityText(resource, units)]));
 }
 
-function quantityText(resource: string, units: number): string {
+export function quantityText(resource: string, units: number): string {
   if (resource === 'cpu') return units % 1000 === 0 ? `${units / 1000}` : `${units}m`;
   const suffixes = ['', 'Ki', 'Mi', 'Gi', 'Ti'];
   const power = suffixes.findLastIndex((_, index) => units % 1024 ** index === 0);

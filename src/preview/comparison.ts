@@ -14,8 +14,7 @@ import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
 import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
 import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/outcome.ts';
-import { withScheduled } from './karmada.js';
-import { copiesLeaving, decideUnderKarmada } from './karmada.ts';
+import { copiesLeaving, decideUnderKarmada, withScheduled } from './karmada.ts';
 import { settled, storedFrom } from './settled.ts';
 
 /** The delivery is known when the state is from the status branch. */

@@ -1,16 +1,17 @@
 import type { Binding } from '../api/binding.ts';
+import { bindingsByKey } from '../api/binding.ts';
 import { isPropagationPolicy } from '../api/kinds.ts';
-import type { ObjectMeta } from '../api/object.js';
+import type { ObjectMeta } from '../api/object.ts';
 import { keyOf, refOf } from '../api/object.ts';
-import type { PropagationPolicy } from '../api/policy.js';
+import type { PropagationPolicy } from '../api/policy.ts';
 import type { Stored } from '../api/state.ts';
-import { POLICY_ANNOTATION } from '../api/stored.js';
+import { POLICY_ANNOTATION } from '../api/stored.ts';
 import { type DecisionCache, decide } from '../decide/decide.ts';
 import type { Decision, Removal } from '../decide/types.ts';
-import { copyId } from '../gates/types.js';
 import type { Desired } from '../gates/types.ts';
-import { groupBy } from '../lib/collections.js';
-import { policyPath } from '../plan/rules.js';
+import { copyId } from '../gates/types.ts';
+import { groupBy } from '../lib/collections.ts';
+import { policyPath } from '../plan/rules.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 
 /**
@@ -25,7 +26,7 @@ export function decideUnderKarmada(
 ): Decision {
   const decideWith = (bindings: Binding[]) =>
     decide(desired, { stored: { ...stored, bindings }, karmada: { schedulerName } }, now, cache);
-  const earlier = new Map(stored.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
+  const earlier = bindingsByKey(stored.bindings);
   const policies = new Map<string | undefined, PropagationPolicy>(
     desired.repository.objects.flatMap(({ object }) =>
       isPropagationPolicy(object) ? [[policyPath(refOf(object)), object]] : [],
@@ -77,6 +78,6 @@ export function copiesLeaving({ changes, templates }: Decision, { bindings }: St
 
 /** A binding of Karmada's may wait whole, or outlive its object in Git. The next commit meets it as it is. */
 export function withScheduled(planned: Stored, { bindings }: Stored): Stored {
-  const byKey = new Map([...planned.bindings, ...bindings].map((binding) => [keyOf(binding.spec.resource), binding]));
+  const byKey = bindingsByKey([...planned.bindings, ...bindings]);
   return { ...planned, bindings: [...byKey.values()] };
 }

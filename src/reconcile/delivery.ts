@@ -1,8 +1,8 @@
-import type { Binding } from '../api/binding.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Stored } from '../api/state.ts';
 import type { Decision, Observed } from '../decide/types.ts';
 import type { Desired, ObservedCopy } from '../gates/types.ts';
+import type { EventRecorder } from '../state/hub/events.ts';
 
 /** One way to carry out a decision. It observes and writes, and decides nothing. */
 export interface Delivery {
@@ -15,7 +15,7 @@ export interface Delivery {
   /** The members that Berth watches itself. */
   readonly members?: MemberWatch;
   /** Tells people who look at a binding what has happened to it. */
-  readonly emit?: (binding: Binding, type: 'Normal' | 'Warning', reason: string, message: string) => void;
+  readonly emit?: EventRecorder;
   /** What works in the background for it. */
   readonly parts: readonly Component[];
 }

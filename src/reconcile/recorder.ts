@@ -1,5 +1,6 @@
 import type { Binding } from '../api/binding.ts';
-import { canonicalJson, describe, type KubeObject, keyOf, refOf } from '../api/object.ts';
+import { bindingsByKey } from '../api/binding.ts';
+import { canonicalJson, describe, type KubeObject, refOf } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Stored } from '../api/state.ts';
 import type { BindingChange, ClusterChange, Decision } from '../decide/types.ts';
@@ -69,7 +70,7 @@ export class Recorder implements Component {
     for (const change of decision.paused ? [] : decision.changes.bindings) {
       if (shouldYield()) await yieldIfDue();
       if (change.frozen || (change.record && this.store.bindings.isStored(change.record))) continue;
-      byKey ??= new Map(stored.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
+      byKey ??= bindingsByKey(stored.bindings);
       start(change.key, this.#bindingWrite(change, byKey.get(change.key)));
     }
     await this.#firstTries.idle();

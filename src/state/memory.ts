@@ -1,7 +1,7 @@
 import type { Binding } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import { canonicalJson, type KubeObject } from '../api/object.ts';
-import type { FleetState, Pause, Stored } from '../api/state.ts';
+import type { FleetState, Stored } from '../api/state.ts';
 import { idOf, type Named } from '../kube/paths.ts';
 import { type ChangeListener, type Collection, reused, type StateStore } from './store.ts';
 
@@ -70,27 +70,18 @@ export class MemoryCollection<T extends KubeObject> implements Collection<T> {
 export class MemoryStore implements StateStore {
   readonly clusters: Collection<Cluster>;
   readonly bindings: Collection<Binding>;
-  state: FleetState;
-  pauses: readonly Pause[];
 
-  constructor({ clusters, bindings, state, pauses }: Stored) {
-    this.clusters = new MemoryCollection(clusters);
-    this.bindings = new MemoryCollection(bindings);
-    this.state = state;
-    this.pauses = pauses;
+  constructor(public stored: Stored) {
+    this.clusters = new MemoryCollection(stored.clusters);
+    this.bindings = new MemoryCollection(stored.bindings);
   }
 
   async read(): Promise<Stored> {
-    return {
-      clusters: this.clusters.values(),
-      bindings: this.bindings.values(),
-      state: this.state,
-      pauses: this.pauses,
-    };
+    return { ...this.stored, clusters: this.clusters.values(), bindings: this.bindings.values() };
   }
 
   async saveState(state: FleetState): Promise<void> {
-    this.state = state;
+    this.stored = { ...this.stored, state };
   }
 
   async flush(): Promise<void> {}

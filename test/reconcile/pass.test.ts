@@ -152,7 +152,7 @@ describe('gates', () => {
     const { push, wake, memory, writes } = rig({ stored: { pauses: [{ by: 'on-call', since: '' }] } });
     await push(fleet({}, configMap('settings')));
     expect([writes, memory.bindings.values()]).toEqual([[], []]);
-    memory.pauses = [];
+    memory.stored = { ...memory.stored, pauses: [] };
     await wake();
     expect(writes).toHaveLength(2);
   });

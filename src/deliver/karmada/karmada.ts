@@ -10,7 +10,7 @@ import { Member } from '../../members/member.ts';
 import { boundPolicy } from '../../plan/rules.ts';
 import type { PlannedIngress } from '../../plan/types.ts';
 import type { Delivery } from '../../reconcile/delivery.ts';
-import { Events } from '../../state/hub/events.ts';
+import { eventRecorder } from '../../state/hub/events.ts';
 import type { Hub } from '../../state/hub/hub.ts';
 import { locationStatus } from '../../traffic/ingress.ts';
 import { goneCopies } from '../gone.ts';
@@ -25,7 +25,6 @@ export interface KarmadaOptions {
 /** Applies Git to a Karmada control plane, as to one member. Karmada's controllers carry out the recorded bindings. */
 export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: KarmadaOptions): Delivery {
   const { client, runtime } = hub;
-  const events = new Events(hub);
   const dispatcher = new Dispatcher(() => controlPlane);
   const onCopy = (key: string) => dispatcher.isInMotion(key) && runtime.replan();
   const applying = new Activity();
@@ -57,7 +56,7 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
 
   return {
     health: 'karmada',
-    emit: (...event) => events.emit(...event),
+    emit: eventRecorder(hub),
     parts: [controlPlane, locations],
 
     async observe({ revision }, { bindings, state }) {

@@ -9,29 +9,25 @@ import type { Hub } from './hub.ts';
 const MOST_WAITING = 200;
 const LONGEST_MESSAGE = 1024;
 
+export type EventRecorder = (binding: Binding, type: 'Normal' | 'Warning', reason: string, message: string) => void;
+
 /** Kubernetes Events on bindings. They are a courtesy: one that cannot be written is dropped. */
-export class Events {
-  readonly #queue: WorkQueue<KubeObject>;
-  #waiting = 0;
-
-  constructor(private readonly hub: Hub) {
-    const { client, runtime } = hub;
-    const run = async (event: KubeObject) => {
-      this.#waiting--;
-      await runtime.writer
-        .write(undefined, () => client.create(EVENTS, event))
-        .catch((error) => runtime.log.debug({ error: failureText(error, runtime.redactor) }, 'event dropped'));
-    };
-    this.#queue = new WorkQueue(runtime, { concurrency: 2, run });
-  }
-
-  emit(binding: Binding, type: 'Normal' | 'Warning', reason: string, message: string): void {
-    if (this.#waiting >= MOST_WAITING) return;
-    const { clock, redactor } = this.hub.runtime;
+export function eventRecorder({ client, runtime }: Hub): EventRecorder {
+  const { clock, log, redactor, writer } = runtime;
+  let waiting = 0;
+  const run = async (event: KubeObject) => {
+    waiting--;
+    await writer
+      .write(undefined, () => client.create(EVENTS, event))
+      .catch((error) => log.debug({ error: failureText(error, redactor) }, 'event dropped'));
+  };
+  const queue = new WorkQueue(runtime, { concurrency: 2, run });
+  return (binding, type, reason, message) => {
+    if (waiting >= MOST_WAITING) return;
     const { name, namespace = 'default', uid } = binding.metadata;
     const now = timestamp(clock.now());
-    this.#waiting++;
-    this.#queue.add({
+    waiting++;
+    queue.add({
       apiVersion: 'v1',
       kind: 'Event',
       metadata: { name: '', generateName: `${name.slice(0, 50).replace(/[.-]+$/, '')}-`, namespace },
@@ -44,5 +40,5 @@ export class Events {
       lastTimestamp: now,
       count: 1,
     });
-  }
+  };
 }
