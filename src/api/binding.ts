@@ -10,8 +10,7 @@ import {
   stringMap,
   strings,
 } from './common.ts';
-import type { Typed } from './object.ts';
-import { keyOf } from './object.ts';
+import { keyOf, type Typed } from './object.ts';
 import {
   conflictResolutionSchema,
   failoverSchema,

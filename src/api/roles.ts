@@ -1,5 +1,4 @@
-import type { TypeMeta } from './object.ts';
-import { groupOf, type ResourceRef } from './object.ts';
+import { groupOf, type ResourceRef, type TypeMeta } from './object.ts';
 
 export function isNamespace({ apiVersion, kind }: TypeMeta): boolean {
   return apiVersion === 'v1' && kind === 'Namespace';

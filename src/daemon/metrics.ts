@@ -1,6 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
-import type { Clock } from '../lib/clock.ts';
-import { systemClock } from '../lib/clock.ts';
+import { type Clock, systemClock } from '../lib/clock.ts';
 import { sumOf } from '../lib/collections.ts';
 import { objectStateOf, STATES } from '../report/health.ts';
 import type { Report } from '../report/types.ts';

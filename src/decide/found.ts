@@ -1,5 +1,4 @@
-import type { Binding } from '../api/binding.ts';
-import { bindingsByKey } from '../api/binding.ts';
+import { type Binding, bindingsByKey } from '../api/binding.ts';
 import { KINDS } from '../api/kinds.ts';
 import { FIELD_MANAGER, ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { byName, keyOf, type ResourceRef, timestamp } from '../api/object.ts';

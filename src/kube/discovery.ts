@@ -1,6 +1,5 @@
 import type { ClusterStatus } from '../api/cluster.ts';
-import type { TypeMeta } from '../api/object.ts';
-import { byName, compareText, groupOf } from '../api/object.ts';
+import { byName, compareText, groupOf, type TypeMeta } from '../api/object.ts';
 import type { Client } from './client.ts';
 import { unlessMissing } from './errors.ts';
 import { type Resource, versionPath } from './paths.ts';

@@ -1,6 +1,5 @@
 import { isRecord } from '../api/object.ts';
-import type { Retry } from '../lib/retry.ts';
-import { RetryError } from '../lib/retry.ts';
+import { type Retry, RetryError } from '../lib/retry.ts';
 
 interface Details {
   kind?: string;

@@ -1,9 +1,7 @@
 import type { ResourceRef } from '../api/object.ts';
-import type { Problem } from '../api/problem.ts';
-import { messageOf } from '../api/problem.ts';
+import { messageOf, type Problem } from '../api/problem.ts';
 import { isSecret } from '../api/roles.ts';
-import type { QueueOptions } from '../lib/queue.ts';
-import { WorkQueue } from '../lib/queue.ts';
+import { type QueueOptions, WorkQueue } from '../lib/queue.ts';
 import type { Redactor } from '../lib/redact.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { ApiError } from './errors.ts';

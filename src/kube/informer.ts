@@ -1,6 +1,5 @@
 import type { KubeObject } from '../api/object.ts';
-import type { Clock } from '../lib/clock.ts';
-import { sleep } from '../lib/clock.ts';
+import { type Clock, sleep } from '../lib/clock.ts';
 import { backoff } from '../lib/retry.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { type Client, type ListOptions, selectorsOf } from './client.ts';

@@ -1,11 +1,9 @@
 import type { ClusterStatus } from '../api/cluster.ts';
 import { type Condition, findCondition } from '../api/common.ts';
 import { isRecord, type Typed } from '../api/object.ts';
-import type { Client, ListOptions, Page } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
-import type { Resource } from '../kube/paths.ts';
+import type { Client } from '../kube/client.ts';
 import { NODES, PODS } from '../kube/paths.ts';
-import { add, podRequests, toUnits, unitsOf } from '../plan/requests.ts';
+import { add, podRequests, quantityText, toUnits, unitsOf } from '../plan/requests.ts';
 
 type Node = Typed<{ unschedulable?: boolean } | undefined, { allocatable?: object; conditions?: Condition[] }>;
 type Pod = Typed<{ nodeName?: string }>;

@@ -1,5 +1,4 @@
-import type { TypeMeta } from '../api/object.ts';
-import { groupOf, type ResourceRef, type Typed } from '../api/object.ts';
+import { groupOf, type ResourceRef, type Typed, type TypeMeta } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { MANAGED_SELECTOR } from '../api/stamp.ts';
 import type { Client } from '../kube/client.ts';

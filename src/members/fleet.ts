@@ -1,6 +1,5 @@
 import { recordedClusters } from '../api/binding.ts';
-import type { Cluster, ClusterSpec } from '../api/cluster.ts';
-import { ROUTE_FIELDS } from '../api/cluster.ts';
+import { type Cluster, type ClusterSpec, ROUTE_FIELDS } from '../api/cluster.ts';
 import { findCondition } from '../api/common.ts';
 import { isKind, KINDS } from '../api/kinds.ts';
 import { canonicalJson } from '../api/object.ts';

@@ -1,7 +1,6 @@
 import { HASH_ANNOTATION } from '../api/marks.ts';
 import { type KubeObject, valueAt } from '../api/object.ts';
-import type { Ownership } from '../api/ownership.ts';
-import { isOwnApply, lastOtherWriter, ownershipOf } from '../api/ownership.ts';
+import { isOwnApply, lastOtherWriter, type Ownership, ownershipOf } from '../api/ownership.ts';
 import { type Assessment, assess } from './health.ts';
 
 /** The little that is kept in memory of an object on a member. It holds no Secret's value. */

@@ -1,15 +1,12 @@
-import type { Binding } from '../api/binding.ts';
-import { bindingsByKey } from '../api/binding.ts';
+import { type Binding, bindingsByKey } from '../api/binding.ts';
 import { isPropagationPolicy } from '../api/kinds.ts';
-import type { ObjectMeta } from '../api/object.ts';
-import { keyOf, refOf } from '../api/object.ts';
+import { keyOf, type ObjectMeta, refOf } from '../api/object.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Stored } from '../api/state.ts';
 import { POLICY_ANNOTATION } from '../api/stored.ts';
 import { type DecisionCache, decide } from '../decide/decide.ts';
 import type { Decision, Removal } from '../decide/types.ts';
-import type { Desired } from '../gates/types.ts';
-import { copyId } from '../gates/types.ts';
+import { copyId, type Desired } from '../gates/types.ts';
 import { groupBy } from '../lib/collections.ts';
 import { policyPath } from '../plan/rules.ts';
 import type { PlannedBinding } from '../plan/types.ts';

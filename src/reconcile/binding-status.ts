@@ -1,5 +1,4 @@
-import type { Binding, BindingStatus, CopyStatus } from '../api/binding.ts';
-import { recordedClusters } from '../api/binding.ts';
+import { type Binding, type BindingStatus, type CopyStatus, recordedClusters } from '../api/binding.ts';
 import { type Condition, mergeConditions } from '../api/common.ts';
 import { timestamp } from '../api/object.ts';
 import type { ObservedCopy } from '../gates/types.ts';

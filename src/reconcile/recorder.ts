@@ -1,5 +1,4 @@
-import type { Binding } from '../api/binding.ts';
-import { bindingsByKey } from '../api/binding.ts';
+import { type Binding, bindingsByKey } from '../api/binding.ts';
 import { canonicalJson, describe, type KubeObject, refOf } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Stored } from '../api/state.ts';

@@ -1,8 +1,7 @@
 import type { Binding } from '../api/binding.ts';
 import { KINDS } from '../api/kinds.ts';
 import type { Address } from '../api/networking.ts';
-import type { TypeMeta } from '../api/object.ts';
-import { keyOf } from '../api/object.ts';
+import { keyOf, type TypeMeta } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { BindingChange, ChangeSet } from '../decide/types.ts';
 import { idOf } from '../kube/paths.ts';

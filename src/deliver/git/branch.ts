@@ -1,5 +1,4 @@
-import type { Binding } from '../../api/binding.ts';
-import { recordedClusters } from '../../api/binding.ts';
+import { type Binding, recordedClusters } from '../../api/binding.ts';
 import type { Config } from '../../api/config.ts';
 import { ON_REMOVAL_ANNOTATION } from '../../api/marks.ts';
 import { isRecord, type KubeObject, type ResourceRef, valueAt } from '../../api/object.ts';
