@@ -1,19 +1,12 @@
-import { execFileSync } from 'node:child_process';
 import { describe, expect } from 'vitest';
 import { pathOf } from '../../src/sandbox/sandbox.ts';
-import { findTool } from '../../src/sandbox/tools.ts';
-import { scratchFolder } from '../support/files.ts';
 import { EVERY_SECOND, problemLike, statusAt, statusOf, statusWhere } from './daemon.ts';
 import { fleetOf, soon } from './fleet.ts';
 import { cluster, on, remedy, weighted } from './objects.ts';
+import { kubectl, pull } from './puller.ts';
 
 const test = fleetOf('ash', 'birch');
 const OVERWRITE = { conflictResolution: 'Overwrite' };
-
-async function kubectl(world, server, args, input = undefined) {
-  const flags = ['--kubeconfig', server.kubeconfig, '--cache-dir', world.sandbox.dir];
-  return execFileSync(await findTool('kubectl'), [...flags, ...args], { input, encoding: 'utf8', stdio: 'pipe' });
-}
 
 describe('--deliver direct, beside other tools', () => {
   test("leaves their objects alone, names the owner, and copies nobody's marks", async ({ world }) => {
@@ -152,21 +145,6 @@ describe('--deliver git', () => {
           )[1],
         )
       : undefined;
-
-  /** Stands in for Argo CD or Flux: builds a cluster's folder with the real kustomize, and applies it. */
-  async function pull(world, name) {
-    const folder = scratchFolder();
-    world.repo.git('clone', '-q', '--branch', 'berth/deploy', world.repo.bare, folder);
-    const built = execFileSync(await findTool('kustomize'), ['build', `${folder}/clusters/${name}`], {
-      encoding: 'utf8',
-    });
-    return kubectl(
-      world,
-      world[name],
-      ['apply', '--server-side', '--field-manager', 'kustomize-controller', '-f', '-'],
-      built,
-    );
-  }
 
   test('needs no cluster, builds folders that a server accepts, and rewrites only what changed', async ({ world }) => {
     const { repo, ash, deployment, configMap, claim, policy, namespace } = world;

@@ -205,6 +205,21 @@ describe(`--deliver karmada, against ${real ? 'a running Karmada' : 'a stand-in'
     await soon(() => Promise.all(maps.map(hub.find))).toEqual(maps.map(() => undefined));
   });
 
+  test('a newer record of its templates stops every write of them, until it is restored', async () => {
+    const map = (value) => make.configMap('settings', { value });
+    const valueOnHub = async () => (await hub.find(map()))?.data.value;
+    repo.push({ 'policy.yaml': make.policy('all', map(), on(ash)), 'map.yaml': map('old') });
+    run();
+    await soon(valueOnHub).toBe('old');
+    const setFormat = (format) => hub.merge(pathOf(make.configMap('berth-applied')), { data: { format } });
+    await setFormat('3');
+    await problemLike(repo, /Nothing from Git is applied to the hub, because .*berth-applied has format 3/);
+    await statusAt(repo, repo.push({ 'map.yaml': map('new') }));
+    expect(await valueOnHub()).toBe('old');
+    await setFormat('2');
+    await soon(valueOnHub).toBe('new');
+  });
+
   test('fills in the status of an ingress from remedy actions, and warns of what the webhook would refuse', async () => {
     const [front, ingress] = [make.service('web'), make.multiIngress('web', 'web')];
     const spread = make.policy('spread', make.deployment('x'), {

@@ -301,7 +301,11 @@ describe('secrets and credentials', () => {
     expect(added.items[0]).toContain(birch.url);
     expect((await hub.get(pathOf(cluster('thief')))).spec.secretRef).toBeUndefined();
 
-    const hold = await heldIn(repo, repo.push({ 'clusters.yaml': at('ash', birch), 'more.yaml': configMap('more') }));
+    repo.git('fetch', '-q');
+    repo.commit({ 'clusters.yaml': at('ash', birch), 'more.yaml': configMap('more') });
+    const preview = JSON.parse((await berth(['diff', repo.work, '--base', 'origin/main', '-o', 'json'])).stdout);
+    const hold = await heldIn(repo, repo.push({}));
+    expect(preview.holds).toEqual([{ ...hold, new: true }]);
     expect((await hub.get(pathOf(cluster('ash')))).spec.apiEndpoint).toBe(ash.url);
     expect(await world.holders(configMap('more'))).toEqual(['ash']);
 
