@@ -14,7 +14,7 @@ import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
 import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
 import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/outcome.ts';
-import { copiesLeaving, decideUnderKarmada, withScheduled } from './karmada.ts';
+import { copiesLeaving, decideUnderKarmada, frozenKeys, withScheduled } from './karmada.ts';
 import { settled, storedFrom } from './settled.ts';
 
 /** The delivery is known when the state is from the status branch. */
@@ -75,8 +75,10 @@ export function compare(input: ComparisonInput): Comparison {
     input.merged.problems,
     merged?.delivered.problems ?? [],
   ).map((problem) => ({ ...problem, new: !old.has(idOf(problem)) }));
+  const frozen = frozenKeys(base.daemon.changes);
+  const stillFrozen = new Set(merged && [...frozenKeys(merged.daemon.changes)].filter((key) => frozen.has(key)));
   const effects = merged
-    ? effectsOf(base.delivered, merged.delivered, input.merged, merged.estimated, redactor)
+    ? effectsOf(base.delivered, merged.delivered, input.merged, { ...merged, stillFrozen }, redactor)
     : NO_EFFECTS;
   const removals = merged ? removalsOf(merged, base) : [];
   const earlierHolds = new Set(base.daemon.holds.map(({ id }) => id));

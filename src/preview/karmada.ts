@@ -57,10 +57,14 @@ function claimed(binding: Binding, { namespace, name }: Pick<ObjectMeta, 'namesp
   return { ...binding, metadata: { ...binding.metadata, annotations } };
 }
 
+export function frozenKeys({ bindings }: Decision['changes']): Set<string> {
+  return new Set(bindings.filter(({ frozen }) => frozen).map(({ key }) => key));
+}
+
 /** Karmada deletes every copy with its template, and keeps a binding whole while any of it waits. */
 export function copiesLeaving({ changes, templates }: Decision, { bindings }: Stored): Removal[] {
   const clustersOf = new Map(bindings.map(({ spec }) => [keyOf(spec.resource), spec.clusters]));
-  const frozen = new Set(changes.bindings.filter((change) => change.frozen).map(({ key }) => key));
+  const frozen = frozenKeys(changes);
   const removals = [
     ...changes.removals.map((removal) => ({ ...removal, held: frozen.has(keyOf(removal.resource)) })),
     ...(templates?.removals ?? []).flatMap((removal) =>

@@ -37,12 +37,15 @@ export interface Effects {
 
 export const NO_EFFECTS: Effects = { changes: [], unschedulable: [], manifests: [], fleet: [] };
 
-/** What the decision on the merge does that the one on the base has not done already. */
+/**
+ * What the decision on the merge does that the one on the base has not done already.
+ * `stillFrozen` has the keys of the bindings that wait whole both before and after the merge.
+ */
 export function effectsOf(
   base: Decision,
   merged: Decision,
   { objects }: Pick<Repository, 'objects'>,
-  estimated: ReadonlySet<string>,
+  { estimated, stillFrozen }: Record<'estimated' | 'stillFrozen', ReadonlySet<string>>,
   redactor: Redactor,
 ): Effects {
   const onBase = new Map(base.changes.bindings.map((change) => [change.key, change]));
@@ -52,7 +55,9 @@ export function effectsOf(
   for (const change of merged.changes.bindings) {
     const { key, resource, planned, earlier } = change;
     const was = onBase.get(key);
-    const [before, after] = [targetsOf(earlier?.spec), targetsOf(planned)];
+    const after = targetsOf(planned);
+    const isBasesMove = stillFrozen.has(key) && sameTargets(targetsOf(was?.planned), after);
+    const before = isBasesMove ? after : targetsOf(earlier?.spec);
     const stays = sameTargets(before, after);
     const diffs = manifestDiffs(was, change, redactor);
     const suspended = suspendedOn(change);

@@ -146,6 +146,18 @@ describe("Karmada's two gates", () => {
     const { holds } = karmada(fleet(...apps, ...MAPS, policy(on('ash', 'birch'))));
     expect(holds).toMatchObject([{ id: idOf('cedar', [...apps, ...MAPS]) }]);
   });
+
+  test('show a move that is held already only to the merge that approves or alters it', () => {
+    const moved = (...clusters) => fleet(...apps, ...MAPS, policy(on(...clusters), 'all', { schedulerName: 'berth' }));
+    const held = moved('ash', 'birch');
+    const merge = (merged, approvals) => diff(held, merged, { mode: 'karmada', live: reportOf(base).live, approvals });
+    const idle = merge(held);
+    expect(idle).toMatchObject({ changes: [], removals: [], holds: [{ new: false }] });
+    expect(moves(merge(held, new Set([idle.holds[0].id])))).toContain(
+      'app-0: ash 2, birch 2, cedar 2 -> ash 3, birch 3',
+    );
+    expect(moves(merge(moved('ash')))).toContain('app-0: ash 2, birch 2, cedar 2 -> ash 6');
+  });
 });
 
 describe('manifests', () => {
