@@ -24,16 +24,22 @@ export function notInstalled(program: string): string {
 
 /** Runs `git` in a folder, and gives its output without the last line break. */
 export function runGit(folder: string, args: readonly string[]): Promise<string> {
+  const name = args[args[0] === '-c' ? 2 : 0];
   const options = { env: gitEnvironment(), timeout: DEADLINE_MS, maxBuffer: 1 << 28 };
   return new Promise((resolve, reject) => {
     const child = execFile('git', ['-C', folder, ...args], options, (error, stdout, stderr) => {
       if (!error) return resolve(stdout.replace(/\n$/, ''));
-      const said = stderr.trim().replace(/^(fatal|error): /, '') || `git ${args[0]} failed or took too long.`;
+      const said = stderr.trim().replace(/^(fatal|error): /, '') || `git ${name} failed or took too long.`;
       const status = typeof error.code === 'number' ? error.code : undefined;
       reject(new GitCommandError(error.code === 'ENOENT' ? notInstalled('git') : said, status));
     });
     child.stdin?.end();
   });
+}
+
+/** The lines of `git ls-files`. A file monitor is a program that the repository's settings name, so none runs. */
+export async function listFiles(folder: string, ...flags: string[]): Promise<string[]> {
+  return (await runGit(folder, ['-c', 'core.fsmonitor=false', 'ls-files', '-z', ...flags])).split('\0').slice(0, -1);
 }
 
 /** For commands that say "there is none" by exit status 1. */

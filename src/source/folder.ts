@@ -1,7 +1,6 @@
-import { execFile } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
-import { promisify } from 'node:util';
+import { listFiles } from '../git/command.ts';
 import { obtain } from '../lib/collections.ts';
 import { yieldIfDue } from '../lib/yield.ts';
 import { joined, parentOf } from './files.ts';
@@ -62,14 +61,14 @@ async function walk(root: string): Promise<TreeEntry[]> {
 /** Undefined outside a repository, without Git, and for a folder that Git ignores as a whole. */
 async function listWithGit(root: string): Promise<TreeEntry[] | undefined> {
   const [tracked, untracked] = await Promise.all([
-    lsFiles(root, '--stage', '-t'),
-    lsFiles(root, '--others', '--exclude-standard'),
-  ]);
+    listFiles(root, '--stage', '-t'),
+    listFiles(root, '--others', '--exclude-standard'),
+  ]).catch(() => []);
   if (!tracked || !untracked || tracked.length + untracked.length === 0) return undefined;
   const entries = new Map<string, TreeEntry>();
-  const isRealFolder = realFolders(root);
+  const find = entryFinder(root);
   const add = (name: string) => {
-    const entry = isRealFolder(parentOf(name)) ? entryAt(root, name) : undefined;
+    const entry = find(name);
     if (entry) entries.set(name, entry);
     return entry;
   };
@@ -88,20 +87,12 @@ async function listWithGit(root: string): Promise<TreeEntry[] | undefined> {
   return [...entries.values()];
 }
 
-async function lsFiles(cwd: string, ...options: string[]): Promise<string[] | undefined> {
-  // Inside a Git hook these are set, often as relative paths, for a working folder other than this one.
-  const env = { ...process.env, GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
-  const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', ...options];
-  const result = await promisify(execFile)('git', args, { cwd, env, maxBuffer: 2 ** 28 }).catch(() => undefined);
-  return result?.stdout.split('\0').slice(0, -1);
-}
-
-/** The index may still list files under a folder that has since become a link to somewhere else. */
-function realFolders(root: string): (folder: string) => boolean {
+/** Looks up files that Git lists. Its index may still have some under a folder that has since become a link. */
+export function entryFinder(root: string): (name: string) => TreeEntry | undefined {
   const known = new Map([['', true]]);
   const isReal = (folder: string): boolean =>
     obtain(known, folder, () => {
       return isReal(parentOf(folder)) && !!fs.lstatSync(`${root}/${folder}`, { throwIfNoEntry: false })?.isDirectory();
     });
-  return isReal;
+  return (name) => (isReal(parentOf(name)) ? entryAt(root, name) : undefined);
 }
