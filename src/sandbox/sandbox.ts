@@ -6,19 +6,12 @@ import { findTool } from './tools.ts';
 
 export { pathOf } from './client.ts';
 
-export interface Sandbox<Name extends string = string> {
-  /** A scratch folder, which goes with the sandbox. */
-  readonly dir: string;
-  readonly servers: Record<Name, Server>;
-  /** The path of a kubeconfig with a context for each name. The first is the current one. */
-  kubeconfig(names: readonly Name[]): string;
-  stop(): Promise<void>;
-}
+export type Sandbox<Name extends string = string> = Awaited<ReturnType<typeof startSandbox<Name>>>;
 
 let serversStarted = 0;
 
-/** Starts one etcd and a real API server for each name, on loopback. Nothing outlives this process. */
-export async function startSandbox<Name extends string>(names: readonly Name[]): Promise<Sandbox<Name>> {
+/** Starts one etcd and a real API server for each name, on loopback. Nothing outlives this process, not even `dir`. */
+export async function startSandbox<Name extends string>(names: readonly Name[]) {
   const program = await findTool('kube-apiserver');
   const etcdProgram = await findTool('etcd');
   const folder = ownedFolder('berth-sandbox-');
@@ -36,6 +29,7 @@ export async function startSandbox<Name extends string>(names: readonly Name[]):
     for (const reserved of claims.splice(0)) reserved.release();
     await folder.remove();
   };
+  /** The path of a kubeconfig with a context for each name. The first is the current one. */
   const kubeconfig = (chosen: readonly Name[]) => {
     const contexts = chosen.map((name) => servers[name]);
     return writeKubeconfig(path.join(folder.path, `${chosen.join('+')}.kubeconfig`), contexts);
