@@ -9,6 +9,7 @@ import { createLog } from '../daemon/log.ts';
 import type { Settings } from '../daemon/settings.ts';
 import { parseLocation, refOf } from '../git/location.ts';
 import { KubeconfigFile } from '../kube/credentials.ts';
+import { systemClock } from '../lib/clock.ts';
 import { Redactor } from '../lib/redact.ts';
 import { recordingWriter } from '../lib/writer.ts';
 import type { SecretSource } from '../preview/types.ts';
@@ -35,7 +36,7 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
       { repo: parseLocation(flags.repo).display, branch, deliver: delivery.mode, dryRun: flags.dryRun },
       'starting',
     );
-    const report = await Daemon.run(settings, log, redactor, signal);
+    const report = await Daemon.run(settings, { log, redactor, clock: systemClock }, signal);
     if (report && isFailing(report.problems, report.plan)) process.exitCode = 1;
     if (report && dryRun && foreseen.size === 0) foresee('write nothing');
     log.info('stopped');
@@ -46,8 +47,8 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
   }
 }
 
-async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Settings> {
-  const { repo, branch, statusBranch, allowExec, allowRemoteBases, allowOutside } = flags;
+async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Omit<Settings, 'dryRun'>> {
+  const { repo, branch, statusBranch } = flags;
   const hub = hubOf(flags);
   const mode = flags.deliver ?? (hub ? 'direct' : 'git');
   checkFlags(flags, mode, hub !== undefined);
@@ -66,36 +67,21 @@ async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Settings
   const stateDir =
     flags.stateDir ??
     path.join(cacheHome, 'berth', 'state', digest(`${source.display} ${branch} ${statusBranch} ${flags.dryRun}`));
+  const deployRemote = { ...remote, url: flags.deployRepo ?? repo, token: deployToken };
+  const forgeToken = await secret('BERTH_FORGE_TOKEN', flags.forgeTokenFile);
   return {
+    ...flags,
     remote,
-    branch,
-    statusBranch,
     stateDir,
     folder: flags.path,
-    reader: { allowExec, allowRemoteBases, allowOutside },
+    pluginFiles: flags.plugin,
+    webhookSecret: await secret('BERTH_WEBHOOK_SECRET', flags.webhookSecretFile),
+    forgeToken: flags.dryRun ? undefined : forgeToken,
     plugins: await loadPlugins(flags.plugin),
     intervalMs: flags.interval,
-    resync: flags.resync,
     leaseMs: flags.leaderElect && !flags.dryRun ? flags.leaseDuration : undefined,
     listen: flags.once ? undefined : flags.listen,
-    once: flags.once === true,
-    delivery: {
-      mode,
-      hub,
-      members,
-      decisionsNamespace: flags.decisionsNamespace,
-      schedulerName: flags.schedulerName,
-      ingressStatus: flags.ingressStatus,
-      stateDir,
-      deploy: { remote: { ...remote, url: flags.deployRepo ?? repo, token: deployToken }, branch: flags.deployBranch },
-    },
-    forge: {
-      forge: flags.forge,
-      forgeUrl: flags.forgeUrl,
-      pluginFiles: flags.plugin,
-      forgeToken: await secret('BERTH_FORGE_TOKEN', flags.forgeTokenFile),
-      webhookSecret: await secret('BERTH_WEBHOOK_SECRET', flags.webhookSecretFile),
-    },
+    delivery: { ...flags, mode, hub, members, stateDir, deployRemote },
   };
 }
 

@@ -1,9 +1,8 @@
-import type { Logger } from 'pino';
 import { formatProblem, hasErrors, messageOf, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import type { FleetState } from '../api/state.ts';
 import type { Store } from '../git/store.ts';
-import type { Redactor } from '../lib/redact.ts';
+import type { Ambient } from '../lib/runtime.ts';
 import type { Reader } from '../source/reader.ts';
 
 /** The commit that is in force, with the approvals that came with it. */
@@ -32,8 +31,7 @@ export class Commits {
     private readonly store: Store,
     private readonly reader: Reader,
     private readonly folder: string,
-    private readonly log: Logger,
-    private readonly redactor: Redactor,
+    private readonly ambient: Ambient,
   ) {}
 
   /** Known even when its files are not. */
@@ -84,24 +82,26 @@ export class Commits {
   async #read(revision: string): Promise<Repository> {
     const { folder } = this;
     const repository = await this.reader.read(this.store.tree(revision), { folder, inForce: this.inForce?.repository });
-    for (const { object } of repository.objects) this.redactor.learnFrom(object);
+    for (const { object } of repository.objects) this.ambient.redactor.learnFrom(object);
     return repository;
   }
 
   async #accept(commit: BuiltCommit): Promise<void> {
     this.inForce = commit;
     this.#approvalsUsed = false;
-    this.log.info({ revision: commit.revision, objects: commit.repository.objects.length }, 'commit in force');
+    this.ambient.log.info({ revision: commit.revision, objects: commit.repository.objects.length }, 'commit in force');
     await this.store
       .pin(PIN, commit.revision)
-      .catch((error) => this.log.warn({ error: messageOf(error) }, 'cannot keep the commit in the state folder'));
+      .catch((error) =>
+        this.ambient.log.warn({ error: messageOf(error) }, 'cannot keep the commit in the state folder'),
+      );
   }
 
   #refuse(revision: string, { problems, transient }: Repository): void {
     const errors = problems.filter(({ severity }) => severity === 'error');
     if (this.refused?.revision !== revision) {
-      const shown = errors.slice(0, MOST_LOGGED_ERRORS).map(formatProblem);
-      this.log.error({ revision, inForce: this.revision, count: errors.length, errors: shown }, 'commit refused');
+      const shown = { count: errors.length, errors: errors.slice(0, MOST_LOGGED_ERRORS).map(formatProblem) };
+      this.ambient.log.error({ revision, inForce: this.revision, ...shown }, 'commit refused');
     }
     this.refused = { revision, problems: errors, transient };
   }

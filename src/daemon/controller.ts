@@ -1,13 +1,11 @@
-import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
 import type { FleetState } from '../api/state.ts';
 import { type Opened, openDelivery } from '../deliver/open.ts';
 import type { Store } from '../git/store.ts';
 import { Activity } from '../lib/activity.ts';
-import { type Clock, within } from '../lib/clock.ts';
+import { within } from '../lib/clock.ts';
 import { WorkQueue } from '../lib/queue.ts';
-import type { Redactor } from '../lib/redact.ts';
-import type { Runtime } from '../lib/runtime.ts';
+import type { Ambient, Runtime } from '../lib/runtime.ts';
 import { liveWriter } from '../lib/writer.ts';
 import type { ForgeHooks } from '../preview/hooks.ts';
 import { type PassResult, Reconciler } from '../reconcile/reconciler.ts';
@@ -24,11 +22,8 @@ import { Schedule } from './schedule.ts';
 import type { Settings } from './settings.ts';
 
 /** What lasts from one controller to the next. */
-export interface Services {
+export interface Services extends Ambient {
   readonly settings: Settings;
-  readonly log: Logger;
-  readonly redactor: Redactor;
-  readonly clock: Clock;
   readonly fetcher: Fetcher;
   readonly statusStore: Store;
   readonly metrics: Metrics;
@@ -82,7 +77,7 @@ export class Controller {
       },
     };
     this.#status = new StatusBranch(statusStore, settings.statusBranch, this.#runtime);
-    this.#commits = new Commits(fetcher.store, new Reader(settings.reader), settings.folder, log, redactor);
+    this.#commits = new Commits(fetcher.store, new Reader(settings), settings.folder, services);
     if (!settings.dryRun) {
       this.publisher = new Publisher(this.#runtime, this.#status, () => this.report());
       this.#progress = new Progress(this.#runtime, services, () => this.report());

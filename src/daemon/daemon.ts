@@ -1,11 +1,10 @@
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import path from 'node:path';
-import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
 import { Store } from '../git/store.ts';
-import { type Clock, systemClock, within } from '../lib/clock.ts';
-import type { Redactor } from '../lib/redact.ts';
+import { within } from '../lib/clock.ts';
+import type { Ambient } from '../lib/runtime.ts';
 import { createForgeHooks } from '../preview/hooks.ts';
 import type { Report } from '../report/types.ts';
 import { Controller, type Services } from './controller.ts';
@@ -30,33 +29,13 @@ export class Daemon {
   }
 
   /** Runs until `signal` fires. With `once`, it gives the report of its one pass. */
-  static async run(
-    settings: Settings,
-    log: Logger,
-    redactor: Redactor,
-    signal: AbortSignal,
-    clock: Clock = systemClock,
-  ): Promise<Report | undefined> {
-    const { remote, branch, folder, statusBranch, stateDir } = settings;
-    const open = (name: string) => Store.open(path.join(stateDir, name), remote);
+  static async run(settings: Settings, ambient: Ambient, signal: AbortSignal): Promise<Report | undefined> {
+    const open = (name: string) => Store.open(path.join(settings.stateDir, name), settings.remote);
     const [source, statusStore] = await Promise.all([open('source'), open('status')]);
-    const fetcher = new Fetcher(source, settings, log, clock);
-    const hooks = createForgeHooks({
-      ...settings.forge,
-      ...(settings.dryRun && { forgeToken: undefined }),
-      repoUrl: remote.url,
-      gitUsername: remote.username,
-      gitToken: remote.token,
-      branch,
-      folder,
-      statusBranch,
-      stateDir,
-      log,
-      clock,
-      onPush: () => fetcher.wake(),
-    });
-    const metrics = new Metrics(clock);
-    const daemon = new Daemon({ settings, log, redactor, clock, fetcher, statusStore, hooks, metrics });
+    const fetcher = new Fetcher(source, settings, ambient);
+    const hooks = createForgeHooks(settings, ambient, () => fetcher.wake());
+    const metrics = new Metrics(ambient.clock);
+    const daemon = new Daemon({ ...ambient, settings, fetcher, statusStore, hooks, metrics });
     let server: Server | undefined;
     try {
       server = settings.listen && (await daemon.#serve(settings.listen));

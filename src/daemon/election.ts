@@ -6,7 +6,7 @@ import { Client } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { LEASES, type Named } from '../kube/paths.ts';
 import { sleep, within } from '../lib/clock.ts';
-import type { Runtime } from '../lib/runtime.ts';
+import type { Ambient } from '../lib/runtime.ts';
 import type { HubOptions } from '../state/hub/hub.ts';
 
 type Lease = Typed<{ holderIdentity?: string; leaseDurationSeconds?: number; leaseTransitions?: number }>;
@@ -29,7 +29,7 @@ export class Election {
   constructor(
     { credentials, namespace }: HubOptions,
     private readonly durationMs: number,
-    private readonly services: Pick<Runtime, 'log' | 'redactor' | 'clock'>,
+    private readonly services: Ambient,
   ) {
     this.#client = new Client(credentials, { onToken: (token) => services.redactor.learn(token) });
     this.#name = { namespace, name: 'berth' };

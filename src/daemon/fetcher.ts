@@ -1,9 +1,8 @@
-import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
 import type { Store } from '../git/store.ts';
 import { watchLocalRepository } from '../git/watch.ts';
-import type { Clock } from '../lib/clock.ts';
 import { WorkQueue } from '../lib/queue.ts';
+import type { Ambient } from '../lib/runtime.ts';
 import type { Settings } from './settings.ts';
 
 const FETCH = 'fetch';
@@ -23,8 +22,7 @@ export class Fetcher {
   constructor(
     readonly store: Store,
     { remote, branch, intervalMs }: Settings,
-    log: Logger,
-    clock: Clock,
+    { log, clock }: Ambient,
   ) {
     let tried: () => void;
     this.tried = new Promise((resolve) => {

@@ -28,7 +28,8 @@ export interface DeliveryOptions extends KarmadaOptions {
   readonly members?: KubeconfigFile;
   readonly decisionsNamespace?: string;
   readonly stateDir: string;
-  readonly deploy: { readonly remote: RemoteOptions; readonly branch: string };
+  readonly deployRemote: RemoteOptions;
+  readonly deployBranch: string;
 }
 
 export interface Opened {
@@ -72,10 +73,10 @@ async function openGit(options: DeliveryOptions, status: StatusBranch, runtime: 
   const inventory = hub
     ? new HubStore(hub)
     : new MemoryStore({ clusters: live.clusters, bindings: [], pauses: [], state: { ...state, hub: false } });
-  const git = await Store.open(path.join(options.stateDir, 'deploy'), options.deploy.remote);
+  const git = await Store.open(path.join(options.stateDir, 'deploy'), options.deployRemote);
   return {
     store: new BranchStore(status, { bindings: live.bindings, state }, inventory),
-    delivery: gitDelivery(runtime, new DeployBranch(git, options.deploy.branch, runtime), options.members),
+    delivery: gitDelivery(runtime, new DeployBranch(git, options.deployBranch, runtime), options.members),
     mayLag: mayLag && !hub,
   };
 }

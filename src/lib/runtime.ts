@@ -4,11 +4,15 @@ import type { Clock } from './clock.ts';
 import type { Redactor } from './redact.ts';
 import type { Writer } from './writer.ts';
 
-/** What a controller lends to its parts, for as long as it leads. */
-export interface Runtime {
+/** What the whole process shares. */
+export interface Ambient {
   readonly log: Logger;
   readonly redactor: Redactor;
   readonly clock: Clock;
+}
+
+/** What a controller lends to its parts, for as long as it leads. */
+export interface Runtime extends Ambient {
   readonly writer: Writer;
   /** Every queue that a pass sets going counts here. */
   readonly activity: Activity;

@@ -1,39 +1,33 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import path from 'node:path';
-import type { Logger } from 'pino';
 import { messageOf } from '../api/problem.ts';
 import { addressOf, branchUrl, connectForge } from '../forge/forge.ts';
 import type { Forge, ForgeKind } from '../forge/types.ts';
 import type { ForgeEvent } from '../forge/webhook.ts';
 import { parseLocation, refOf } from '../git/location.ts';
-import { type Clock, systemClock, within } from '../lib/clock.ts';
+import type { RemoteOptions } from '../git/remote.ts';
+import { within } from '../lib/clock.ts';
 import { WorkQueue } from '../lib/queue.ts';
+import type { Ambient } from '../lib/runtime.ts';
 import type { CheckResult } from '../report/delivery-status.ts';
 import { DeliveryStatuses } from './delivery.ts';
 import { DEFAULT_LIMITS, type PreviewLimits, previewInChild } from './isolate.ts';
 import { failedPreview, postPreview, statusContext } from './post.ts';
 import { answer, Receiver, WebhookError } from './receive.ts';
-import type { SecretSource } from './types.ts';
+import type { PreviewJob, SecretSource } from './types.ts';
 
-export interface ForgeHookOptions {
-  repoUrl: string;
-  branch: string;
-  folder: string;
-  statusBranch?: string;
-  stateDir: string;
-  pluginFiles?: readonly string[];
-  webhookSecret?: SecretSource;
-  gitToken?: SecretSource;
-  gitUsername?: string;
+export interface ForgeSettings extends Pick<PreviewJob, 'folder' | 'pluginFiles'> {
+  readonly remote: RemoteOptions;
+  readonly branch: string;
+  readonly statusBranch: string;
+  readonly stateDir: string;
+  readonly webhookSecret?: SecretSource;
   /** Without one, nothing is written to the forge. */
-  forgeToken?: SecretSource;
-  forge?: ForgeKind;
-  forgeUrl?: string;
+  readonly forgeToken?: SecretSource;
+  readonly forge?: ForgeKind;
+  readonly forgeUrl?: string;
   /** For one preview. */
-  limits?: PreviewLimits;
-  log: Pick<Logger, 'info' | 'warn'>;
-  clock?: Clock;
-  onPush(): void;
+  readonly limits?: PreviewLimits;
 }
 
 export type ForgeHooks = ReturnType<typeof createForgeHooks>;
@@ -42,8 +36,8 @@ const MAX_WAITING_PULLS = 100;
 const STOP_GRACE_MS = 3000;
 
 /** The daemon's dealings with a forge. None of them is on the path of a delivery. */
-export function createForgeHooks(options: ForgeHookOptions) {
-  const { branch, folder, statusBranch, log, forgeToken, clock = systemClock } = options;
+export function createForgeHooks(settings: ForgeSettings, { log, clock }: Ambient, onPush: () => void) {
+  const { remote, branch, folder, statusBranch, forgeToken } = settings;
   const stopping = new AbortController();
   const { signal } = stopping;
   const receiver = new Receiver();
@@ -51,14 +45,14 @@ export function createForgeHooks(options: ForgeHookOptions) {
     if (!signal.aborted) log.warn({ ...fields, reason: messageOf(error) }, message);
   };
 
-  let connection: { forge: Forge; statusUrl?: string } | undefined;
+  let connection: { forge: Forge; statusUrl: string } | undefined;
   async function connect(): Promise<typeof connection> {
     if (!forgeToken || !(await forgeToken())) return undefined;
-    const address = addressOf(parseLocation(options.repoUrl), options.forge, options.forgeUrl);
+    const address = addressOf(parseLocation(remote.url), settings.forge, settings.forgeUrl);
     const onWait = (seconds: number) => log.info({ seconds }, "waiting for the forge's rate limit");
     connection ??= {
       forge: connectForge(address, { token: forgeToken, signal, onWait }),
-      statusUrl: statusBranch && branchUrl(address, statusBranch),
+      statusUrl: branchUrl(address, statusBranch),
     };
     return connection;
   }
@@ -67,19 +61,19 @@ export function createForgeHooks(options: ForgeHookOptions) {
     const { open, base, head } = await forge.pullRequest(pull);
     if (!open || refOf(base) !== refOf(branch)) return;
     const job = {
-      repoUrl: options.repoUrl,
-      gitUsername: options.gitUsername,
-      gitToken: await options.gitToken?.(),
-      cacheDir: path.resolve(options.stateDir, 'previews'),
+      repoUrl: remote.url,
+      gitUsername: remote.username,
+      gitToken: await remote.token?.(),
+      cacheDir: path.resolve(settings.stateDir, 'previews'),
       base,
       headRef: forge.pullRef(pull),
       head,
       folder,
       statusBranch,
-      pluginFiles: options.pluginFiles,
+      pluginFiles: settings.pluginFiles,
       commentLimit: forge.commentLimit,
     };
-    const preview = await previewInChild(job, options.limits ?? DEFAULT_LIMITS, signal).catch((error) => {
+    const preview = await previewInChild(job, settings.limits ?? DEFAULT_LIMITS, signal).catch((error) => {
       signal.throwIfAborted();
       return failedPreview(head, messageOf(error));
     });
@@ -108,7 +102,7 @@ export function createForgeHooks(options: ForgeHookOptions) {
 
   async function act(event: ForgeEvent): Promise<string> {
     if (event.type === 'push' && event.ref === refOf(branch)) {
-      options.onPush();
+      onPush();
       return 'Fetching.';
     }
     if (event.type !== 'pull') return 'Nothing to do for this event.';
@@ -125,7 +119,7 @@ export function createForgeHooks(options: ForgeHookOptions) {
     /** Always answers, and never rejects. */
     async handleWebhook(request: IncomingMessage, response: ServerResponse) {
       try {
-        const event = await receiver.eventFrom(request, (await options.webhookSecret?.())?.trim());
+        const event = await receiver.eventFrom(request, (await settings.webhookSecret?.())?.trim());
         answer(response, 202, await act(event));
       } catch (error) {
         const refusal = error instanceof WebhookError ? error : new WebhookError(500, "It failed. See Berth's log.");

@@ -6,6 +6,7 @@ import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MOST_OBJECTS_ON_MAIN_THREAD } from '../../src/git/pack-index.ts';
+import { systemClock } from '../../src/lib/clock.ts';
 import { createForgeHooks } from '../../src/preview/hooks.ts';
 import { pathWithTools } from '../../src/sandbox/tools.ts';
 import { until } from '../../src/sandbox/until.ts';
@@ -32,11 +33,11 @@ const HEADERS = {
   }),
 };
 
-async function listening(forge, options = {}) {
+async function listening(forge, { repoUrl = `${forge.url}/acme/fleet.git`, ...options } = {}) {
   const seen = { pushes: 0, logs: [] };
   const record = (fields, msg) => seen.logs.push({ ...fields, msg });
-  const hooks = createForgeHooks({
-    repoUrl: `${forge.url}/acme/fleet.git`,
+  const settings = {
+    remote: { url: repoUrl, token: async () => TOKEN },
     branch: 'main',
     folder: '.',
     statusBranch: 'berth/status',
@@ -44,12 +45,14 @@ async function listening(forge, options = {}) {
     forge: forge.kind,
     forgeUrl: forge.url,
     webhookSecret: async () => `${SECRET}\n`,
-    gitToken: async () => TOKEN,
     forgeToken: async () => TOKEN,
-    log: { info: record, warn: record },
-    onPush: () => seen.pushes++,
     ...options,
-  });
+  };
+  const hooks = createForgeHooks(
+    settings,
+    { log: { info: record, warn: record }, clock: systemClock },
+    () => seen.pushes++,
+  );
   const server = http.createServer(hooks.handleWebhook);
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => hooks.stop().then(() => void server.close()));
