@@ -1,5 +1,6 @@
 import { FIELD_MANAGER } from '../api/marks.ts';
 import type { KubeObject } from '../api/object.ts';
+import { jsonAsYaml } from '../api/yaml/print.ts';
 import { Connection } from './connection.ts';
 import { hasStatus, isMissingNamespace, unlessMissing } from './errors.ts';
 import { collectionPath, NAMESPACES, type Named, objectPath, type Resource } from './paths.ts';
@@ -104,10 +105,4 @@ export class Client extends Connection {
     this.#creatingNamespaces.set(name, creating);
     return creating;
   }
-}
-
-/** An apply's body is read as YAML, which refuses or changes these characters unless they are escaped. */
-export function jsonAsYaml(value: unknown): string {
-  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return JSON.stringify(value).replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
 }

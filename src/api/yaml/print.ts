@@ -13,7 +13,7 @@ const LONGEST_IMPLICIT_KEY = 1000;
  * other, and with the `yaml` package's printer, on what may go unquoted, so only what is plain to all of them does.
  */
 export function toYaml(value: unknown): string {
-  return `${typeof value === 'string' ? quote(value) : print(value, '')}\n`;
+  return `${typeof value === 'string' ? jsonAsYaml(value) : print(value, '')}\n`;
 }
 
 export function toYamlDocuments(values: readonly unknown[]): string {
@@ -37,13 +37,13 @@ function print(value: unknown, indent: string): string {
 }
 
 function printKey(key: string, indent: string): string {
-  const text = isPlain(key) ? key : quote(key);
+  const text = isPlain(key) ? key : jsonAsYaml(key);
   return text.length > LONGEST_IMPLICIT_KEY ? `? ${text}\n${indent}` : text;
 }
 
 function printString(text: string, indent: string): string {
   if (isPlain(text)) return text;
-  if (!text.includes('\n') || UNFIT_FOR_BLOCK.test(text)) return quote(text);
+  if (!text.includes('\n') || UNFIT_FOR_BLOCK.test(text)) return jsonAsYaml(text);
   const lines = text.replace(/\n$/, '').split('\n');
   return `${text.endsWith('\n') ? '|' : '|-'}\n${lines.map((line) => line && indent + line).join('\n')}`;
 }
@@ -53,6 +53,7 @@ function isPlain(text: string): boolean {
   return !/: |[: ]$/.test(text) && resolvePlain(text) === text;
 }
 
-function quote(text: string): string {
-  return JSON.stringify(text).replace(UNPRINTABLE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+/** JSON that a YAML reader, such as the one behind a server-side apply, takes unchanged. */
+export function jsonAsYaml(value: unknown): string {
+  return JSON.stringify(value).replace(UNPRINTABLE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
