@@ -2,8 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { type KubeObject, valueAt } from '../src/api/object.ts';
 import { STATUS_BRANCH } from '../src/demo/repository.ts';
+import { Informer } from '../src/kube/informer.ts';
+import { systemClock } from '../src/lib/clock.ts';
 import { number } from '../src/report/words.ts';
-import { SandboxClient } from '../src/sandbox/client.ts';
+import { resourceOf, SandboxClient } from '../src/sandbox/client.ts';
 import { standInKubelet } from '../src/sandbox/kubelet.ts';
 import type { Server, Write } from '../src/sandbox/server.ts';
 import { until } from '../src/sandbox/until.ts';
@@ -115,16 +117,16 @@ export const deliver: Benchmark = async (run) => {
 };
 
 /** Notes when each Deployment is first seen with each image. */
-function watchImages(member: Server): Map<string, number> {
+function watchImages(run: Run, member: Server): Map<string, number> {
   const arrivals = new Map<string, number>();
-  const follow = async () => {
-    for await (const { object } of member.watch(deploymentsIn(NAMESPACE))) {
-      const key = `${object.metadata.name} ${imageOf(object)}`;
-      if (!arrivals.has(key)) arrivals.set(key, performance.now());
-    }
+  const keep = (object: KubeObject) => {
+    const key = `${object.metadata.name} ${imageOf(object)}`;
+    if (!arrivals.has(key)) arrivals.set(key, performance.now());
   };
-  // The watch ends with an error when its server is stopped.
-  follow().catch(() => {});
+  const deployments = resourceOf({ apiVersion: 'apps/v1', kind: 'Deployment' });
+  const runtime = { clock: systemClock, intervalMs: TIMEOUT_MS };
+  const informer = new Informer(member.connection, deployments, runtime, { namespace: NAMESPACE, keep });
+  run.defer(async () => informer.stop());
   return arrivals;
 }
 
@@ -134,7 +136,7 @@ function imageOf(object: KubeObject): unknown {
 
 export const push: Benchmark = async (run) => {
   const { workloads, repository, hub, members, daemon, settled } = await deliveredFleet(run);
-  const arrivals = members.map(watchImages);
+  const arrivals = members.map((member) => watchImages(run, member));
   await until('the watches to fill', () => arrivals.every(({ size }) => size === workloads));
   const [times, floors, strays] = [[], [], []] as [number[], number[], Write[]];
   for (let index = 0; index < PUSHES; index++) {

@@ -1,23 +1,23 @@
-import type { IncomingMessage } from 'node:http';
-import https from 'node:https';
-import { createInterface } from 'node:readline';
-import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, ObjectMeta, TypeMeta } from '../api/object.ts';
-import { jsonAsYaml } from '../kube/client.ts';
+import { jsonAsYaml } from '../api/yaml/print.ts';
+import { Client } from '../kube/client.ts';
+import { unlessMissing } from '../kube/errors.ts';
+import { collectionPath, objectPath, type Resource } from '../kube/paths.ts';
 
-/** The URL path of an object, or of its collection when it has no name. Plurals are guessed from the kind. */
+/** Longer than a server's own limit, which removing a large collection can come near. */
+const TIMEOUT_MS = 90_000;
+
+/** The URL path of an object, or of its collection when it has no name. */
 export function pathOf(object: TypeMeta & { metadata?: Partial<ObjectMeta> }): string {
   const { namespace, name } = object.metadata ?? {};
-  const root = object.apiVersion.includes('/') ? '/apis' : '/api';
-  const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
-  return `${root}/${object.apiVersion}${scope}/${pluralOf(object.kind)}${name ? `/${encodeURIComponent(name)}` : ''}`;
+  return name ? objectPath(resourceOf(object), { namespace, name }) : collectionPath(resourceOf(object), namespace);
 }
 
-function pluralOf(kind: string): string {
+/** The plural is guessed from the kind. */
+export function resourceOf({ apiVersion, kind }: TypeMeta): Resource {
   const word = kind.toLowerCase();
-  if (word === 'endpoints') return word;
-  return /(s|x|ch|sh)$/.test(word) ? `${word}es` : `${word.replace(/(?<![aeiou])y$/, 'ie')}s`;
+  const plural = /(s|x|ch|sh)$/.test(word) ? `${word}es` : `${word.replace(/(?<![aeiou])y$/, 'ie')}s`;
+  return { apiVersion, kind, plural: word === 'endpoints' ? word : plural };
 }
 
 export interface ApplyOptions {
@@ -36,20 +36,28 @@ export interface ServerAccess {
   readonly token: string;
 }
 
-/** A small client that has verbs, paths and connections of its own, so that it can check the daemon's work. */
+/** Requests by URL path, under a user agent that tells them from the daemon's in the audit log. */
 export class SandboxClient {
-  readonly #agent = new https.Agent({ keepAlive: true });
+  #connection?: Client;
 
   constructor(
     private readonly endpoint: () => ServerAccess,
     private readonly userAgent = 'sandbox',
   ) {}
 
-  /** Gives parsed JSON, or text. A refusal throws an error whose `status` is the HTTP status. */
-  async send<T = KubeObject>(method: string, path: string, body?: unknown, contentType?: string): Promise<T> {
-    const response = await this.#open(method, path, body, contentType);
-    const answer = await text(response);
-    return response.headers['content-type']?.startsWith('application/json') ? JSON.parse(answer) : (answer as T);
+  get connection(): Client {
+    this.#connection ??= new Client(async () => {
+      const { url, ca, token } = this.endpoint();
+      const headers = { Authorization: `Bearer ${token}`, 'user-agent': this.userAgent };
+      return { server: new URL(url), options: { ca, headers } };
+    });
+    return this.#connection;
+  }
+
+  /** Gives parsed JSON, or text. A refusal throws an `ApiError`. */
+  send<T = KubeObject>(method: string, path: string, value?: unknown, type = 'application/json'): Promise<T> {
+    const body = value === undefined ? undefined : jsonAsYaml(value);
+    return this.connection.send({ method, path, body, headers: { 'content-type': type }, timeoutMs: TIMEOUT_MS });
   }
 
   get<T = KubeObject>(path: string): Promise<T> {
@@ -58,7 +66,7 @@ export class SandboxClient {
 
   /** As `get`, but undefined for what does not exist. */
   find<T = KubeObject>(path: string): Promise<T | undefined> {
-    return this.get<T>(path).catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+    return this.get<T>(path).catch(unlessMissing);
   }
 
   apply(
@@ -79,49 +87,9 @@ export class SandboxClient {
     return this.send('DELETE', path, { propagationPolicy: 'Background' });
   }
 
-  /** Everything in a collection and then each change to it, until the connection ends. */
-  async *watch(path: string): AsyncGenerator<{ type: string; object: KubeObject }> {
-    const response = await this.#open('GET', `${path}?watch=true&resourceVersion=0`);
-    for await (const line of createInterface({ input: response })) {
-      const event = JSON.parse(line);
-      if (event.type !== 'ERROR') yield event;
-    }
-  }
-
   /** Ends every request and connection. The client can be used again. */
   disconnect(): void {
-    this.#agent.destroy();
-  }
-
-  async #open(
-    method: string,
-    path: string,
-    body?: unknown,
-    contentType = 'application/json',
-  ): Promise<IncomingMessage> {
-    const { url, ca, token } = this.endpoint();
-    const payload = body === undefined ? '' : typeof body === 'string' ? body : jsonAsYaml(body);
-    const headers = {
-      authorization: `Bearer ${token}`,
-      'content-type': contentType,
-      'content-length': Buffer.byteLength(payload),
-      'user-agent': this.userAgent,
-    };
-    for (let attempt = 1; ; attempt++) {
-      const response = await new Promise<IncomingMessage>((resolve, reject) => {
-        https
-          .request(url + path, { method, headers, ca, agent: this.#agent }, resolve)
-          .on('error', reject)
-          .end(payload);
-      });
-      const status = response.statusCode ?? 0;
-      if (status < 400) return response;
-      const answer = await text(response);
-      // A server answers 429 while it fills its cache of a new kind.
-      if (status !== 429 || attempt === 100) {
-        throw Object.assign(new Error(`${method} ${path}: ${status} ${answer.slice(0, 1000)}`), { status });
-      }
-      await sleep(100);
-    }
+    this.#connection?.close();
+    this.#connection = undefined;
   }
 }

@@ -1,19 +1,20 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit from 'p-limit';
 import type { KubeObject } from '../api/object.ts';
-import { pathOf, SandboxClient } from './client.ts';
+import { Informer } from '../kube/informer.ts';
+import { systemClock } from '../lib/clock.ts';
+import { WorkQueue } from '../lib/queue.ts';
+import { resourceOf, SandboxClient } from './client.ts';
 import type { Server } from './server.ts';
 import { FOLLOWED_KINDS } from './statuses.ts';
 
 /** Its field manager and its user agent. */
 const NAME = 'stand-in-kubelet';
-const RETRY_MS = 200;
+const TICK_MS = 200;
+const RUNTIME = { clock: systemClock, intervalMs: 60_000 };
 
 interface Followed {
   object: KubeObject;
   /** The last status written. Only a different one is written again, so a status that someone else sets stays. */
   written?: string;
-  busy?: boolean;
 }
 
 /**
@@ -25,56 +26,40 @@ export function standInKubelet(
   { ready = () => true }: { ready?: (object: KubeObject) => boolean } = {},
 ): { stop(): Promise<void> } {
   const client = new SandboxClient(() => server, NAME);
-  const limit = pLimit(8);
-  let stopped = false;
+  const stops = FOLLOWED_KINDS.map(({ statusOf, ...type }) => {
+    const queue = new WorkQueue(RUNTIME, { run: settle, concurrency: 8, longestRetryMs: TICK_MS });
+    const informer = new Informer<Followed>(client.connection, resourceOf(type), RUNTIME, {
+      keep: (object, earlier) =>
+        earlier && earlier.object.metadata.uid === object.metadata.uid
+          ? Object.assign(earlier, { object })
+          : { object },
+      onChange: (entry) => entry && queue.restart(entry),
+    });
+    // By itself, an informer would wait up to ten seconds before it tries a restarted server.
+    const ticks = setInterval(() => informer.hurry(), TICK_MS);
 
-  async function follow({ apiVersion, kind, statusOf }: (typeof FOLLOWED_KINDS)[number]): Promise<void> {
-    const objects = new Map<string | undefined, Followed>();
-
-    async function settle(entry: Followed): Promise<void> {
-      if (entry.busy) return;
-      const { object } = entry;
-      const status = statusOf(object, ready(object), server.address);
+    async function settle(entry: Followed): Promise<number | undefined> {
+      const { name, namespace, resourceVersion } = entry.object.metadata;
+      if (informer.get({ name, namespace }) !== entry) return undefined;
+      const status = statusOf(entry.object, ready(entry.object), server.address);
       const wanted = JSON.stringify(status);
-      if (!status) entry.written = undefined;
-      if (wanted === entry.written) return;
-      const { name, namespace, resourceVersion } = object.metadata;
-      const update = { apiVersion, kind, metadata: { name, namespace, resourceVersion }, status };
-      entry.busy = true;
-      try {
-        await limit(async () => stopped || client.apply(update, { manager: NAME, subresource: 'status' }));
-        entry.written = wanted;
-      } catch {
-        // The object changed or went, or the server is down. The next event or tick tries again.
+      if (status && wanted !== entry.written) {
+        const update = { ...type, metadata: { name, namespace, resourceVersion }, status };
+        await client.apply(update, { manager: NAME, subresource: 'status' });
       }
-      entry.busy = false;
-      if (entry.object !== object) await settle(entry);
+      entry.written = wanted;
+      return TICK_MS;
     }
 
-    const ticks = setInterval(() => objects.forEach(settle), RETRY_MS).unref();
-    while (!stopped) {
-      try {
-        for await (const { type, object } of client.watch(pathOf({ apiVersion, kind }))) {
-          const entry = Object.assign(objects.get(object.metadata.uid) ?? {}, { object });
-          if (type === 'DELETED') objects.delete(object.metadata.uid);
-          else {
-            objects.set(object.metadata.uid, entry);
-            void settle(entry);
-          }
-        }
-      } catch {
-        // The server is down. The next watch starts with everything that exists.
-      }
-      objects.clear();
-      if (!stopped) await sleep(RETRY_MS, undefined, { ref: false });
-    }
-    clearInterval(ticks);
-  }
-
-  for (const kind of FOLLOWED_KINDS) void follow(kind);
+    return () => {
+      clearInterval(ticks);
+      informer.stop();
+      void queue.stop();
+    };
+  });
   return {
     async stop() {
-      stopped = true;
+      for (const stop of stops) stop();
       client.disconnect();
     },
   };
