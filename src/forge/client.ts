@@ -2,7 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { z } from 'zod';
 import { parseStored } from '../api/stored.ts';
 import { networkReason } from '../git/transport.ts';
+import { systemClock } from '../lib/clock.ts';
 import { Redactor } from '../lib/redact.ts';
+import { backoff } from '../lib/retry.ts';
 
 export interface ClientOptions {
   /** Asked before every request, so that a token may be rotated. */
@@ -51,12 +53,12 @@ export class ForgeClient {
   ) {}
 
   async read<T>(url: string, schema: z.ZodType<T>, body?: object): Promise<T> {
-    return parse(await this.#repeating(() => this.#send(body ? 'POST' : 'GET', url, body)), schema, url);
+    return parse(await this.#send(body ? 'POST' : 'GET', url, body), schema, url);
   }
 
   async *pages<T>(url: string, schema: z.ZodType<T>): AsyncGenerator<T> {
     for (let page = 1; page <= MAX_PAGES; page++) {
-      const answer = await this.#repeating(() => this.#send('GET', `${url}&page=${page}`));
+      const answer = await this.#send('GET', `${url}&page=${page}`);
       yield* parse(answer, schema.array(), url);
       if (!answer.headers.get('x-next-page') && !/rel="?next/.test(answer.headers.get('link') ?? '')) return;
     }
@@ -65,52 +67,63 @@ export class ForgeClient {
 
   /** For a write that does no harm if it happens twice. */
   async write(method: string, url: string, body?: object): Promise<void> {
-    await this.#repeating(() => this.#send(method, url, body));
+    await this.#send(method, url, body);
   }
 
   /** Not repeated after an unclear failure, since the thing may exist by then. */
   async create(url: string, body: object): Promise<void> {
-    await this.#send('POST', url, body);
+    await this.#send('POST', url, body, false);
   }
 
-  async #repeating(request: () => Promise<ForgeResponse>): Promise<ForgeResponse> {
+  async #send(method: string, url: string, body?: object, repeatable = true): Promise<ForgeResponse> {
     for (let attempt = 1; ; attempt++) {
+      await this.#waitForLimit();
       try {
-        return await request();
+        return await this.#exchange(method, url, body, attempt);
       } catch (error) {
-        if (!(error instanceof ForgeError && error.passing) || attempt === ATTEMPTS) throw error;
-        await sleep(100 * 3 ** (attempt - 1) * (1 + Math.random()), undefined, { signal: this.options.signal });
+        const again = error instanceof ForgeError && (error.status === 429 || (repeatable && error.passing));
+        if (!again || attempt === ATTEMPTS) throw error;
+        if (error.status === 429) continue;
+        await sleep(backoff(systemClock, attempt, LONGEST_WAIT_MS), undefined, { signal: this.options.signal });
       }
     }
   }
 
-  async #send(method: string, url: string, body?: object): Promise<ForgeResponse> {
-    for (let attempt = 1; ; attempt++) {
-      await this.#waitForLimit();
-      const token = (await this.options.token())?.trim();
-      if (!token) throw new Error('There is no token for the forge. Set BERTH_FORGE_TOKEN.');
-      if (!/^[!-~]+$/.test(token)) throw new Error('The token for the forge has a space or another stray character.');
-      const failure = (reason: string, status?: number) => {
-        const redactor = new Redactor();
-        redactor.learn(token);
-        return new ForgeError(redactor.text(`${method} ${url} ${reason}`), status);
-      };
-      const answer = await this.#exchange(method, url, token, body).catch((error) => {
+  async #exchange(method: string, url: string, body: object | undefined, attempt: number): Promise<ForgeResponse> {
+    const token = (await this.options.token())?.trim();
+    if (!token) throw new Error('There is no token for the forge. Set BERTH_FORGE_TOKEN.');
+    if (!/^[!-~]+$/.test(token)) throw new Error('The token for the forge has a space or another stray character.');
+    const failure = (reason: string, status?: number) => {
+      const redactor = new Redactor();
+      redactor.learn(token);
+      return new ForgeError(redactor.text(`${method} ${url} ${reason}`), status);
+    };
+    const deadline = AbortSignal.timeout(DEADLINE_MS);
+    const answer = await fetch(url, {
+      method,
+      headers: { 'user-agent': 'berth', 'content-type': 'application/json', ...this.headersFor(token) },
+      body: body && JSON.stringify(body),
+      redirect: 'manual',
+      signal: AbortSignal.any([deadline, this.options.signal ?? deadline]),
+    })
+      .then(async (response) => ({ headers: response.headers, status: response.status, text: await response.text() }))
+      .catch((error) => {
         this.options.signal?.throwIfAborted();
-        throw failure(`failed: ${networkReason(error)}`);
+        // Naming `deadline` here also keeps it alive: Node 20 collects one that only `AbortSignal.any` refers to.
+        throw failure(
+          deadline.aborted ? `got no answer in ${DEADLINE_MS / 1000} s` : `failed: ${networkReason(error)}`,
+        );
       });
-      if (answer.status < 300) return answer;
-      const waitMs = rateLimitWait(answer, attempt);
-      if (waitMs !== undefined) this.#notBefore = Date.now() + waitMs;
-      if (waitMs !== undefined && attempt < ATTEMPTS) continue;
-      const said = answer.text
-        .replaceAll(token, '')
-        .replace(/[\p{Cc}\s]+/gu, ' ')
-        .slice(0, 300)
-        .trim();
-      const status = waitMs === undefined ? answer.status : 429;
-      throw failure(`gave HTTP ${answer.status}: ${said} ${this.#advice(status)}`.trim(), status);
-    }
+    if (answer.status < 300) return answer;
+    const waitMs = rateLimitWait(answer, attempt);
+    if (waitMs !== undefined) this.#notBefore = Date.now() + waitMs;
+    const said = answer.text
+      .replaceAll(token, '')
+      .replace(/[\p{Cc}\s]+/gu, ' ')
+      .slice(0, 300)
+      .trim();
+    const status = waitMs === undefined ? answer.status : 429;
+    throw failure(`gave HTTP ${answer.status}: ${said} ${this.#advice(status)}`.trim(), status);
   }
 
   #advice(status: number): string {
@@ -129,27 +142,6 @@ export class ForgeClient {
     }
     this.options.onWait?.(Math.ceil(waitMs / 1000));
     await sleep(waitMs, undefined, { signal: this.options.signal });
-  }
-
-  async #exchange(method: string, url: string, token: string, body?: object): Promise<ForgeResponse> {
-    this.options.signal?.throwIfAborted();
-    const controller = new AbortController();
-    const abort = () => controller.abort(new Error(`no answer within ${DEADLINE_MS / 1000} seconds`));
-    const deadline = setTimeout(abort, DEADLINE_MS);
-    this.options.signal?.addEventListener('abort', abort);
-    try {
-      const response = await fetch(url, {
-        method,
-        headers: { 'user-agent': 'berth', 'content-type': 'application/json', ...this.headersFor(token) },
-        body: body && JSON.stringify(body),
-        redirect: 'manual',
-        signal: controller.signal,
-      });
-      return { headers: response.headers, status: response.status, text: await response.text() };
-    } finally {
-      clearTimeout(deadline);
-      this.options.signal?.removeEventListener('abort', abort);
-    }
   }
 }
 
