@@ -24,27 +24,22 @@ export class Fetcher {
     { remote, branch, intervalMs }: Settings,
     { log, clock }: Ambient,
   ) {
-    let tried: () => void;
-    this.tried = new Promise((resolve) => {
-      tried = resolve;
-    });
     const fetch = async () => {
       const revision = await store.fetch(branch);
       if (!revision) throw new Error(`The repository has no branch ${branch}.`);
       const moved = revision !== this.head?.revision;
       if (moved) this.head = { revision, seenAt: clock.elapsed() };
       this.fetchedAt = clock.now();
-      tried();
       this.onAttempt(moved);
       return intervalMs;
     };
     const onFailure = (_key: string, error: unknown, repeated: boolean) => {
       log[repeated ? 'debug' : 'warn']({ error: messageOf(error) }, 'cannot fetch');
-      tried();
       this.onAttempt(false);
     };
     const onRecovery = () => log.info('fetching works again');
     this.#queue = new WorkQueue({ clock }, { run: fetch, longestRetryMs: intervalMs, onFailure, onRecovery });
+    this.tried = this.#queue.tried;
     this.#watching = watchLocalRepository(remote.url, branch, () => this.wake());
     // The watch comes first, so that no push falls between the two.
     void this.#watching.finally(() => this.wake());

@@ -18,7 +18,6 @@ export class Publisher {
   readonly #queue: WorkQueue;
   #streak = { revision: '', commits: 0, at: 0 };
   #settleMs = FIRST_SETTLE_MS;
-  #stopped = false;
 
   constructor(
     private readonly runtime: Pick<Runtime, 'log' | 'clock' | 'activity' | 'intervalMs'>,
@@ -28,7 +27,7 @@ export class Publisher {
     const { log, clock, activity, intervalMs } = runtime;
     const run = async () => {
       await within(clock, this.#settleMs, activity.idle());
-      if (!this.#stopped) await this.publish();
+      if (!this.#queue.stopped) await this.publish();
     };
     this.#queue = new WorkQueue(
       { clock },
@@ -72,7 +71,6 @@ export class Publisher {
   }
 
   stop(): Promise<void> {
-    this.#stopped = true;
     return this.#queue.stop();
   }
 }

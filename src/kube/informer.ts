@@ -1,6 +1,7 @@
 import type { KubeObject } from '../api/object.ts';
-import { type Clock, sleep } from '../lib/clock.ts';
-import { backoff } from '../lib/retry.ts';
+import type { Clock } from '../lib/clock.ts';
+import { WorkQueue } from '../lib/queue.ts';
+import { RetryError } from '../lib/retry.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { type Client, type ListOptions, selectorsOf } from './client.ts';
 import { ApiError, hasStatus } from './errors.ts';
@@ -24,6 +25,7 @@ interface Cached<T> {
   readonly version: bigint;
 }
 
+const FOLLOW = 'follow';
 const GRACE_MS = 3000;
 const LONGEST_RETRY_MS = 10_000;
 
@@ -43,13 +45,13 @@ export class Informer<T> {
   readonly #clock: Clock;
   /** How long one watch lasts, which bounds how long a dead connection goes unnoticed. */
   readonly #periodMs: number;
+  readonly #queue: WorkQueue;
   readonly #stopping = new AbortController();
   /** Objects that we deleted, whose earlier events may still be on their way. */
   readonly #deleted = new Set<string | undefined>();
   #entries = new Map<string, Cached<T>>();
   #writtenWhileListing?: Map<string, Cached<T>>;
   #version = 0n;
-  #nap = new AbortController();
 
   constructor(
     private readonly client: Client,
@@ -59,7 +61,9 @@ export class Informer<T> {
   ) {
     this.#clock = clock;
     this.#periodMs = options.periodMs ?? Math.min(Math.max(intervalMs, 5000), 300_000);
-    this.tried = new Promise((resolve) => void this.#follow(resolve));
+    this.#queue = new WorkQueue({ clock }, { run: () => this.#follow(), longestRetryMs: LONGEST_RETRY_MS });
+    this.tried = this.#queue.tried;
+    this.#queue.add(FOLLOW);
   }
 
   get(named: Named): T | undefined {
@@ -89,49 +93,45 @@ export class Informer<T> {
 
   /** Ends a wait between attempts. */
   hurry(): void {
-    this.#nap.abort();
+    if (!this.#watching) this.#queue.restart(FOLLOW);
   }
 
   stop(): void {
     this.#stopping.abort();
-    this.hurry();
+    void this.#queue.stop();
   }
 
-  async #follow(tried: () => void): Promise<void> {
-    const { signal } = this.#stopping;
-    let failures = 0;
-    while (!signal.aborted) {
-      let wait: number;
-      try {
-        await this.#list();
-        this.#setState(true, true);
-        tried();
-        for (;;) {
-          const started = this.#clock.elapsed();
-          await this.#watch().catch((error) => waitIfThrottled(error, this.#clock, signal));
-          // A server or proxy that ends each watch at once must not be asked in a tight loop.
-          if (this.#clock.elapsed() - started < 1000) await sleep(this.#clock, 250, signal);
-          else failures = 0;
-          signal.throwIfAborted();
-        }
-      } catch (error) {
-        if (signal.aborted) break;
-        const absent = this.options.optional === true && hasStatus(error, 404);
-        if (absent) this.#replace(new Map());
-        this.#setState(absent, !absent, absent ? undefined : error);
-        wait = absent ? this.#periodMs : backoff(this.#clock, ++failures, LONGEST_RETRY_MS, error);
-      }
-      tried();
-      this.#nap = new AbortController();
-      if (!signal.aborted) await sleep(this.#clock, wait, this.#nap.signal);
+  /** Gives the time until the next round. Only the first list is a round of its own, so a failing watch backs off. */
+  async #follow(): Promise<number> {
+    const isFirst = !this.filled;
+    try {
+      if (!this.#watching) await this.#list();
+      this.#setState(true, true);
+      const started = this.#clock.elapsed();
+      if (!isFirst) await this.#watch();
+      // A server or proxy that ends each watch at once must not be asked in a tight loop.
+      return isFirst || this.#clock.elapsed() - started >= 1000 ? 0 : 250;
+    } catch (error) {
+      if (this.#queue.stopped) return 0;
+      // A server answers 429 while it fills its own cache. The list still holds, so the watch goes on from it.
+      if (this.#watching && hasStatus(error, 429)) return error.retryAfterMs ?? 1000;
+      const absent = this.options.optional === true && hasStatus(error, 404);
+      if (absent) this.#replace(new Map());
+      this.#setState(absent, !absent, absent ? undefined : error);
+      if (absent) return this.#periodMs;
+      // No refusal is for good here, whatever it would mean for a write.
+      throw new RetryError(undefined, String(error), error instanceof RetryError ? error.retryAfterMs : undefined);
     }
-    tried();
+  }
+
+  get #watching(): boolean {
+    return this.inStep && this.served;
   }
 
   #setState(inStep: boolean, served: boolean, error?: unknown): void {
     const changed = inStep !== this.inStep || served !== this.served || !error !== !this.error;
     Object.assign(this, { inStep, served, error, filled: this.filled || inStep });
-    if (changed && !this.#stopping.signal.aborted) this.options.onState?.();
+    if (changed && !this.#queue.stopped) this.options.onState?.();
   }
 
   async #list(): Promise<void> {
@@ -217,11 +217,4 @@ export class Informer<T> {
     const known = this.#entries.get(id);
     if (this.#entries.delete(id)) this.options.onChange?.(undefined, known?.value);
   }
-}
-
-/** A server answers 429 while it fills its own cache. The list still holds, so the watch goes on from it. */
-async function waitIfThrottled(error: unknown, clock: Clock, signal: AbortSignal): Promise<void> {
-  if (!hasStatus(error, 429)) throw error;
-  await sleep(clock, error.retryAfterMs ?? 1000, signal);
-  signal.throwIfAborted();
 }

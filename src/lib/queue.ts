@@ -40,6 +40,9 @@ const BARRIER_MS = 2000;
 export class WorkQueue<Key = string> {
   /** The last reported failure of each key that has not succeeded since. */
   readonly errors = new Map<Key, unknown>();
+  /** Resolves when the first run has ended, either way, or the queue is stopped. */
+  readonly tried: Promise<void>;
+  #markTried = () => {};
   readonly #tiers: Set<Key>[] = [];
   readonly #running = new Map<Key, Run>();
   readonly #runs = new Activity();
@@ -53,7 +56,15 @@ export class WorkQueue<Key = string> {
   constructor(
     private readonly runtime: { clock: Clock; activity?: Activity },
     private readonly options: QueueOptions<Key>,
-  ) {}
+  ) {
+    this.tried = new Promise((resolve) => {
+      this.#markTried = resolve;
+    });
+  }
+
+  get stopped(): boolean {
+    return this.#state === 'stopped';
+  }
 
   /** Runs a key within `delayMs`, so that a burst folds into one run. One that is backing off keeps waiting. */
   add(key: Key, delayMs = 0): void {
@@ -67,7 +78,7 @@ export class WorkQueue<Key = string> {
 
   /** A shut queue collects keys and starts none. */
   setOpen(open: boolean): void {
-    if (this.#state !== 'stopped') this.#state = open ? 'open' : 'shut';
+    if (!this.stopped) this.#state = open ? 'open' : 'shut';
     this.#pumpSoon();
   }
 
@@ -76,11 +87,12 @@ export class WorkQueue<Key = string> {
     this.#state = 'stopped';
     for (const key of this.#delayed.keys()) this.#undelay(key);
     this.runtime.activity?.set(this, false);
+    this.#markTried();
     return this.#runs.idle();
   }
 
   #request(key: Key, delayMs: number, restart: boolean): void {
-    if (this.#state === 'stopped') return;
+    if (this.stopped) return;
     const at = this.runtime.clock.elapsed() + delayMs;
     const [run, delay] = [this.#running.get(key), this.#delayed.get(key)];
     if (run) {
@@ -105,7 +117,7 @@ export class WorkQueue<Key = string> {
 
   #delay(key: Key, ms: number, afterFailure: boolean, soon: boolean): void {
     this.#undelay(key);
-    if (this.#state === 'stopped') return;
+    if (this.stopped) return;
     const cancel = ms === Infinity ? undefined : this.runtime.clock.after(ms, () => this.#enqueue(key));
     this.#delayed.set(key, { at: this.runtime.clock.elapsed() + ms, afterFailure, cancel });
     if (soon) this.#dueSoon.add(key);
@@ -160,6 +172,7 @@ export class WorkQueue<Key = string> {
       else this.#fail(key, error, failures);
     }
     cancelLift?.();
+    this.#markTried();
     this.#running.delete(key);
     if (run.again) this.#request(key, run.again.at - this.runtime.clock.elapsed(), run.again.restart);
     this.#pumpSoon();
@@ -170,7 +183,7 @@ export class WorkQueue<Key = string> {
     const { longestRetryMs = LONGEST_RETRY_MS, onFailure } = this.options;
     this.#failures.set(key, failures);
     // Losing a race with another writer is no news, unless it keeps happening.
-    if (this.#state !== 'stopped' && !(retry === 'raced' && failures < PROMPT_RETRIES)) {
+    if (!this.stopped && !(retry === 'raced' && failures < PROMPT_RETRIES)) {
       const repeated = this.errors.has(key) && String(this.errors.get(key)) === String(error);
       this.errors.set(key, error);
       onFailure?.(key, error, repeated);

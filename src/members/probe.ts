@@ -7,7 +7,7 @@ import type { Client } from '../kube/client.ts';
 import { listApis } from '../kube/discovery.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
-import { sleep } from '../lib/clock.ts';
+import { WorkQueue } from '../lib/queue.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { isAboutTheSame, type MeasuredCapacity, measureCapacity } from './capacity.ts';
 
@@ -33,7 +33,8 @@ export class Probe {
   reading?: ProbeResult;
   /** Resolves when the first attempt has ended, either way. */
   readonly tried: Promise<void>;
-  readonly #stopping = new AbortController();
+  readonly #queue: WorkQueue;
+  #failures = 0;
   #inspectAt = 0;
   /** What the last look at capacity was not allowed to list. */
   #forbidden?: string;
@@ -43,7 +44,10 @@ export class Probe {
     private readonly runtime: Runtime,
     private readonly onReading: (reading: ProbeResult) => void,
   ) {
-    this.tried = new Promise((resolve) => void this.#run(resolve));
+    this.#queue = new WorkQueue({ clock: runtime.clock }, { run: () => this.#ask() });
+    this.tried = this.#queue.tried;
+    this.#queue.add('ask');
+    runtime.activity.set(this, true);
   }
 
   problems(cluster: string): Problem[] {
@@ -53,34 +57,25 @@ export class Probe {
   }
 
   stop(): void {
-    this.#stopping.abort();
+    void this.#queue.stop();
     this.runtime.activity.set(this, false);
   }
 
-  async #run(tried: () => void): Promise<void> {
-    const { signal } = this.#stopping;
-    const { activity } = this.runtime;
-    const gap = Math.min(this.runtime.intervalMs, LONGEST_GAP_MS);
-    activity.set(this, true);
-    for (let failures = 0; !signal.aborted; ) {
-      try {
-        await this.client
-          .stream({ method: 'GET', path: '/readyz', timeoutMs: TIMEOUT_MS })
-          .then((body) => body.resume());
-        const due = failures > 0 || this.runtime.clock.elapsed() >= this.#inspectAt;
-        this.#report({ ...this.reading, ...(due && (await this.#inspect())), ready: READY });
-        failures = 0;
-      } catch (error) {
-        // A server that sheds load is up.
-        const throttled = hasStatus(error, 429);
-        if (!throttled && (++failures >= FAILURES_TO_TURN || error instanceof NoCredentialsError)) {
-          this.#report({ ...this.reading, ready: this.#notReady(error) });
-        }
+  /** Gives the time until the next. A failure is a reading, so the queue does not back off from it. */
+  async #ask(): Promise<number> {
+    try {
+      (await this.client.stream({ method: 'GET', path: '/readyz', timeoutMs: TIMEOUT_MS })).resume();
+      const due = this.#failures > 0 || this.runtime.clock.elapsed() >= this.#inspectAt;
+      this.#report({ ...this.reading, ...(due && (await this.#inspect())), ready: READY });
+      this.#failures = 0;
+    } catch (error) {
+      // A server that sheds load is up.
+      if (!hasStatus(error, 429) && (++this.#failures >= FAILURES_TO_TURN || error instanceof NoCredentialsError)) {
+        this.#report({ ...this.reading, ready: this.#notReady(error) });
       }
-      if (this.reading) activity.set(this, false);
-      tried();
-      await sleep(this.runtime.clock, failures > 0 ? Math.min(gap, failures * 500) : gap, signal);
     }
+    if (this.reading) this.runtime.activity.set(this, false);
+    return Math.min(this.runtime.intervalMs, LONGEST_GAP_MS, this.#failures > 0 ? this.#failures * 500 : Infinity);
   }
 
   async #inspect(): Promise<Partial<ProbeResult>> {
@@ -110,7 +105,7 @@ export class Probe {
   }
 
   #report(reading: ProbeResult): void {
-    if (this.#stopping.signal.aborted || isDeepStrictEqual(reading, this.reading)) return;
+    if (this.#queue.stopped || isDeepStrictEqual(reading, this.reading)) return;
     this.reading = reading;
     this.onReading(reading);
   }

@@ -32,7 +32,6 @@ export class Recorder implements Component {
   /** The writes that the pass is waiting for. It waits for one try of each. */
   readonly #firstTries = new Activity();
   #outage?: unknown;
-  #stopped = false;
 
   constructor(
     private readonly runtime: Runtime,
@@ -58,7 +57,7 @@ export class Recorder implements Component {
     const start = (key: string, write: PendingWrite | undefined) => {
       if (!write) return;
       this.#pending.set(key, write);
-      if (this.#stopped) return;
+      if (this.#queue.stopped) return;
       if (this.isRefused(key) && canonicalJson(earlier.get(key)?.subject) === canonicalJson(write.subject)) return;
       this.#firstTries.set(write, true);
       this.#queue.restart(key);
@@ -92,7 +91,6 @@ export class Recorder implements Component {
   }
 
   stop(): void {
-    this.#stopped = true;
     void this.#queue.stop();
     for (const write of this.#pending.values()) this.#firstTries.set(write, false);
   }
