@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Activity } from './activity.ts';
 import type { Clock } from './clock.ts';
 import { backoff, retryOf } from './retry.ts';
@@ -50,6 +51,7 @@ export class WorkQueue<Key = string> {
   /** The delayed keys that count as work under way. */
   readonly #dueSoon = new Set<Key>();
   readonly #failures = new Map<Key, number>();
+  #inputs: ReadonlyMap<Key, unknown> = new Map();
   #state: 'open' | 'shut' | 'stopped' = 'open';
   #pumpScheduled = false;
 
@@ -74,6 +76,15 @@ export class WorkQueue<Key = string> {
   /** As `add`, for a key whose input has changed, so that its earlier failures no longer count. */
   restart(key: Key, delayMs = 0): void {
     this.#request(key, delayMs, true);
+  }
+
+  /** Restarts the keys whose input is new, gone or other than at the last call. True if there are any. */
+  follow(inputs: ReadonlyMap<Key, unknown>): boolean {
+    const keys = new Set([...inputs.keys(), ...this.#inputs.keys()]);
+    const changed = [...keys].filter((key) => !isDeepStrictEqual(inputs.get(key), this.#inputs.get(key)));
+    this.#inputs = inputs;
+    for (const key of changed) this.restart(key);
+    return changed.length > 0;
   }
 
   /** A shut queue collects keys and starts none. */

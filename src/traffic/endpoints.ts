@@ -1,4 +1,4 @@
-import { canonicalJson, keyOf } from '../api/object.ts';
+import { keyOf } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { isSuspended } from '../decide/types.ts';
 import { hasStatus } from '../kube/errors.ts';
@@ -16,8 +16,6 @@ export class Endpoints {
   readonly #consumers = new Map<string, Consumer>();
   /** By cluster and namespace. */
   readonly #sources = new Map<string, { view: ClusterView; informer: Informer<Slice> }>();
-  /** What each consumer was last told, by cluster and Service, so that a pass wakes only those that it changes. */
-  #told = new Map<string, string>();
   #services = new Map<string, PlannedService>();
 
   constructor(
@@ -31,20 +29,15 @@ export class Endpoints {
     this.#services = new Map(shared.map((service) => [idOf(service), service]));
     this.#connect();
 
-    const told = new Map<string, string>();
     for (const [name, consumer] of this.#consumers) {
       consumer.queue.setOpen(this.fleet.isReachable(name) !== false && !this.isPaused(name));
-      for (const id of new Set([...this.#services.keys(), ...consumer.services()])) {
+      const inputs = [...this.#services.keys(), ...consumer.services()].map((id) => {
         const { providers, consumers, blocked } = this.#services.get(id) ?? {};
         const reach = [name, ...(providers ?? [])].map((cluster) => this.fleet.isReachable(cluster));
-        const text = canonicalJson([providers, consumers?.includes(name), blocked, reach, this.#isFrozen(id, name)]);
-        told.set(`${name} ${id}`, text);
-        if (this.#told.get(`${name} ${id}`) === text) continue;
-        consumer.hurry();
-        consumer.queue.restart(id);
-      }
+        return [id, [providers, consumers?.includes(name), blocked, reach, this.#isFrozen(id, name)]] as const;
+      });
+      consumer.follow(new Map(inputs));
     }
-    this.#told = told;
   }
 
   problems(): Problem[] {
@@ -65,8 +58,9 @@ export class Endpoints {
     ];
   }
 
+  /** With their inputs forgotten, all Services count as changed. */
   resync(): void {
-    this.#told.clear();
+    for (const consumer of this.#consumers.values()) consumer.follow(new Map());
   }
 
   stop(): void {
@@ -79,7 +73,6 @@ export class Endpoints {
       if (this.fleet.get(name)?.view === consumer.view) continue;
       consumer.stop();
       this.#consumers.delete(name);
-      this.#told.clear();
     }
     for (const { view } of this.fleet.members) {
       if (this.#consumers.has(view.name) || !this.fleet.isReachable(view.name)) continue;
@@ -99,10 +92,9 @@ export class Endpoints {
       this.#sources.delete(id);
     }
     for (const [id, { view, namespace }] of needed) {
-      if (!this.#sources.has(id)) this.#sources.set(id, { view, informer: this.#watchSource(view, namespace) });
-      else if (this.fleet.isReachable(view.name) && !hasStatus(this.#sources.get(id)?.informer.error, 403)) {
-        this.#sources.get(id)?.informer.hurry();
-      }
+      const { informer } = this.#sources.get(id) ?? {};
+      if (!informer) this.#sources.set(id, { view, informer: this.#watchSource(view, namespace) });
+      else if (this.fleet.isReachable(view.name) && !hasStatus(informer.error, 403)) informer.hurry();
     }
   }
 

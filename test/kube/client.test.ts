@@ -6,7 +6,7 @@ import { KubeconfigFile } from '../../src/kube/credentials.ts';
 import { Informer } from '../../src/kube/informer.ts';
 import { CONFIG_MAPS } from '../../src/kube/paths.ts';
 import { pathOf, startSandbox } from '../../src/sandbox/sandbox.ts';
-import { HubCollection } from '../../src/state/hub/collection.ts';
+import { ServerCollection } from '../../src/state/server-collection.ts';
 import { soon } from '../e2e/fleet.ts';
 import { objectsIn } from '../e2e/objects.ts';
 import { runtimeOf } from '../support/clock.ts';
@@ -76,7 +76,7 @@ describe('requests', () => {
 
   test('a write to the hub from a stale view fails, whether or not the watch has caught up', async ({ rig }) => {
     const { proxy, client, configMap, namespace } = rig;
-    const kind = new HubCollection(client, CONFIG_MAPS, runtimeOf({ intervalMs: 60_000 }), { namespace });
+    const kind = new ServerCollection(client, CONFIG_MAPS, runtimeOf({ intervalMs: 60_000 }), { namespace });
     await kind.informer.tried;
     const basis = await kind.put(configMap('one'), undefined);
     await server.merge(pathOf(basis), { data: { a: 'edited' } });

@@ -5,13 +5,13 @@ import { APPLIED_PLACEMENT_ANNOTATION, ownAnnotations, POLICY_ANNOTATION } from 
 import type { Named } from '../../kube/paths.ts';
 import { remembered } from '../../lib/collections.ts';
 import { RetryError } from '../../lib/retry.ts';
+import type { ServerCollection } from '../server-collection.ts';
 import type { ChangeListener, Collection } from '../store.ts';
-import type { HubCollection } from './collection.ts';
 import type { Hub } from './hub.ts';
 
 /** Both kinds of binding on the hub, as one collection. */
 abstract class HubBindings implements Collection<Binding> {
-  readonly #kinds: [namespaced: HubCollection<Binding>, clusterWide: HubCollection<Binding>];
+  readonly #kinds: [namespaced: ServerCollection<Binding>, clusterWide: ServerCollection<Binding>];
 
   constructor(hub: Hub) {
     this.#kinds = [hub.watchKind('ResourceBinding'), hub.watchKind('ClusterResourceBinding')];
@@ -40,7 +40,7 @@ abstract class HubBindings implements Collection<Binding> {
     for (const kind of this.#kinds) kind.watch(listener);
   }
 
-  protected kindOf({ namespace }: Named): HubCollection<Binding> {
+  protected kindOf({ namespace }: Named): ServerCollection<Binding> {
     return this.#kinds[namespace ? 0 : 1];
   }
 }

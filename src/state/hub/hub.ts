@@ -8,7 +8,7 @@ import type { Informer } from '../../kube/informer.ts';
 import { CONFIG_MAPS, type Resource } from '../../kube/paths.ts';
 import { sleep } from '../../lib/clock.ts';
 import type { Runtime } from '../../lib/runtime.ts';
-import { HubCollection, type HubCollectionOptions } from './collection.ts';
+import { ServerCollection, type ServerCollectionOptions } from '../server-collection.ts';
 import { installCrds } from './install.ts';
 import { type ConfigMap, PAUSES, pausesIn } from './pauses.ts';
 
@@ -22,7 +22,7 @@ export interface HubOptions {
 export class Hub {
   readonly client: Client;
   readonly #informers: Pick<Informer<unknown>, 'tried' | 'inStep' | 'resource' | 'error' | 'stop'>[] = [];
-  readonly #settings: HubCollection<ConfigMap>;
+  readonly #settings: ServerCollection<ConfigMap>;
   readonly #namespace: string;
   /** Whether it may lack kinds, because their install was left out. */
   incomplete = false;
@@ -45,7 +45,7 @@ export class Hub {
   }
 
   /** Follows a kind that no pass may go without. */
-  watchKind<K extends KarmadaKind>(kind: K, optional = this.incomplete): HubCollection<KarmadaObjects[K]> {
+  watchKind<K extends KarmadaKind>(kind: K, optional = this.incomplete): ServerCollection<KarmadaObjects[K]> {
     return this.#watch({ ...KINDS[kind], kind }, { optional });
   }
 
@@ -84,8 +84,8 @@ export class Hub {
     this.client.close();
   }
 
-  #watch<T extends KubeObject>(resource: Resource, options: HubCollectionOptions): HubCollection<T> {
-    const collection = new HubCollection<T>(this.client, resource, this.runtime, options);
+  #watch<T extends KubeObject>(resource: Resource, options: ServerCollectionOptions): ServerCollection<T> {
+    const collection = new ServerCollection<T>(this.client, resource, this.runtime, options);
     this.#informers.push(collection.informer);
     return collection;
   }

@@ -1,10 +1,10 @@
-import { canonicalJson, describe, type KubeObject, refOf } from '../../api/object.ts';
+import { describe, type KubeObject, refOf } from '../../api/object.ts';
 import { isOurs, ownershipOf } from '../../api/ownership.ts';
 import type { Problem } from '../../api/problem.ts';
 import { isPaused } from '../../api/state.ts';
 import { failureText, WarningQueue } from '../../kube/failure.ts';
 import { idOf, type Resource } from '../../kube/paths.ts';
-import { HubCollection } from './collection.ts';
+import { ServerCollection } from '../server-collection.ts';
 import type { Hub } from './hub.ts';
 
 export interface Projected {
@@ -24,10 +24,10 @@ interface ProjectionOptions {
 
 /** Keeps Berth's objects of one kind on the hub equal to a set, in the background. */
 export class Projection {
-  readonly #stored: HubCollection<KubeObject>;
+  readonly #stored: ServerCollection<KubeObject>;
   readonly #queue: WarningQueue;
   /** Absent until the first set is given: not knowing what is wanted removes nothing. */
-  #wanted?: Map<string, Projected & { text: string }>;
+  #wanted?: Map<string, Projected>;
 
   constructor(
     private readonly hub: Hub,
@@ -37,7 +37,7 @@ export class Projection {
     const { client, runtime } = hub;
     const failureOf = (id: string) => `Cannot write the ${resource.kind} ${id} to the hub`;
     this.#queue = new WarningQueue(runtime, failureOf, { concurrency: 8, run: (id) => this.#reconcile(id) });
-    this.#stored = new HubCollection(client, resource, runtime, {
+    this.#stored = new ServerCollection(client, resource, runtime, {
       optional: hub.incomplete,
       ...options,
       onState: () => this.resync(),
@@ -53,12 +53,9 @@ export class Projection {
   /** While the fleet is paused, nothing is written. */
   set(objects: readonly Projected[]): void {
     this.#queue.setOpen(!isPaused(this.hub.pauses()));
-    const earlier = this.#wanted;
-    this.#wanted = new Map(objects.map((item) => [idOf(item.object.metadata), { ...item, text: canonicalJson(item) }]));
-    if (!earlier) this.resync();
-    for (const id of new Set([...this.#wanted.keys(), ...(earlier?.keys() ?? [])])) {
-      if (this.#wanted.get(id)?.text !== earlier?.get(id)?.text) this.#queue.restart(id);
-    }
+    if (!this.#wanted) this.resync();
+    this.#wanted = new Map(objects.map((item) => [idOf(item.object.metadata), item]));
+    this.#queue.follow(this.#wanted);
   }
 
   problems(): Problem[] {

@@ -1,30 +1,33 @@
 import mergePatch from 'json-merge-patch';
-import { FIELD_MANAGER, HASH_ANNOTATION } from '../../api/marks.ts';
-import { describe, type KubeObject, refOf, valueAt } from '../../api/object.ts';
-import { isOwnApply } from '../../api/ownership.ts';
-import { stamp } from '../../api/stamp.ts';
-import { contains } from '../../api/values.ts';
-import { type Client, type ListOptions, ONLY_IF_ABSENT } from '../../kube/client.ts';
-import { ApiError } from '../../kube/errors.ts';
-import { Informer } from '../../kube/informer.ts';
-import type { Named, Resource } from '../../kube/paths.ts';
-import type { Runtime } from '../../lib/runtime.ts';
-import { type ChangeListener, type Collection, differs, reused } from '../store.ts';
+import { FIELD_MANAGER, HASH_ANNOTATION } from '../api/marks.ts';
+import { describe, type KubeObject, refOf, valueAt } from '../api/object.ts';
+import { isOwnApply } from '../api/ownership.ts';
+import { stamp } from '../api/stamp.ts';
+import { contains } from '../api/values.ts';
+import { type Client, type ListOptions, ONLY_IF_ABSENT } from '../kube/client.ts';
+import { ApiError } from '../kube/errors.ts';
+import { Informer } from '../kube/informer.ts';
+import type { Named, Resource } from '../kube/paths.ts';
+import type { Runtime } from '../lib/runtime.ts';
+import { type ChangeListener, type Collection, differs, reused } from './store.ts';
 
-export interface HubCollectionOptions extends ListOptions {
-  /** The hub may lack the kind. */
+export interface ServerCollectionOptions extends ListOptions {
+  /** What messages call the server. By default it is the hub. */
+  readonly server?: string;
+  /** The server may lack the kind. */
   readonly optional?: boolean;
   /** Berth's own bookkeeping, which a dry run does not mention. */
   readonly internal?: boolean;
-  /** Called when it comes into step with the hub, or falls out of it. By default that asks for a pass. */
+  /** Called when it comes into step with the server, or falls out of it. By default that asks for a pass. */
   readonly onState?: () => void;
 }
 
 const OWN_APPLY = [{ manager: FIELD_MANAGER, operation: 'Apply' }];
 
-/** One kind on the hub. */
-export class HubCollection<T extends KubeObject> implements Collection<T> {
+/** One kind on the hub, or on a member. */
+export class ServerCollection<T extends KubeObject> implements Collection<T> {
   readonly informer: Informer<T>;
+  readonly #server: string;
   readonly #listeners: ChangeListener<T>[] = [];
   /** For each stored object, the hash that it was found or written to hold. */
   readonly #verified = new WeakMap<object, string>();
@@ -33,8 +36,9 @@ export class HubCollection<T extends KubeObject> implements Collection<T> {
     private readonly client: Client,
     private readonly resource: Resource,
     private readonly runtime: Runtime,
-    private readonly options: HubCollectionOptions = {},
+    private readonly options: ServerCollectionOptions = {},
   ) {
+    this.#server = options.server ?? 'the hub';
     this.informer = new Informer<T>(client, resource, runtime, {
       onState: runtime.replan,
       ...options,
@@ -77,8 +81,9 @@ export class HubCollection<T extends KubeObject> implements Collection<T> {
 
   /** As `put`, for some fields of another's object: it adds no mark. Undefined when the write was left out. */
   apply(fields: T, basis: T | undefined): Promise<T | undefined> {
-    return this.#write(`${basis ? 'update' : 'create'} ${describe(refOf(fields))} on the hub`, async () => {
-      const current = this.get(fields.metadata);
+    return this.#write(`${basis ? 'update' : 'create'} ${describe(refOf(fields))} on ${this.#server}`, async () => {
+      // An object that has lost its label is out of the watch's sight.
+      const current = this.get(fields.metadata) ?? (this.options.labelSelector ? basis : undefined);
       if (differs(current, basis)) throw new ApiError(409, { message: 'It changed while it was being planned.' });
       const version = current?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
       return this.#took(await this.client.apply(this.resource, fields, version));
@@ -97,7 +102,7 @@ export class HubCollection<T extends KubeObject> implements Collection<T> {
   async remove(stored: T): Promise<void> {
     if (stored.metadata.deletionTimestamp) return;
     const { name, namespace, uid } = stored.metadata;
-    await this.#write(`remove ${describe(refOf(stored))} from the hub`, async () => {
+    await this.#write(`remove ${describe(refOf(stored))} from ${this.#server}`, async () => {
       await this.client.remove(this.resource, { name, namespace, uid });
       if (!valueAt(stored.metadata, ['finalizers', 0])) this.informer.drop(stored.metadata);
     });
