@@ -17,7 +17,7 @@ export function directDelivery(hub: Hub, bindings: Collection<Binding>, members?
   const pausedNow = (cluster: string) => isPaused(hub.pauses(), cluster);
   const fleet = new Fleet(runtime, { members, hub: hub.client, isPaused: pausedNow });
   const endpoints = new Endpoints(fleet, runtime, pausedNow);
-  const ingresses = new Ingresses(hub, bindings);
+  const ingresses = new Ingresses(hub, bindings, fleet.dispatcher);
   return {
     health: 'berth',
     members: fleet,

@@ -17,24 +17,32 @@ export function failureText(error: unknown, redactor: Redactor, subject?: Resour
   );
 }
 
-/** A queue whose failures are warnings in the log and the report, until their key succeeds. */
+/** A queue whose failures are in the log and the report, until their key succeeds. One with no words is in neither. */
 export class WarningQueue extends WorkQueue {
-  readonly #describe: (key: string, error: unknown) => string;
+  readonly #describe: (key: string, error: unknown) => string | undefined;
 
-  constructor(runtime: Runtime, failureOf: (key: string) => string, options: QueueOptions<string>) {
-    const describe = (key: string, error: unknown) => `${failureOf(key)}: ${failureText(error, runtime.redactor)}`;
+  constructor(
+    runtime: Runtime,
+    failureOf: (key: string, error: unknown) => string | undefined,
+    options: QueueOptions<string>,
+  ) {
     super(runtime, {
       ...options,
       onRecovery: runtime.refreshReport,
-      onFailure(key, error, repeated) {
-        if (!repeated) runtime.log.warn(describe(key, error));
+      onFailure: (key, error, repeated) => {
+        const message = this.#describe(key, error);
+        if (message && !repeated) runtime.log.warn(message);
         runtime.refreshReport();
       },
     });
-    this.#describe = describe;
+    this.#describe = (key, error) => {
+      const failure = failureOf(key, error);
+      return failure && `${failure}: ${failureText(error, runtime.redactor)}`;
+    };
   }
 
-  problems(): Problem[] {
-    return Array.from(this.errors, ([key, error]) => ({ severity: 'warning', message: this.#describe(key, error) }));
+  problems(severity: Problem['severity'] = 'warning'): Problem[] {
+    const messages = [...this.errors].flatMap(([key, error]) => this.#describe(key, error) ?? []);
+    return messages.map((message) => ({ severity, message }));
   }
 }

@@ -68,6 +68,11 @@ export class WorkQueue<Key = string> {
     return this.#state === 'stopped';
   }
 
+  /** The keys that are due, and have not started. */
+  get waiting(): Key[] {
+    return this.#tiers.flatMap((tier) => [...tier]);
+  }
+
   /** Runs a key within `delayMs`, so that a burst folds into one run. One that is backing off keeps waiting. */
   add(key: Key, delayMs = 0): void {
     this.#request(key, delayMs, false);

@@ -57,7 +57,9 @@ export function createForgeHooks(settings: ForgeSettings, { log, clock }: Ambien
     return connection;
   }
 
-  async function previewPull(forge: Forge, pull: number): Promise<void> {
+  async function previewPull(pull: number): Promise<void> {
+    if (!connection) return;
+    const { forge } = connection;
     const { open, base, head } = await forge.pullRequest(pull);
     if (!open || refOf(base) !== refOf(branch)) return;
     const job = {
@@ -81,12 +83,7 @@ export function createForgeHooks(settings: ForgeSettings, { log, clock }: Ambien
     log.info({ pull, head: preview.head, state: preview.state, summary: preview.description, comment }, 'previewed');
   }
 
-  const waitingPulls = new Map<number, Forge>();
-  const run = async (pull: number) => {
-    const forge = waitingPulls.get(pull);
-    waitingPulls.delete(pull);
-    if (forge) await previewPull(forge, pull).catch((error) => warn('cannot post the preview', { pull }, error));
-  };
+  const run = (pull: number) => previewPull(pull).catch((error) => warn('cannot post the preview', { pull }, error));
   const pulls = new WorkQueue({ clock }, { run });
 
   const deliveries = new DeliveryStatuses(
@@ -106,11 +103,9 @@ export function createForgeHooks(settings: ForgeSettings, { log, clock }: Ambien
       return 'Fetching.';
     }
     if (event.type !== 'pull') return 'Nothing to do for this event.';
-    const forge = (await connect())?.forge;
-    if (!forge) return 'Previews are off, since there is no token for the forge.';
-    const isFull = waitingPulls.size >= MAX_WAITING_PULLS && !waitingPulls.has(event.pull);
+    if (!(await connect())) return 'Previews are off, since there is no token for the forge.';
+    const isFull = pulls.waiting.length >= MAX_WAITING_PULLS && !pulls.waiting.includes(event.pull);
     if (isFull) throw new WebhookError(503, 'Too many previews are waiting.');
-    waitingPulls.set(event.pull, forge);
     pulls.add(event.pull);
     return 'Previewing.';
   }

@@ -4,9 +4,8 @@ import type { Problem } from '../api/problem.ts';
 import type { Stored } from '../api/state.ts';
 import type { BindingChange, ClusterChange, Decision } from '../decide/types.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
-import { failureText } from '../kube/failure.ts';
+import { failureText, WarningQueue } from '../kube/failure.ts';
 import { Activity } from '../lib/activity.ts';
-import { WorkQueue } from '../lib/queue.ts';
 import { retryOf } from '../lib/retry.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
@@ -26,7 +25,7 @@ const CONCURRENCY = 16;
 
 /** Writes a decision to the store, before anything is done for it. A write that is refused blocks only its own object. */
 export class Recorder implements Component {
-  readonly #queue: WorkQueue;
+  readonly #queue: WarningQueue;
   /** By the key of a binding's object, or by a Cluster's name. */
   #pending = new Map<string, PendingWrite>();
   /** The writes that the pass is waiting for. It waits for one try of each. */
@@ -38,15 +37,11 @@ export class Recorder implements Component {
     private readonly store: StateStore,
     private readonly delivery: Pick<Delivery, 'emit'>,
   ) {
-    this.#queue = new WorkQueue(runtime, {
-      concurrency: CONCURRENCY,
-      run: (key) => this.#write(key),
-      onFailure: (key, _error, repeated) => {
-        const [refusal] = this.#refusalOf(key);
-        if (refusal && !repeated) runtime.log.warn(refusal.message);
-        runtime.refreshReport();
-      },
-    });
+    const refusalOf = (key: string, error: unknown) => {
+      const write = this.#pending.get(key);
+      return write && retryOf(error) !== 'raced' ? `The hub refused ${describe(refOf(write.subject))}` : undefined;
+    };
+    this.#queue = new WarningQueue(runtime, refusalOf, { concurrency: CONCURRENCY, run: (key) => this.#write(key) });
   }
 
   /** Gives the keys of the objects that could not be recorded. Throws if the store does not answer. */
@@ -83,7 +78,7 @@ export class Recorder implements Component {
   }
 
   problems(): Problem[] {
-    return [...this.#queue.errors.keys()].flatMap((key) => this.#refusalOf(key));
+    return this.#queue.problems('error');
   }
 
   resync(): void {
@@ -111,13 +106,6 @@ export class Recorder implements Component {
     } finally {
       this.#firstTries.set(write, false);
     }
-  }
-
-  #refusalOf(key: string): Problem[] {
-    const [write, error] = [this.#pending.get(key), this.#queue.errors.get(key)];
-    if (!write || retryOf(error) === 'raced') return [];
-    const message = `The hub refused ${describe(refOf(write.subject))}: ${failureText(error, this.runtime.redactor)}`;
-    return [{ severity: 'error', message }];
   }
 
   #bindingWrite({ record, planned }: BindingChange, basis: Binding | undefined): PendingWrite | undefined {

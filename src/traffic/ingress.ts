@@ -3,9 +3,10 @@ import { KINDS } from '../api/kinds.ts';
 import type { Address } from '../api/networking.ts';
 import { keyOf, type TypeMeta } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
-import type { BindingChange, ChangeSet } from '../decide/types.ts';
+import type { ChangeSet } from '../decide/types.ts';
 import { idOf } from '../kube/paths.ts';
 import { WorkQueue } from '../lib/queue.ts';
+import type { Dispatcher } from '../members/dispatch.ts';
 import type { Placements, PlannedIngress, PlannedService } from '../plan/types.ts';
 import type { Hub } from '../state/hub/hub.ts';
 import { type Projected, Projection } from '../state/hub/projection.ts';
@@ -30,15 +31,13 @@ export class Ingresses {
   readonly #ingresses: Projection;
   readonly #dns: Projection;
   readonly #publishes: WorkQueue;
-  #planned?: Pick<Placements, 'services' | 'ingresses'> & {
-    lingering: Projected[];
-    exposed: Map<string, BindingChange>;
-  };
+  #planned?: Pick<Placements, 'services' | 'ingresses'> & { lingering: Projected[] };
   #warnings: string[] = [];
 
   constructor(
     hub: Hub,
     private readonly bindings: Collection<Binding>,
+    private readonly dispatcher: Pick<Dispatcher, 'get'>,
   ) {
     const options = { adopts: true };
     this.#services = new Projection(hub, { ...KINDS.MultiClusterService, kind: 'MultiClusterService' }, options);
@@ -66,10 +65,7 @@ export class Ingresses {
         object: { apiVersion: '', kind: '', metadata: { namespace, name } },
         asStored: true,
       }));
-    const exposed = new Map(
-      changes.bindings.filter(({ resource }) => hasAddresses(resource)).map((to) => [to.key, to]),
-    );
-    this.#planned = { services, ingresses, lingering, exposed };
+    this.#planned = { services, ingresses, lingering };
     this.#publish();
   }
 
@@ -92,7 +88,7 @@ export class Ingresses {
   }
 
   #bindingOf(key: string): Binding | undefined {
-    const { record, earlier } = this.#planned?.exposed.get(key) ?? {};
+    const { record, earlier } = this.dispatcher.get(key) ?? {};
     const named = (record ?? earlier)?.metadata;
     return named && this.bindings.get(named);
   }

@@ -102,3 +102,21 @@ test('a failure is news once, and a lost race only when it keeps happening', asy
   await clock.advance(60_000);
   expect(told).toEqual([503, 409]);
 });
+
+test('only the keys whose input is new, changed or gone are woken', async () => {
+  const run = vi.fn(async () => {});
+  const queue = new WorkQueue({ clock }, { run });
+  const follow = (inputs) => queue.follow(new Map(Object.entries(inputs)));
+  follow({ same: [1], changed: [1], gone: [1] });
+  await clock.advance(1);
+  expect(follow({ same: [1], changed: [2], added: [1] })).toBe(true);
+  expect(queue.waiting).toEqual(['changed', 'added', 'gone']);
+  expect(follow({ same: [1], changed: [2], added: [1] })).toBe(false);
+});
+
+test('nobody waits for a first try that has failed, or will never come', async () => {
+  await failingWith(new Error('no')).queue.tried;
+  const { queue, run } = failingWith(new Error('no'));
+  await Promise.all([queue.stop(), queue.tried]);
+  expect(run).not.toHaveBeenCalled();
+});

@@ -14,19 +14,15 @@ export type EventRecorder = (binding: Binding, type: 'Normal' | 'Warning', reaso
 /** Kubernetes Events on bindings. They are a courtesy: one that cannot be written is dropped. */
 export function eventRecorder({ client, runtime }: Hub): EventRecorder {
   const { clock, log, redactor, writer } = runtime;
-  let waiting = 0;
-  const run = async (event: KubeObject) => {
-    waiting--;
-    await writer
+  const run = (event: KubeObject) =>
+    writer
       .write(undefined, () => client.create(EVENTS, event))
       .catch((error) => log.debug({ error: failureText(error, redactor) }, 'event dropped'));
-  };
   const queue = new WorkQueue(runtime, { concurrency: 2, run });
   return (binding, type, reason, message) => {
-    if (waiting >= MOST_WAITING) return;
+    if (queue.waiting.length >= MOST_WAITING) return;
     const { name, namespace = 'default', uid } = binding.metadata;
     const now = timestamp(clock.now());
-    waiting++;
     queue.add({
       apiVersion: 'v1',
       kind: 'Event',
