@@ -22,8 +22,9 @@ interface HttpAnswer {
   readonly type?: string;
 }
 
-async function answerTo(url: URL, routes: HttpRoutes): Promise<HttpAnswer> {
-  switch (url.pathname) {
+/** The path is taken as it came. One that is the page once tidied, such as /webhook/.., must not pass a proxy's rule. */
+async function answerTo(path: string, query: string, routes: HttpRoutes): Promise<HttpAnswer> {
+  switch (path) {
     case '/healthz':
       return { status: 200, body: 'ok\n' };
     case '/readyz': {
@@ -35,7 +36,7 @@ async function answerTo(url: URL, routes: HttpRoutes): Promise<HttpAnswer> {
     case '/': {
       const report = routes.report();
       if (typeof report === 'string') return { status: 503, body: `${report}\n` };
-      return { status: 200, body: fleetPage(report, url.searchParams), type: 'text/html; charset=utf-8' };
+      return { status: 200, body: fleetPage(report, new URLSearchParams(query)), type: 'text/html; charset=utf-8' };
     }
     default:
       return { status: 404, body: 'Not found.\n' };
@@ -48,16 +49,10 @@ export async function serve(
   log: Logger,
 ): Promise<http.Server> {
   const handle = async (request: IncomingMessage, response: ServerResponse) => {
-    const [path, query = ''] = (request.url ?? '').split('?', 2);
+    const [path = '', query = ''] = (request.url ?? '').split('?', 2);
     if (path === '/webhook') return routes.webhook(request, response);
-    const url = Object.assign(new URL('http://localhost'), { pathname: path, search: query });
     const reads = request.method === 'GET' || request.method === 'HEAD';
-    // A path that is only the page once tidied, such as /webhook/.., must not reach it through a proxy's rule.
-    const answer = !reads
-      ? { status: 405, body: 'Only GET is served here.\n' }
-      : url.pathname !== path
-        ? { status: 404, body: 'Not found.\n' }
-        : await answerTo(url, routes);
+    const answer = reads ? await answerTo(path, query, routes) : { status: 405, body: 'Only GET is served here.\n' };
     const { status, body, type = 'text/plain; charset=utf-8' }: HttpAnswer = answer;
     response.writeHead(status, {
       'content-type': type,
