@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Binding } from './binding.ts';
+import type { Binding, Target } from './binding.ts';
 import type { Cluster } from './cluster.ts';
 import { strings } from './common.ts';
 import { canonicalJson, type KubeObject } from './object.ts';
@@ -34,6 +34,21 @@ const memorySchema = z.object({
   reserved: z.array(z.tuple([z.string(), z.int().min(1), z.string()])).optional(),
   /** What its own policy chose, where it is also on other clusters as a dependency. */
   own: strings.optional(),
+  /** How a Job was first delivered. */
+  job: z
+    .object({
+      /** Each cluster's parallelism, which its completions follow. */
+      shares: z.array(z.tuple([z.string(), z.int().min(0)])),
+      /** Each cluster has the whole Job. */
+      whole: z.boolean().optional(),
+      /** Why it is on one cluster, though its policy divides. */
+      undivided: z.string().optional(),
+      /** Karmada works out the completions, from whatever the shares are now. */
+      byKarmada: z.boolean().optional(),
+    })
+    .optional(),
+  /** By cluster, the replica count that an override delivers in place of the share. Only for reports. */
+  delivered: z.record(z.string(), z.int().min(0)).optional(),
 });
 export type Memory = z.infer<typeof memorySchema>;
 
@@ -94,6 +109,16 @@ export function memoryOf(binding: Binding | undefined): Memory {
 export function memoryText(memory: Memory): string | undefined {
   const text = canonicalJson(memory);
   return text === '{}' ? undefined : text;
+}
+
+export function withCounts(targets: readonly Target[], counts: Memory['delivered']): readonly Target[] {
+  if (!counts) return targets;
+  return targets.map((to) => (Object.hasOwn(counts, to.name) ? { name: to.name, replicas: counts[to.name] } : to));
+}
+
+/** A stored binding's clusters with the replicas that they get, which an override may set apart from their share. */
+export function deliveredBy(binding: Binding | undefined): readonly Target[] {
+  return withCounts(binding?.spec.clusters ?? [], memoryOf(binding).delivered);
 }
 
 export function movingOf(binding: Binding): Moving | undefined {

@@ -20,6 +20,8 @@ export class Binder {
     private readonly fleet: ClusterSet,
     private readonly overrides: SelectorIndex<OverridePolicy>,
     private readonly live: readonly Binding[],
+    /** Git's manifests by key. */
+    private readonly manifests: ReadonlyMap<string, CachedObject>,
   ) {
     this.stored = bindingsByKey(live);
   }
@@ -33,8 +35,18 @@ export class Binder {
     const { item } = cached;
     const earlier = this.stored.get(item.key);
     const name = earlier?.metadata.name || this.#newName(cached);
-    const inputs = { item, name, fleet: this.fleet, earlier: earlier?.spec, placed, leaders, ingress };
-    const entry = cached.entry(inputs, cached.overrides(this.overrides, this.cache.noOverrides).chain);
+    const inGit = item.source ? undefined : this.manifests.get(item.key);
+    const inputs = {
+      item,
+      template: inGit?.item,
+      name,
+      fleet: this.fleet,
+      earlier: earlier?.spec,
+      placed,
+      leaders,
+      ingress,
+    };
+    const entry = cached.entry(inputs, (inGit ?? cached).overrides(this.overrides, this.cache.noOverrides).chain);
     this.entries.set(item.key, entry);
     return entry.binding;
   }

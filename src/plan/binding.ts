@@ -2,7 +2,7 @@ import type { Binding, BindingSpec, Target } from '../api/binding.ts';
 import { KINDS } from '../api/kinds.ts';
 import { MANAGED_LABEL, SCHEDULER_NAME } from '../api/marks.ts';
 import { canonicalJson, describe } from '../api/object.ts';
-import { MEMORY_ANNOTATION, memoryText, POLICY_ANNOTATION } from '../api/stored.ts';
+import { MEMORY_ANNOTATION, memoryText, POLICY_ANNOTATION, withCounts } from '../api/stored.ts';
 import { defined, NONE } from '../lib/collections.ts';
 import type { ClusterSet } from './fleet/cluster-info.ts';
 import { followingDeparture, inheritedSettings, unionOf } from './follow.ts';
@@ -20,6 +20,8 @@ const LABELS = { [MANAGED_LABEL]: 'true' };
 /** All that a binding is made from. */
 export interface BindingInputs {
   readonly item: Item;
+  /** Under Karmada, Git's manifest of the object, if it has one. */
+  readonly template?: Item;
   readonly name: string;
   readonly fleet: ClusterSet;
   readonly earlier?: BindingSpec;
@@ -31,7 +33,8 @@ export interface BindingInputs {
   readonly ingress?: PolicyRef;
 }
 
-export function makeBinding(inputs: BindingInputs): PlannedBinding {
+/** `counts` are the replica counts that overrides set, by cluster. */
+export function makeBinding(inputs: BindingInputs, counts?: Record<string, number>): PlannedBinding {
   const { item, placed, leaders, ingress, fleet } = inputs;
   const before = sortedTargets(inputs.earlier?.clusters ?? NONE);
   const wanted = unionOf(placed?.result.clusters ?? NONE, leaders, fleet);
@@ -53,11 +56,12 @@ export function makeBinding(inputs: BindingInputs): PlannedBinding {
     reason,
     message,
     clusters,
+    delivered: counts && withCounts(clusters, counts),
     departures,
     cause: moved ? causeOf(inputs, before, clusters, departures) : '',
     replicasPath: item.replicasPath,
     affinityName: placed?.result.memory.affinity,
-    record: recordOf(inputs, policy, clusters),
+    record: recordOf(inputs, policy, clusters, counts),
   });
 }
 
@@ -92,7 +96,9 @@ function causeOf(
     const leader = leaders.find(({ cause }) => cause) ?? leaders[0];
     return leader ? `it follows ${describe(leader.resource)}` : 'nothing needs it';
   }
-  if (placed.unit.fresh) return 'rebalanced';
+  const [followed] = placed.result.follows ?? NONE;
+  if (followed) return `it follows ${describe(followed)}`;
+  if (placed.unit.fresh && !placed.result.fixed) return 'rebalanced';
   const had = earlier?.replicas ?? 0;
   if (item.replicas !== undefined && item.replicas !== had) return `scaled from ${had} to ${item.replicas}`;
   if (earlier?.placement && canonicalJson(earlier.placement) !== canonicalJson(placed.unit.rules.placement)) {
@@ -105,12 +111,17 @@ function causeOf(
   return added.length > 0 ? `${someOf(added)} became available` : 'its shares changed';
 }
 
-function recordOf(inputs: BindingInputs, policy: PolicyRef, clusters: readonly Target[]): Binding {
+function recordOf(
+  inputs: BindingInputs,
+  policy: PolicyRef,
+  clusters: readonly Target[],
+  delivered?: Record<string, number>,
+): Binding {
   const { item, name, placed, leaders, earlier } = inputs;
   const { namespace } = item.resource;
   const kind = namespace ? 'ResourceBinding' : 'ClusterResourceBinding';
   const own = placed && leaders.length > 0 ? namesOf(placed.result.clusters) : undefined;
-  const memory = placed && memoryText({ ...placed.result.memory, own });
+  const memory = placed && memoryText({ ...placed.result.memory, own, delivered });
   const annotations = { [POLICY_ANNOTATION]: policyPath(policy), ...(memory && { [MEMORY_ANNOTATION]: memory }) };
   const spec = item.source || !earlier ? specOf(inputs) : { ...earlier, gracefulEvictionTasks: undefined };
   return {

@@ -3,18 +3,18 @@ import type { Binding } from '../api/binding.ts';
 import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
-import { NONE, sameItems } from '../lib/collections.ts';
+import { findNamed, NONE, sameItems } from '../lib/collections.ts';
 import { type BindingInputs, makeBinding } from './binding.ts';
 import type { Item } from './item.ts';
 import { type Match, rankOverrides, type SelectorIndex } from './match.ts';
 import { Memo } from './memo.ts';
 import { bindingName } from './names.ts';
 import { type Chain, overrideRulesOf } from './render/overrides.ts';
-import { Renderer } from './render/renderer.ts';
+import { karmadaRenderer, NO_EFFECTS, Renderer } from './render/renderer.ts';
 import type { Rules } from './rules.ts';
 import { type Circumstances, makeUnit, type SchedulingUnit } from './schedule/unit.ts';
 import { sameTargets } from './targets.ts';
-import type { PlannedBinding } from './types.ts';
+import type { PlannedBinding, Rendered } from './types.ts';
 import { warning } from './words.ts';
 
 /** A binding with what it takes to render and explain it. Never edited, so an older plan goes on working. */
@@ -64,26 +64,33 @@ export class CachedObject {
   entry(inputs: BindingInputs, overrides: Chain): CachedBinding {
     const known = this.#entry;
     if (known?.overrides === overrides && sameInputs(known.inputs, inputs)) return known;
-    const made = makeBinding(inputs);
-    const { fleet, placed, item } = inputs;
+    const { fleet, placed, item, template } = inputs;
+    const renderer = this.#renderer ?? (template && karmadaRenderer(template));
+    const completions = placed?.result.completions;
+    const plain = makeBinding(inputs);
+    const effects = renderer?.check(overrides, fleet, plain.clusters, completions) ?? NO_EFFECTS;
+    const made = effects.counts ? makeBinding(inputs, effects.counts) : plain;
     const rendersAlike = (old: CachedBinding) =>
       made.clusters.every(({ name }) => old.overrides.on(old.inputs.fleet, name) === overrides.on(fleet, name));
     const binding = known && sameBinding(known.binding, made) && rendersAlike(known) ? known.binding : made;
-    const renderer = this.#renderer;
-    const completions = placed?.result.divided ? renderer?.completions(binding.clusters) : undefined;
-    const source = item.source ?? { object: binding.record };
-    const problems = [
-      ...(placed?.result.warnings ?? NONE).map((text) => warning(source, text)),
-      ...(renderer?.check(overrides, fleet, binding.clusters, completions) ?? NONE),
-    ];
+    const source = item.source ?? template?.source ?? { object: binding.record };
+    const problems = [...(placed?.result.warnings ?? NONE).map((text) => warning(source, text)), ...effects.problems];
     this.#entry = { binding, inputs, renderer, overrides, completions, problems };
     return this.#entry;
   }
 }
 
+/** One cluster's copy, at its share unless `replicas` says otherwise. */
+export function renderCopy(entry: CachedBinding, cluster: string, replicas?: number): Rendered | undefined {
+  return entry.renderer?.render(entry.overrides.on(entry.inputs.fleet, cluster), {
+    replicas: replicas ?? findNamed(entry.binding.clusters, cluster)?.replicas,
+    completions: entry.completions?.get(cluster),
+  });
+}
+
 function sameInputs(a: BindingInputs, b: BindingInputs): boolean {
   const same = a.placed === b.placed && a.fleet === b.fleet && a.earlier === b.earlier && a.name === b.name;
-  return same && sameItems(a.leaders, b.leaders);
+  return same && a.template === b.template && sameItems(a.leaders, b.leaders);
 }
 
 function sameBinding(a: PlannedBinding, b: PlannedBinding): boolean {

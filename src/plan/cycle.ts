@@ -10,10 +10,13 @@ import type { Cache } from './cache.ts';
 import type { CachedObject } from './cached-object.ts';
 import { Catalog } from './catalog.ts';
 import { CircumstanceLookup } from './circumstances.ts';
+import { Companions } from './companions/leaders.ts';
+import type { Links } from './companions/links.ts';
 import { DEPENDENCY_TYPES, dependenciesOf } from './dependencies.ts';
 import type { Ledger } from './fleet/ledger.ts';
 import { mergeClusters } from './fleet/merge.ts';
 import { NAMESPACE } from './item.ts';
+import { JOB, jobFactsOf } from './job.ts';
 import { rankClaims, type SelectorIndex } from './match.ts';
 import { backendsOf, memberIngress, serviceKey, serviceRules } from './networking.ts';
 import { boundPolicy, makeRules, policyPath, policyRef, type Rules, rulesOf } from './rules.ts';
@@ -39,7 +42,11 @@ export class PlanningCycle {
   readonly binder: Binder;
   /** Every object that could be placed, by key. */
   readonly objects = new Map<string, CachedObject>();
-  readonly #units = new Map<CachedObject, SchedulingUnit>();
+  /** Which of Git's objects are there for which others. */
+  links: Links = new Map();
+  /** Git's manifests by key. Under Karmada they are only read, and its bindings are what is placed. */
+  readonly #manifests: Map<string, CachedObject>;
+  readonly #units = new Map<string, SchedulingUnit>();
   /** The bindings that need each dependency. */
   readonly #needs = new Map<string, PlannedBinding[]>();
 
@@ -54,20 +61,22 @@ export class PlanningCycle {
     this.lookup = new CircumstanceLookup(this.catalog, snapshot);
     this.policies = cache.policies(this.catalog.all('PropagationPolicy', 'ClusterPropagationPolicy'));
     this.overrides = cache.overrides(this.catalog.all('OverridePolicy', 'ClusterOverridePolicy'));
-    this.binder = new Binder(cache, this.context.fleet, this.overrides, snapshot.live.bindings);
+    this.#manifests = snapshot.schedulerName === undefined ? this.objects : new Map();
+    this.binder = new Binder(cache, this.context.fleet, this.overrides, snapshot.live.bindings, this.#manifests);
   }
 
   /** Returns what is left of the fleet's capacity. */
   *run(): Generator<void, Ledger> {
     const { schedulerName } = this.snapshot;
     yield* schedulerName === undefined ? this.#takeManifests() : this.#takeBindings(schedulerName);
-    const { placed, ledger } = yield* this.cache.allocator.allocate(
-      [...this.#units.values()],
-      this.context,
-      this.meter,
-    );
+    const items = Array.from(this.#manifests.values(), ({ item }) => item);
+    this.links = yield* this.cache.links(items, this.meter);
+    const foreign = schedulerName === undefined ? undefined : this.binder.stored;
+    const companions = new Companions(this.links, (key) => this.#units.get(key), foreign);
+    const units = [...this.#units.values()];
+    const { placed, ledger } = yield* this.cache.allocator.allocate(units, companions, this.context, this.meter);
     const placedOf = (cached: CachedObject): Placed | undefined =>
-      placed.get(this.#units.get(cached) as SchedulingUnit);
+      placed.get(this.#units.get(cached.item.key) as SchedulingUnit);
 
     // An object that goes wherever others go (its leaders) is bound after them. So the order is: workloads and
     // Services, Ingresses, dependencies, then Namespaces.
@@ -106,6 +115,11 @@ export class PlanningCycle {
   }
 
   *#takeBindings(schedulerName: string): Generator<void> {
+    for (const source of this.catalog.manifests) {
+      const cached = this.cache.objectFor(source);
+      this.#manifests.set(cached.item.key, cached);
+      if (this.meter.shouldYield()) yield;
+    }
     const inGit = new Map<string, Sourced>(this.policies.policies.map((p) => [policyPath(rulesOf(p).ref), p]));
     for (const binding of this.binder.stored.values()) {
       const { spec, metadata } = binding;
@@ -121,9 +135,13 @@ export class PlanningCycle {
   }
 
   #take(cached: CachedObject, rules: Rules | undefined, stored: Binding | undefined): void {
-    this.objects.set(cached.item.key, cached);
-    if (rules)
-      this.#units.set(cached, cached.unit(rules, stored, this.lookup.circumstances(cached.item, rules, stored)));
+    const { item } = cached;
+    this.objects.set(item.key, cached);
+    if (!rules) return;
+    const manifest = item.type === JOB ? this.#manifests.get(item.key)?.item : undefined;
+    const circumstances = this.lookup.circumstances(item, rules, stored);
+    const all = manifest ? { ...circumstances, job: jobFactsOf(manifest) } : circumstances;
+    this.#units.set(item.key, cached.unit(rules, stored, all));
   }
 
   #lead({ item }: CachedObject, binding: PlannedBinding, propagateDeps: boolean | undefined): void {

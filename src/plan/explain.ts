@@ -1,4 +1,4 @@
-import { type ResourceRef, refOf, valueAt } from '../api/object.ts';
+import { keyOf, type ResourceRef, refOf, valueAt } from '../api/object.ts';
 import { append, defined, findNamed, groupBy } from '../lib/collections.ts';
 import type { CachedBinding, CachedObject } from './cached-object.ts';
 import type { PlanningCycle } from './cycle.ts';
@@ -9,8 +9,9 @@ import type { FieldChange } from './render/overriders.ts';
 import { pointerOf } from './render/patch.ts';
 import { requestTexts } from './requests.ts';
 import { policyRef } from './rules.ts';
+import { scheduleUnit } from './schedule/by-kind.ts';
 import { reasonAgainst } from './schedule/offers.ts';
-import { type Attempt, schedule, strategyOf } from './schedule/schedule.ts';
+import { type Attempt, strategyOf } from './schedule/schedule.ts';
 import { constraintText } from './spread/constraints.ts';
 import { namesOf } from './targets.ts';
 import type { Plan, PolicyRef, Reason } from './types.ts';
@@ -92,10 +93,14 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string): Explanation | u
   if (!cycle || !cached) return undefined;
   const { item } = cached;
   const entry = cycle.binder.entries.get(key);
-  const leaders = entry?.inputs.leaders ?? [];
   const placed = entry?.inputs.placed;
+  const followed = [
+    ...(entry?.inputs.leaders.map(({ resource }) => resource) ?? []),
+    ...(placed?.result.follows ?? []),
+  ];
+  const leaders = [...new Map(followed.map((resource) => [keyOf(resource), resource])).values()];
   const trace: Attempt[] = [];
-  if (placed) schedule(placed.unit, cycle.context, placed.limits, trace);
+  if (placed) scheduleUnit(placed.unit, cycle.context, placed.limits, trace);
   const strategy = placed && item.replicas !== undefined ? strategyOf(placed.unit, cycle.context.plugins) : undefined;
   const lastTries = new Map(trace.map(({ offer, outcome }) => [offer.term.name, outcome]));
   return defined({
@@ -107,7 +112,7 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string): Explanation | u
     message: entry?.binding.message ?? 'No policy selects it, so it goes to no cluster.',
     policy: entry?.binding.policy,
     policies: explainPolicies(cached, cycle, entry?.binding.policy),
-    follows: leaders.slice(0, MOST_LEADERS).map(({ resource }) => resource),
+    follows: leaders.slice(0, MOST_LEADERS),
     followsCount: leaders.length,
     strategy: strategy instanceof FitError ? placed?.unit.rules.assigner : strategy?.name,
     replicas: item.replicas,
@@ -144,15 +149,20 @@ function explainClusters(
   const { placed, item } = inputs;
   // After a success the last try is the one that counts; after a failure the first says most.
   const offer = (binding.scheduled ? trace.at(-1) : trace[0])?.offer;
-  if (!placed || !offer) return binding.clusters.map((target) => ({ ...target, placed: true }));
+  const delivered = binding.delivered ?? binding.clusters;
+  if (!placed || !offer || placed.result.fixed) {
+    const why = placed?.result.fixed ? 'keeps its part, since a Job stays as it was delivered' : undefined;
+    return delivered.map((target) => defined({ ...target, placed: true, why }));
+  }
   const counted = item.replicas !== undefined;
   const strategy = strategyOf(placed.unit, context.plugins);
   const finite = (value: number | undefined) => (counted && Number.isFinite(value) ? value : undefined);
   const explainCluster = (cluster: ClusterInfo): ExplainedCluster => {
     const { name } = cluster;
     const candidate = findNamed(offer.candidates, name);
-    const target = findNamed(binding.clusters, name);
-    const reason = reasonAgainst(cluster, offer);
+    const target = findNamed(delivered, name);
+    // A companion may be with its leader on a cluster that is closed to it alone.
+    const reason = target && placed.result.follows ? undefined : reasonAgainst(cluster, offer);
     const unmeasured = placed.result.unmeasured?.includes(name);
     const filtered = reason && (candidate ? `${reason.why}, so it keeps what it has and gets nothing new` : reason.why);
     const weight = candidate && !(strategy instanceof FitError) ? strategy.weightOf?.(candidate) : undefined;

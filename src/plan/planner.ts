@@ -3,6 +3,7 @@ import { compareText } from '../api/object.ts';
 import { compareProblems } from '../api/problem.ts';
 import { findNamed, NONE, sameItems } from '../lib/collections.ts';
 import { Cache } from './cache.ts';
+import { renderCopy } from './cached-object.ts';
 import { PlanningCycle } from './cycle.ts';
 import { boundClusters, planIngress, planService, serviceKey } from './networking.ts';
 import type { Plan, Snapshot } from './types.ts';
@@ -49,11 +50,9 @@ export class Planner {
       replanAt: replanAt === Infinity ? undefined : replanAt,
       render({ key, clusters }, cluster, replicas) {
         const entry = entries.get(key);
-        if (!entry?.renderer) return { held: 'Its manifest is not in the repository.' };
-        return entry.renderer.render(entry.overrides.on(entry.inputs.fleet, cluster), {
-          replicas: replicas ?? findNamed(clusters, cluster)?.replicas,
-          completions: entry.completions?.get(cluster),
-        });
+        const copy =
+          entry?.binding.source && renderCopy(entry, cluster, replicas ?? findNamed(clusters, cluster)?.replicas);
+        return copy ?? { held: 'Its manifest is not in the repository.' };
       },
       trace: () => cycle,
     };

@@ -52,6 +52,8 @@ export interface PlannedBinding {
   readonly message: string;
   /** Sorted by name. When not scheduled, the last placement. */
   readonly clusters: readonly Target[];
+  /** The same clusters with the counts that they get. Only where an override sets a count other than the share. */
+  readonly delivered?: readonly Target[];
   readonly departures: readonly Departure[];
   /** Why `clusters` differs from the earlier binding, in a few words. Empty when it does not. */
   readonly cause: string;

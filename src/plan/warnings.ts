@@ -4,14 +4,15 @@ import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { didYouMean } from '../api/suggest.ts';
 import { fieldsNamed } from '../api/values.ts';
-import type { Path } from '../api/yaml/syntax.ts';
 import { append, groupBy, NONE, obtain, remembered } from '../lib/collections.ts';
 import { workloadKeys } from './circumstances.ts';
+import { separations } from './companions/warnings.ts';
 import type { PlanningCycle } from './cycle.ts';
+import { emptyAffinities } from './empty-affinities.ts';
 import type { Ledger } from './fleet/ledger.ts';
 import { idleFields } from './idle-fields.ts';
 import { backendsOf, serviceKey } from './networking.ts';
-import { someOf, warning } from './words.ts';
+import { fieldWarning, someOf, warning } from './words.ts';
 
 const SERVICE_SIDES = [
   'providerClusters',
@@ -20,11 +21,6 @@ const SERVICE_SIDES = [
   'serviceConsumptionClusters',
 ];
 const CLUSTER_LISTS = ['clusterNames', 'exclude', ...SERVICE_SIDES];
-
-/** Finding a field's line parses its file again, so each warning about a field is made once. */
-const madeFor = remembered((_: Sourced) => new Map<string, Problem>());
-const fieldWarning = (source: Sourced, text: string, path: Path): Problem =>
-  obtain(madeFor(source), `${path} ${text}`, () => warning(source, text, path));
 
 const clustersNamedBy = remembered(({ object }: Sourced) =>
   fieldsNamed<(string | { name: string })[]>(object.spec, CLUSTER_LISTS, ['spec']).flatMap(([list, path]) =>
@@ -45,9 +41,11 @@ export function* findWarnings(cycle: PlanningCycle, ledger: Ledger): Generator<v
       const advice = obtain(suggestions, name, () => didYouMean(name, byName.keys()));
       problems.push(fieldWarning(source, `names the cluster ${name}, which does not exist.${advice}`, path));
     }
+    if (byName.size > 0) problems.push(...emptyAffinities(source, context.fleet));
     if (cycle.snapshot.schedulerName === undefined) problems.push(...idleFields(source));
     if (meter.shouldYield()) yield;
   }
+  for (const problem of yield* separations(cycle)) problems.push(problem);
   // Under Karmada the repository need not contain the workloads that its policies are for.
   if (cycle.snapshot.schedulerName !== undefined) return problems;
   return [...problems, ...(yield* unmatched(cycle)), ...danglingReferences(cycle), ...repeatingJobs(cycle)];

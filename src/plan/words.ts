@@ -2,6 +2,7 @@ import { describe, refOf } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { lineOfField, type Sourced } from '../api/repository.ts';
 import type { Path } from '../api/yaml/syntax.ts';
+import { obtain, remembered } from '../lib/collections.ts';
 
 function pathText(path: Path): string {
   return path.map((step, index) => (typeof step === 'number' ? `[${step}]` : `${index ? '.' : ''}${step}`)).join('');
@@ -15,6 +16,13 @@ export function warning(source: Sourced, text: string, path?: Path): Problem {
     line: path ? lineOfField(source, path) : source.line,
     message: `${describe(refOf(source.object))}: ${path ? `${pathText(path)} ` : ''}${text}`,
   };
+}
+
+const madeFor = remembered((_: Sourced) => new Map<string, Problem>());
+
+/** Finding a field's line parses its file again, so each warning about a field is made once. */
+export function fieldWarning(source: Sourced, text: string, path: Path): Problem {
+  return obtain(madeFor(source), `${path} ${text}`, () => warning(source, text, path));
 }
 
 export function plural(count: number, noun: string): string {

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { webster } from '../../src/plan/assign/webster.ts';
 import { plan } from '../../src/plan/planner.ts';
 import { runs } from '../source/support.ts';
+import { job, service, together, workload } from './apps.ts';
 import {
   AGGREGATED,
   cluster,
@@ -14,7 +15,6 @@ import {
   karmada,
   planOf,
   policy,
-  policyFor,
   spread,
   term,
   weights,
@@ -155,6 +155,8 @@ const workloads = fc.record({
   terms: seldom(fc.tuple(someNames, someNames, fc.boolean())),
   group: seldom(fc.constantFrom('affinity', 'antiAffinity')),
   urgent: fc.boolean(),
+  isJob: seldom(fc.constant(true)),
+  ownPolicy: seldom(constraints(1, 1)),
   tolerationSeconds: seldom(int(1, 100)),
 });
 const edits = fc.oneof(
@@ -173,9 +175,16 @@ const stories = fc.record({
   steps: fc.array(edits, { minLength: 2, maxLength: 5 }),
 });
 
-function appObjects({ strategy, replicas, rules = [], terms, group, urgent, tolerationSeconds }, index, fleet) {
+function appObjects(
+  { strategy, replicas, rules = [], terms, group, urgent, tolerationSeconds, isJob, ownPolicy },
+  index,
+  fleet,
+) {
   const pod = { volumes: [{ name: 'settings', configMap: { name: 'settings' } }] };
-  const app = deployment(`app-${index}`, replicas, { pod, labels: { team: 'red' } });
+  const name = `app-${index}`;
+  const app = workload(name, { replicas, pod, labels: { team: 'red' } });
+  const front = service(name, name, { labels: { team: 'red' } });
+  const batch = isJob ? [job({ parallelism: replicas, completions: 3 }, name)] : [];
   const [first, second] = terms ? [term('first', ...terms[0]), term('second', ...terms[1])] : [];
   const placement = {
     ...STRATEGIES[strategy].placement(fleet),
@@ -186,7 +195,11 @@ function appObjects({ strategy, replicas, rules = [], terms, group, urgent, tole
   };
   const priority = { priorityClassSource: 'KubePriorityClass', priorityClassName: 'system-cluster-critical' };
   const spec = { assigner: STRATEGIES[strategy].assigner, propagateDeps: true };
-  return [app, policyFor(app, placement, { ...spec, schedulePriority: urgent ? priority : undefined })];
+  const placed = (objects) =>
+    together(objects, placement, { ...spec, schedulePriority: urgent ? priority : undefined });
+  if (!ownPolicy) return placed([app, front, ...batch]);
+  const own = { ...spread(...ownPolicy), clusterAffinities: terms && [second, first] };
+  return [...placed([app, ...batch]), ...together([front], own)];
 }
 
 /** Makes one edit after another, and yields the objects before each plan. Unchanged ones stay the same objects. */

@@ -157,7 +157,7 @@ class Result {
   /** Replicas by cluster, over all bindings. */
   get totals() {
     const totals = {};
-    for (const { name, replicas } of this.plan.bindings.flatMap(({ clusters }) => clusters)) {
+    for (const { name, replicas = 0 } of this.plan.bindings.flatMap(({ clusters }) => clusters)) {
       totals[name] = (totals[name] ?? 0) + replicas;
     }
     return totals;

@@ -10,6 +10,7 @@ import { type Operator, patched, pointerOf } from './patch.ts';
 
 type Name = keyof Overriders;
 type FieldEdit<N extends Name> = NonNullable<Overriders[N]>[number];
+export type ImageEdit = FieldEdit<'imageOverrider'>;
 
 /** A manifest on its way through the overriders. Each step replaces it with a copy. */
 interface EditTarget {
@@ -83,7 +84,7 @@ function textAt({ object }: EditTarget, path: readonly string[]): string {
   throw new Error(value === undefined ? `there is no ${pointerOf(path)}` : `${pointerOf(path)} is not text`);
 }
 
-function editImages(target: EditTarget, edit: FieldEdit<'imageOverrider'>): void {
+function editImages(target: EditTarget, edit: ImageEdit): void {
   const paths = edit.predicate ? [stepsOf(edit.predicate.path)] : containerPaths(target).map((at) => [...at, 'image']);
   for (const path of paths) {
     const text = textAt(target, path);
@@ -92,7 +93,7 @@ function editImages(target: EditTarget, edit: FieldEdit<'imageOverrider'>): void
   }
 }
 
-function editImage(image: Image, { component, operator, value = '' }: FieldEdit<'imageOverrider'>): Image {
+export function editImage(image: Image, { component, operator, value = '' }: ImageEdit): Image {
   const edited = (old: string) => ({ add: old + value, replace: value, remove: '' })[operator];
   if (component === 'Registry') return { ...image, registry: edited(image.registry) };
   if (component === 'Repository') return { ...image, repository: edited(image.repository) };

@@ -4,14 +4,13 @@ import { describe, type KubeObject, refOf, valueAt } from '../../api/object.ts';
 import { messageOf, type Problem } from '../../api/problem.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { withValue } from '../../api/values.ts';
-import { append, NONE, obtain, sumOf } from '../../lib/collections.ts';
-import { webster } from '../assign/webster.ts';
+import { append, groupBy, NONE, obtain, remembered, sortedSet, sumOf } from '../../lib/collections.ts';
 import type { ClusterSet } from '../fleet/cluster-info.ts';
-import { hashText, tieOf } from '../hash.ts';
 import type { Item } from '../item.ts';
 import type { Rendered } from '../types.ts';
 import { someOf, warning } from '../words.ts';
 import { withoutForeignMarks } from './marks.ts';
+import { hasBlanketEdit, missedImages } from './missed-images.ts';
 import { type FieldChange, override } from './overriders.ts';
 import type { Chain, OverrideRule } from './overrides.ts';
 import { pointerOf } from './patch.ts';
@@ -24,6 +23,14 @@ export interface Portion {
   readonly replicas?: number;
   readonly completions?: number;
 }
+
+export interface OverrideEffects {
+  readonly problems: readonly Problem[];
+  /** By cluster, each replica count that is not the cluster's share. */
+  readonly counts?: Record<string, number>;
+}
+
+export const NO_EFFECTS: OverrideEffects = { problems: NONE };
 
 /** Makes one object's manifests. Clusters with the same rules and portion share one, for as long as it is wanted. */
 export class Renderer {
@@ -67,43 +74,56 @@ export class Renderer {
     return spoilt ? { manifest, warning: `overrides make ${pointerOf(spoilt)} an invalid image` } : { manifest };
   }
 
-  /** A divided Job's completions by cluster, in proportion to its parallelism. */
-  completions(clusters: readonly Target[]): ReadonlyMap<string, number> | undefined {
-    const total = this.item.type === 'Job.batch' && valueAt(this.source.object, COMPLETIONS);
-    if (typeof total !== 'number' || !Number.isInteger(total)) return undefined;
-    const idle = clusters.every(({ replicas }) => !replicas);
-    const seats = clusters.map(({ name, replicas = 0 }) => {
-      const tie = tieOf(hashText(this.item.key), hashText(name));
-      return { weight: idle ? 1 : replicas, least: 0, most: Infinity, current: 0, score: 0, tie };
-    });
-    const shares = webster(total, seats);
-    return new Map(clusters.map(({ name }, index) => [name, shares[index] ?? 0]));
-  }
-
-  /** Renders every copy that has overrides, to find those whose overrides fail and counts that no longer add up. */
+  /** Renders every copy that has overrides, to find those whose overrides fail, miss an image or change its count. */
   check(
     chain: Chain,
     fleet: ClusterSet,
     clusters: readonly Target[],
     completions?: ReadonlyMap<string, number>,
-  ): readonly Problem[] {
-    if (chain.rules.length === 0) return NONE;
-    const { replicasPath } = this.item;
+  ): OverrideEffects {
+    if (chain.rules.length === 0) return NO_EFFECTS;
+    const { replicasPath, podSpecPath } = this.item;
     const failed = new Map<string, string[]>();
     const doubtful = new Map<string, string[]>();
+    const copies = new Map<KubeObject, { rules: Chain; names: string[] }>();
+    const counts: [string, number][] = [];
     let delivered = 0;
     for (const { name, replicas } of clusters) {
-      const rendered = this.render(chain.on(fleet, name), { replicas, completions: completions?.get(name) });
+      const rules = chain.on(fleet, name);
+      const rendered = this.render(rules, { replicas, completions: completions?.get(name) });
       if ('held' in rendered) append(failed, rendered.held, name);
-      else if (rendered.warning) append(doubtful, rendered.warning, name);
+      else {
+        if (rendered.warning) append(doubtful, rendered.warning, name);
+        if (hasBlanketEdit(rules)) obtain(copies, rendered.manifest, () => ({ rules, names: [] })).names.push(name);
+      }
       const count = 'manifest' in rendered && replicasPath && valueAt(rendered.manifest, replicasPath);
-      delivered += typeof count === 'number' ? count : (replicas ?? 0);
+      const isCount = typeof count === 'number' && Number.isSafeInteger(count) && count >= 0;
+      if (isCount && count !== replicas) counts.push([name, count]);
+      delivered += isCount ? count : (replicas ?? 0);
     }
     const problems = [...failed].map(([why, names]) => warning(this.source, `is held on ${someOf(names)}. ${why}`));
     for (const [text, names] of doubtful) problems.push(warning(this.source, `${text} on ${someOf(names)}.`));
+    const missed = [...copies].flatMap(([manifest, { rules, names }]) =>
+      missedImages(rules, this.source.object, manifest, podSpecPath).map((image) => ({ ...image, names })),
+    );
+    for (const [why, all] of groupBy(missed, (image) => image.why)) {
+      const where = someOf(sortedSet(all.flatMap(({ names }) => names)));
+      problems.push(warning(this.source, `the container ${all[0].container} keeps its image on ${where}. ${why}`));
+    }
     const planned = sumOf(clusters, ({ replicas = 0 }) => replicas);
-    if (delivered === planned) return problems;
-    const text = `overrides bring its replicas to ${delivered} in all, not the ${planned} that were placed.`;
-    return [...problems, warning(this.source, text)];
+    if (delivered !== planned) {
+      const text = `overrides bring its replicas to ${delivered} in all, not the ${planned} that were placed.`;
+      problems.push(warning(this.source, text));
+    }
+    return { problems, counts: counts.length > 0 ? Object.fromEntries(counts) : undefined };
   }
 }
+
+/** With no predicate, Karmada edits the containers of these kinds and of no others. */
+const KARMADA_POD_KINDS = new Set(['Pod', 'ReplicaSet', 'Deployment', 'DaemonSet', 'StatefulSet', 'Job']);
+
+/** Foresees what Karmada makes of one of Git's manifests. */
+export const karmadaRenderer = remembered((item: Item): Renderer => {
+  const podSpecPath = KARMADA_POD_KINDS.has(item.resource.kind) ? item.podSpecPath : undefined;
+  return new Renderer({ ...item, podSpecPath }, item.source as Sourced);
+});

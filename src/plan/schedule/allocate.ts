@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { compareText, valueAt } from '../../api/object.ts';
-import { remembered, sameItems } from '../../lib/collections.ts';
+import { NONE, remembered, sameItems } from '../../lib/collections.ts';
+import type { Companions, Leader } from '../companions/leaders.ts';
 import { FitError } from '../fit-error.ts';
 import type { ClusterSet } from '../fleet/cluster-info.ts';
 import { type Entries, Ledger } from '../fleet/ledger.ts';
@@ -8,11 +9,12 @@ import { CRD } from '../item.ts';
 import { listAt } from '../requests.ts';
 import { namesOf } from '../targets.ts';
 import type { WorkMeter } from '../work-meter.ts';
+import { scheduleUnit } from './by-kind.ts';
 import type { SchedulingContext } from './context.ts';
 import type { SchedulingLimits } from './filters.ts';
 import { Groups } from './groups.ts';
 import { type ScheduleResult, standingEntries } from './result.ts';
-import { schedule, strategyOf } from './schedule.ts';
+import { strategyOf } from './schedule.ts';
 import type { SchedulingUnit } from './unit.ts';
 
 /** A result with its inputs, so that it can be reused while they are the same, and replayed by `explain`. */
@@ -43,12 +45,13 @@ export class Allocator {
 
   *allocate(
     units: readonly SchedulingUnit[],
+    companions: Companions,
     context: SchedulingContext,
     meter: WorkMeter,
   ): Generator<void, Allocation> {
     const allocation = new Allocation(context, meter);
     const schedules: CachedSchedule[] = [];
-    for (const unit of units.toSorted(bySchedulingOrder)) {
+    for (const unit of units.filter((each) => !companions.units.has(each)).sort(bySchedulingOrder)) {
       const cached = this.#cachedFor(unit, context);
       allocation.ledger.debit(unit.item.demand, cached.standing);
       allocation.groups.count(unit, 'pending', unit.previous, 1);
@@ -66,6 +69,12 @@ export class Allocator {
         if (meter.shouldYield(1)) yield;
       }
       waiting = retry ? unplaced : [];
+    }
+    // Companions take no room, so nothing that was placed above depends on them.
+    for (const unit of companions.units.keys()) {
+      const leaders = companions.leadersOf(unit, allocation.placed);
+      allocation.accompany(this.#cachedFor(unit, context), leaders, companions.isTied(unit));
+      if (meter.shouldYield(leaders.length)) yield;
     }
     return allocation;
   }
@@ -122,6 +131,16 @@ export class Allocation {
     return placed;
   }
 
+  /** A companion keeps no workload off a cluster and draws none to it, so it is counted in no group. */
+  accompany(cached: CachedSchedule, leaders: readonly Leader[], tied: boolean): void {
+    const { unit } = cached;
+    const limits = this.#limitsOn(unit);
+    this.placed.set(
+      unit,
+      this.#decide(cached, tied ? { enabledOn: limits.enabledOn, leaders } : { ...limits, leaders }),
+    );
+  }
+
   #limitsOn(unit: SchedulingUnit): SchedulingLimits {
     const { apiVersion, kind } = unit.item.resource;
     const enabledOn = this.#enabled.size > 0 ? this.#enabled.get(`${apiVersion} ${kind}`) : undefined;
@@ -144,7 +163,7 @@ export class Allocation {
   #renew(known: Placed | undefined, unit: SchedulingUnit, limits: SchedulingLimits): Placed {
     if (known && this.context.now < known.result.validUntil && sameLimits(known.limits, limits)) return known;
     this.meter.spend(10 * this.context.fleet.clusters.length);
-    return { unit, limits, result: schedule(unit, this.context, limits) };
+    return { unit, limits, result: scheduleUnit(unit, this.context, limits) };
   }
 
   #enable({ unit, result }: Placed): void {
@@ -159,6 +178,7 @@ export class Allocation {
 
 function sameLimits(a: SchedulingLimits, b: SchedulingLimits): boolean {
   if (a === b) return true;
+  if (!a.leaders !== !b.leaders || !sameItems(a.leaders ?? NONE, b.leaders ?? NONE)) return false;
   const sameGroups = isDeepStrictEqual(a.affinity, b.affinity) && isDeepStrictEqual(a.antiAffinity, b.antiAffinity);
   return a.enabledOn === b.enabledOn && sameGroups && sameItems(a.rooms ?? [], b.rooms ?? []);
 }

@@ -22,7 +22,7 @@ interface Found {
 }
 
 /** What follows from a placement that works: who leaves and why, what to remember, and when to look again. */
-export function conclude(found: Found): Omit<ScheduleResult, 'divided' | 'validUntil'> {
+export function conclude(found: Found): Omit<ScheduleResult, 'validUntil'> {
   const { unit, context, offer, shares, failover } = found;
   const { replicas } = unit.item;
   const { taints } = context.view(unit.rules);

@@ -7,7 +7,7 @@ import { Ledger } from '../fleet/ledger.ts';
 import type { Plugin } from '../plugin.ts';
 import type { Demand } from '../requests.ts';
 import type { Rules } from '../rules.ts';
-import { type Constraint, constraintsOf } from '../spread/constraints.ts';
+import { type Constraint, constraintsOf, countGroups } from '../spread/constraints.ts';
 import { checkTaints, type TaintCheck } from './tolerations.ts';
 
 /** One affinity to try. */
@@ -22,6 +22,8 @@ export interface AffinityTerm {
 export interface PlacementView {
   readonly terms: readonly AffinityTerm[];
   readonly constraints: readonly Constraint[];
+  /** A `maxGroups` leaves out some of the clusters that match. */
+  readonly picks: boolean;
   /** 0 where no rule matches. Absent without static weights. */
   readonly weights?: readonly number[];
   readonly taints: readonly TaintCheck[];
@@ -52,9 +54,20 @@ export class SchedulingContext {
       const { clusters } = this.fleet;
       const tolerations = placement.clusterTolerations ?? [];
       const judge = () => clusters.map((cluster) => checkTaints(cluster, tolerations, this.now));
+      const [terms, constraints] = [termsOf(placement, clusters), constraintsOf(placement)];
+      const leavesOut = (rule: Constraint) =>
+        rule.max < Infinity &&
+        terms.some(
+          ({ tiers }) =>
+            countGroups(
+              rule,
+              tiers.flat().map(({ facts }) => facts),
+            ) > rule.max,
+        );
       return {
-        terms: termsOf(placement, clusters),
-        constraints: constraintsOf(placement),
+        terms,
+        constraints,
+        picks: constraints.some(leavesOut),
         weights: weightsOf(placement, clusters),
         taints: obtain(this.#taints, JSON.stringify(tolerations), judge),
       };

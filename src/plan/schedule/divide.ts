@@ -8,7 +8,7 @@ import { type Constraint, constraintsOf, constraintText, firstBroken } from '../
 import { plural } from '../words.ts';
 import type { FeasibleCluster } from './feasible.ts';
 
-const ONE_CLUSTER = constraintsOf({ spreadConstraints: [{ maxGroups: 1 }] });
+export const ONE_CLUSTER = constraintsOf({ spreadConstraints: [{ maxGroups: 1 }] });
 
 export interface Division {
   readonly strategy: Strategy;
@@ -62,6 +62,7 @@ function rank({ strategy, request }: Division, pool: readonly FeasibleCluster[])
       .map((cluster) => ({ cluster, preference: strategy.preference?.(cluster, request.options) ?? 0 }))
       .sort(
         (a, b) =>
+          Number(b.cluster.near) - Number(a.cluster.near) ||
           Number(b.cluster.present) - Number(a.cluster.present) ||
           a.cluster.tier - b.cluster.tier ||
           descending(a.preference, b.preference) ||

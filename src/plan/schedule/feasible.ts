@@ -8,4 +8,6 @@ export interface FeasibleCluster extends OfferedCluster {
   readonly tier: number;
   /** It has the object now, if only at zero replicas. */
   readonly present: boolean;
+  /** It has something that the object is there for. */
+  readonly near: boolean;
 }

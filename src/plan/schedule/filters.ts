@@ -1,3 +1,4 @@
+import type { Leader } from '../companions/leaders.ts';
 import type { ClusterInfo } from '../fleet/cluster-info.ts';
 import type { PlacementView } from './context.ts';
 import { taintText } from './tolerations.ts';
@@ -26,9 +27,15 @@ export interface SchedulingLimits {
   readonly affinity?: { readonly settled: ReadonlySet<string>; readonly pending: ReadonlySet<string> };
   /** The clusters of its anti-affinity group. */
   readonly antiAffinity?: ReadonlySet<string>;
+  /** For a companion, the objects that it is there for. */
+  readonly leaders?: readonly Leader[];
+  /** The clusters to take first where there is a choice. */
+  readonly near?: ReadonlySet<string>;
+  /** All of its replicas have to be on one cluster. */
+  readonly oneCluster?: boolean;
 }
 
-const REMOVED: FilterReason = { filter: 'removed', why: 'was removed from the fleet' };
+export const REMOVED: FilterReason = { filter: 'removed', why: 'was removed from the fleet' };
 const EVICTING: FilterReason = { filter: 'eviction', why: 'is being evicted from' };
 const NOT_READY: FilterReason = { filter: 'ready', why: 'is not ready', keeps: true };
 const ANTI_AFFINITY: FilterReason = {
@@ -54,15 +61,7 @@ export function filtersFor(
     if (unit.evicting.includes(cluster.name)) return EVICTING;
     const tainted = taintReason(unit, cluster, view);
     if (tainted && !tainted.keeps) return tainted;
-    // A cluster's list of APIs goes short when part of its discovery fails, which is no reason to remove anything.
-    if (
-      cluster.apis &&
-      !cluster.apis.kinds.has(api) &&
-      !current.has(cluster.name) &&
-      !limits.enabledOn?.has(cluster.name)
-    ) {
-      return noApi;
-    }
+    if (!servesKind(cluster, api, limits, current)) return noApi;
     for (const { by, groupsOf } of view.constraints) {
       if (by !== 'cluster' && groupsOf(cluster.facts).length === 0) {
         return { filter: 'spreadConstraints', why: `has no ${by} to spread by` };
@@ -72,6 +71,16 @@ export function filtersFor(
     return tainted ?? (cluster.ready ? undefined : NOT_READY);
   };
   return limits.affinity ? withWorkloadAffinity(runFilters, limits.affinity, view, current) : runFilters;
+}
+
+/** A cluster's list of APIs goes short when part of its discovery fails, which is no reason to remove anything. */
+export function servesKind(
+  { apis, name }: ClusterInfo,
+  api: string,
+  { enabledOn }: SchedulingLimits,
+  current: ReadonlyMap<string, number>,
+): boolean {
+  return !apis || apis.kinds.has(api) || current.has(name) || enabledOn?.has(name) === true;
 }
 
 function taintReason(

@@ -9,7 +9,7 @@ import type { ClusterInput, Plugin } from '../plugin.ts';
 import type { AffinityTerm, PlacementView, SchedulingContext } from './context.ts';
 import type { ExcludedClusters } from './failover.ts';
 import type { FeasibleCluster } from './feasible.ts';
-import { type ClusterFilter, type FilterReason, filtersFor, type SchedulingLimits } from './filters.ts';
+import { type ClusterFilter, type FilterReason, filtersFor, type SchedulingLimits, servesKind } from './filters.ts';
 import type { SchedulingUnit } from './unit.ts';
 
 const UNWEIGHTED: FilterReason = { filter: 'staticWeightList', why: 'matches no rule of staticWeightList' };
@@ -66,6 +66,15 @@ export class Offers {
     return { term, candidates, reasons };
   }
 
+  /** Whether the object could be there at all, whatever its policy says: the kind is served, and no plugin objects. */
+  canHold(cluster: ClusterInfo): boolean {
+    const { apiVersion, kind } = this.unit.item.resource;
+    if (!servesKind(cluster, `${apiVersion} ${kind}`, this.limits, this.current)) return false;
+    if (this.context.plugins.length === 0) return true;
+    const answer = this.#consultPlugins(this.#candidate(cluster, 0, false));
+    return answer instanceof FitError ? this.current.has(cluster.name) : 'info' in answer;
+  }
+
   #candidate(cluster: ClusterInfo, tier: number, closed: boolean): FeasibleCluster {
     const { name, provider, region, zones, labels } = cluster.facts;
     const share = this.current.get(name);
@@ -89,6 +98,7 @@ export class Offers {
       info: cluster,
       tier,
       present: share !== undefined,
+      near: this.limits.near?.has(name) ?? false,
     };
   }
 

@@ -1,4 +1,5 @@
 import type { Target } from '../../api/binding.ts';
+import type { ResourceRef } from '../../api/object.ts';
 import type { Memory } from '../../api/stored.ts';
 import { NONE } from '../../lib/collections.ts';
 import type { FitError } from '../fit-error.ts';
@@ -21,8 +22,12 @@ export interface ScheduleResult {
   readonly unmeasured?: readonly string[];
   /** What it takes from the ledger beyond what it had. */
   readonly growth: Entries;
-  /** The replicas are divided, as opposed to repeated. */
-  readonly divided: boolean;
+  /** A divided Job's completions by cluster. */
+  readonly completions?: ReadonlyMap<string, number>;
+  /** It is a Job that stays as it was delivered. */
+  readonly fixed?: boolean;
+  /** The objects whose clusters decided its own. */
+  readonly follows?: readonly ResourceRef[];
   /** When a timer that runs on one of its clusters ends. */
   readonly timer: number;
   /** When any timer that it took into account ends. */
@@ -30,18 +35,13 @@ export interface ScheduleResult {
 }
 
 /** A result that keeps the last placement. */
-export function refused(
-  unit: SchedulingUnit,
-  { reason, message }: FitError,
-  divided: boolean,
-  validUntil = Infinity,
-): ScheduleResult {
+export function refused(unit: SchedulingUnit, { reason, message }: FitError, validUntil = Infinity): ScheduleResult {
   // A count that cannot be read must not erase the shares.
   const counted = (unit.item.replicas ?? unit.item.replicasPath) !== undefined;
   const clusters = unit.previous.map(({ name, replicas = 0 }) => (counted ? { name, replicas } : { name }));
   const memory = { ...unit.memory, own: undefined };
   const rest = { departures: NONE, warnings: NONE, growth: NONE, timer: Infinity };
-  return { reason, message, clusters, memory, divided, validUntil, ...rest };
+  return { reason, message, clusters, memory, validUntil, ...rest };
 }
 
 /** A unit's placed replicas that its clusters' capacity figures do not count yet, or never do. */

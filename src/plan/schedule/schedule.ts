@@ -1,13 +1,14 @@
-import { groupBy } from '../../lib/collections.ts';
+import { groupBy, sumOf } from '../../lib/collections.ts';
 import type { Assignment } from '../assign/call.ts';
 import { DUPLICATED, namedStrategy, type Strategy, standardStrategy } from '../assign/strategies.ts';
 import { FitError } from '../fit-error.ts';
 import type { Plugin } from '../plugin.ts';
+import type { Constraint } from '../spread/constraints.ts';
 import { sharesOf } from '../targets.ts';
 import { someOf } from '../words.ts';
 import { conclude } from './conclude.ts';
 import type { AffinityTerm, PlacementView, SchedulingContext } from './context.ts';
-import { divide } from './divide.ts';
+import { divide, ONE_CLUSTER } from './divide.ts';
 import { Failover } from './failover.ts';
 import type { SchedulingLimits } from './filters.ts';
 import { type Offer, Offers, reasonAgainst, unmeasuredIn } from './offers.ts';
@@ -36,27 +37,30 @@ export function schedule(
   trace?: Attempt[],
 ): ScheduleResult {
   const strategy = strategyOf(unit, context.plugins);
-  if (strategy instanceof FitError) return refused(unit, strategy, !standardStrategy(unit.rules.placement).whole);
+  if (strategy instanceof FitError) return refused(unit, strategy);
   const view = context.view(unit.rules);
   const current = sharesOf(unit.previous);
   const offers = new Offers(unit, context, view, limits, current);
   const failover = new Failover(unit, context, current);
   const validUntil = view.taints.reduce((first, { deadline }) => Math.min(first, deadline), failover.deadline);
-  const refuse = (failure: FitError) => ({ ...refused(unit, failure, !strategy.whole, validUntil), timer: validUntil });
+  const refuse = (failure: FitError) => ({ ...refused(unit, failure, validUntil), timer: validUntil });
 
+  const terms = nearestFirst(termsInOrder(unit, view), limits.near);
+  const constraints = limits.oneCluster ? ONE_CLUSTER : view.constraints;
+  const assigner = limits.oneCluster ? heaviestFirst(strategy) : strategy;
   const failures = new Map<AffinityTerm, FitError>();
   for (const round of failover.rounds()) {
-    for (const term of termsInOrder(unit, view)) {
+    for (const term of terms) {
       for (const excluded of round) {
         const offer = offers.under(term, strategy, excluded);
         if (offer instanceof FitError) return refuse(offer);
-        const outcome = offer.candidates.length > 0 ? share(unit, strategy, view, offer) : nothingFits(context, offer);
+        const outcome =
+          offer.candidates.length > 0 ? share(unit, assigner, constraints, offer) : nothingFits(context, offer);
         trace?.push({ offer, outcome });
         if (!(outcome instanceof FitError)) {
           const found = { unit, context, offer, shares: outcome, failover, runFilters: offers.runFilters };
           return {
             ...conclude(found),
-            divided: !strategy.whole,
             validUntil,
             unmeasured: unmeasuredIn(offer, strategy),
           };
@@ -83,10 +87,21 @@ function termsInOrder(
   return inUse ? [inUse, ...terms.filter((term) => term !== inUse)] : terms;
 }
 
+function nearestFirst(terms: readonly AffinityTerm[], near: SchedulingLimits['near']): readonly AffinityTerm[] {
+  if (!near || terms.length === 1) return terms;
+  const covered = ({ tiers }: AffinityTerm) => sumOf(tiers.flat(), ({ name }) => Number(near.has(name)));
+  return terms.toSorted((a, b) => covered(b) - covered(a));
+}
+
+/** Where only one cluster can have the work, static weights say which. */
+function heaviestFirst(strategy: Strategy): Strategy {
+  return { preference: ({ weight }) => weight, ...strategy };
+}
+
 function share(
   unit: SchedulingUnit,
   strategy: Strategy,
-  { constraints }: PlacementView,
+  constraints: readonly Constraint[],
   { candidates }: Offer,
 ): Assignment | FitError {
   const { resource, source, replicas } = unit.item;

@@ -3,6 +3,7 @@ import { labelOf } from '../../api/selectors.ts';
 import { type Memory, memoryOf } from '../../api/stored.ts';
 import { defined, NONE } from '../../lib/collections.ts';
 import type { Item } from '../item.ts';
+import type { JobFacts } from '../job.ts';
 import type { Rules } from '../rules.ts';
 import { sortedTargets } from '../targets.ts';
 
@@ -21,6 +22,8 @@ export interface Circumstances {
   readonly observedAffinity?: string;
   /** Why it may not be scheduled yet. */
   readonly waiting?: string;
+  /** For a Job whose manifest is in Git. */
+  readonly job?: JobFacts;
 }
 
 /** One object to schedule. A Planner keeps the same one for as long as its inputs are unchanged. */
