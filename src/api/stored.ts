@@ -118,7 +118,9 @@ export function withCounts(targets: readonly Target[], counts: Memory['delivered
 
 /** A stored binding's clusters with the replicas that they get, which an override may set apart from their share. */
 export function deliveredBy(binding: Binding | undefined): readonly Target[] {
-  return withCounts(binding?.spec.clusters ?? [], memoryOf(binding).delivered);
+  // Few have any, and a report asks this of every binding.
+  const hasCounts = binding?.metadata.annotations?.[MEMORY_ANNOTATION]?.includes('"delivered"');
+  return withCounts(binding?.spec.clusters ?? [], hasCounts ? memoryOf(binding).delivered : undefined);
 }
 
 export function movingOf(binding: Binding): Moving | undefined {

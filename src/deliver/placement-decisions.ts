@@ -1,3 +1,4 @@
+import { memoryOf, withCounts } from '../api/stored.ts';
 import type { BindingChange } from '../decide/types.ts';
 import { bindingName } from '../plan/names.ts';
 import type { Delivery } from '../reconcile/delivery.ts';
@@ -22,9 +23,10 @@ export function withPlacementDecisions(delivery: Delivery, hub: Hub, namespace: 
 
 /** Argo CD deletes what leaves a list, so a cluster stays on it until its removal has passed the gates. */
 function projected({ resource, planned, works, frozen }: BindingChange, within: string): Projected[] {
-  const clusters = works
+  const shares = works
     .filter(({ verb }) => verb === 'apply' || verb === 'keep')
     .map(({ cluster, replicas }) => ({ name: cluster, replicas }));
+  const clusters = withCounts(shares, planned?.delivered && memoryOf(planned.record).delivered);
   if (!planned && clusters.length === 0) return [];
   const { kind, namespace, name } = resource;
   const labels = Object.entries({ kind, namespace, name })

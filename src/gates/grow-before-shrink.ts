@@ -1,4 +1,4 @@
-import { canonicalJson } from '../api/object.ts';
+import { canonicalJson, valueAt } from '../api/object.ts';
 import { MOVING_ANNOTATION } from '../api/stored.ts';
 import { obtain } from '../lib/collections.ts';
 import { isKept } from './purge-mode.ts';
@@ -36,10 +36,13 @@ function waitsOf(draft: Draft, copies: Copies, unreachable: ReadonlySet<string>,
   const copyOn = ({ cluster }: Step) => copies.get(cluster)?.get(draft.key);
   // Where one copy has a status to judge by, a copy with none has yet to be seen by its controller.
   const hasStatus = draft.resource.kind !== 'Service' && draft.steps.some((step) => copyOn(step)?.judged);
+  const path = draft.planned?.replicasPath;
+  // An override may ask for another count than the share.
+  const askedOf = ({ manifest }: Step) => Number((path && valueAt(manifest, path)) ?? 0);
   const isReady = (step: Step) => {
     const copy = copyOn(step);
     if (!copy || copy.unwatched) return copy !== undefined;
-    const isCurrent = copy.applied && copy.hash === step.hash && (copy.replicas ?? 0) >= (step.replicas ?? 0);
+    const isCurrent = copy.applied && copy.hash === step.hash && (copy.replicas ?? 0) >= askedOf(step);
     return isCurrent && copy.health === 'Healthy' && !(hasStatus && copy.judged === false);
   };
   const serves = (step: Step) => {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Binding, BindingSpec, Target } from '../api/binding.ts';
 import { KINDS } from '../api/kinds.ts';
 import { MANAGED_LABEL, SCHEDULER_NAME } from '../api/marks.ts';
@@ -58,7 +59,7 @@ export function makeBinding(inputs: BindingInputs, counts?: Record<string, numbe
     clusters,
     delivered: counts && withCounts(clusters, counts),
     departures,
-    cause: moved ? causeOf(inputs, before, clusters, departures) : '',
+    cause: moved ? causeOf(inputs, before, clusters, departures) : recountCause(inputs, counts),
     replicasPath: item.replicasPath,
     affinityName: placed?.result.memory.affinity,
     record: recordOf(inputs, policy, clusters, counts),
@@ -109,6 +110,11 @@ function causeOf(
   const filtered = departures.find(({ message }) => !message.endsWith('has no share any more.'));
   if (filtered) return words(filtered);
   return added.length > 0 ? `${someOf(added)} became available` : 'its shares changed';
+}
+
+function recountCause({ placed }: BindingInputs, counts: Record<string, number> | undefined): string {
+  if (isDeepStrictEqual(counts, placed?.unit.memory.delivered)) return '';
+  return counts ? 'an override sets its replicas' : 'no override sets its replicas any more';
 }
 
 function recordOf(

@@ -10,6 +10,7 @@ import type { Cache } from './cache.ts';
 import type { CachedObject } from './cached-object.ts';
 import { Catalog } from './catalog.ts';
 import { CircumstanceLookup } from './circumstances.ts';
+import { earlyCompanions } from './companions/early.ts';
 import { Companions } from './companions/leaders.ts';
 import type { Links } from './companions/links.ts';
 import { DEPENDENCY_TYPES, dependenciesOf } from './dependencies.ts';
@@ -72,6 +73,7 @@ export class PlanningCycle {
     const items = Array.from(this.#manifests.values(), ({ item }) => item);
     this.links = yield* this.cache.links(items, this.meter);
     const foreign = schedulerName === undefined ? undefined : this.binder.stored;
+    if (foreign) this.#deferEarlyCompanions();
     const companions = new Companions(this.links, (key) => this.#units.get(key), foreign);
     const units = [...this.#units.values()];
     const { placed, ledger } = yield* this.cache.allocator.allocate(units, companions, this.context, this.meter);
@@ -96,6 +98,7 @@ export class PlanningCycle {
       if (this.meter.shouldYield(this.clusters.length)) yield;
     }
     yield* this.#bindNamespaces(namespaces);
+    this.#countOverrides(ledger);
     return ledger;
   }
 
@@ -142,6 +145,33 @@ export class PlanningCycle {
     const circumstances = this.lookup.circumstances(item, rules, stored);
     const all = manifest ? { ...circumstances, job: jobFactsOf(manifest) } : circumstances;
     this.#units.set(item.key, cached.unit(rules, stored, all));
+  }
+
+  #deferEarlyCompanions(): void {
+    const early = earlyCompanions(this.links, {
+      isUndecided: ({ key }) => {
+        const unit = this.#units.get(key);
+        return unit?.previous.length === 0 && (this.context.view(unit.rules).chooses || unit.groups !== undefined);
+      },
+      isBound: ({ key }) => this.binder.stored.has(key),
+      isSelected: ({ key }) => Boolean(this.#manifests.get(key)?.claims(this.policies).length),
+    });
+    for (const [key, problem] of early) {
+      this.#units.delete(key);
+      this.problems.push(problem);
+    }
+  }
+
+  /** Load is of what is delivered. This comes after all scheduling, so that an override moves nothing. */
+  #countOverrides(ledger: Ledger): void {
+    for (const { binding, inputs } of this.binder.entries.values()) {
+      binding.delivered?.forEach(({ name, replicas = 0 }, index) => {
+        const cluster = this.context.fleet.byName.get(name);
+        const extra = replicas - (binding.clusters[index]?.replicas ?? 0);
+        // A cluster that reports its capacity counts what runs by itself.
+        if (cluster?.declaredCapacity) ledger.debit(inputs.item.demand, [cluster.index, extra]);
+      });
+    }
   }
 
   #lead({ item }: CachedObject, binding: PlannedBinding, propagateDeps: boolean | undefined): void {

@@ -13,7 +13,7 @@ import { scheduleUnit } from './schedule/by-kind.ts';
 import { reasonAgainst } from './schedule/offers.ts';
 import { type Attempt, strategyOf } from './schedule/schedule.ts';
 import { constraintText } from './spread/constraints.ts';
-import { namesOf } from './targets.ts';
+import { deliveredOf, namesOf } from './targets.ts';
 import type { Plan, PolicyRef, Reason } from './types.ts';
 
 export interface ExplainedPolicy extends PolicyRef {
@@ -36,7 +36,10 @@ export interface ExplainedCluster {
   readonly weight?: number;
   readonly score?: number;
   readonly current?: number;
+  /** What it is delivered. */
   readonly replicas?: number;
+  /** What the strategy gave it, where an override delivers another count. */
+  readonly share?: number;
 }
 
 export interface ExplainedOverride {
@@ -149,10 +152,14 @@ function explainClusters(
   const { placed, item } = inputs;
   // After a success the last try is the one that counts; after a failure the first says most.
   const offer = (binding.scheduled ? trace.at(-1) : trace[0])?.offer;
-  const delivered = binding.delivered ?? binding.clusters;
+  const delivered = deliveredOf(binding);
+  const shareOn = (name: string) => {
+    const share = findNamed(binding.clusters, name)?.replicas;
+    return share === findNamed(delivered, name)?.replicas ? undefined : share;
+  };
   if (!placed || !offer || placed.result.fixed) {
     const why = placed?.result.fixed ? 'keeps its part, since a Job stays as it was delivered' : undefined;
-    return delivered.map((target) => defined({ ...target, placed: true, why }));
+    return delivered.map((target) => defined({ ...target, placed: true, why, share: shareOn(target.name) }));
   }
   const counted = item.replicas !== undefined;
   const strategy = strategyOf(placed.unit, context.plugins);
@@ -176,6 +183,7 @@ function explainClusters(
       score: candidate?.score || undefined,
       current: finite(findNamed(placed.unit.previous, name)?.replicas),
       replicas: target?.replicas,
+      share: shareOn(name),
     });
   };
   return context.fleet.clusters.map(explainCluster);

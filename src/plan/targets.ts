@@ -1,5 +1,6 @@
 import type { Target } from '../api/binding.ts';
 import { byName } from '../api/object.ts';
+import type { PlannedBinding } from './types.ts';
 
 export function sameTargets(a: readonly Target[], b: readonly Target[]): boolean {
   const same = ({ name, replicas = 0 }: Target, index: number) =>
@@ -21,4 +22,12 @@ export function sharesOf(targets: readonly Target[]): Map<string, number> {
 
 export function namesOf(targets: readonly { name: string }[]): string[] {
   return targets.map(({ name }) => name);
+}
+
+/** A binding's clusters with the replicas that they get. Every view shows these, and not the shares. */
+export function deliveredOf({
+  clusters,
+  delivered,
+}: Pick<PlannedBinding, 'clusters' | 'delivered'>): readonly Target[] {
+  return delivered ?? clusters;
 }

@@ -55,7 +55,7 @@ export interface PlannedBinding {
   /** The same clusters with the counts that they get. Only where an override sets a count other than the share. */
   readonly delivered?: readonly Target[];
   readonly departures: readonly Departure[];
-  /** Why `clusters` differs from the earlier binding, in a few words. Empty when it does not. */
+  /** Why its clusters or their counts differ from the earlier binding's, in a few words. Empty when they do not. */
   readonly cause: string;
   /** Where the manifest keeps its replica count, for kinds that have one. */
   readonly replicasPath?: readonly string[];

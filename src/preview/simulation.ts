@@ -1,9 +1,13 @@
 import type { Target } from '../api/binding.ts';
 import { isKind } from '../api/kinds.ts';
+import { describe } from '../api/object.ts';
+import { memoryOf } from '../api/stored.ts';
 import type { Decision } from '../decide/types.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
+import { deliveredOf } from '../plan/targets.ts';
 import type { Placements, PlannedBinding, Snapshot } from '../plan/types.ts';
+import { someOf } from '../plan/words.ts';
 import { type Loss, lostClusters } from '../report/losses.ts';
 import { type Impact, isDown, moves, type Outage } from '../report/outage.ts';
 import { byResource, targetsOf } from '../report/outcome.ts';
@@ -20,10 +24,12 @@ export function simulate(snapshot: Snapshot, decision: Decision, lose: readonly 
   const afterwards = planWithout(running, lost);
   const failedOver = new Map(afterwards.bindings.map((binding) => [binding.key, binding]));
   const loads = new Map(afterwards.clusters.map(({ name, load = 0 }) => [name, load]));
-  const affected = baseline.bindings.filter(
-    (binding) => !isFollower(binding) && binding.clusters.some((target) => runsOn(lost, target)),
+  const hit = baseline.bindings.filter(
+    (binding) => !isFollower(binding) && deliveredOf(binding).some((target) => runsOn(lost, target)),
   );
+  const affected = hit.filter((binding) => !isFixedJob(binding));
   const { delays, notices } = failoverTimeline(running, baseline, affected, lost);
+  notices.push(...jobNotices(hit.filter(isFixedJob)));
   const changes = affected
     .map((binding) => impactOf(binding, failedOver.get(binding.key), lost, loads, delays.get(binding.key)))
     .filter((impact) => runsPods(impact) || isDown(impact))
@@ -49,6 +55,16 @@ function isFollower({ policy }: PlannedBinding): boolean {
   return !policy.kind.endsWith('PropagationPolicy') && policy.kind !== 'MultiClusterService';
 }
 
+/** It may have finished long ago, so it decides nothing about survival. */
+function isFixedJob({ record }: PlannedBinding): boolean {
+  return record.spec.resource.kind === 'Job' && memoryOf(record).job !== undefined;
+}
+
+function jobNotices(jobs: readonly PlannedBinding[]): string[] {
+  const names = someOf(jobs.map(({ resource }) => describe(resource)));
+  return names ? [`A Job is not moved, so work that is unfinished on a lost cluster is not run again (${names}).`] : [];
+}
+
 function runsOn(clusters: ReadonlySet<string>, { name, replicas }: Target): boolean {
   return clusters.has(name) && replicas !== 0;
 }
@@ -64,7 +80,8 @@ function impactOf(
   const remaining = before.filter(({ name }) => !lost.has(name));
   const placed = !!next?.scheduled && next.clusters.length > 0;
   const after = placed ? targetsOf(next) : remaining;
-  const message = placed ? overloadOf(remaining, after, loads) : next?.message || 'No cluster is left for it.';
+  const idle = isDown({ remaining: after }) && 'Overrides give it no replica on the clusters that are left.';
+  const message = placed ? idle || overloadOf(remaining, after, loads) : next?.message || 'No cluster is left for it.';
   const fits = !message;
   const whole = !isDown({ remaining }) && replicasOf(remaining) >= (binding.record.spec.replicas ?? 0);
   return {

@@ -2,6 +2,7 @@ import { type Binding, bindingsByKey } from '../api/binding.ts';
 import { canonicalJson, describe, type KubeObject, refOf } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Stored } from '../api/state.ts';
+import { deliveredBy } from '../api/stored.ts';
 import type { BindingChange, ClusterChange, Decision } from '../decide/types.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
 import { failureText, WarningQueue } from '../kube/failure.ts';
@@ -113,7 +114,7 @@ export class Recorder implements Component {
     if (!record) return basis && { subject: basis, perform: () => bindings.remove(basis) };
     const perform = async () => {
       const written = await bindings.put(record, basis);
-      const [from, to] = [basis?.spec.clusters ?? [], written.spec.clusters ?? []];
+      const [from, to] = [deliveredBy(basis), deliveredBy(written)];
       if (from.length === 0 || sameTargets(from, to)) return;
       const move = { from: plainText(targetsText(from)), to: plainText(targetsText(to)) };
       const cause = planned ? planned.cause : 'it left the plan';

@@ -1,13 +1,14 @@
 import type { Target } from '../api/binding.ts';
 import { keyOf, type ResourceRef, refOf } from '../api/object.ts';
 import type { Repository } from '../api/repository.ts';
+import { deliveredBy } from '../api/stored.ts';
 import { type BindingChange, type ChangeSet, type Decision, isSuspended, type Removal } from '../decide/types.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { sameTargets } from '../plan/targets.ts';
 import type { PlannedBinding, Reason } from '../plan/types.ts';
 import { type FleetChange, fleetChanges } from './fleet-diff.ts';
 import { type ManifestDiff, manifestDiffs } from './manifest-diff.ts';
-import { byResource, targetsOf } from './outcome.ts';
+import { byResource, plainTargets, targetsOf } from './outcome.ts';
 
 export interface PlacementChange {
   readonly resource: ResourceRef;
@@ -57,7 +58,9 @@ export function effectsOf(
     const was = onBase.get(key);
     const after = targetsOf(planned);
     const isBasesMove = stillFrozen.has(key) && sameTargets(targetsOf(was?.planned), after);
-    const before = isBasesMove ? after : targetsOf(earlier?.spec);
+    // Another scheduler's binding does not record what overrides make of its shares, and the base's plan does.
+    const recorded = estimated.has(key) && earlier && was?.record ? { ...was.record, spec: earlier.spec } : earlier;
+    const before = isBasesMove ? after : plainTargets(deliveredBy(recorded));
     const stays = sameTargets(before, after);
     const diffs = manifestDiffs(was, change, redactor);
     const suspended = suspendedOn(change);

@@ -1,6 +1,6 @@
 import type { ExplainedCluster, Explanation } from '../plan/explain.ts';
 import { type Block, type Columns, code, section, state, type Text, table, title } from './document.ts';
-import { figure, whyBlocks } from './page/why.ts';
+import { figure, replicasText, whyBlocks } from './page/why.ts';
 import { objectText } from './words.ts';
 
 /** Only the texts that may quote a manifest or a plugin are filtered, so names stay whole. */
@@ -36,7 +36,7 @@ function clustersSection({ clusters, scheduled, requests = {} }: Explanation): B
     Weight: ({ weight }) => figure(weight),
     Score: ({ score }) => String(score ?? ''),
     Had: ({ current }) => figure(current),
-    Replicas: ({ replicas }) => figure(replicas),
+    Replicas: replicasText,
     Filter: ({ rejectedBy = '' }) => rejectedBy,
     Why: ({ why = '' }) => why,
   };

@@ -1,11 +1,12 @@
 import { findCondition } from '../api/common.ts';
 import { compareText } from '../api/object.ts';
 import { taintText } from '../plan/schedule/tolerations.ts';
+import { deliveredOf } from '../plan/targets.ts';
 import type { Placements, PlannedCluster, PlannedIngress, PlannedService } from '../plan/types.ts';
 import type { ClusterSummary, FleetSummary, IngressSummary, ServiceSummary } from './status-format.ts';
 
 /** The plan's clusters, services and ingresses as plain data, with nothing of how a cluster is reached. */
-export function fleetOf(plan: Placements, placements = plan.bindings.map(({ clusters }) => clusters)): FleetSummary {
+export function fleetOf(plan: Placements, placements = plan.bindings.map(deliveredOf)): FleetSummary {
   const totals = new Map(plan.clusters.map(({ name }) => [name, { objects: 0, replicas: 0 }]));
   for (const targets of placements) {
     for (const { name, replicas = 0 } of targets) {

@@ -1,6 +1,7 @@
 import type { Binding, CopyStatus, Target } from '../api/binding.ts';
 import { findCondition } from '../api/common.ts';
 import { byName } from '../api/object.ts';
+import { deliveredBy } from '../api/stored.ts';
 import { groupBy, remembered } from '../lib/collections.ts';
 import { state, type Text, type Tone } from './document.ts';
 import { plainText } from './terminal.ts';
@@ -34,7 +35,8 @@ export interface ObjectState {
 }
 
 /** Where an object is meant to be. Karmada lists a dependency's clusters only under the workloads that need it. */
-export function placesOf({ spec: { clusters = [], requiredBy = [] } }: Binding): readonly Target[] {
+export function placesOf(binding: Binding): readonly Target[] {
+  const [clusters, { requiredBy = [] }] = [deliveredBy(binding), binding.spec];
   if (!requiredBy.length) return clusters;
   const required = requiredBy.flatMap((leader) => leader.clusters ?? []).map(({ name }) => ({ name }));
   return [...new Map([...required, ...clusters].map((target) => [target.name, target])).values()].sort(byName);

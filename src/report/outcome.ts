@@ -3,8 +3,8 @@ import { compareText, type ResourceRef } from '../api/object.ts';
 import { compareProblems, hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import { Redactor } from '../lib/redact.ts';
-import { sharesOf } from '../plan/targets.ts';
-import type { Placements } from '../plan/types.ts';
+import { deliveredOf, sharesOf } from '../plan/targets.ts';
+import type { Placements, PlannedBinding } from '../plan/types.ts';
 import { byNameThenNamespace } from './fleet.ts';
 
 /** A redactor that knows the Secrets of these repositories. */
@@ -31,11 +31,11 @@ export function byResource(
 }
 
 /** Names and replica counts alone, whatever else a planner keeps on its targets. */
-export function targetsOf(binding: { readonly clusters?: readonly Target[] } | undefined): Target[] {
-  return (binding?.clusters ?? []).map(({ name, replicas }) =>
-    replicas === undefined ? { name } : { name, replicas },
-  );
+export function plainTargets(targets: readonly Target[]): Target[] {
+  return targets.map(({ name, replicas }) => (replicas === undefined ? { name } : { name, replicas }));
 }
+
+export const targetsOf = (binding: PlannedBinding | undefined) => (binding ? plainTargets(deliveredOf(binding)) : []);
 
 /** How many replicas leave one cluster for another. Growth and shrinkage are not moves. */
 export function replicasMoved(before: readonly Target[], after: readonly Target[]): number {

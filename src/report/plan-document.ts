@@ -6,7 +6,7 @@ import type { Redactor } from '../lib/redact.ts';
 import type { Placements, Plan, PlannedBinding } from '../plan/types.ts';
 import { type Block, type Columns, code, note, paragraph, section, state, type Text, table } from './document.ts';
 import { fleetOf } from './fleet.ts';
-import { byResource, targetsOf } from './outcome.ts';
+import { byResource, plainTargets, targetsOf } from './outcome.ts';
 import { clustersSection, ESTIMATE_NOTE, problemsSection, trafficSections } from './sections.ts';
 import type { ClusterSummary } from './status-format.ts';
 import { counted, number, objectText, targetsText } from './words.ts';
@@ -39,6 +39,7 @@ export function planJson(view: PlanView): Record<string, readonly object[] | und
       reason,
       message: message && redactor.text(message),
       clusters: targetsOf(binding),
+      shares: binding.delivered && plainTargets(binding.clusters),
       estimate: estimated.has(binding.key) || undefined,
     };
   });
@@ -53,10 +54,10 @@ export function planDocument(view: PlanView): Block[] {
       Object: ({ resource }) => objectText(resource),
       Policy: ({ policy }) =>
         policy.kind.endsWith('PropagationPolicy') ? policy.name : `${policy.kind} ${policy.name}`,
-      Where: ({ key, scheduled, reason, clusters }) => [
+      Where: ({ key, scheduled, reason, clusters, delivered = clusters }) => [
         scheduled
-          ? whereText(clusters, plan.clusters.length)
-          : [state('bad', reason), clusters.length ? [', stays on ', targetsText(clusters)] : ''],
+          ? whereText(delivered, plan.clusters.length)
+          : [state('bad', reason), clusters.length ? [', stays on ', targetsText(delivered)] : ''],
         estimated.has(key) ? ' (estimate)' : '',
       ],
     }),

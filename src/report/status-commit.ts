@@ -3,7 +3,7 @@ import { type Cluster, TRAFFIC_CONTROL } from '../api/cluster.ts';
 import { findCondition } from '../api/common.ts';
 import { compareText, describe, keyOf } from '../api/object.ts';
 import type { Live } from '../api/repository.ts';
-import { CAUSE_ANNOTATION } from '../api/stored.ts';
+import { CAUSE_ANNOTATION, deliveredBy } from '../api/stored.ts';
 import { sameItems } from '../lib/collections.ts';
 import { scrubUrls } from '../lib/redact.ts';
 import { namesOf, sameTargets } from '../plan/targets.ts';
@@ -111,9 +111,10 @@ function bindingEvents(before: Live | undefined, { live, plan }: Report): Event[
     const cause = binding.metadata.annotations?.[CAUSE_ANNOTATION];
     return placementEvent(was, binding, causes.get(key) ?? cause) ?? healthEvent(was, binding) ?? [];
   });
-  for (const { spec } of earlier.values()) {
+  for (const binding of earlier.values()) {
+    const { spec } = binding;
     const places = [
-      ...(spec.clusters ?? []),
+      ...deliveredBy(binding),
       ...(spec.gracefulEvictionTasks ?? []).map((task) => ({ name: task.fromCluster })),
     ];
     events.push({
@@ -126,7 +127,7 @@ function bindingEvents(before: Live | undefined, { live, plan }: Report): Event[
 }
 
 function placementEvent(before: Binding | undefined, after: Binding, cause: string | undefined): Event | undefined {
-  const [from, to] = [before?.spec.clusters ?? [], after.spec.clusters ?? []];
+  const [from, to] = [deliveredBy(before), deliveredBy(after)];
   if (sameTargets(from, to) || !to.length) return undefined;
   const name = describe(after.spec.resource);
   const why = cause ? ` (${cause})` : '';

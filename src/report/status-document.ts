@@ -142,7 +142,7 @@ const MOVE_COLUMNS: Columns<Status['moves'][number]> = {
 const NAMESPACE_COLUMNS: Columns<[namespace: string | undefined, group: Binding[]]> = {
   Namespace: ([namespace]) => ({ file: bindingsFile(namespace), label: namespace ?? '(cluster-scoped)' }),
   Objects: ([, group]) => number(group.length),
-  Replicas: ([, group]) => number(sumOf(group, ({ spec }) => replicasOf(spec.clusters ?? []))),
+  Replicas: ([, group]) => number(sumOf(group, (binding) => replicasOf(placesOf(binding)))),
   'Need attention': ([, group]) =>
     group.some(isTroubled) ? state('bad', number(group.filter(isTroubled).length)) : '',
 };

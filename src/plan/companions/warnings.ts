@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Target } from '../../api/binding.ts';
 import { describe } from '../../api/object.ts';
+import type { Placement } from '../../api/policy.ts';
 import type { Problem } from '../../api/problem.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { findNamed, NONE, remembered, sortedSet } from '../../lib/collections.ts';
@@ -19,6 +21,7 @@ interface Located {
   readonly item: Item;
   readonly clusters: readonly Target[];
   readonly entry?: CachedBinding;
+  readonly placement?: Placement;
 }
 
 const memoOf = remembered((_: Item) => new Memo<readonly Problem[]>());
@@ -34,13 +37,14 @@ export function* separations(cycle: PlanningCycle): Generator<void, Problem[]> {
   const stateOf = ({ key }: Item) => binder.entries.get(key) ?? karmadas?.get(key);
   const locate = (item: Item): Located => {
     const [entry, stored] = [binder.entries.get(item.key), karmadas?.get(item.key)];
-    return { item, entry, clusters: entry?.binding.clusters ?? (stored ? sortedTargets(boundClusters(stored)) : NONE) };
+    const clusters = entry?.binding.clusters ?? (stored ? sortedTargets(boundClusters(stored)) : NONE);
+    return { item, entry, clusters, placement: (entry?.binding.record ?? stored)?.spec.placement };
   };
   const problems: Problem[] = [];
   for (const link of links.values()) {
     const { companion, leaders } = link;
-    // Karmada may have yet to make its binding.
-    if (exported.has(companion.key) || (karmadas && !stateOf(companion))) continue;
+    // Karmada may have yet to make their bindings.
+    if (exported.has(companion.key) || (karmadas && !(stateOf(companion) && leaders.some(stateOf)))) continue;
     const inputs: unknown[] = [stateOf(companion)];
     for (const leader of leaders) inputs.push(leader, stateOf(leader));
     for (const problem of memoOf(companion).for(inputs, () => judge(link, locate))) problems.push(problem);
@@ -71,13 +75,18 @@ function lacking({ item, clusters, entry }: Located, companion: Located): readon
   return [warn(item, `is on ${someOf(names)} without its ${resource.kind} ${resource.name}. ${advice}`)];
 }
 
-/** Being on more clusters than its leaders does no harm. Being on others does. */
-function stranded({ item, clusters }: Located, leaders: readonly Located[]): readonly Problem[] {
+function stranded({ item, clusters, placement }: Located, leaders: readonly Located[]): readonly Problem[] {
   const { keys, pods, services } = servedBy(item);
-  if (!(keys ?? pods ?? services) || leaders.every((to) => outside(to.clusters, clusters).length === 0)) return NONE;
+  if (!(keys ?? pods ?? services)) return NONE;
   const idle = namesOf(clusters).filter((name) => !leaders.some((leader) => findNamed(leader.clusters, name)));
   if (idle.length === 0) return NONE;
   const missed = leaders.filter((leader) => outside(leader.clusters, clusters).length > 0);
+  if (missed.length === 0) {
+    // Under one placement, a Service is on every cluster that its pods may grow into.
+    if (item.type !== SERVICE || leaders.some((leader) => isDeepStrictEqual(leader.placement, placement))) return NONE;
+    const advice = 'Select them with one policy, or add a MultiClusterService.';
+    return [warn(item, `is on ${someOf(idle)} without the pods that it selects. ${advice}`)];
+  }
   const elsewhere = sortedSet(missed.flatMap((leader) => outside(leader.clusters, clusters)));
   const names = missed.map((leader) => describe(leader.item.resource));
   const what = item.type === SERVICE ? 'the pods that it selects' : 'what it is for';

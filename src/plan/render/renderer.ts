@@ -96,9 +96,10 @@ export class Renderer {
         if (rendered.warning) append(doubtful, rendered.warning, name);
         if (hasBlanketEdit(rules)) obtain(copies, rendered.manifest, () => ({ rules, names: [] })).names.push(name);
       }
-      const count = 'manifest' in rendered && replicasPath && valueAt(rendered.manifest, replicasPath);
+      // Where an override removes the count, the API server's default applies.
+      const count = 'manifest' in rendered && replicasPath && (valueAt(rendered.manifest, replicasPath) ?? 1);
       const isCount = typeof count === 'number' && Number.isSafeInteger(count) && count >= 0;
-      if (isCount && count !== replicas) counts.push([name, count]);
+      if (isCount && replicas !== undefined && count !== replicas) counts.push([name, count]);
       delivered += isCount ? count : (replicas ?? 0);
     }
     const problems = [...failed].map(([why, names]) => warning(this.source, `is held on ${someOf(names)}. ${why}`));

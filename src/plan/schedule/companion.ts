@@ -29,8 +29,7 @@ export function scheduleCompanion(
 ): ScheduleResult {
   const { leaders = NONE } = limits;
   const view = context.view(unit.rules);
-  const hasChoice = view.picks || view.terms.length > 1;
-  const near = hasChoice ? clustersOf(leaders) : undefined;
+  const near = view.chooses ? clustersOf(leaders) : undefined;
   const tied = leaders.filter(({ placementId }) => placementId === unit.rules.placementId);
   if (tied.length === 0 || strategyOf(unit, context.plugins) instanceof FitError) {
     return schedule(unit, context, { ...limits, near }, trace);
@@ -74,7 +73,7 @@ export function scheduleCompanion(
   // It does not fail over by itself: that would take it from pods that stay.
   const steady = unit.unhealthy ? { ...unit, unhealthy: undefined } : unit;
   const required = [...clustersOf(tied)];
-  if (!hasChoice) {
+  if (!view.chooses) {
     const alone = schedule(steady, context, limits, trace);
     const placed = sharesOf(alone.clusters);
     if (required.every((name) => placed.has(name))) return alone;

@@ -24,6 +24,8 @@ export interface PlacementView {
   readonly constraints: readonly Constraint[];
   /** A `maxGroups` leaves out some of the clusters that match. */
   readonly picks: boolean;
+  /** It picks, or has several terms to choose from. */
+  readonly chooses: boolean;
   /** 0 where no rule matches. Absent without static weights. */
   readonly weights?: readonly number[];
   readonly taints: readonly TaintCheck[];
@@ -55,19 +57,12 @@ export class SchedulingContext {
       const tolerations = placement.clusterTolerations ?? [];
       const judge = () => clusters.map((cluster) => checkTaints(cluster, tolerations, this.now));
       const [terms, constraints] = [termsOf(placement, clusters), constraintsOf(placement)];
-      const leavesOut = (rule: Constraint) =>
-        rule.max < Infinity &&
-        terms.some(
-          ({ tiers }) =>
-            countGroups(
-              rule,
-              tiers.flat().map(({ facts }) => facts),
-            ) > rule.max,
-        );
+      const picks = constraints.some((rule) => leavesOut(rule, terms));
       return {
         terms,
         constraints,
-        picks: constraints.some(leavesOut),
+        picks,
+        chooses: picks || terms.length > 1,
         weights: weightsOf(placement, clusters),
         taints: obtain(this.#taints, JSON.stringify(tolerations), judge),
       };
@@ -93,6 +88,11 @@ function termsOf(
     affinity,
     tiers: tiersOf([affinity, ...(affinity.overflowAffinities ?? [])]),
   }));
+}
+
+function leavesOut(rule: Constraint, terms: readonly AffinityTerm[]): boolean {
+  const factsUnder = ({ tiers }: AffinityTerm) => tiers.flat().map(({ facts }) => facts);
+  return rule.max < Infinity && terms.some((term) => countGroups(rule, factsUnder(term)) > rule.max);
 }
 
 function weightsOf({ replicaScheduling }: Placement, clusters: readonly ClusterInfo[]): number[] | undefined {

@@ -68,8 +68,14 @@ export function planPage(view: PlanView): string {
   });
 }
 
-function plannedRow({ key, resource, scheduled, clusters }: Report['plan']['bindings'][number]): Row {
-  return { key, resource, state: scheduled ? undefined : STATES.unschedulable, cells: clusters };
+function plannedRow({
+  key,
+  resource,
+  scheduled,
+  clusters,
+  delivered = clusters,
+}: Report['plan']['bindings'][number]): Row {
+  return { key, resource, state: scheduled ? undefined : STATES.unschedulable, cells: delivered };
 }
 
 function storedRow(key: string, binding: Binding, observed: boolean): Row {
@@ -77,7 +83,11 @@ function storedRow(key: string, binding: Binding, observed: boolean): Row {
   const { troubled } = objectStateOf(binding);
   const cells = [
     ...placesOf(binding).map((to): Cell => (troubled.includes(to.name) ? { ...to, tone: 'bad' } : to)),
-    ...gracefulEvictionTasks.map(({ fromCluster, replicas }): Cell => ({ name: fromCluster, replicas, tone: 'warn' })),
+    ...gracefulEvictionTasks.map(({ fromCluster: name, replicas }): Cell => {
+      // A task keeps the share, and what runs may be an override's count.
+      const seen = binding.status?.aggregatedStatus?.find(({ clusterName }) => clusterName === name);
+      return { name, replicas: replicas && (seen?.status?.replicas ?? replicas), tone: 'warn' };
+    }),
   ];
   return { key, resource, state: shownState(binding, observed), cells };
 }

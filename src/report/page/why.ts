@@ -5,6 +5,9 @@ import { counted, namesText, number, objectText, placeText, some } from '../word
 
 export const figure = (value: number | undefined) => (value === undefined ? '' : number(value));
 
+export const replicasText = ({ replicas, share }: ExplainedCluster) =>
+  share === undefined ? figure(replicas) : `${figure(replicas)}, overriding ${number(share)}`;
+
 /** A redacted explanation in short: the clusters that got nothing are grouped by their reason. */
 export function whyBlocks(why: Explanation, most: number): Block[] {
   const placed = why.clusters.filter((cluster) => cluster.placed);
@@ -13,7 +16,7 @@ export function whyBlocks(why: Explanation, most: number): Block[] {
   const losers = why.policies.filter(({ won }) => !won);
   const placedColumns: Columns<ExplainedCluster> = {
     Cluster: ({ name }) => code(name),
-    Replicas: ({ replicas }) => figure(replicas),
+    Replicas: replicasText,
     Weight: ({ weight }) => figure(weight),
     Room: ({ room }) => figure(room),
     Score: ({ score }) => String(score ?? ''),
