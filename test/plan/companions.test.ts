@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { service, together, workload } from './apps.ts';
-import { HUBS } from './karmada-hub.ts';
+import { HUBS, KarmadaHub } from './karmada-hub.ts';
 import {
   AGGREGATED,
   cluster,
@@ -184,6 +184,10 @@ describe.each(HUBS)('planning %s', (_, Kind) => {
       'Service shop/web: is on elm without the pods that it selects, and not on birch',
       [[[service('web')], on('ash', 'elm')]],
     ],
+    [
+      'Service shop/web: is on elm without the pods that it selects. Select',
+      [[[service('web')], on('ash', 'birch', 'elm')]],
+    ],
     ['Deployment shop/web: is on birch without its ConfigMap c.', [[[configMap('c')], on('ash')]]],
     [
       'Ingress shop/door: is on birch without its backend, the Service api.',
@@ -251,4 +255,28 @@ test('a companion goes to no cluster that lacks its kind, or that a plugin refus
   const filter = ({ resource, cluster }) => resource.kind !== 'ConfigMap' || cluster.name !== 'ash';
   const result = new Hub({ plugins: [{ name: 'picky', filter }] }).plan([cluster('ash', { cpu: 9 }), small, objects]);
   expect([result.where(), result.where('c')]).toEqual(['ash 2', 'birch']);
+});
+
+test("a binding that Karmada makes before its workload's is not placed until that one is", () => {
+  const apps = APPS.map(app);
+  const objects = [fleet, apps.flatMap((each) => together(each, ONE))];
+  const hub = new KarmadaHub();
+  hub.lagging = ({ kind }) => kind === 'Deployment';
+  const early = hub.plan(objects);
+  expect(early.plan.bindings).toEqual([]);
+  expect(early.warnings).toContain(
+    'Service shop/web: is not placed until Karmada has a binding for Deployment shop/web, which it goes with.',
+  );
+  hub.lagging = () => false;
+  const result = hub.plan(objects);
+  for (const each of apps) expect(expectTogether(result, each)).toHaveLength(1);
+  expect(result.warnings).toEqual([]);
+});
+
+test('it does not wait where its policy leaves no choice, or where another of its workloads is placed', () => {
+  const hub = new KarmadaHub();
+  hub.lagging = ({ name }) => name === 'api';
+  const sharing = [workload('web', { config: 'c' }), workload('api', { config: 'c' }), configMap('c')];
+  const result = hub.plan([fleet, together(sharing, ONE), together([service('front', 'api')], on('ash'))]);
+  expect([result.where('front'), namesOf(result, sharing[2])]).toEqual(['ash', namesOf(result, sharing[0])]);
 });

@@ -6,11 +6,14 @@ const SCHEDULER = 'berth';
 
 /** A hub on which Karmada makes a binding for each object that a policy selects, and Berth only schedules. */
 export class KarmadaHub extends Hub {
+  /** Whether Karmada has yet to make an object's binding. */
+  lagging = (_resource) => false;
+
   plan(objects, fields) {
     const stored = new Map(this.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
     const detected = plan(this.snapshot(objects, { live: NO_LIVE_STATE })).bindings;
     this.bindings = detected
-      .filter(({ record }) => record.spec.placement)
+      .filter(({ record, resource }) => record.spec.placement && !this.lagging(resource))
       .map(({ key, record }) => {
         const earlier = stored.get(key);
         const memory = earlier?.metadata.annotations?.[MEMORY_ANNOTATION];

@@ -1,6 +1,8 @@
 import { configSchema } from '../../src/api/config.ts';
 import { KINDS } from '../../src/api/kinds.ts';
 import { NO_STATE } from '../../src/api/state.ts';
+import { FORMAT_ANNOTATION, MEMORY_ANNOTATION } from '../../src/api/stored.ts';
+import { without } from '../../src/api/values.ts';
 import { goneCopies } from '../../src/deliver/gone.ts';
 import { CatchUp } from '../../src/deliver/karmada/catch-up.ts';
 import { Reconciler } from '../../src/reconcile/reconciler.ts';
@@ -13,6 +15,8 @@ export const repositoryOf = (objects, settings = {}) => ({
   problems: [],
   skipped: [],
 });
+
+const countOf = (spec) => spec?.replicas ?? spec?.parallelism;
 
 /**
  * The real pass on the in-memory store and a manual clock. The members are a stand-in: a map from `cluster key` to
@@ -27,9 +31,8 @@ export function rig({ mode = 'direct', stored = {}, healthOf = () => 'Healthy', 
   const runtime = runtimeOf({ clock, replan: () => reconciler.replan() });
   const copy = (cluster, key) => {
     const work = running.get(`${cluster} ${key}`);
-    return (
-      work && { applied: true, hash: work.hash, replicas: work.replicas, health: healthOf(cluster, work.manifest) }
-    );
+    const replicas = countOf(work?.manifest?.spec);
+    return work && { applied: true, hash: work.hash, replicas, health: healthOf(cluster, work.manifest) };
   };
   const members = mode === 'direct' ? { copy, caughtUp: async () => {} } : undefined;
   const isGone = (cluster, key) => !running.has(`${cluster} ${key}`);
@@ -120,7 +123,10 @@ function asKarmadaKeepsThem(bindings) {
   const isStored = bindings.isStored.bind(bindings);
   const withoutTasks = (binding) => ({ ...binding, spec: { ...binding.spec, gracefulEvictionTasks: undefined } });
   const merged = (binding) => {
-    const annotations = { ...bindings.get(binding.metadata)?.metadata.annotations, ...binding.metadata.annotations };
+    const { annotations: written } = binding.metadata;
+    // As with server-side apply, Berth's memory goes when Berth leaves it out.
+    const dropped = written[FORMAT_ANNOTATION] ? [MEMORY_ANNOTATION] : [];
+    const annotations = { ...without(bindings.get(binding.metadata)?.metadata.annotations, dropped), ...written };
     return withoutTasks({ ...binding, metadata: { ...binding.metadata, annotations } });
   };
   bindings.put = (binding) => put(merged(binding));
@@ -140,7 +146,7 @@ async function detect(objects, bindings) {
       metadata: { ...named, annotations: { 'propagationpolicy.karmada.io/name': policy.metadata.name } },
       spec: {
         resource: { apiVersion, kind, ...metadata },
-        replicas: spec?.replicas,
+        replicas: countOf(spec),
         placement: policy.spec.placement,
         schedulerName: policy.spec.schedulerName,
         clusters: bindings.get(named)?.spec.clusters,
