@@ -125,6 +125,15 @@ describe.each(HUBS)('planning %s', (_, Kind) => {
     expectTogether(new Kind().plan([fleet, together(objects, ONE)]), objects);
   });
 
+  test.each(APPS)(
+    'the Service and config of the Rollout %s go with it, though no setting describes its kind',
+    (name) => {
+      const rollout = { ...workload(name, { config: name, kind: 'Rollout' }), apiVersion: 'argoproj.io/v1alpha1' };
+      const objects = [rollout, service(name), configMap(name)];
+      expect(expectTogether(new Kind().plan([fleet, together(objects, ONE)]), objects)).toHaveLength(1);
+    },
+  );
+
   test.each(NAMES)("a Service's own policy picks %s, where another has put the pods", (name) => {
     const hub = new Kind();
     const terms = { clusterAffinities: NAMES.map((each) => term(each, each)) };

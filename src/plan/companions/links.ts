@@ -4,7 +4,7 @@ import { type Labels, matchesLabels } from '../../api/selectors.ts';
 import { append, groupBy, NONE, obtain, remembered } from '../../lib/collections.ts';
 import { type Item, NAMESPACE } from '../item.ts';
 import type { WorkMeter } from '../work-meter.ts';
-import { COMPANION_TYPES, isCompanion, needsOf, podLabels, SERVICE, servedBy } from './references.ts';
+import { COMPANION_TYPES, isCompanion, needsOf, podLabels, SERVICE, servedBy, withUsualPods } from './references.ts';
 
 /** A companion, such as a Service or a ConfigMap, with the objects of the repository that it is there for. */
 export interface Link {
@@ -45,10 +45,11 @@ function selectorOver(items: readonly Item[]) {
     (selector && indexes.get(namespaceOf(from))?.select(selector)) ?? NONE;
 }
 
-export function* findLinks(items: readonly Item[], meter: WorkMeter): Generator<void, Links> {
+export function* findLinks(manifests: readonly Item[], meter: WorkMeter): Generator<void, Links> {
   const links = new Map<string, Link>();
-  const companions = groupBy(items.filter(isCompanion), ({ type }) => type);
+  const companions = groupBy(manifests.filter(isCompanion), ({ type }) => type);
   if (companions.size === 0) return links;
+  const items = manifests.map((item) => (item.podSpecPath || isCompanion(item) ? item : withUsualPods(item)));
   const byKey = new Map<string, Item>();
   const users = new Map<string, Item[]>();
   for (const item of items) {

@@ -131,3 +131,11 @@ export function podLabels({ source, podSpecPath }: Item): Labels | undefined {
   const labels = podSpecPath && valueAt(source?.object, [...podSpecPath.slice(0, -1), 'metadata', 'labels']);
   return isRecord(labels) ? (labels as Labels) : undefined;
 }
+
+const USUAL_POD_SPEC = ['spec', 'template', 'spec'];
+
+/** Most custom workloads, such as an Argo Rollout, keep their pods where a Deployment does. */
+export const withUsualPods = remembered((item: Item): Item => {
+  const hasPods = listAt(item.source?.object, ...USUAL_POD_SPEC, 'containers').length > 0;
+  return hasPods ? { ...item, podSpecPath: USUAL_POD_SPEC } : item;
+});
