@@ -34,6 +34,8 @@ export interface Repository {
   readonly skipped: readonly { file: string; reason: string }[];
   /** The files that gave objects, each with those objects' keys. A kustomization or a Chart.yaml stands for its build. */
   readonly sources?: ReadonlyMap<string, readonly string[]>;
+  /** The files that are not read on their own, each with the kustomization or Chart.yaml that is the reason. */
+  readonly parts?: ReadonlyMap<string, string>;
   /** Set when an error may not lie in the files, such as a tool that ran out of time: reading again may succeed. */
   readonly transient?: boolean;
 }

@@ -168,7 +168,14 @@ async function checkoutAround(folder: string): Promise<Checkout | undefined> {
 
 export async function load(folder: string, options: SourceOptions): Promise<Loaded> {
   const loaded = await (await Source.open(folder, options)).load();
-  if (loaded.state?.remark) tell(loaded.state.remark);
+  const { state } = loaded;
+  if (state?.remark) tell(state.remark);
+  if (state && options.ref !== undefined) {
+    tell(
+      `The files are those of ${options.ref}, but the live state is today's, from ${state.liveOrigin.name}. ` +
+        'This is what that commit would do now, not what it did. For the commit alone, pass --no-live.',
+    );
+  }
   return loaded;
 }
 
@@ -177,7 +184,8 @@ export function readStatusBranch(tree: Tree, branch: string): Promise<Published>
 }
 
 export function liveStateOf({ live, state, status }: Published, branch: string, time: number): LiveState {
-  return { live, state, liveOrigin: originOf(branch, time), mode: status?.mode, schedulerName: status?.schedulerName };
+  const { mode, schedulerName, refused, revision } = status ?? {};
+  return { live, state, liveOrigin: originOf(branch, time), mode, schedulerName, keptRevision: refused && revision };
 }
 
 const originOf = (name: string, time: number): LiveOrigin => ({ name, ageMs: Date.now() - time });

@@ -3,7 +3,7 @@ import type { Repository } from '../api/repository.ts';
 import type { FleetState } from '../api/state.ts';
 import type { Store } from '../git/store.ts';
 import type { Ambient } from '../lib/runtime.ts';
-import type { Reader } from '../source/reader.ts';
+import type { Reader, ReadOptions } from '../source/reader.ts';
 
 /** The commit that is in force, with the approvals that came with it. */
 interface InForce {
@@ -52,14 +52,14 @@ export class Commits {
   async advance(head: string | undefined): Promise<void> {
     const baseline = this.#baseline;
     if (baseline && !this.inForce && (await this.store.has(baseline.revision))) {
-      const repository = await this.#read(baseline.revision);
+      const repository = await this.#read(baseline.revision, { isInForce: true });
       if (!hasErrors(repository.problems)) await this.#accept({ ...baseline, repository });
     }
     if (head === this.inForce?.revision) this.refused = undefined;
     if (!head || head === this.inForce?.revision || (head === this.refused?.revision && !this.#readAgain)) return;
     this.#readAgain = false;
 
-    const repository = await this.#read(head);
+    const repository = await this.#read(head, { inForce: this.inForce?.repository });
     if (hasErrors(repository.problems)) return this.#refuse(head, repository);
     const earlier = this.inForce ?? baseline;
     // An approval that no pass has recorded yet, as during a pause, outlives its commit.
@@ -79,9 +79,8 @@ export class Commits {
     return this.#readAgain;
   }
 
-  async #read(revision: string): Promise<Repository> {
-    const { folder } = this;
-    const repository = await this.reader.read(this.store.tree(revision), { folder, inForce: this.inForce?.repository });
+  async #read(revision: string, options: ReadOptions): Promise<Repository> {
+    const repository = await this.reader.read(this.store.tree(revision), { ...options, folder: this.folder });
     for (const { object } of repository.objects) this.ambient.redactor.learnFrom(object);
     return repository;
   }

@@ -17,6 +17,7 @@ export interface MergeCommits {
 
 /** What merging would leave in the whole repository. */
 export interface Merge {
+  history: History;
   commits: MergeCommits;
   baseTree: Tree;
   tree: Tree;
@@ -59,6 +60,7 @@ export async function merge(
   const entries = [...merged].map(([path, { entry }]) => ({ ...entry, path }));
   const bringsCommits = commits.head !== commits.ancestor;
   return {
+    history,
     commits,
     baseTree,
     approvals: bringsCommits ? await history.approvals(commits.head, commits.ancestor) : new Set(),

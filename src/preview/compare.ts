@@ -1,3 +1,4 @@
+import { hasErrors } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import type { Merge } from '../git/merge.ts';
 import type { Plugin } from '../plan/plugin.ts';
@@ -18,13 +19,17 @@ const FRAME_BYTES = 200;
 
 /** What a merge would do to the fleet in one folder. */
 export async function compareMerge(
-  { baseTree, tree, conflicts, approvals }: Merge,
+  { history, baseTree, tree, conflicts, approvals }: Merge,
   source: RepositoryReader,
   folder: string,
   state?: LiveState,
 ): Promise<Comparison> {
-  const base = await source.read(baseTree, folder);
-  const merged = await source.read(tree, folder, base);
+  const kept = state?.keptRevision;
+  // A shallow clone may lack it.
+  const inForce = kept ? await source.read(history.tree(kept), folder).catch(() => undefined) : undefined;
+  const base = await source.read(baseTree, folder, inForce);
+  // A base that is refused never comes into force, so the daemon judges the merge by the commit that it kept.
+  const merged = await source.read(tree, folder, inForce && hasErrors(base.problems) ? inForce : base);
   return compare({ ...state, base, merged, conflicts, approvals, plugins: source.plugins, now: Date.now() });
 }
 

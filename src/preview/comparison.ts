@@ -21,6 +21,8 @@ import { settled, storedFrom } from './settled.ts';
 export interface LiveState extends DeliveryFacts {
   readonly live: Live;
   readonly state?: FleetState;
+  /** The commit in force, when the daemon has refused a later one. */
+  readonly keptRevision?: string;
   /** Where it is from, such as `berth/status`, and the milliseconds since it last changed. */
   readonly liveOrigin: LiveOrigin;
   /** Says that the status branch is in use, since nobody asked for it. */

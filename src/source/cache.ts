@@ -4,6 +4,7 @@ const READS_KEPT = 4;
 interface CachedVersion<T> {
   readonly version: string;
   readonly value: T;
+  readonly madeIn: number;
   usedIn: number;
 }
 
@@ -22,7 +23,10 @@ export class RecentCache<T> {
   keep(path: string, version: string, value: T): T {
     const earlier = this.get(path, version);
     if (earlier !== undefined) return earlier;
-    this.#versions.set(path, [{ version, value, usedIn: this.#read }, ...(this.#versions.get(path) ?? [])]);
+    this.#versions.set(path, [
+      { version, value, madeIn: this.#read, usedIn: this.#read },
+      ...(this.#versions.get(path) ?? []),
+    ]);
     return value;
   }
 
@@ -30,9 +34,11 @@ export class RecentCache<T> {
     return this.get(path, version) ?? this.keep(path, version, await make());
   }
 
-  finishRead(): void {
-    this.#read++;
-    const isRecent = ({ usedIn }: CachedVersion<T>) => this.#read - usedIn <= READS_KEPT;
+  /** With `discard`, what this read added goes too: a few reads that were too large would fill the memory. */
+  finishRead(discard = false): void {
+    const read = this.#read++;
+    const isRecent = ({ madeIn, usedIn }: CachedVersion<T>) =>
+      read - usedIn < READS_KEPT && !(discard && madeIn === read);
     this.#versions.forEach((versions, path) => {
       if (versions.every(isRecent)) return;
       if (versions.some(isRecent)) this.#versions.set(path, versions.filter(isRecent));

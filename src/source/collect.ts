@@ -1,4 +1,5 @@
 import type { Config } from '../api/config.ts';
+import { formatFault } from '../api/fault.ts';
 import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
 import { errorIn, type Problem } from '../api/problem.ts';
 import { lineOfField, type Sourced } from '../api/repository.ts';
@@ -6,7 +7,6 @@ import { stepsOf, typeOf } from '../api/workloads.ts';
 import { obtain } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { isWellKnownClusterScoped, KNOWN_KINDS } from './check/catalog.ts';
-import { formatFault } from './check/fault.ts';
 import { shapeFaults } from './check/workload.ts';
 import { parentOf } from './files.ts';
 import { MAX_ERRORS_PER_FILE } from './limits.ts';

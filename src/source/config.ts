@@ -1,11 +1,11 @@
 import { type Config, configSchema, DEFAULT_CONFIG } from '../api/config.ts';
+import { cannotBe, type Fault, formatFault, wrongType } from '../api/fault.ts';
 import { isRecord } from '../api/object.ts';
 import { errorIn, type Problem } from '../api/problem.ts';
 import { without } from '../api/values.ts';
 import { lineIn } from '../api/yaml/documents.ts';
 import { YamlError } from '../api/yaml/limits.ts';
 import type { Path } from '../api/yaml/syntax.ts';
-import { cannotBe, type Fault, formatFault, wrongType } from './check/fault.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults, typeFaults } from './check/identity.ts';
 import { dropEmptyFields, schemaFaults } from './check/schema.ts';
 import { itemsOf, type YamlDocument } from './documents.ts';

@@ -1,15 +1,15 @@
 import { isUtf8 } from 'node:buffer';
+import { formatFault } from '../api/fault.ts';
 import { isRecord } from '../api/object.ts';
 import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
 import { lineOfField, type Sourced } from '../api/repository.ts';
 import { lineIn, type Position } from '../api/yaml/documents.ts';
-import { AliasBudget, YamlError } from '../api/yaml/limits.ts';
+import { AliasBudget, LimitError, YamlError } from '../api/yaml/limits.ts';
 import { lineAt, type Path } from '../api/yaml/syntax.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
-import { formatFault } from './check/fault.ts';
 import { classify, headingOf } from './check/object.ts';
 import { itemsOf, type YamlDocument } from './documents.ts';
-import { MAX_ERRORS_PER_FILE } from './limits.ts';
+import { MAX_ERRORS_PER_FILE, type Meter, type Size, valuesIn } from './limits.ts';
 import { decode } from './text.ts';
 
 /** Where a document was written. */
@@ -51,17 +51,26 @@ export class LoadedSource {
   readonly scoped: ScopedObject[] = [];
   readonly problems: Problem[] = [];
   readonly skipped: { file: string; reason: string }[] = [];
-  /** What it counts towards the limit on total size. */
   bytes = 0;
   /** The same input may give another result next time. */
   transient = false;
   readonly #aliases = new AliasBudget();
+  #values = 0;
+
+  /** `meter` hears of each object as it comes, since one source alone could fill the memory. */
+  constructor(private readonly meter?: Meter) {}
 
   static failed(problems: readonly Problem[], transient = false): LoadedSource {
     const loaded = new LoadedSource();
     loaded.problems.push(...problems.slice(0, MAX_ERRORS_PER_FILE));
     loaded.transient = transient;
     return loaded;
+  }
+
+  /** What it counts towards the limits on total size. */
+  get size(): Size {
+    const objects = this.candidates.length + this.problems.length;
+    return { bytes: this.bytes + this.#aliases.used, values: this.#values, objects };
   }
 
   report(severity: Problem['severity'], origin: Origin, path: Path, text: string): void {
@@ -73,14 +82,14 @@ export class LoadedSource {
 
   /** The documents of a file, or of a tool's output, which has no lines to point to. Any other is an error. */
   async *documentsIn(text: string, origin: Origin, inOutput = ''): AsyncGenerator<YamlDocument> {
-    const expanded = this.#aliases.used;
     for (const item of itemsOf(text, this.#aliases)) {
       if (this.problems.length > MAX_ERRORS_PER_FILE && hasErrors(this.problems)) break;
       if (shouldYield()) await yieldIfDue();
+      // Part of a source is of no use, and a plan would have something to say about each of its objects.
+      if (item instanceof LimitError) this.candidates.length = 0;
       if (!(item instanceof YamlError)) yield item;
       else this.report('error', inOutput ? origin : { ...origin, line: item.line }, [], inOutput + item.reason);
     }
-    this.bytes += this.#aliases.used - expanded;
   }
 
   /** Takes in one document, and says what it was. */
@@ -90,6 +99,8 @@ export class LoadedSource {
       const { file, position, builtBy } = origin;
       const sourced = { object: classification.object, file, line: position && lineIn(position), position };
       this.candidates.push({ sourced, custom: classification.custom, defaultNamespace, builtBy });
+      this.#values += valuesIn(value);
+      this.meter?.(this.size);
     } else if (classification.is === 'invalid') {
       for (const fault of classification.faults)
         this.report('error', origin, fault.path, headingOf(value) + formatFault(fault));
@@ -105,14 +116,14 @@ const STRAY_DOCUMENT = 'This document has no apiVersion and kind. If it belongs 
 const BARE_ARRAY = 'This is a bare list of objects. Separate them with --- lines, or put them in a List.';
 
 /** Reads a YAML or JSON file that may or may not be a manifest. */
-export async function readManifest(file: string, bytes: Uint8Array): Promise<LoadedSource> {
-  const loaded = new LoadedSource();
+export async function readManifest(file: string, bytes: Uint8Array, meter?: Meter): Promise<LoadedSource> {
+  const loaded = new LoadedSource(meter);
+  loaded.bytes = bytes.length;
   const text = decode(bytes);
   const misread = encodingProblem(file, bytes, text);
   if (misread) loaded.problems.push(misread);
   else if (/\b(apiVersion|kind)["']?\s*:/i.test(text)) await readDocuments(loaded, file, text);
   else loaded.skipped.push({ file, reason: /^[ \t]*[^\s#-]/m.test(text) ? NOT_A_MANIFEST : 'empty' });
-  loaded.bytes += bytes.length;
   return loaded;
 }
 

@@ -48,14 +48,26 @@ export class FileScan {
     return this.#charts.has(folder) || (folder !== '' && this.isInChart(parentOf(folder)));
   }
 
+  /** The kustomization in whose folder another one lies. */
+  kustomizationAround(folder: string): string | undefined {
+    if (folder === '') return undefined;
+    return this.kustomizations.get(parentOf(folder)) ?? this.kustomizationAround(parentOf(folder));
+  }
+
   /** The files to read raw, and why the others are not. What a build took in is in neither list. */
-  divide(inputs: ReadonlySet<string>) {
+  divide(inputs: ReadonlyMap<string, string>) {
     const manifests: TreeEntry[] = [];
     const unlisted: Unlisted[] = [];
     const reasons = new Map(this.#passedOver);
+    const parts = new Map<string, string>();
+    for (const [path, owner] of inputs) {
+      const name = this.files.name(path);
+      if (name !== owner) parts.set(name, owner);
+    }
     for (const { entry, isManifest } of this.#visible) {
       const owner = this.#ownerOf(entry.path);
       if (inputs.has(entry.path)) continue;
+      if (owner && isManifest) parts.set(this.files.name(entry.path), this.files.name(owner));
       if (owner?.endsWith('Chart.yaml')) reasons.set(entry.path, UNLISTED_CHART);
       else if (!isManifest) reasons.set(entry.path, 'not YAML or JSON');
       else if (owner) unlisted.push({ entry, kustomization: this.files.name(owner) });
@@ -65,11 +77,12 @@ export class FileScan {
     for (const path of this.#charts.values()) reasons.set(path, UNLISTED_CHART);
     for (const [folder, path] of this.kustomizations) {
       reasons.set(path, this.isInChart(folder) ? UNLISTED_CHART : 'a kustomization that is not built');
+      if (!inputs.has(path)) parts.set(this.files.name(path), this.files.name(path));
     }
     const skipped = [...reasons]
       .filter(([path]) => !inputs.has(path))
       .map(([path, reason]) => ({ file: this.files.name(path), reason }));
-    return { manifests, skipped, unlisted };
+    return { manifests, skipped, unlisted, parts };
   }
 
   /** The nearest kustomization or chart above a path. */

@@ -111,6 +111,19 @@ test.each([
   expect(containersOf(manifest).map((each) => each.image)).toEqual([expected, 'proxy']);
 });
 
+test('an override that adds an env name which is there already gets a warning, and one that replaces it does not', () => {
+  const app = (...names) =>
+    deployment('web', 1, { pod: { containers: [{ name: 'app', image: 'a', env: names.map((name) => ({ name })) }] } });
+  const edit = (operator, at) =>
+    onAsh({ plaintext: [{ operator, path: `/spec/template/spec/containers/0/env/${at}`, value: { name: 'A' } }] });
+  expect(planOf(fleet, app('A'), policy(), edit('add', '-')).warnings).toEqual([
+    'Deployment shop/web: server-side apply refuses it, since overrides make spec.template.spec.containers[0].env[1] ' +
+      'repeat the name "A" of env[0] on ash.',
+  ]);
+  expect(planOf(fleet, app('A'), policy(), edit('replace', 0)).warnings).toEqual([]);
+  expect(planOf(fleet, app('B', 'B'), policy(), edit('add', '-')).warnings).toEqual([]);
+});
+
 test('an image that an override spoils is delivered, as by Karmada, with a warning', () => {
   const imageOverrider = [
     { component: 'Registry', operator: 'replace', value: 'a.io:5000' },

@@ -73,3 +73,10 @@ export const SAVED_AS = {
   comments: (text) => `# Grüße\n\n${text.replace(/^(\w+:)$/gm, '# note\n$1 # note')}# end`,
   'stray ---': (text) => `---\n--- # note\n${text.replace(/^---$/gm, '---\n\n--- # note')}---\n\n---`,
 };
+
+/** Reads `files` as the commit in force, and then the same with `edits`, in which null deletes a file. */
+export async function readChange(files, edits) {
+  const reader = new Reader();
+  const edited = Object.entries({ ...files, ...edits }).filter(([, content]) => content !== null);
+  return reader.read(treeOf(Object.fromEntries(edited)), { inForce: await reader.read(treeOf(files)) });
+}

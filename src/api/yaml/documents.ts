@@ -68,7 +68,8 @@ const recentTrees = new WeakMap<Fragment, WeakRef<Node> | 'too large'>();
 export function lineIn({ fragment, base }: Position, field: Path = []): number {
   const recent = recentTrees.get(fragment);
   const path = [...base, ...field];
-  if (path.length === 0 || recent === 'too large') return fragment.line;
+  // Minified JSON has one line, however long it is.
+  if (path.length === 0 || recent === 'too large' || !/\n./.test(fragment.text)) return fragment.line;
   try {
     const root = recent?.deref() ?? syntaxTree(fragment);
     if (root) recentTrees.set(fragment, new WeakRef(root));

@@ -9,6 +9,7 @@ import type { ClusterSet } from '../fleet/cluster-info.ts';
 import type { Item } from '../item.ts';
 import type { Rendered } from '../types.ts';
 import { someOf, warning } from '../words.ts';
+import { addedRepeat } from './added-repeat.ts';
 import { withoutForeignMarks } from './marks.ts';
 import { hasBlanketEdit, missedImages } from './missed-images.ts';
 import { type FieldChange, override } from './overriders.ts';
@@ -71,7 +72,9 @@ export class Renderer {
       const image = valueAt(manifest, path);
       return typeof image === 'string' && !isImage(image);
     });
-    return spoilt ? { manifest, warning: `overrides make ${pointerOf(spoilt)} an invalid image` } : { manifest };
+    if (spoilt) return { manifest, warning: `overrides make ${pointerOf(spoilt)} an invalid image` };
+    const repeat = rules.length > 0 && addedRepeat(this.item, object, manifest);
+    return repeat ? { manifest, warning: repeat } : { manifest };
   }
 
   /** Renders every copy that has overrides, to find those whose overrides fail, miss an image or change its count. */

@@ -1,5 +1,5 @@
+import type { Fault } from '../../api/fault.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
-import type { Fault } from '../check/fault.ts';
 import type { ConfigFile } from '../config.ts';
 import type { FileScan } from '../scan.ts';
 import { Chart } from './chart.ts';
@@ -11,34 +11,49 @@ import { kustomizeBuild } from './kustomize.ts';
 /** The kustomizations that nothing includes, and the charts that berth.yaml lists. */
 export async function findBuilds(context: BuildContext, scan: FileScan, settings: ConfigFile) {
   const builds: Build[] = [];
-  /** The paths that builds take in, and that are therefore not read raw. */
-  const inputs = new Set<string>();
+  /** The paths that are not read on their own, each with the name of a kustomization or chart that takes it in. */
+  const inputs = new Map<string, string>();
+  /** Those of them that reach a build. What only an unused component takes in does not. */
+  const used = new Set<string>();
+  /** The builds that lie in another kustomization's folder, by name, each with that one's name. */
+  const nested = new Map<string, string>();
   const problems: Problem[] = [];
   const folders = [...scan.kustomizations.keys()].filter((folder) => !scan.isInChart(folder)).sort();
   const all = await Kustomization.load(context, folders);
-  const bases = new Set<string>();
+  const parents = new Map<string, string>();
   for (const kustomization of all.values()) {
     for (const problem of kustomization.problems) problems.push(problem);
-    for (const path of kustomization.inputs.keys()) inputs.add(path);
-    for (const folder of kustomization.includes) bases.add(folder);
+    for (const path of kustomization.inputs.keys()) inputs.set(path, kustomization.name);
+    for (const folder of kustomization.includes) parents.set(folder, kustomization.name);
   }
   for (const root of all.values()) {
-    if (bases.has(root.folder)) inputs.add(root.path);
+    const parent = parents.get(root.folder);
+    if (parent) inputs.set(root.path, parent);
     const parts = root.closure(all);
     if (parts.some((part) => part.includes.has(root.folder))) {
       const message = 'includes itself, directly or through other kustomizations. Break the circle.';
       problems.push(errorIn(root.name, message));
-    } else if (!bases.has(root.folder) && !root.isComponent && parts.every((part) => !part.problems.length)) {
-      inputs.add(root.path);
+    } else if (!parent && !root.isComponent && parts.every((part) => !part.problems.length)) {
+      inputs.set(root.path, root.name);
+      for (const part of parts) {
+        if (part !== root) used.add(part.path);
+        for (const path of part.inputs.keys()) used.add(path);
+      }
       builds.push(kustomizeBuild(context, root, parts));
+      const around = scan.kustomizationAround(root.folder);
+      // An overlay may lie inside the folder of its base.
+      if (around && !parts.some(({ path }) => path === around)) nested.set(root.name, context.files.name(around));
     }
   }
   for (const [index, listed] of settings.config.charts.entries()) {
     const problemAt = ({ path, text }: Fault) => settings.problemAt({ path: ['charts', index, ...path], text });
     const chart = await new Chart(context, listed, problemAt).load();
-    for (const { entry } of chart.inputs.values()) inputs.add(entry.path);
+    for (const { entry } of chart.inputs.values()) {
+      inputs.set(entry.path, chart.name);
+      used.add(entry.path);
+    }
     for (const problem of chart.problems) problems.push(problem);
     if (chart.problems.length === 0) builds.push(helmBuild(context, chart));
   }
-  return { builds, inputs, problems };
+  return { builds, inputs, used, nested, problems };
 }

@@ -1,10 +1,10 @@
 import fs from 'node:fs/promises';
 import path from 'node:path';
 import type { Config } from '../../api/config.ts';
+import { each, type Fault, quoted, textAt } from '../../api/fault.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
 import { lineIn } from '../../api/yaml/documents.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
-import { each, type Fault, quoted, textAt } from '../check/fault.ts';
 import { baseOf, isWithin, joined, type Place } from '../files.ts';
 import { MAX_FILES, tooManyFiles } from '../limits.ts';
 import { type BuildContext, documentsOf, type Input } from './inputs.ts';

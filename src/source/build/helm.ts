@@ -3,6 +3,7 @@ import { isRecord, valueAt } from '../../api/object.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
 import { toYaml } from '../../api/yaml.ts';
 import { headingOf } from '../check/object.ts';
+import type { Meter } from '../limits.ts';
 import { LoadedSource, type Origin } from '../manifest.ts';
 import type { Chart } from './chart.ts';
 import { type Build, type BuildContext, keyOfInputs, type Staging } from './inputs.ts';
@@ -16,7 +17,7 @@ const UNSTABLE =
 
 export function helmBuild({ options }: BuildContext, chart: Chart): Build {
   const { listed, name, release, location, valuesFiles, inputs } = chart;
-  const run: Build['run'] = async (staging, scratch) => {
+  const run: Build['run'] = async (staging, scratch, meter) => {
     await writeInto(scratch, [...staging.contents, [INLINE_VALUES, toYaml(listed.values ?? {})]]);
     const args = [
       'template',
@@ -31,7 +32,7 @@ export function helmBuild({ options }: BuildContext, chart: Chart): Build {
     ];
     const result = await runTool('helm', args, scratch);
     if (!result.ok) return LoadedSource.failed([failureOf(result.stderr, scratch, chart, staging)]);
-    const loaded = await loadOutput(result.stdout, chart);
+    const loaded = await loadOutput(result.stdout, chart, meter);
     const again = await runTool('helm', args, scratch);
     if (again.stdout !== result.stdout) loaded.report('warning', { file: name }, [], UNSTABLE);
     return loaded;
@@ -58,8 +59,8 @@ function schemasMayReachOut({ contents }: Staging): boolean {
   });
 }
 
-async function loadOutput(output: string, chart: Chart): Promise<LoadedSource> {
-  const loaded = new LoadedSource();
+async function loadOutput(output: string, chart: Chart, meter: Meter): Promise<LoadedSource> {
+  const loaded = new LoadedSource(meter);
   loaded.bytes = output.length;
   for (const part of output.split(/^---\n(?=# Source: )/m)) {
     const file = chart.fileOf(/^# Source: (.*)/.exec(part)?.[1] ?? '');

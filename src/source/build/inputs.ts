@@ -3,12 +3,13 @@ import { errorIn, type Problem } from '../../api/problem.ts';
 import { splitDocuments, withUnixLines } from '../../api/yaml/documents.ts';
 import { AliasBudget, YamlError } from '../../api/yaml/limits.ts';
 import { lineAt } from '../../api/yaml/syntax.ts';
+import { sumOf } from '../../lib/collections.ts';
 import { Redactor } from '../../lib/redact.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import type { RecentCache } from '../cache.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
 import { asUnreadable, type Files, Unreadable } from '../files.ts';
-import { MAX_ERRORS_PER_FILE, SizeBudget } from '../limits.ts';
+import { MAX_ERRORS_PER_FILE, type Meter, type SizeBudget, valuesIn } from '../limits.ts';
 import { encodingProblem, LoadedSource } from '../manifest.ts';
 import type { ReaderOptions } from '../options.ts';
 import { decode } from '../text.ts';
@@ -30,7 +31,7 @@ export interface Build {
   /** Equal for equal input. Absent when some of the input lies outside the tree. */
   readonly cacheKey?: string;
   readonly inputs: ReadonlyMap<string, Input>;
-  readonly run: (staging: Staging, scratch: string) => Promise<LoadedSource>;
+  readonly run: (staging: Staging, scratch: string, meter: Meter) => Promise<LoadedSource>;
 }
 
 /** A file that a tool is given: YAML and text are saved the way that tools want them, and bytes as they are. */
@@ -44,6 +45,7 @@ export interface Documents {
   readonly items: readonly YamlDocument[];
   readonly problems: readonly Problem[];
   readonly bytes: number;
+  readonly values: number;
 }
 
 export function keyOfInputs(settings: unknown, inputs: Iterable<[string, Input]>): string {
@@ -54,8 +56,8 @@ export function keyOfInputs(settings: unknown, inputs: Iterable<[string, Input]>
 export async function documentsOf({ files, parsed, budget }: BuildContext, entry: TreeEntry): Promise<Documents> {
   const parse = async () => parseDocuments(files.name(entry.path), await files.read(entry));
   const documents = await parsed.obtain(entry.path, files.versionOf(entry), parse).catch(asUnreadable);
-  if (documents instanceof Unreadable) return { items: [], problems: [documents.problem], bytes: 0 };
-  budget.spend(documents.bytes);
+  if (documents instanceof Unreadable) return { items: [], problems: [documents.problem], bytes: 0, values: 0 };
+  budget.spend(documents);
   return documents;
 }
 
@@ -70,7 +72,8 @@ async function parseDocuments(file: string, bytes: Uint8Array): Promise<Document
     else if (problems.push(errorIn(file, item.reason, item.line)) > MAX_ERRORS_PER_FILE) break;
     if (shouldYield()) await yieldIfDue();
   }
-  return { items, problems, bytes: bytes.length + aliases.used };
+  const values = sumOf(items, ({ value }) => valuesIn(value));
+  return { items, problems, bytes: bytes.length + aliases.used, values };
 }
 
 /** The input of one run of a tool. YAML is parsed first: the tools neither bound it nor say where it is wrong. */
@@ -82,8 +85,7 @@ export class Staging {
   transient = false;
   readonly #redactor = new Redactor();
 
-  async add(files: Files, inputs: Iterable<[string, Input]>): Promise<this> {
-    const budget = new SizeBudget();
+  async add(files: Files, inputs: Iterable<[string, Input]>, budget: SizeBudget): Promise<this> {
     for (const [path, { entry, form, secret }] of inputs) {
       const bytes = await files.read(entry).catch(asUnreadable);
       if (bytes instanceof Unreadable) {
@@ -95,8 +97,8 @@ export class Staging {
         const documents = await parseDocuments(files.name(entry.path), bytes);
         this.problems.push(...documents.problems);
         this.items.set(path, documents.items);
-        budget.spend(documents.bytes);
-      } else budget.spend(bytes.length);
+        budget.spend(documents);
+      } else budget.spend({ bytes: bytes.length });
       const saved = form === 'bytes' ? bytes : form === 'yaml' ? asYaml(bytes) : withUnixLines(decode(bytes));
       this.contents.set(path, saved);
       if (secret) for (const line of decode(bytes).split('\n')) this.hide([line, line.slice(line.indexOf('=') + 1)]);
@@ -125,10 +127,10 @@ export class Staging {
 }
 
 /** Runs the tool unless the input is faulty. A tool that crashes or times out is a transient error. */
-export async function runBuild({ name, inputs, run }: Build, files: Files): Promise<LoadedSource> {
-  const staging = await new Staging().add(files, inputs);
+export async function runBuild({ name, inputs, run }: Build, { files, budget }: BuildContext, meter: Meter) {
+  const staging = await new Staging().add(files, inputs, budget.forBuild(name));
   if (staging.problems.length > 0) return LoadedSource.failed(staging.problems, staging.transient);
-  return withScratch((scratch) => run(staging, scratch)).catch((error) => {
+  return withScratch((scratch) => run(staging, scratch, meter)).catch((error) => {
     if (!(error instanceof ToolFailure)) throw error;
     return LoadedSource.failed([errorIn(name, `cannot be built: ${error.message}`)], true);
   });

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { formatFault, quoted, wrongType } from '../../api/fault.ts';
 import { isRecord } from '../../api/object.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
 import { didYouMean } from '../../api/suggest.ts';
@@ -8,7 +9,6 @@ import type { Path } from '../../api/yaml/syntax.ts';
 import { toYamlDocuments } from '../../api/yaml.ts';
 import { scrubUrls } from '../../lib/redact.ts';
 import { yieldIfDue } from '../../lib/yield.ts';
-import { formatFault, quoted, wrongType } from '../check/fault.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
 import { joined } from '../files.ts';
 import { type BuildContext, documentsOf, type Input } from './inputs.ts';

@@ -1,11 +1,12 @@
 import path, { posix } from 'node:path';
+import { each, textAt } from '../../api/fault.ts';
 import { isRecord, valueAt } from '../../api/object.ts';
 import { errorIn } from '../../api/problem.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
 import { toYaml } from '../../api/yaml.ts';
-import { each, textAt } from '../check/fault.ts';
 import { itemsOf } from '../documents.ts';
 import { type Files, joined } from '../files.ts';
+import type { Meter } from '../limits.ts';
 import { LoadedSource, type Origin } from '../manifest.ts';
 import { type Build, type BuildContext, type Input, keyOfInputs, type Staging } from './inputs.ts';
 import type { Kustomization } from './kustomization.ts';
@@ -28,7 +29,7 @@ export function kustomizeBuild({ files }: BuildContext, root: Kustomization, par
   const traced = keepOrigin || !hasContent(root.value) ? {} : { buildMetadata: [...asked, 'originAnnotations'] };
   const plugins = runsPlugins ? ['--enable-alpha-plugins', '--enable-exec'] : [];
 
-  const run: Build['run'] = async (staging, scratch) => {
+  const run: Build['run'] = async (staging, scratch, meter) => {
     const top = path.join(scratch, 'repository');
     for (const part of parts)
       staging.contents.set(part.path, toYaml(part === root ? { ...part.value, ...traced } : part.value));
@@ -38,7 +39,7 @@ export function kustomizeBuild({ files }: BuildContext, root: Kustomization, par
       if (error instanceof ToolMissing) return runTool('kubectl', ['kustomize', ...args], scratch);
       throw error;
     });
-    if (ok) return loadOutput(stdout, root.name, (value) => originOf(value, files, root, staging, keepOrigin));
+    if (ok) return loadOutput(stdout, root.name, meter, (value) => originOf(value, files, root, staging, keepOrigin));
     hideSecrets(staging, parts);
     const complaint = stderr.replace(/^(# Warning|.*\bwarning:).*\n/gim, '').replace(/^error: /i, '');
     const message = `kustomize cannot build this: ${staging.retell(complaint, top)}`;
@@ -50,8 +51,8 @@ export function kustomizeBuild({ files }: BuildContext, root: Kustomization, par
 
 const hasContent = (value: object) => Object.keys(value).some((key) => key !== 'apiVersion' && key !== 'kind');
 
-async function loadOutput(output: string, name: string, originOf: (value: unknown) => Origin): Promise<LoadedSource> {
-  const loaded = new LoadedSource();
+async function loadOutput(output: string, name: string, meter: Meter, originOf: (value: unknown) => Origin) {
+  const loaded = new LoadedSource(meter);
   loaded.bytes = output.length;
   for await (const { value } of loaded.documentsIn(output, { file: name }, 'In what kustomize built: ')) {
     loaded.add(value, originOf(value));

@@ -1,7 +1,7 @@
+import { textAt } from '../../api/fault.ts';
 import { isRecord } from '../../api/object.ts';
 import type { Problem } from '../../api/problem.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
-import { textAt } from '../check/fault.ts';
 import { itemsOf } from '../documents.ts';
 import { KUSTOMIZATION_NAMES } from '../scan.ts';
 import type { TreeEntry } from '../tree.ts';

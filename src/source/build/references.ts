@@ -1,6 +1,6 @@
+import { textAt } from '../../api/fault.ts';
 import { isRecord } from '../../api/object.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
-import { textAt } from '../check/fault.ts';
 
 /** What kustomize does with a path or a URL that it is given. */
 export type Use = 'resource' | 'yaml' | 'patch' | 'env' | 'data' | 'plugin';

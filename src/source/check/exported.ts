@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import { each, textAt } from '../../api/fault.ts';
 import { isRecord, type KubeObject, valueAt } from '../../api/object.ts';
 import { parseStored } from '../../api/stored.ts';
 import { typeOf } from '../../api/workloads.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
-import { each, textAt } from './fault.ts';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const SERVER_METADATA = `uid resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds

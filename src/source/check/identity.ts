@@ -1,11 +1,11 @@
 import { distance } from 'fastest-levenshtein';
+import { cannotBe, type Fault, quoted, wrongType } from '../../api/fault.ts';
 import { type KarmadaKind, KINDS } from '../../api/kinds.ts';
 import { groupOf } from '../../api/object.ts';
 import { nearest } from '../../api/suggest.ts';
 import { typeOf } from '../../api/workloads.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { BUILT_IN_KINDS, IDLE_KARMADA_KINDS, KARMADA_KINDS, KNOWN_KINDS, type KnownKind } from './catalog.ts';
-import { cannotBe, type Fault, quoted, wrongType } from './fault.ts';
 
 const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
 const SUBDOMAIN = `${LABEL}(?:\\.${LABEL})*`;

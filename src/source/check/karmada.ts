@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type Cluster, type Remedy, TRAFFIC_CONTROL } from '../../api/cluster.ts';
 import type { LabelSelector } from '../../api/common.ts';
+import { cannotBe, each, type Fault, quoted } from '../../api/fault.ts';
 import { type KarmadaKind, KINDS } from '../../api/kinds.ts';
 import { type KubeObject, valueAt } from '../../api/object.ts';
 import type { OverridePolicy } from '../../api/override.ts';
@@ -9,7 +10,6 @@ import { nearest } from '../../api/suggest.ts';
 import { fieldsNamed } from '../../api/values.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { obtain } from '../../lib/collections.ts';
-import { cannotBe, each, type Fault, quoted } from './fault.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults } from './identity.ts';
 import { dropEmptyFields, schemaFaults } from './schema.ts';
 import { quantityFaults } from './workload.ts';

@@ -1,7 +1,7 @@
+import { type Fault, stringMapFaults } from '../../api/fault.ts';
 import { ON_REMOVAL_ANNOTATION } from '../../api/marks.ts';
 import { isRecord, type ObjectMeta } from '../../api/object.ts';
 import { didYouMean } from '../../api/suggest.ts';
-import { type Fault, stringMapFaults } from './fault.ts';
 import { DNS_LABEL, nameFaults, nameRuleOf } from './identity.ts';
 
 const FIELDS = ['name', 'namespace', 'labels', 'annotations', 'finalizers', 'ownerReferences', 'generateName'];

@@ -1,10 +1,10 @@
+import { type Fault, quoted, wrongType } from '../../api/fault.ts';
 import { karmadaKindOf } from '../../api/kinds.ts';
 import { describe, isRecord, type KubeObject, valueAt } from '../../api/object.ts';
 import { nearest } from '../../api/suggest.ts';
 import { typeOf } from '../../api/workloads.ts';
 import { IDLE_KARMADA_KINDS, isToolSettings, KNOWN_KINDS } from './catalog.ts';
 import { dropServerFields, isControllersChild } from './exported.ts';
-import { type Fault, quoted, wrongType } from './fault.ts';
 import { typeFaults } from './identity.ts';
 import { karmadaFaults } from './karmada.ts';
 import { dropEmptyMetadata, metadataFaults } from './metadata.ts';

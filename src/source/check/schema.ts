@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { type Fault, formatFault, quoted, wrongType } from '../../api/fault.ts';
 import { isRecord, valueAt } from '../../api/object.ts';
 import { didYouMean, nearest } from '../../api/suggest.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
-import { type Fault, formatFault, quoted, wrongType } from './fault.ts';
 
 const TYPE_NAMES: Record<string, string> = {
   string: 'a string',

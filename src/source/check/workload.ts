@@ -1,10 +1,10 @@
 import { MAX_REPLICAS } from '../../api/common.ts';
+import { cannotBe, each, type Fault, stringMapFaults, wrongType } from '../../api/fault.ts';
 import { isRecord, type KubeObject, valueAt } from '../../api/object.ts';
 import { amountOf } from '../../api/quantity.ts';
 import { nearest } from '../../api/suggest.ts';
 import { WORKLOAD_PATHS, type WorkloadPaths } from '../../api/workloads.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
-import { cannotBe, each, type Fault, stringMapFaults, wrongType } from './fault.ts';
 
 export function builtInFaults(object: KubeObject, type: string): Fault[] {
   if (type === 'ConfigMap.' || type === 'Secret.') {

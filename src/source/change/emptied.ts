@@ -1,7 +1,7 @@
-import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
-import type { Repository } from '../api/repository.ts';
-import type { ConfigFile } from './config.ts';
-import { baseOf, type Files } from './files.ts';
+import { errorIn, type Problem } from '../../api/problem.ts';
+import type { Repository } from '../../api/repository.ts';
+import type { ConfigFile } from '../config.ts';
+import { baseOf, type Files } from '../files.ts';
 
 interface Current {
   readonly files: Files;
@@ -10,16 +10,13 @@ interface Current {
   readonly passedOn: (path: string) => boolean;
   readonly sources: ReadonlyMap<string, unknown>;
   readonly has: (key: string) => boolean;
-  readonly problems: readonly Problem[];
 }
 
 /** A file that is still there but gives nothing was more likely cut short, or commented out, than retired. */
-export async function emptiedSources(inForce: Repository | undefined, current: Current): Promise<Problem[]> {
-  const { files, settings, passedOn, sources, has, problems } = current;
-  // An error elsewhere may be the cause, and refuses the commit in any case.
-  if (hasErrors(problems)) return [];
+export async function emptiedSources(inForce: Repository, current: Current): Promise<Problem[]> {
+  const { files, settings, passedOn, sources, has } = current;
   const emptied: Problem[] = [];
-  for (const [file, keys] of inForce?.sources ?? []) {
+  for (const [file, keys] of inForce.sources ?? []) {
     if (sources.has(file) || settings.ignores(file)) continue;
     const lost = keys.filter((key) => !has(key)).length;
     if (lost === 0) continue;

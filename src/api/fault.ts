@@ -1,5 +1,5 @@
-import { isRecord, valueAt } from '../../api/object.ts';
-import type { Path } from '../../api/yaml/syntax.ts';
+import { isRecord, valueAt } from './object.ts';
+import type { Path } from './yaml/syntax.ts';
 
 /** Something wrong with one field. `text` finishes the sentence that the field's path begins. */
 export interface Fault {

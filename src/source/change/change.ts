@@ -1,0 +1,66 @@
+import type { Config } from '../../api/config.ts';
+import { type KubeObject, keyOf, refOf, valueAt } from '../../api/object.ts';
+import type { Repository, Sourced } from '../../api/repository.ts';
+import { typeOf, WORKLOAD_PATHS } from '../../api/workloads.ts';
+import { groupBy } from '../../lib/collections.ts';
+
+type Contents = Pick<Repository, 'config' | 'objects'>;
+
+export const keyOfSourced = ({ object }: Sourced) => keyOf(refOf(object));
+const nameOf = ({ object: { metadata } }: Sourced) => `${metadata.namespace ?? ''}/${metadata.name}`;
+
+/** Pairs the objects of a commit with those of the commit in force. It does no work until it is asked. */
+export class Change {
+  #compared?: ReturnType<typeof compare>;
+
+  constructor(
+    readonly inForce: Repository,
+    readonly current: Contents,
+  ) {}
+
+  /** The objects in force that this commit no longer has. */
+  get lost(): readonly Sourced[] {
+    return this.#comparison.lost;
+  }
+
+  /** The objects that this commit adds or may have edited. */
+  get touched(): readonly Sourced[] {
+    return this.#comparison.touched;
+  }
+
+  /** The same object in the commit in force. */
+  before(sourced: Sourced): Sourced | undefined {
+    const { unchanged, replaced } = this.#comparison;
+    return unchanged.has(sourced) ? sourced : replaced.get(keyOfSourced(sourced));
+  }
+
+  /** As `before`, or else the lost object whose name it takes over: in another API group, or as another workload. */
+  predecessor(sourced: Sourced): Sourced | undefined {
+    const { object } = sourced;
+    const givesWay = ({ object: old }: Sourced) =>
+      old.kind === object.kind || (isWorkload(old, this.inForce.config) && isWorkload(object, this.current.config));
+    return this.before(sourced) ?? this.#comparison.lostByName.get(nameOf(sourced))?.find(givesWay);
+  }
+
+  get #comparison() {
+    this.#compared ??= compare(this.inForce.objects, this.current.objects);
+    return this.#compared;
+  }
+}
+
+/** A reader gives the very same value for an unchanged file, so only the rest need keys. */
+function compare(before: readonly Sourced[], after: readonly Sourced[]) {
+  const [unchanged, kept] = [new Set(before), new Set(after)];
+  const touched = after.filter((sourced) => !unchanged.has(sourced));
+  const replaced = new Map(before.filter((sourced) => !kept.has(sourced)).map((old) => [keyOfSourced(old), old]));
+  const touchedKeys = new Set(touched.map(keyOfSourced));
+  const lost = [...replaced].flatMap(([key, old]) => (touchedKeys.has(key) ? [] : [old]));
+  return { unchanged, touched, replaced, lost, lostByName: groupBy(lost, nameOf) };
+}
+
+function isWorkload(object: KubeObject, { kinds }: Config): boolean {
+  const hasPods = (entry: Config['kinds'][number]) => entry.kind === object.kind && !!entry.podTemplatePath;
+  return WORKLOAD_PATHS.has(typeOf(object)) || kinds.some(hasPods) || hasPodTemplate(object);
+}
+
+const hasPodTemplate = (object: KubeObject) => !!valueAt(object, ['spec', 'template', 'spec', 'containers']);

@@ -1,0 +1,96 @@
+import type { Config } from '../../api/config.ts';
+import { canonicalJson, describe, refOf } from '../../api/object.ts';
+import { errorIn, hasErrors, type Problem } from '../../api/problem.ts';
+import type { Sourced } from '../../api/repository.ts';
+import type { NamedSource } from '../collect.ts';
+import { baseOf, parentOf } from '../files.ts';
+import { ignoreMatcher } from '../ignore.ts';
+import { KUSTOMIZATION_NAMES } from '../scan.ts';
+import type { Change } from './change.ts';
+
+/** An error for what this change leaves behind, and a warning for each `nested` build that an earlier one may have. */
+export function leftBehind(
+  nested: ReadonlyMap<string, string>,
+  results: readonly NamedSource[],
+  { ignore }: Config,
+  change: Change | undefined,
+): Problem[] {
+  const problems = change ? orphans(change, results) : [];
+  const refused = new Set(problems.map(({ file }) => file));
+  for (const [file, around] of nested) {
+    if (refused.has(file) || ignore.includes(`!${file}`)) continue;
+    const message =
+      `is built on its own, since ${around} does not list it. If it is retired, delete the folder or list it under ` +
+      `ignore in berth.yaml. If not, add "!${file}" there.`;
+    problems.push({ severity: 'warning', file, message });
+  }
+  return problems;
+}
+
+/**
+ * Finds what a build has let go of, and is now read on its own. Its author most likely meant to retire it, and it
+ * would instead be deployed without the namespace, names and patches that the build gave it.
+ */
+function orphans(change: Change, results: readonly NamedSource[]): Problem[] {
+  const { sources, parts } = change.inForce;
+  if (!sources || !parts?.size) return [];
+  const isWanted = takenBack(change);
+  let builtFrom: Map<string, Sourced> | undefined;
+  const problems: Problem[] = [];
+  for (const { source, loaded } of results) {
+    // A chart is rendered only because berth.yaml lists it.
+    if (sources.has(source) || baseOf(source) === 'Chart.yaml' || isWanted(source)) continue;
+    const objects = loaded.scoped.map(({ sourced }) => sourced);
+    const owner = parts.get(source);
+    // A kustomization that was not built because of its errors is now mended.
+    if (owner === source && hasErrors(change.inForce.problems)) continue;
+    if (owner) {
+      const altered = objects.find((sourced) => !isSame(sourced, change.before(sourced)));
+      if (altered) problems.push(orphan(source, owner, altered, change.before(altered)));
+      continue;
+    }
+    // It may have been moved aside, as into archive/, in the commit that let go of it.
+    for (const sourced of objects) {
+      if (sourced.object.metadata.namespace !== 'default' || !sourced.position || change.before(sourced)) continue;
+      builtFrom ??= lostByText(change);
+      const old = builtFrom.get(textOf(sourced));
+      if (!old) continue;
+      problems.push(orphan(source, parts.get(old.file ?? '') ?? 'a build', sourced));
+      break;
+    }
+  }
+  return problems;
+}
+
+const isSame = (sourced: Sourced, before: Sourced | undefined) =>
+  !!before && canonicalJson(sourced.object) === canonicalJson(before.object);
+
+const textOf = ({ position }: Sourced) => `${position?.base} ${position?.fragment.text}`;
+
+/** The lost objects that a build had put in a namespace, by the text that they were built from. */
+function lostByText({ lost, inForce }: Change): Map<string, Sourced> {
+  const built = lost.filter(
+    ({ object, file = '', position }) =>
+      position && object.metadata.namespace !== 'default' && inForce.parts?.has(file),
+  );
+  return new Map(built.map((sourced) => [textOf(sourced), sourced]));
+}
+
+/** A `!` pattern says that a file is meant to be read, if it comes with this change or names the file itself. */
+function takenBack({ inForce, current }: Change): (source: string) => boolean {
+  const { ignore } = current.config;
+  const added = ignore.filter((pattern) => pattern.startsWith('!') && !inForce.config.ignore.includes(pattern));
+  const matches = ignoreMatcher(added.map((pattern) => pattern.slice(1)));
+  return (source) => matches(source) || ignore.includes(`!${source}`);
+}
+
+function orphan(file: string, owner: string, sourced: Sourced, before?: Sourced): Problem {
+  const isBuild = KUSTOMIZATION_NAMES.includes(baseOf(file));
+  const was = owner === file ? 'was not built' : `belonged to ${owner}`;
+  const effect = `${before ? 'change' : 'deploy'} ${describe(refOf(sourced.object))}`;
+  const message =
+    `${was} in the commit in force, and would now be ${isBuild ? 'built' : 'read'} on its own and ${effect}. ` +
+    `Delete the ${isBuild && parentOf(file) ? 'folder' : 'file'} or list it under ignore in berth.yaml. ` +
+    `If it is meant to stand alone, add "!${file}" there instead.`;
+  return errorIn(file, message);
+}
