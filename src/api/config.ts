@@ -35,7 +35,7 @@ export const configSchema = z.strictObject({
     .describe('Custom kinds.'),
   removals: z
     .strictObject({
-      maxObjects: count.default(5).describe('How many objects one pass may remove from a cluster.'),
+      maxObjects: count.default(5).describe('How many objects may leave a cluster within ten minutes.'),
       maxPercent: z.number().min(0).max(100).default(25).describe("The same, as a share of Berth's objects there."),
     })
     .prefault({})

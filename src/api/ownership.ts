@@ -1,4 +1,4 @@
-import { FIELD_MANAGER } from './marks.ts';
+import { FIELD_MANAGER, INSTALLATION_ANNOTATION } from './marks.ts';
 import type { ManagedFieldsEntry, ObjectMeta } from './object.ts';
 
 interface DeliveryTool {
@@ -26,16 +26,22 @@ const TOOLS: readonly DeliveryTool[] = [
 /** `released` is an object that Berth let go of, or a namespace that it made for another object. */
 export type Ownership = 'ours' | 'released' | 'unowned' | { readonly tool: string };
 
-/** The one test of ownership. It goes by Berth's own apply entry, since anyone can copy a label. */
-export function ownershipOf(metadata: ObjectMeta): Ownership {
+/**
+ * The one test of ownership. It goes by Berth's own apply entry, since anyone can copy a label. On a member, which
+ * installations may share, it also goes by the id in the marks. An object of format 1 has none.
+ */
+export function ownershipOf(metadata: ObjectMeta, installation?: string): Ownership {
   const tool = otherTool(metadata);
   if (tool) return { tool };
-  if (metadata.managedFields?.some(isOwnApply)) return 'ours';
+  if (metadata.managedFields?.some(isOwnApply)) {
+    const owner = installation && metadata.annotations?.[INSTALLATION_ANNOTATION];
+    return owner && owner !== installation ? { tool: `another Berth installation (${owner})` } : 'ours';
+  }
   return metadata.managedFields?.some(isOwnUpdate) ? 'released' : 'unowned';
 }
 
-export function isOurs({ metadata }: { metadata: ObjectMeta }): boolean {
-  return ownershipOf(metadata) === 'ours';
+export function isOurs({ metadata }: { metadata: ObjectMeta }, installation?: string): boolean {
+  return ownershipOf(metadata, installation) === 'ours';
 }
 
 /** The other delivery tool that manages an object, such as `Flux (apps)`. */
@@ -55,6 +61,11 @@ export function isOwnApply({ manager, operation, subresource }: ManagedFieldsEnt
 
 export function isOwnUpdate({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
   return manager === FIELD_MANAGER && operation === 'Update' && !subresource;
+}
+
+/** An entry that no controller stands behind, so that Berth may take its fields. */
+export function isByHand(entry: ManagedFieldsEntry): boolean {
+  return entry.manager?.startsWith('kubectl') || isOwnUpdate(entry);
 }
 
 /** Whoever else wrote to an object last. */

@@ -1,4 +1,5 @@
-import { groupOf, type ResourceRef, type TypeMeta } from './object.ts';
+import { ON_REMOVAL_ANNOTATION } from './marks.ts';
+import { groupOf, type ObjectMeta, type ResourceRef, type TypeMeta } from './object.ts';
 
 export function isNamespace({ apiVersion, kind }: TypeMeta): boolean {
   return apiVersion === 'v1' && kind === 'Namespace';
@@ -23,6 +24,30 @@ function isProtected(resource: TypeMeta): boolean {
   const isVolume =
     resource.apiVersion === 'v1' && ['PersistentVolumeClaim', 'PersistentVolume'].includes(resource.kind);
   return isVolume || isNamespace(resource) || isCrd(resource);
+}
+
+/** How Helm, Argo CD, Flux, kubectl's appliers and kapp are told to leave an object when it leaves Git. */
+const KEEP_MARKS = Object.entries({
+  'helm.sh/resource-policy': /^keep$/i,
+  'argocd.argoproj.io/sync-options': /(^|,)\s*(Prune|Delete)=(false|confirm)\s*(,|$)/,
+  'kustomize.toolkit.fluxcd.io/prune': /^disabled$/i,
+  'kustomize.toolkit.fluxcd.io/reconcile': /^disabled$/i,
+  'kustomize.toolkit.fluxcd.io/ssa': /^ignore$/i,
+  'cli-utils.sigs.k8s.io/on-remove': /^keep$/,
+  'client.lifecycle.config.k8s.io/deletion': /^detach$/,
+  'kapp.k14s.io/delete-strategy': /^orphan$/,
+  'resourcetemplate.karmada.io/deletion-protected': /^Always$/,
+});
+
+/** An object's `berth.dev/on-removal`, or else `release` if it has another tool's mark against pruning. */
+export function onRemovalOf({
+  labels,
+  annotations,
+}: Pick<ObjectMeta, 'labels' | 'annotations'> = {}): string | undefined {
+  const isKept = ([mark, value]: [string, RegExp]) => value.test((annotations?.[mark] ?? labels?.[mark] ?? '').trim());
+  return (
+    annotations?.[ON_REMOVAL_ANNOTATION] ?? ((labels ?? annotations) && KEEP_MARKS.some(isKept) ? 'release' : undefined)
+  );
 }
 
 /** Whether a copy is left running when it leaves, given its `berth.dev/on-removal` annotation. */

@@ -1,4 +1,4 @@
-import { HASH_ANNOTATION, MANAGED_LABEL } from './marks.ts';
+import { HASH_ANNOTATION, INSTALLATION_ANNOTATION, MANAGED_LABEL } from './marks.ts';
 import { canonicalJson, digest, isRecord, type KubeObject } from './object.ts';
 import { isSecret } from './roles.ts';
 import { withValue } from './values.ts';
@@ -27,6 +27,11 @@ export function stamp<T extends KubeObject>(manifest: T, replicasPath?: readonly
   const stamped = { body: marked(hash), hash, replicasPath: String(replicasPath) };
   stamps.set(manifest, stamped);
   return stamped;
+}
+
+/** Says who writes. It is added after the hash, so that an object gains it only with a write that it needs anyway. */
+export function signed<T extends KubeObject>(body: T, installation: string): T {
+  return withValue(body, ['metadata', 'annotations', INSTALLATION_ANNOTATION], installation);
 }
 
 /** The server turns `stringData` into `data` that nobody owns, so edits would go unseen and dropped keys stay. */

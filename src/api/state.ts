@@ -25,11 +25,34 @@ export function isPaused(pauses: readonly Pause[], cluster?: string): boolean {
 
 const bindings = z.array(z.custom<Binding>((value) => isRecord(value) && isRecord(value.spec) && 'metadata' in value));
 
+/** Some objects on some clusters. The objects are digests of their keys, with spaces between. */
+const copySetSchema = z.object({ at: z.number(), clusters: strings, workloads: z.string(), others: z.string() });
+export type CopySet = z.infer<typeof copySetSchema>;
+
+const followedSchema = z.object({ repository: z.string(), branch: z.string(), folder: z.string() });
+/** What an installation follows. */
+export type Followed = z.infer<typeof followedSchema>;
+
 /** What is stored about the installation as a whole. Format 1 had no number, and reads as it is. */
 const stateSchema = z.object({
+  /** Its id, which is in its marks. */
+  installation: z.string().optional(),
+  follows: followedSchema.optional(),
   /** The commit in force, and the approvals that came with it. */
   revision: z.string().optional(),
   approvals: strings.default([]),
+  /** When that commit came into force, in milliseconds since the epoch. */
+  since: z.number().optional(),
+  /** The removal budget that a commit's removals have to keep to, beside its own. */
+  budget: z.object({ maxObjects: z.number(), maxPercent: z.number() }).optional(),
+  /** What was lately removed with no approval. */
+  removed: z.array(copySetSchema).optional(),
+  /** Under Karmada: what the budget holds. */
+  held: z.array(copySetSchema).optional(),
+  /** The UID of each cluster's kube-system namespace, by the cluster's name. */
+  clusterIds: z.record(z.string(), z.string()).optional(),
+  /** What each renamed cluster is called now, by its former name. */
+  renamed: z.record(z.string(), z.string()).optional(),
   /** For each Secret, as `namespace/name`, the addresses that it has been sent to. */
   routes: z.record(z.string(), strings).default({}),
   /** Under Karmada: a record of each object that was applied to its control plane. */

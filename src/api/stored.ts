@@ -16,6 +16,14 @@ export const MEMORY_ANNOTATION = 'berth.dev/memory';
 export const MOVING_ANNOTATION = 'berth.dev/moving';
 /** On a binding: the removal budget that its removals were held under. */
 export const HELD_ANNOTATION = 'berth.dev/held-under';
+/** On a binding: the least that each cluster runs while an autoscaled copy leaves another. */
+export const SURGE_ANNOTATION = 'berth.dev/surge';
+/** On a binding: its workload keeps data in volume claims. */
+export const CLAIMS_ANNOTATION = 'berth.dev/claims';
+/** On a binding: the keys of the config that its workload's pods use, the old pods included. */
+export const USES_ANNOTATION = 'berth.dev/uses';
+/** On a binding: when its clusters last changed, so that the newer of two records can be told. */
+export const PLACED_AT_ANNOTATION = 'berth.dev/placed-at';
 /** On a binding: why its placement last changed. */
 export const CAUSE_ANNOTATION = 'berth.dev/cause';
 /** On Karmada's bindings: the placement that was last scheduled, as its own scheduler notes it. */
@@ -67,7 +75,10 @@ const movingSchema = z.object({
 });
 export type Moving = z.infer<typeof movingSchema>;
 
+const surgeSchema = z.record(z.string(), z.int().min(0));
+
 const SCHEMAS = {
+  [SURGE_ANNOTATION]: surgeSchema,
   [MEMORY_ANNOTATION]: memorySchema,
   [MOVING_ANNOTATION]: movingSchema,
   [DECLARED_ANNOTATION]: declaredSchema,
@@ -125,6 +136,19 @@ export function deliveredBy(binding: Binding | undefined): readonly Target[] {
 
 export function movingOf(binding: Binding): Moving | undefined {
   return parseStored(movingSchema, binding.metadata.annotations?.[MOVING_ANNOTATION]);
+}
+
+export function surgeOf(binding: Binding): Record<string, number> | undefined {
+  return parseStored(surgeSchema, binding.metadata.annotations?.[SURGE_ANNOTATION]);
+}
+
+export function usedBy(binding: Binding | undefined): string[] {
+  return binding?.metadata.annotations?.[USES_ANNOTATION]?.split(' ') ?? [];
+}
+
+/** In milliseconds since the epoch, and 0 where it is not known. */
+export function placedAt(binding: Binding | undefined): number {
+  return Date.parse(binding?.metadata.annotations?.[PLACED_AT_ANNOTATION] ?? '') || 0;
 }
 
 export function declaredOn(live: Cluster | undefined): Declared {

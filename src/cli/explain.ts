@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { bindingsByKey } from '../api/binding.ts';
 import { describe, groupOf, keyOf, type ResourceRef } from '../api/object.ts';
 import { hasErrors } from '../api/problem.ts';
 import { didYouMean } from '../api/suggest.ts';
@@ -6,6 +7,7 @@ import { type Explanation, explain, explainable } from '../plan/explain.ts';
 import { plan } from '../plan/planner.ts';
 import { estimatedKeys } from '../report/estimates.ts';
 import { explainDocument, redactedExplanation } from '../report/explain.ts';
+import { healthSection } from '../report/health.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { ESTIMATE_NOTE, problemsSection } from '../report/sections.ts';
 import { addSourceOptions, load } from './load.ts';
@@ -58,8 +60,9 @@ addSourceOptions(command).action(async (wanted, folder, options) => {
   const key = keyOf(find(explainable(planned), kind, name, options.namespace));
   const why = redactedExplanation(explain(planned, key) as Explanation, (text) => redactor.text(text));
   const estimate = estimatedKeys({ ...state }, repository, planned, snapshot.live).has(key);
-  if (options.output === 'json') printJson({ ...why, estimate: estimate || undefined });
-  else printDocument([...explainDocument(why), ...(estimate ? [ESTIMATE_NOTE] : [])]);
+  const copies = bindingsByKey(snapshot.live.bindings).get(key)?.status?.aggregatedStatus;
+  if (options.output === 'json') printJson({ ...why, copies, estimate: estimate || undefined });
+  else printDocument([...explainDocument(why), ...healthSection(copies), ...(estimate ? [ESTIMATE_NOTE] : [])]);
   if (hasErrors(problems) || (!why.scheduled && why.reason !== 'NoPolicy')) process.exitCode = 1;
 });
 

@@ -10,7 +10,7 @@ import { code, note } from '../report/document.ts';
 import { objectStateOf, placesOf } from '../report/health.ts';
 import { byResource } from '../report/outcome.ts';
 import { statusDocument } from '../report/status-document.ts';
-import { STATUS_FILE } from '../report/status-format.ts';
+import { STATUS_FILE, type Status } from '../report/status-format.ts';
 import { duration } from '../report/words.ts';
 import { withScratch } from '../source/build/tool.ts';
 import type { Tree } from '../source/tree.ts';
@@ -32,6 +32,7 @@ export const command = new Command('status')
   .option('--repo <url>', 'ask this repository instead; a token is taken from BERTH_GIT_TOKEN')
   .option('--status-branch <name>', 'the branch that the daemon reports to', DEFAULT_STATUS_BRANCH)
   .option('--all', `show every row, not only the first ${ROWS} of each table`)
+  .option('--check', 'also exit 1 when something is unhealthy, not applied or held, or a cluster is not ready')
   .addOption(outputOption('text', 'json'))
   .addHelpText(
     'after',
@@ -43,7 +44,7 @@ Examples:
   berth status --repo git@example.com:platform/fleet.git -o json`,
   );
 
-command.action(async (folder, { repo, statusBranch, output, all }) => {
+command.action(async (folder, { repo, statusBranch, output, all, check }) => {
   const url = repo ?? (isBare(folder) ? folder : undefined);
   const published = await (url === undefined ? fromCheckout(folder, statusBranch) : fromRepository(url, statusBranch));
   if (!published)
@@ -62,8 +63,15 @@ command.action(async (folder, { repo, statusBranch, output, all }) => {
     printDocument([...statusDocument(status, live.bindings, all ? Infinity : ROWS), age]);
   }
   if (published.stale) process.exitCode = 2;
-  else if (hasErrors(status.problems) || status.counts.unschedulable) process.exitCode = 1;
+  else if (hasErrors(status.problems) || status.counts.unschedulable || (check && needsAttention(status)))
+    process.exitCode = 1;
 });
+
+function needsAttention({ counts, holds, clusters }: Status): boolean {
+  return (
+    Boolean(counts.unhealthy || counts.notApplied || holds.length) || clusters.some(({ ready }) => ready === false)
+  );
+}
 
 function isBare(folder: string): boolean {
   return ['HEAD', 'objects', 'refs'].every((name) => existsSync(path.join(folder, name)));

@@ -11,9 +11,11 @@ import type { ForgeHooks } from '../preview/hooks.ts';
 import { type PassResult, Reconciler } from '../reconcile/reconciler.ts';
 import type { Report } from '../report/types.ts';
 import { Reader } from '../source/reader.ts';
+import { ownBindingsIn } from '../state/published.ts';
 import { StatusBranch } from '../state/status-branch.ts';
 import { type BuiltCommit, Commits } from './commits.ts';
 import type { Fetcher } from './fetcher.ts';
+import { establish, ForeignStateError, refuseUnknownCommit } from './installation.ts';
 import type { Metrics } from './metrics.ts';
 import { Progress } from './progress.ts';
 import { Publisher } from './publisher.ts';
@@ -51,7 +53,13 @@ export class Controller {
   readonly #builds: WorkQueue;
   readonly #progress?: Progress;
   readonly #rebalances = new Schedule();
+  #refuse: (error: Error) => void = () => {};
+  /** Rejects when the stored state turns out to be another installation's. */
+  readonly refused = new Promise<never>((_resolve, reject) => {
+    this.#refuse = reject;
+  });
   #session?: Session;
+  #installation = '';
   #onFailure?: (error: unknown) => void;
   #stopped = false;
 
@@ -70,6 +78,7 @@ export class Controller {
       intervalMs: settings.intervalMs,
       writer: settings.dryRun ?? liveWriter(assertLeading),
       activity: new Activity(),
+      installation: () => this.#installation,
       replan: () => this.#session?.reconciler.replan(),
       refreshReport: () => {
         this.publisher?.wake(this.#commits.revision);
@@ -145,22 +154,40 @@ export class Controller {
   }
 
   async #start(): Promise<Session> {
-    const { settings, fetcher, clock } = this.services;
+    const { settings, fetcher, clock, redactor } = this.services;
     const opened = await openDelivery(settings.delivery, this.#status, this.#runtime);
-    opened.store.clusters.watch((cluster) => cluster && this.services.redactor.learnFrom(cluster));
-    const reconciler = new Reconciler<BuiltCommit>(this.#runtime, {
-      ...opened,
-      plugins: settings.plugins,
-      onPass: (result) => this.#passed(result),
-      onFailure: (error, repeated) => this.#failed(error, repeated),
-    });
+    const { store, delivery } = opened;
     try {
-      const [{ state }] = await Promise.all([opened.store.read(), within(clock, FIRST_FETCH_MS, fetcher.tried)]);
+      store.clusters.watch((cluster) => cluster && redactor.learnFrom(cluster));
+      const read = settings.delivery.mode === 'git' ? Promise.resolve(opened.published) : this.#status.read();
+      const reading = read.then((published) => ({ published })).catch(() => undefined);
+      const [stored, early] = await Promise.all([
+        store.read(),
+        within(clock, FIRST_FETCH_MS, reading),
+        within(clock, FIRST_FETCH_MS, fetcher.tried),
+      ]);
+      // A hub that knows nothing may have been lost, and then the branch is worth any wait.
+      const branch = early ?? (stored.state.revision ? undefined : await reading);
+      const published = branch?.published;
+      if (branch && !published && fetcher.head) await refuseUnknownCommit(settings, stored.state, fetcher.store);
+      const { installation, state } = establish(settings, stored, published?.state);
+      this.#installation = installation.id;
+      if (state !== stored.state) await store.saveState(state);
       await this.#commits.resume(state, opened.mayLag);
       if (this.#stopped) throw new Error('Berth is stopping.');
-      return { ...opened, reconciler, state };
+      const reconciler = new Reconciler<BuiltCommit>(this.#runtime, {
+        store,
+        delivery,
+        installation,
+        remembered: settings.delivery.mode === 'direct' ? ownBindingsIn(published, installation.id) : undefined,
+        plugins: settings.plugins,
+        onPass: (result) => this.#passed(result),
+        onFailure: (error, repeated) => this.#failed(error, repeated),
+      });
+      return { store, delivery, reconciler, state };
     } catch (error) {
-      await reconciler.stop();
+      for (const part of delivery.parts) part.stop();
+      if (error instanceof ForeignStateError) this.#refuse(error);
       throw error;
     }
   }

@@ -11,6 +11,7 @@ import { Controller, type Services } from './controller.ts';
 import { Election } from './election.ts';
 import { Fetcher } from './fetcher.ts';
 import { serve } from './http.ts';
+import { refuseForeignHub } from './installation.ts';
 import { Metrics } from './metrics.ts';
 import { Schedule } from './schedule.ts';
 import type { Settings } from './settings.ts';
@@ -38,6 +39,9 @@ export class Daemon {
     const daemon = new Daemon({ ...ambient, settings, fetcher, statusStore, hooks, metrics });
     let server: Server | undefined;
     try {
+      await refuseForeignHub(settings, ambient);
+      if (settings.delivery.repoMoved)
+        ambient.log.warn('--repo-moved takes over whatever state there is; leave it out of the next start');
       server = settings.listen && (await daemon.#serve(settings.listen));
       return settings.once ? await daemon.#runOnce(signal) : await daemon.#runForever(signal);
     } finally {
@@ -57,12 +61,15 @@ export class Daemon {
       fetcher.wake();
       this.#controller?.resync();
     });
-    while (!signal.aborted && (!election || (await Promise.race([election.win(signal, false), stopped])) === true)) {
-      this.#controller = new Controller(this.services, () => election?.leading ?? true);
-      await Promise.race([stopped, ...(election ? [election.renew(signal)] : [])]);
-      await this.#stopController();
+    try {
+      while (!signal.aborted && (!election || (await Promise.race([election.win(signal, false), stopped])) === true)) {
+        this.#controller = new Controller(this.services, () => election?.leading ?? true);
+        await Promise.race([stopped, this.#controller.refused, ...(election ? [election.renew(signal)] : [])]);
+        await this.#stopController();
+      }
+    } finally {
+      resyncs.set(undefined);
     }
-    resyncs.set(undefined);
   }
 
   async #runOnce(signal: AbortSignal): Promise<Report | undefined> {
@@ -79,7 +86,7 @@ export class Daemon {
       void election?.renew(over.signal);
       const controller = new Controller(this.services, () => election?.leading ?? true);
       this.#controller = controller;
-      if (!signal.aborted) await Promise.race([controller.finished(), once(signal, 'abort')]);
+      if (!signal.aborted) await Promise.race([controller.finished(), controller.refused, once(signal, 'abort')]);
       if (signal.aborted) throw new Error('Stopped before the pass had ended.');
       await controller.publisher?.stop();
       await controller.publisher?.publish().catch((error) => {

@@ -1,23 +1,12 @@
-import type { Binding, EvictionTask } from '../api/binding.ts';
-import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { compareText } from '../api/object.ts';
-import {
-  CAUSE_ANNOTATION,
-  FORMAT,
-  FORMAT_ANNOTATION,
-  MEMORY_ANNOTATION,
-  ownAnnotations,
-  POLICY_ANNOTATION,
-} from '../api/stored.ts';
 import { isKept } from '../gates/purge-mode.ts';
 import { GATES } from '../gates/table.ts';
 import type { Draft, GateContext, Hold, Step, Wait } from '../gates/types.ts';
-import { append, defined } from '../lib/collections.ts';
-import { applyStep, type Renderable } from './drafts.ts';
+import { append } from '../lib/collections.ts';
+import { applyStep, type Renderable } from './apply-step.ts';
 import { forKarmada } from './karmada-binding.ts';
+import { isHeld, recordOf, type StepWaits } from './record.ts';
 import type { BindingChange, ChangeSet, Removal, Work } from './types.ts';
-
-export type StepWaits = ReadonlyMap<Step, readonly Wait[]>;
 
 /** The change of an object whose steps all go ahead depends on nothing but those steps. */
 const unhindered = new WeakMap<readonly Step[], BindingChange>();
@@ -50,17 +39,16 @@ export function* gateDrafts(context: GateContext, plan: Renderable): Generator<v
       bindings.push(known.earlier === draft.earlier ? known : { ...known, earlier: draft.earlier });
       continue;
     }
-    const change = changeOf(draft, waits, plan);
+    const change = changeOf(draft, waits, plan, context);
     bindings.push(context.delegated ? forKarmada(change, draft, waits) : change);
     if (waits.size === 0) unhindered.set(draft.steps, bindings.at(-1) as BindingChange);
     yield;
   }
-  return { bindings, removals, holds: [...holds], wakeAt };
+  const state = Object.assign({}, ...GATES.map((gate) => gate.remembers?.(context)));
+  return { bindings, removals, holds: [...holds], wakeAt, state };
 }
 
-const isHeld = (step: Step, waits: StepWaits): boolean => waits.get(step)?.some(({ hold }) => hold) ?? false;
-
-function changeOf(draft: Draft, waits: StepWaits, plan: Renderable): BindingChange {
+function changeOf(draft: Draft, waits: StepWaits, plan: Renderable, context: GateContext): BindingChange {
   const { key, resource, planned, earlier, steps } = draft;
   const all = [...waits.values()].flat();
   const waitingShrinks = new Map(
@@ -78,45 +66,10 @@ function changeOf(draft: Draft, waits: StepWaits, plan: Renderable): BindingChan
     resource,
     planned,
     earlier,
-    record: recordOf(draft, waits, all),
+    record: recordOf(draft, waits, context),
     frozen: all.some(({ freezes }) => freezes),
     works: works.sort((a, b) => compareText(a.cluster, b.cluster)),
     waitingFor: all.find((wait) => wait.for)?.for,
+    watches: all.find((wait) => wait.watches)?.watches,
   };
-}
-
-function recordOf({ planned, earlier, leaving }: Draft, waits: StepWaits, all: readonly Wait[]): Binding | undefined {
-  const base = planned?.record ?? (leaving.length > 0 ? earlier : undefined);
-  if (!base) return undefined;
-  const before = earlier?.metadata.annotations;
-  const annotations = defined({
-    ...(planned ? ownAnnotations(base) : lastingAnnotations(base)),
-    [FORMAT_ANNOTATION]: String(FORMAT),
-    [ON_REMOVAL_ANNOTATION]: (planned?.source?.object ?? base).metadata.annotations?.[ON_REMOVAL_ANNOTATION],
-    [CAUSE_ANNOTATION]: planned ? planned.cause || before?.[CAUSE_ANNOTATION] : 'it left the plan',
-    ...Object.assign({}, ...new Set(all.map((wait) => wait.annotations))),
-  });
-  const taskOf = (step: Step): EvictionTask => {
-    const task = step.task as EvictionTask;
-    return isKept(step)
-      ? task
-      : { ...task, suppressDeletion: step.verb === 'remove' ? isHeld(step, waits) : undefined };
-  };
-  const tasks = leaving.map(taskOf).sort((a, b) => compareText(a.fromCluster, b.fromCluster));
-  const { name, namespace, labels } = base.metadata;
-  return {
-    apiVersion: base.apiVersion,
-    kind: base.kind,
-    metadata: { name, namespace, labels, annotations },
-    spec: {
-      ...base.spec,
-      clusters: planned ? base.spec.clusters : [],
-      gracefulEvictionTasks: tasks.length > 0 ? tasks : undefined,
-    },
-  };
-}
-
-/** What an object that has left the plan keeps. A gate's annotations last only as long as its wait. */
-function lastingAnnotations({ metadata: { annotations } }: Binding): Record<string, string | undefined> {
-  return Object.fromEntries([POLICY_ANNOTATION, MEMORY_ANNOTATION].map((name) => [name, annotations?.[name]]));
 }

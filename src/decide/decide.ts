@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import { describe } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
-import { activePauses, isPaused } from '../api/state.ts';
-import { trustedRoutes } from '../gates/credentials.ts';
+import { isPaused } from '../api/state.ts';
+import { LOOK_AGAIN_MS } from '../gates/karmada-catch-up.ts';
 import { faultOf } from '../gates/stored-format.ts';
 import type { Desired } from '../gates/types.ts';
 import { karmadaWarnings } from '../plan/karmada.ts';
@@ -13,7 +14,10 @@ import { gateDrafts } from './changes.ts';
 import { admitClusters, clusterChanges } from './clusters.ts';
 import { draftSteps } from './drafts.ts';
 import { withFound } from './found.ts';
+import { identify } from './identity.ts';
 import { decideTemplates, scheduledObjects } from './karmada.ts';
+import { nextState, withRemovals } from './next-state.ts';
+import { startingPoint } from './starting-point.ts';
 import type { Decision, Observed } from './types.ts';
 
 /** The operator's plugins, and what one decision leaves for the next to save time. It changes no result. */
@@ -37,13 +41,19 @@ export function* decideInSteps(
   now: number,
   cache: DecisionCache,
 ): Generator<void, Decision> {
-  const { stored, karmada, copies, found = [] } = observed;
-  const pauses = activePauses(stored.pauses, now);
-  const { repository, holds } = admitClusters(desired, stored);
+  const { stored, karmada, copies } = observed;
+  const admitted = admitClusters(desired, stored);
+  const identities = identify(admitted.repository, observed);
+  const { repository, bindings, found, pauses, ...start } = startingPoint(
+    admitted.repository,
+    observed,
+    identities,
+    now,
+  );
 
   const plan = yield* cache.planner.steps({
     repository: karmada ? scheduledObjects(repository, karmada) : repository,
-    live: { clusters: observed.probed ?? stored.clusters, bindings: withFound(stored.bindings, found, now) },
+    live: { clusters: start.clusters, bindings: withFound(bindings, found, now) },
     now,
     plugins: cache.plugins,
     rebalance: desired.rebalance,
@@ -52,17 +62,22 @@ export function* decideInSteps(
   cache.plan = plan;
 
   const unreachable = new Set(plan.clusters.filter(({ ready }) => !ready).map(({ name }) => name));
-  const context = { desired, stored, now, pauses, unreachable };
-  const drafts = yield* draftSteps(plan, withFound(stored.bindings, found, now, plan), observed, desired, now);
+  const context = { desired, stored, now, pauses, unreachable, twins: identities.twins };
+  const drafts = yield* draftSteps(plan, withFound(bindings, found, now, plan), observed, desired, now);
   const changes = yield* gateDrafts({ ...context, drafts, copies, delegated: karmada }, plan);
-  const templates = karmada && !stored.templatesFault ? yield* decideTemplates(context, observed, karmada) : undefined;
+  const templates =
+    karmada && !stored.templatesFault
+      ? yield* decideTemplates({ ...context, stored: withRemovals(stored, changes) }, observed, karmada)
+      : undefined;
   const clusters = clusterChanges(plan, observed, pauses, now);
 
   const paused = isPaused(pauses);
-  // Part of a set of removals would get an id that is of no use.
-  const provisional = karmada?.catchingUp === true && changes.bindings.some(({ waitingFor }) => waitingFor);
+  const isBudgetNew = !paused && !isDeepStrictEqual(changes.state?.budget, repository.config.removals);
+  // Part of a set of removals would get an id that is of no use, and would be judged by too little.
+  const provisional =
+    karmada?.catchingUp === true && (isBudgetNew || changes.bindings.some(({ waitingFor }) => waitingFor));
   const resumes = pauses.map(({ until }) => until && Date.parse(until));
-  const timers = [plan.replanAt, changes.wakeAt, templates?.wakeAt, ...resumes];
+  const timers = [provisional && now + LOOK_AGAIN_MS, plan.replanAt, changes.wakeAt, templates?.wakeAt, ...resumes];
   const wakeAt = Math.min(...timers.map((time) => time || Infinity));
   const { render: _render, trace: _trace, ...placements } = plan;
   return {
@@ -70,22 +85,18 @@ export function* decideInSteps(
     changes,
     templates,
     clusters: clusters.changes,
-    state: {
-      ...stored.state,
-      revision: desired.revision,
-      approvals: [...(desired.approvals ?? [])],
-      routes: trustedRoutes(stored.clusters, stored.state.routes),
-      ...(templates && !paused && { templates: templates.bindings.flatMap(({ record }) => record ?? []) }),
-    },
-    holds: [...holds, ...(templates?.holds ?? []), ...(provisional ? [] : changes.holds)],
+    state: { ...nextState(desired, stored, changes, paused ? undefined : templates, now), ...identities.state },
+    holds: [...admitted.holds, ...(templates?.holds ?? []), ...(provisional ? [] : changes.holds)],
     problems: [
       ...plan.problems,
+      ...identities.problems,
       ...clusters.problems,
       ...unreadableRecords(observed),
       ...(karmada ? karmadaWarnings(repository.objects) : []),
     ],
     paused,
     pausedClusters: pauses.flatMap(({ cluster }) => cluster ?? []),
+    unusedNames: [...identities.ignored, ...Object.keys(identities.state.renamed ?? {})],
     provisional,
     wakeAt: wakeAt === Infinity ? undefined : wakeAt,
   };

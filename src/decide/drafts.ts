@@ -1,16 +1,16 @@
 import { type Binding, bindingsByKey, type EvictionTask } from '../api/binding.ts';
-import { FIELD_MANAGER, ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
+import { FIELD_MANAGER } from '../api/marks.ts';
 import { compareText, keyOf, refOf, timestamp } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
 import { isInside, isReleased } from '../api/roles.ts';
-import { stamp } from '../api/stamp.ts';
 import { movingOf } from '../api/stored.ts';
 import { copyId, type Desired, type Draft, type Step } from '../gates/types.ts';
 import { findNamed, NONE } from '../lib/collections.ts';
-import type { Plan, PlannedBinding } from '../plan/types.ts';
+import type { PlannedBinding } from '../plan/types.ts';
+import { applyStep, type Renderable } from './apply-step.ts';
+import { withSurges } from './surge.ts';
+import { type Traits, traitsOf } from './traits.ts';
 import type { Observed } from './types.ts';
-
-export type Renderable = Pick<Plan, 'bindings' | 'render'>;
 
 /** Most objects are at rest in most decisions, and their draft then depends only on their plan and their record. */
 const atRest = new WeakMap<PlannedBinding, Draft>();
@@ -19,19 +19,22 @@ const atRest = new WeakMap<PlannedBinding, Draft>();
 export function* draftSteps(
   plan: Renderable,
   bindings: readonly Binding[],
-  observed: Pick<Observed, 'gone' | 'karmada'>,
+  observed: Pick<Observed, 'gone' | 'karmada' | 'copies'>,
   desired: Desired,
   now: number,
-): Generator<void, Draft[]> {
+): Generator<void, readonly Draft[]> {
   const stored = bindingsByKey(bindings);
   // Karmada's bindings carry no manifest, so Git is asked whether a copy may be deleted.
   const inGit =
     observed.karmada && new Map(desired.repository.objects.map((from) => [keyOf(refOf(from.object)), from]));
   const drafts: Draft[] = [];
-  const draft = (key: string, planned: PlannedBinding | undefined, earlier: Binding | undefined) => {
-    const marked = (planned?.source ?? inGit?.get(key))?.object ?? earlier;
-    const onRemoval = marked?.metadata.annotations?.[ON_REMOVAL_ANNOTATION];
-    return draftOf({ key, planned, earlier, onRemoval }, plan, observed, now);
+  const { kinds } = desired.repository.config;
+  const draft = (key: string, planned: PlannedBinding | undefined, earlier: Binding | undefined): Draft => {
+    const paired = pair({ key, planned, earlier }, plan, observed, now);
+    const traits = traitsOf(planned?.source ?? inGit?.get(key), paired, kinds, observed.copies);
+    const isPreserved = !planned && earlier?.spec.preserveResourcesOnDeletion === true;
+    const made = { ...paired, ...traits };
+    return isReleased(made.resource, made.onRemoval, isPreserved) ? released(made, () => true) : made;
   };
 
   for (const planned of plan.bindings) {
@@ -44,7 +47,7 @@ export function* draftSteps(
     }
     const made = draft(planned.key, planned, earlier);
     const rests = made.steps.every(({ verb }) => verb === 'apply') && !earlier?.spec.gracefulEvictionTasks?.length;
-    if (rests) atRest.set(planned, made);
+    if (rests && !made.hasOldPods) atRest.set(planned, made);
     drafts.push(made);
     yield;
   }
@@ -53,19 +56,19 @@ export function* draftSteps(
     drafts.push(draft(key, undefined, earlier));
     yield;
   }
-  return spareContainers(drafts.sort((a, b) => compareText(a.key, b.key)));
+  return withSurges(spareContainers(drafts.sort((a, b) => compareText(a.key, b.key))), plan, observed.copies);
 }
 
 function sameRecord(a: Binding | undefined, b: Binding | undefined): boolean {
   return a?.spec === b?.spec && a?.metadata.annotations === b?.metadata.annotations;
 }
 
-function draftOf(
-  { key, planned, earlier, onRemoval }: Pick<Draft, 'key' | 'planned' | 'earlier'> & { onRemoval?: string },
+function pair(
+  { key, planned, earlier }: Pick<Draft, 'key' | 'planned' | 'earlier'>,
   plan: Renderable,
   { gone, karmada }: Pick<Observed, 'gone' | 'karmada'>,
   now: number,
-): Draft {
+): Omit<Draft, keyof Traits> {
   const { apiVersion, kind, ...metadata } = planned?.resource ?? (earlier as Binding).spec.resource;
   const resource = planned?.resource ?? refOf({ apiVersion, kind, metadata });
   const moving = earlier && movingOf(earlier);
@@ -90,12 +93,11 @@ function draftOf(
     running.delete(cluster);
   }
 
-  const release = isReleased(resource, onRemoval, !planned && earlier?.spec.preserveResourcesOnDeletion === true);
   const leaving = Array.from(running, ([cluster, replicas]): Step => {
     const task = tasks.get(cluster) ?? newTask(cluster, replicas, planned, now);
     // `Never` keeps a failed copy for inspection, but not beyond the life of the object itself.
     const expired = !planned && task.purgeMode === 'Never' && { purgeMode: 'Gracefully', suppressDeletion: undefined };
-    return { verb: release ? 'release' : 'remove', cluster, replicas, task: { ...task, ...expired } as EvictionTask };
+    return { verb: 'remove', cluster, replicas, task: { ...task, ...expired } as EvictionTask };
   });
   return {
     key,
@@ -106,13 +108,6 @@ function draftOf(
     leaving,
     growing,
   };
-}
-
-export function applyStep(plan: Renderable, planned: PlannedBinding, cluster: string, replicas?: number): Step {
-  const rendered = plan.render(planned, cluster, replicas);
-  if ('held' in rendered) return { verb: 'apply', cluster, replicas, renderFault: rendered.held };
-  const { manifest } = rendered;
-  return { verb: 'apply', cluster, replicas, manifest, hash: stamp(manifest, planned.replicasPath).hash };
 }
 
 function newTask(
@@ -147,9 +142,14 @@ function spareContainers(drafts: readonly Draft[]): Draft[] {
           findNamed(planned?.clusters ?? NONE, cluster) ||
           leaving.some((step) => step.cluster === cluster && step.verb === 'release'),
       );
-    const steps = draft.steps.map(
-      (step): Step => (step.task && isNeededOn(step.cluster) ? { ...step, verb: 'release' } : step),
-    );
-    return { ...draft, steps, leaving: steps.filter(({ task }) => task) };
+    return released(draft, isNeededOn);
   });
+}
+
+function released(draft: Draft, isReleasedOn: (cluster: string) => boolean): Draft {
+  if (draft.leaving.length === 0) return draft;
+  const steps = draft.steps.map(
+    (step): Step => (step.task && isReleasedOn(step.cluster) ? { ...step, verb: 'release' } : step),
+  );
+  return { ...draft, steps, leaving: steps.filter(({ task }) => task) };
 }

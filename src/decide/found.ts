@@ -1,11 +1,13 @@
-import { type Binding, bindingsByKey } from '../api/binding.ts';
+import { type Binding, bindingsByKey, recordedClusters } from '../api/binding.ts';
 import { KINDS } from '../api/kinds.ts';
 import { FIELD_MANAGER, ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { byName, keyOf, type ResourceRef, timestamp } from '../api/object.ts';
-import { defined, findNamed, groupBy, sumOf } from '../lib/collections.ts';
+import { placedAt } from '../api/stored.ts';
+import { faultOf } from '../gates/stored-format.ts';
+import { defined, findNamed, sumOf } from '../lib/collections.ts';
 import { distinctBindingName } from '../plan/names.ts';
 import type { Placements } from '../plan/types.ts';
-import type { FoundCopy } from './types.ts';
+import type { FoundCopy, FoundObject } from './types.ts';
 
 /** A binding for an object that no policy placed, with just enough for the gates. */
 export function bareBinding(resource: ResourceRef, onRemoval: string | undefined): Binding {
@@ -22,25 +24,41 @@ export function bareBinding(resource: ResourceRef, onRemoval: string | undefined
 }
 
 /**
- * The stored bindings, as they would be if they recorded the copies that were found. The planner starts from all of
- * them. Once there is a `plan`, a copy that Berth did not make counts only where the plan adopts it.
+ * The bindings, as they would be if they recorded the copies that were found. The planner starts from all of them.
+ * Once there is a `plan`, a copy is taken on only where that is safe: a record is a licence to remove.
  */
 export function withFound(
   stored: readonly Binding[],
-  found: readonly FoundCopy[],
+  found: readonly FoundObject[],
   now: number,
   plan?: Placements,
 ): readonly Binding[] {
   if (found.length === 0) return stored;
   const bindings = bindingsByKey(stored);
-  const targets = new Map(plan?.bindings.map(({ key, clusters }) => [key, clusters]));
-  const counts = ({ own, resource, cluster }: FoundCopy) =>
-    own || !plan || findNamed(targets.get(keyOf(resource)) ?? [], cluster);
-  for (const [key, copies] of groupBy(found.filter(counts), ({ resource }) => keyOf(resource))) {
-    const binding = bindings.get(key);
-    bindings.set(key, binding ? withLeavers(binding, copies, now) : bindingOf(copies, plan !== undefined));
+  const planned = new Map(plan?.bindings.map(({ key, clusters }) => [key, clusters]));
+  for (const object of found) {
+    const key = keyOf(object.resource);
+    const [binding, targets] = [bindings.get(key), planned.get(key)];
+    const recorded = binding ? recordedClusters(binding) : [];
+    const unrecorded = object.copies.filter(({ cluster }) => !recorded.includes(cluster));
+    const isOwn = ({ origin }: FoundCopy) =>
+      origin === 'file' || (origin === 'marked' && (binding ?? targets) !== undefined);
+    const counted = unrecorded.filter((copy) => !plan || isOwn(copy) || findNamed(targets ?? [], copy.cluster));
+    if (counted.length === 0 || (binding && faultOf(binding))) continue;
+    if (binding && !isOutdated(binding, object)) bindings.set(key, withLeavers(binding, counted.filter(isOwn), now));
+    else bindings.set(key, rebuilt(binding ?? newBinding(object, plan !== undefined), object, counted));
   }
   return [...bindings.values()];
+}
+
+/** If all that a binding records is there, another copy is one that was left behind. If not, the binding is old. */
+function isOutdated(binding: Binding, { copies, lacking = [], writtenAt = Infinity }: FoundObject): boolean {
+  // Git's times are in whole seconds.
+  if (writtenAt + 1000 <= placedAt(binding)) return false;
+  return (binding.spec.clusters ?? []).some(
+    ({ name, replicas }) =>
+      lacking.includes(name) || copies.some((copy) => copy.cluster === name && copy.replicas !== replicas),
+  );
 }
 
 function withLeavers(binding: Binding, copies: readonly FoundCopy[], now: number): Binding {
@@ -55,11 +73,20 @@ function withLeavers(binding: Binding, copies: readonly FoundCopy[], now: number
   return { ...binding, spec: { ...binding.spec, gracefulEvictionTasks } };
 }
 
+/** From what runs. A cluster that cannot be seen keeps what was recorded of it. */
+function rebuilt(binding: Binding, { copies, lacking = [] }: FoundObject, added: readonly FoundCopy[]): Binding {
+  const targetOf = ({ cluster, replicas }: FoundCopy) => defined({ name: cluster, replicas });
+  const kept = (binding.spec.clusters ?? [])
+    .filter(({ name }) => !lacking.includes(name))
+    .map((target) => copies.filter(({ cluster }) => cluster === target.name).map(targetOf)[0] ?? target);
+  const clusters = [...kept, ...added.map(targetOf)].sort(byName);
+  const counted = clusters.some(({ replicas }) => replicas !== undefined);
+  const replicas = binding.spec.replicas ?? (counted ? sumOf(clusters, (target) => target.replicas) : undefined);
+  return { ...binding, spec: { ...binding.spec, clusters, replicas } };
+}
+
 /** One with no name leaves the choice of it to the planner. */
-function bindingOf(copies: readonly [FoundCopy, ...FoundCopy[]], named: boolean): Binding {
-  const [{ resource, onRemoval, replicas: counted }] = copies;
-  const { metadata, ...rest } = bareBinding(resource, onRemoval);
-  const clusters = copies.map(({ cluster, replicas }) => defined({ name: cluster, replicas })).sort(byName);
-  const replicas = counted === undefined ? undefined : sumOf(copies, (copy) => copy.replicas);
-  return { ...rest, metadata: named ? metadata : { ...metadata, name: '' }, spec: { resource, clusters, replicas } };
+function newBinding({ resource, onRemoval }: FoundObject, named: boolean): Binding {
+  const bare = bareBinding(resource, onRemoval);
+  return named ? bare : { ...bare, metadata: { ...bare.metadata, name: '' } };
 }

@@ -1,6 +1,5 @@
 import { bindingsByKey, recordedClusters } from '../api/binding.ts';
 import { isKind, isPropagationPolicy } from '../api/kinds.ts';
-import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
 import type { Sourced } from '../api/repository.ts';
 import { withValue } from '../api/values.ts';
@@ -9,8 +8,9 @@ import { boundClusters } from '../plan/networking.ts';
 import { withoutForeignMarks } from '../plan/render/marks.ts';
 import { namesOf } from '../plan/targets.ts';
 import type { PlannedBinding } from '../plan/types.ts';
+import type { Renderable } from './apply-step.ts';
 import { gateDrafts } from './changes.ts';
-import { draftSteps, type Renderable } from './drafts.ts';
+import { draftSteps } from './drafts.ts';
 import { bareBinding } from './found.ts';
 import type { ChangeSet, KarmadaView, Observed } from './types.ts';
 
@@ -35,21 +35,22 @@ export function* decideTemplates(
   { gone }: Observed,
   karmada: KarmadaView,
 ): Generator<void, ChangeSet> {
-  const { desired, stored, now, pauses } = context;
+  const { desired, stored, now } = context;
   const bindings: PlannedBinding[] = [];
   for (const source of desired.repository.objects) {
     if (!isKind(source.object, 'Cluster')) bindings.push(templateOf(source, karmada));
     yield;
   }
   const plan: Renderable = { bindings, render: ({ source }) => ({ manifest: source?.object as KubeObject }) };
-  const drafts = yield* draftSteps(plan, stored.state.templates ?? [], { gone }, desired, now);
+  const copies = karmada.templates && new Map([[CONTROL_PLANE, karmada.templates]]);
+  const drafts = yield* draftSteps(plan, stored.state.templates ?? [], { gone, copies }, desired, now);
   // A change to a template reaches every cluster that it is on.
-  const bound = bindingsByKey(pauses.length > 0 ? stored.bindings : []);
+  const bound = bindingsByKey(stored.bindings);
   const reach: GateContext['reach'] = ({ key }) => {
     const binding = bound.get(key);
     return binding ? [...recordedClusters(binding), ...namesOf(boundClusters(binding))] : [];
   };
-  return yield* gateDrafts({ ...context, drafts, reach }, plan);
+  return yield* gateDrafts({ ...context, drafts, reach, copies }, plan);
 }
 
 function templateOf(source: Sourced, { schedulerName: served, policySchedulers }: KarmadaView): PlannedBinding {
@@ -65,7 +66,7 @@ function templateOf(source: Sourced, { schedulerName: served, policySchedulers }
   const object = schedulerName ? withValue(clean, ['spec', 'schedulerName'], schedulerName) : clean;
   const resource = refOf(object);
   const clusters = [{ name: CONTROL_PLANE }];
-  const bare = bareBinding(resource, object.metadata.annotations?.[ON_REMOVAL_ANNOTATION]);
+  const bare = bareBinding(resource, undefined);
   const planned: PlannedBinding = {
     key: keyOf(resource),
     resource,

@@ -4,18 +4,30 @@ import type { MultiClusterIngress } from '../api/networking.ts';
 import type { ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { FleetState, Stored } from '../api/state.ts';
-import type { Copies, Draft, Hold, Step, Wait } from '../gates/types.ts';
+import type { Copies, Draft, Hold, ObservedCopy, Step, Wait } from '../gates/types.ts';
 import type { Placements } from '../plan/types.ts';
 
-/** A copy that exists, though no binding records it. */
 export interface FoundCopy {
   readonly cluster: string;
-  readonly resource: ResourceRef;
   readonly replicas?: number;
+  /**
+   * `file` is on the deploy branch. `marked` has this installation's id. `unmarked` has none, as in format 1, and may
+   * be another installation's. `foreign` is one that Berth has not made, and may adopt.
+   */
+  readonly origin: 'file' | 'marked' | 'unmarked' | 'foreign';
+}
+
+/** An object with a copy that no binding records. */
+export interface FoundObject {
+  readonly resource: ResourceRef;
   /** Its `berth.dev/on-removal`. */
   readonly onRemoval?: string;
-  /** False for one that Berth may adopt, and has not made. */
-  readonly own: boolean;
+  /** All that were seen, the recorded ones too. */
+  readonly copies: readonly FoundCopy[];
+  /** The clusters that are known to have none. */
+  readonly lacking?: readonly string[];
+  /** When the copies were written, where they may be older than the binding. */
+  readonly writtenAt?: number;
 }
 
 /** A control plane that takes Git's objects, makes the bindings and delivers. Berth is its scheduler. */
@@ -24,6 +36,8 @@ export interface KarmadaView {
   /** The scheduler of each policy there, by key. */
   readonly policySchedulers?: ReadonlyMap<string, string>;
   readonly ingresses?: readonly MultiClusterIngress[];
+  /** How Git's objects are doing there. Karmada sums their copies' statuses into them. */
+  readonly templates?: ReadonlyMap<string, ObservedCopy>;
   /** Its bindings have yet to follow a changed policy. */
   readonly catchingUp?: boolean;
 }
@@ -36,7 +50,11 @@ export interface Observed {
   readonly copies?: Copies;
   /** The `copyId` of each leaving copy that has gone, so that its record may go too. */
   readonly gone?: ReadonlySet<string>;
-  readonly found?: readonly FoundCopy[];
+  readonly found?: readonly FoundObject[];
+  /** Records from elsewhere, which may be newer than the stored ones. */
+  readonly remembered?: readonly Binding[];
+  /** The UID of each cluster's kube-system namespace, where a probe has read it. */
+  readonly clusterIds?: ReadonlyMap<string, string>;
   readonly karmada?: KarmadaView;
 }
 
@@ -57,6 +75,8 @@ export interface BindingChange extends Pick<Draft, 'key' | 'resource' | 'planned
   readonly works: readonly Work[];
   /** What it is waiting for, other than a person. */
   readonly waitingFor?: string;
+  /** The key of another object, whose copies may end that wait. */
+  readonly watches?: string;
 }
 
 export interface Removal {
@@ -76,6 +96,8 @@ export interface ChangeSet {
   readonly holds: readonly Hold[];
   /** When time alone may end a wait. */
   readonly wakeAt: number;
+  /** What the gates want remembered. */
+  readonly state?: Partial<FleetState>;
 }
 
 /** What to store of one Cluster. What is absent stays as it is. */
@@ -102,6 +124,8 @@ export interface Decision {
   readonly paused: boolean;
   /** The clusters that are paused by name. */
   readonly pausedClusters: readonly string[];
+  /** Former and second names. Nothing is written to a server under one of these. */
+  readonly unusedNames: readonly string[];
   /** Not all removals are known yet, so neither is their hold. Another decision follows at `wakeAt`. */
   readonly provisional: boolean;
   /** When the same input first gives another decision. */

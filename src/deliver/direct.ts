@@ -3,6 +3,7 @@ import { isPaused } from '../api/state.ts';
 import type { KubeconfigFile } from '../kube/credentials.ts';
 import { findAdoptable } from '../members/adoptable.ts';
 import { Fleet } from '../members/fleet.ts';
+import { findUnrecorded, mergeFound } from '../members/unrecorded.ts';
 import type { Delivery } from '../reconcile/delivery.ts';
 import { eventRecorder } from '../state/hub/events.ts';
 import type { Hub } from '../state/hub/hub.ts';
@@ -27,11 +28,18 @@ export function directDelivery(hub: Hub, bindings: Collection<Binding>, members?
     async observe({ repository }, stored) {
       const seen = await fleet.observe(repository, stored);
       const gone = goneCopies(stored.bindings, (cluster, key) => fleet.isGone(cluster, key));
-      const views = fleet.members.map(({ view }) => view).filter(({ name }) => fleet.isReachable(name));
-      return { ...seen, gone, found: await findAdoptable(repository, stored, views, runtime.clock) };
+      const { reachable } = fleet;
+      const adoptable = await findAdoptable(
+        repository,
+        stored,
+        reachable.map(({ view }) => view),
+        runtime.clock,
+      );
+      return { ...seen, gone, found: mergeFound([...findUnrecorded(reachable, stored.bindings), ...adoptable]) };
     },
 
-    async dispatch({ plan, changes }, unrecorded) {
+    async dispatch({ plan, changes, unusedNames }, unrecorded) {
+      fleet.unusedNames = unusedNames;
       await fleet.dispatcher.send(changes.bindings, unrecorded);
       endpoints.follow(plan.services);
       ingresses.follow(plan, changes);

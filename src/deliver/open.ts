@@ -14,6 +14,7 @@ import { KarmadaBindings, OwnBindings } from '../state/hub/bindings.ts';
 import { Hub, type HubOptions } from '../state/hub/hub.ts';
 import { HubStore } from '../state/hub/store.ts';
 import { MemoryStore } from '../state/memory.ts';
+import type { Published } from '../state/published.ts';
 import type { StatusBranch } from '../state/status-branch.ts';
 import type { StateStore } from '../state/store.ts';
 import { directDelivery } from './direct.ts';
@@ -30,11 +31,15 @@ export interface DeliveryOptions extends KarmadaOptions {
   readonly stateDir: string;
   readonly deployRemote: RemoteOptions;
   readonly deployBranch: string;
+  /** Take over state that was stored for another repository, branch or folder. */
+  readonly repoMoved?: boolean;
 }
 
 export interface Opened {
   readonly store: StateStore;
   readonly delivery: Delivery;
+  /** What the status branch holds, where the store has read it. */
+  readonly published?: Published;
   /** The store's commit in force may be older than what was delivered. */
   readonly mayLag?: boolean;
 }
@@ -69,14 +74,20 @@ function openOnHub(options: DeliveryOptions, hub: Hub): Opened {
 }
 
 async function openGit(options: DeliveryOptions, status: StatusBranch, runtime: Runtime, hub?: Hub): Promise<Opened> {
-  const { live = NO_LIVE_STATE, state = NO_STATE, mayLag } = (await status.read()) ?? {};
+  const published = await status.read();
+  const { live = NO_LIVE_STATE, state = NO_STATE, mayLag } = published ?? {};
   const inventory = hub
     ? new HubStore(hub)
     : new MemoryStore({ clusters: live.clusters, bindings: [], pauses: [], state: { ...state, hub: false } });
   const git = await Store.open(path.join(options.stateDir, 'deploy'), options.deployRemote);
   return {
     store: new BranchStore(status, { bindings: live.bindings, state }, inventory),
-    delivery: gitDelivery(runtime, new DeployBranch(git, options.deployBranch, runtime), options.members),
+    delivery: gitDelivery(
+      runtime,
+      new DeployBranch(git, options.deployBranch, runtime, options.repoMoved),
+      options.members,
+    ),
+    published,
     mayLag: mayLag && !hub,
   };
 }

@@ -50,6 +50,11 @@ function waitsOf(draft: Draft, copies: Copies, unreachable: ReadonlySet<string>,
     return health === 'Healthy' || health === 'Unknown' || Boolean(status?.readyReplicas);
   };
 
+  const unseen = draft.leaving.find((step) => !copyOn(step) && !unreachable.has(step.cluster));
+  if (unseen && draft.steps.some((step) => copyOn(step)?.autoscaler)) {
+    return { toLeave: waitFor(`the count that runs on ${unseen.cluster}`) };
+  }
+
   const lagging = draft.steps.filter((step) => step.verb === 'apply' && !isReady(step)).map(({ cluster }) => cluster);
   const growing = lagging.filter((name) => draft.growing.includes(name));
   // Even where nothing grows, a copy that works is not given up while the ones that stay do not.

@@ -7,6 +7,12 @@ export interface Deletion {
   readonly step: Step;
 }
 
+/** Why some deletions need a person's word. */
+export interface Objection {
+  readonly deletions: readonly Deletion[];
+  readonly reason: string;
+}
+
 /** The id of a set of held things: the same set always has the same one. */
 export function holdId(members: readonly string[]): string {
   return digest([...members].sort().join('\n'), 8);

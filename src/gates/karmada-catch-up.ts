@@ -1,7 +1,7 @@
 import { findCondition } from '../api/common.ts';
 import { type Gate, waitFor } from './types.ts';
 
-const LOOK_AGAIN_MS = 500;
+export const LOOK_AGAIN_MS = 500;
 
 /**
  * Karmada copies a changed policy into its bindings one at a time, so moves wait until it has finished. Judged as

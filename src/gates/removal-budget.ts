@@ -1,63 +1,66 @@
-import { recordedClusters } from '../api/binding.ts';
 import type { Config } from '../api/config.ts';
 import { TIERS, tierOf } from '../api/order.ts';
-import { HELD_ANNOTATION } from '../api/stored.ts';
-import { groupBy } from '../lib/collections.ts';
-import { type Deletion, holdOver, waitForApproval } from './hold.ts';
-import { isKept } from './purge-mode.ts';
-import type { Gate, GateContext } from './types.ts';
+import { append, groupBy, NONE } from '../lib/collections.ts';
+import type { Deletion, Objection } from './hold.ts';
+import { recentlyRemoved } from './recent-removals.ts';
+import type { Draft, GateContext } from './types.ts';
 
-const budgetText = ({ maxObjects, maxPercent }: Config['removals']): string => `${maxObjects} objects, ${maxPercent}%`;
+type Budget = Config['removals'];
 
-const wasHeld = ({ step }: Deletion): boolean => step.task?.suppressDeletion === true;
-
-/**
- * Holds deletions that would take too much off a cluster. What has passed is not judged again, so that an approved
- * set stays approved while it is carried out, whatever restarts in between.
- */
-export const removalBudget: Gate = {
-  steps(context) {
-    const { approvals = [], repository } = context.desired;
-    const isApproved = (deletions: readonly Deletion[]) => approvals.includes(holdOver(deletions, '').id);
-    let open = context.drafts.flatMap((draft) =>
-      draft.leaving
-        .filter((step) => step.verb === 'remove' && !isKept(step) && step.task?.suppressDeletion !== false)
-        .map((step) => ({ draft, step })),
-    );
-    // An approval may arrive together with other removals, which are then judged on their own.
-    if (isApproved(open.filter(wasHeld))) open = open.filter((deletion) => !wasHeld(deletion));
-    if (open.length === 0) return undefined;
-    const { held, reason } = judge(open, context);
-    if (isApproved(held)) return undefined;
-    const annotations = { [HELD_ANNOTATION]: budgetText(repository.config.removals) };
-    const wait = { ...waitForApproval(holdOver(held, reason)), annotations };
-    const steps = new Set(held.map(({ step }) => step));
-    return (step) => (steps.has(step) ? wait : undefined);
-  },
-};
-
-function judge(open: Deletion[], { drafts, desired }: GateContext): { held: Deletion[]; reason: string } {
+/** The deletions that would take too much off a cluster, counted together with those of the last ten minutes. */
+export function beyondBudget(
+  open: readonly Deletion[],
+  { drafts, desired, stored, now }: GateContext,
+  wasOverBudget: (deletion: Deletion) => boolean,
+): Objection | undefined {
   if (!drafts.some(({ planned, resource }) => planned && tierOf(resource) > TIERS.policy)) {
-    return { held: open, reason: 'The commit leaves no workloads at all.' };
+    return { deletions: open, reason: 'The commit leaves no workloads at all.' };
   }
-  const budget = desired.repository.config.removals;
-  const recorded = groupBy(
-    drafts.flatMap(({ earlier }) => (earlier ? recordedClusters(earlier) : [])),
-    String,
-  );
-  // Objects that arrive after a hold began would shrink its share and let it through unapproved.
-  const isStillHeld = (deletion: Deletion) =>
-    wasHeld(deletion) && deletion.draft.earlier?.metadata.annotations?.[HELD_ANNOTATION] === budgetText(budget);
-  const over = new Map(
-    [...groupBy(open, ({ step }) => step.cluster)].filter(
-      ([cluster, all]) =>
-        all.length > budget.maxObjects &&
-        (all.some(isStillHeld) || all.length * 100 > budget.maxPercent * (recorded.get(cluster)?.length ?? 0)),
-    ),
-  );
-  const counts = [...over].map(([cluster, all]) => `${all.length} from ${cluster}`).sort();
-  return {
-    held: open.filter(({ step }) => over.has(step.cluster)),
-    reason: `It would remove more than ${budget.maxObjects} objects and more than ${budget.maxPercent}% of a cluster's: ${counts.join(', ')}.`,
-  };
+  const { removals } = desired.repository.config;
+  const budgets = [removals, stored.state.budget ?? removals];
+  const recorded = recordedOn(drafts);
+  const excesses = new Map<string, string[]>();
+  const stillHeld: string[] = [];
+  const deletions: Deletion[] = [];
+
+  for (const [cluster, leaving] of groupBy(open, ({ step }) => step.cluster)) {
+    const recent = recentlyRemoved(stored.state.removed, cluster, leaving, now);
+    const excessOf = (noun: 'objects' | 'workloads') => {
+      const counts = (draft: Draft) => noun === 'objects' || draft.isWorkload;
+      const count = leaving.filter(({ draft }) => counts(draft)).length;
+      const total = (recorded.get(cluster) ?? []).filter(counts).length + recent[noun];
+      const budget = count > 0 && budgets.find((each) => exceeds(count + recent[noun], total, each));
+      if (!budget) return undefined;
+      const limit = `more than ${budget.maxObjects} ${noun} and more than ${budget.maxPercent}% of a cluster's`;
+      const before = recent[noun] > 0 ? ` after ${recent[noun]} in the last ten minutes` : '';
+      const note = budget === removals ? '' : ', which was the budget until now';
+      return { limit: limit + note, count: `${count} from ${cluster}${before}` };
+    };
+    const excess = excessOf('objects') ?? excessOf('workloads');
+    if (excess) append(excesses, excess.limit, excess.count);
+    // Neither objects that arrive later nor a partial revert may let the rest through unapproved.
+    else if (leaving.some(wasOverBudget)) stillHeld.push(cluster);
+    else continue;
+    for (const deletion of leaving) deletions.push(deletion);
+  }
+  const reasons = [...excesses].map(([limit, counts]) => `It would remove ${limit}: ${counts.sort().join(', ')}.`);
+  if (stillHeld.length > 0)
+    reasons.push(`A removal from ${stillHeld.sort().join(', ')} was held, and is not approved.`);
+  return deletions.length > 0 ? { deletions, reason: reasons.join(' ') } : undefined;
+}
+
+function exceeds(count: number, total: number, { maxObjects, maxPercent }: Budget): boolean {
+  return count > maxObjects && count * 100 > maxPercent * total;
+}
+
+/** What each cluster has, apart from the copies whose removal has passed. */
+function recordedOn(drafts: readonly Draft[]): Map<string, Draft[]> {
+  const recorded = new Map<string, Draft[]>();
+  for (const draft of drafts) {
+    const { clusters = NONE, gracefulEvictionTasks = NONE } = draft.earlier?.spec ?? {};
+    for (const { name } of clusters) append(recorded, name, draft);
+    for (const task of gracefulEvictionTasks)
+      if (task.suppressDeletion !== false) append(recorded, task.fromCluster, draft);
+  }
+  return recorded;
 }

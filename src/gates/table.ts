@@ -1,9 +1,11 @@
 import { credentials } from './credentials.ts';
 import { growBeforeShrink } from './grow-before-shrink.ts';
+import { inUse } from './in-use.ts';
 import { karmadaCatchUp } from './karmada-catch-up.ts';
+import { oneName } from './one-name.ts';
 import { pause } from './pause.ts';
 import { purgeMode } from './purge-mode.ts';
-import { removalBudget } from './removal-budget.ts';
+import { removalHold } from './removal-hold.ts';
 import { removalOrder } from './removal-order.ts';
 import { storedFormat } from './stored-format.ts';
 import { suspension } from './suspension.ts';
@@ -15,9 +17,11 @@ export const GATES: readonly Gate[] = [
   pause,
   suspension,
   credentials,
+  oneName,
   purgeMode,
   karmadaCatchUp,
   growBeforeShrink,
   removalOrder,
-  removalBudget,
+  inUse,
+  removalHold,
 ];

@@ -2,13 +2,15 @@ import type { Binding, CopyStatus, EvictionTask } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import type { KubeObject, ResourceRef } from '../api/object.ts';
 import type { Repository } from '../api/repository.ts';
-import type { Pause, Stored } from '../api/state.ts';
+import type { FleetState, Followed, Pause, Stored } from '../api/state.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 
 /** A commit, built and checked. */
 export interface Desired {
   readonly repository: Pick<Repository, 'config' | 'objects'>;
   readonly revision?: string;
+  /** Who delivers it. */
+  readonly installation?: { readonly id: string; readonly follows: Followed };
   /** Ids from `Berth-Approve` trailers. */
   readonly approvals?: readonly string[];
   /** The keys of objects to place afresh. */
@@ -26,6 +28,8 @@ export interface ObservedCopy extends Omit<CopyStatus, 'clusterName' | 'health'>
   readonly reason?: string;
   /** The count that it was asked to run. */
   readonly replicas?: number;
+  /** The autoscaler that has been seen to choose another count. */
+  readonly autoscaler?: { readonly maxReplicas: number };
   /** False when it shows nothing to judge it by, and counts as healthy because it exists. */
   readonly judged?: boolean;
   /** Berth never reads it, so there is nothing to wait for. */
@@ -52,6 +56,8 @@ export interface Wait {
   readonly because: string;
   /** What it waits for, if that will come by itself. The status lists these under `moves`. */
   readonly for?: string;
+  /** The key of another object, whose copies may end it. */
+  readonly watches?: string;
   readonly hold?: Hold;
   /** Someone has asked Berth to keep its hands off. */
   readonly suspended?: boolean;
@@ -72,6 +78,8 @@ export interface Step {
   readonly cluster: string;
   /** The share for `apply`, and otherwise what runs there now. */
   readonly replicas?: number;
+  /** The least that has to run there, even if an autoscaler owns the count. */
+  readonly floor?: number;
   /** Absent where it cannot be rendered, or where Karmada renders it. */
   readonly manifest?: KubeObject;
   /** Names the manifest, whatever its replica count. */
@@ -94,6 +102,17 @@ export interface Draft {
   readonly leaving: readonly Step[];
   /** Clusters that were given more, and have not been seen healthy with it. */
   readonly growing: readonly string[];
+  /** Its `berth.dev/on-removal`, or what another tool's mark amounts to. */
+  readonly onRemoval?: string;
+  readonly isWorkload: boolean;
+  /** Whether its pods keep data in volume claims. */
+  readonly hasClaims: boolean;
+  /** The keys of the config that its pods use. */
+  readonly uses: readonly string[];
+  /** Whether some of that is only for the pods of an earlier version. */
+  readonly hasOldPods?: boolean;
+  /** By cluster, the `floor` of its steps. */
+  readonly surge?: Readonly<Record<string, number>>;
 }
 
 /** What a gate may look at. */
@@ -106,6 +125,8 @@ export interface GateContext {
   /** The pauses in force. */
   readonly pauses: readonly Pause[];
   readonly unreachable: ReadonlySet<string>;
+  /** The names of servers that have several at once. */
+  readonly twins?: ReadonlySet<string>;
   /** Absent where health cannot be seen. */
   readonly copies?: Copies;
   /** Set where Karmada carries out the steps. It takes a placement whole, and suspends and orders by itself. */
@@ -120,6 +141,8 @@ export type StepCheck = (step: Step, draft: Draft) => Wait | undefined;
 /** A rule for what may happen now. Each function is called once a decision, and may give nothing if it has no say. */
 export interface Gate {
   readonly steps?: (context: GateContext) => StepCheck | undefined;
+  /** What it has to know in later decisions, and cannot note on a binding. */
+  readonly remembers?: (context: GateContext) => Partial<FleetState>;
   /** While a Cluster in Git waits, it is reached as it was before. */
   readonly clusters?: (desired: Desired, stored: Stored) => ((declared: Cluster) => Wait | undefined) | undefined;
 }

@@ -119,6 +119,10 @@ export class Store {
     return (await this.#objects.commit(oid))?.time;
   }
 
+  async commitMessage(oid: string): Promise<string | undefined> {
+    return (await this.#objects.commit(oid))?.message;
+  }
+
   /** Makes the owned paths of a branch equal `files`, in one commit on top of whatever is there. */
   publish(branch: string, files: ReadonlyMap<string, string>, { message, owns }: PublishOptions): Promise<Pushed> {
     return this.#push(branch, message, async (tip) =>

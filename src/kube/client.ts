@@ -30,7 +30,7 @@ export class Client extends Connection {
   readonly #creatingNamespaces = new Map<string, Promise<unknown>>();
 
   find<T = KubeObject>(resource: Resource, named: Named, timeoutMs?: number): Promise<T | undefined> {
-    return this.send<T>({ method: 'GET', path: objectPath(resource, named), timeoutMs }).catch(unlessMissing);
+    return this.send<T>({ method: 'GET', path: objectPath(resource, named), timeoutMs }).catch(unlessMissing(named));
   }
 
   /** As `find`, for credentials that may only list and watch. */
@@ -79,7 +79,7 @@ export class Client extends Connection {
   async remove(resource: Resource, seen: Named & { uid?: string; resourceVersion?: string }): Promise<void> {
     const preconditions = { uid: seen.uid, resourceVersion: seen.resourceVersion };
     const options = { propagationPolicy: 'Background', preconditions };
-    await this.#sendJson('DELETE', objectPath(resource, seen), options).catch(unlessMissing);
+    await this.#sendJson('DELETE', objectPath(resource, seen), options).catch(unlessMissing(seen));
   }
 
   #sendJson<T>(method: string, path: string, body: object, type = 'application/json'): Promise<T> {

@@ -1,13 +1,17 @@
 import type { ClusterStatus } from '../api/cluster.ts';
 import { byName, compareText, groupOf, type TypeMeta } from '../api/object.ts';
 import type { Client } from './client.ts';
-import { unlessMissing } from './errors.ts';
+import { hasStatus } from './errors.ts';
 import { type Resource, versionPath } from './paths.ts';
 
 export type Served = Resource & { readonly namespaced: boolean };
 
 interface ResourceList {
   resources: { name: string; kind: string; namespaced: boolean }[];
+}
+
+interface GroupList {
+  groups: { name: string; versions: { groupVersion: string }[] }[];
 }
 
 /** Finds the URL of a kind on one server. */
@@ -33,8 +37,7 @@ export class Discovery {
   async findInGroup({ apiVersion, kind }: TypeMeta): Promise<Served | undefined> {
     const exact = await this.find({ apiVersion, kind });
     if (exact || !groupOf(apiVersion)) return exact;
-    const group = await this.#get<{ versions: { groupVersion: string }[] }>(`/apis/${groupOf(apiVersion)}`);
-    for (const { groupVersion } of group?.versions ?? []) {
+    for (const groupVersion of await this.#versionsOf(groupOf(apiVersion))) {
       const served = await this.find({ apiVersion: groupVersion, kind });
       if (served) return served;
     }
@@ -46,14 +49,24 @@ export class Discovery {
   }
 
   async #ask(apiVersion: string): Promise<void> {
-    const list = await this.#get<ResourceList>(versionPath(apiVersion));
-    for (const { name, kind, namespaced } of list?.resources ?? []) {
+    const list = await this.client
+      .send<ResourceList>({ method: 'GET', path: versionPath(apiVersion) })
+      .catch(async (error) => {
+        // A server's 404 for a group that it lacks is plain text, just like a proxy's, so its list of groups has to agree.
+        const mayLack = hasStatus(error, 404) && apiVersion !== 'v1';
+        if (!mayLack || (await this.#versionsOf(groupOf(apiVersion))).includes(apiVersion)) throw error;
+        return { resources: [] };
+      });
+    if (!Array.isArray(list.resources)) throw new Error(`The answer about ${apiVersion} is not an API server's.`);
+    for (const { name, kind, namespaced } of list.resources) {
       if (!name.includes('/')) this.#known.set(`${apiVersion} ${kind}`, { apiVersion, kind, plural: name, namespaced });
     }
   }
 
-  #get<T>(path: string): Promise<T | undefined> {
-    return this.client.send<T>({ method: 'GET', path }).catch(unlessMissing);
+  async #versionsOf(group: string): Promise<string[]> {
+    const { groups } = await this.client.send<GroupList>({ method: 'GET', path: '/apis' });
+    if (!Array.isArray(groups)) throw new Error("The answer about API groups is not an API server's.");
+    return groups.find(({ name }) => name === group)?.versions.map(({ groupVersion }) => groupVersion) ?? [];
   }
 }
 

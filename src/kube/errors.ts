@@ -2,8 +2,9 @@ import { isRecord } from '../api/object.ts';
 import { type Retry, RetryError } from '../lib/retry.ts';
 
 interface Details {
+  name?: string;
   kind?: string;
-  causes?: { field?: string; reason?: string }[];
+  causes?: { field?: string; reason?: string; message?: string }[];
 }
 
 /** An API server's refusal. Its message may quote what was sent. */
@@ -39,8 +40,14 @@ export function isMissingNamespace(error: unknown): boolean {
   return hasStatus(error, 404) && error.details.kind === 'namespaces';
 }
 
-/** For `.catch`: what does not exist is undefined. */
-export function unlessMissing(error: unknown): undefined {
-  if (hasStatus(error, 404)) return undefined;
-  throw error;
+/** Only Kubernetes' own answer about this very object counts. A proxy that has lost its route says 404 too. */
+export function isNotFound(error: unknown, { name }: { name: string }): boolean {
+  return hasStatus(error, 404) && error.reason === 'NotFound' && error.details.name === name;
 }
+
+/** For `.catch`: an object that does not exist is undefined. */
+export const unlessMissing =
+  (named: { name: string }) =>
+  (error: unknown): undefined => {
+    if (!isNotFound(error, named)) throw error;
+  };

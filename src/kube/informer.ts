@@ -4,6 +4,7 @@ import { WorkQueue } from '../lib/queue.ts';
 import { RetryError } from '../lib/retry.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { type Client, type ListOptions, selectorsOf } from './client.ts';
+import { Discovery } from './discovery.ts';
 import { ApiError, hasStatus } from './errors.ts';
 import { collectionPath, idOf, type Named, type Resource } from './paths.ts';
 
@@ -115,7 +116,7 @@ export class Informer<T> {
       if (this.#queue.stopped) return 0;
       // A server answers 429 while it fills its own cache. The list still holds, so the watch goes on from it.
       if (this.#watching && hasStatus(error, 429)) return error.retryAfterMs ?? 1000;
-      const absent = this.options.optional === true && hasStatus(error, 404);
+      const absent = this.options.optional === true && hasStatus(error, 404) && (await this.#isUnserved());
       if (absent) this.#replace(new Map());
       this.#setState(absent, !absent, absent ? undefined : error);
       if (absent) return this.#periodMs;
@@ -126,6 +127,14 @@ export class Informer<T> {
 
   get #watching(): boolean {
     return this.inStep && this.served;
+  }
+
+  /** A 404 alone may be a proxy's. */
+  #isUnserved(): Promise<boolean> {
+    return new Discovery(this.client).find(this.resource).then(
+      (served) => !served,
+      () => false,
+    );
   }
 
   #setState(inStep: boolean, served: boolean, error?: unknown): void {

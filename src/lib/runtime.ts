@@ -17,6 +17,8 @@ export interface Runtime extends Ambient {
   /** Every queue that a pass sets going counts here. */
   readonly activity: Activity;
   readonly intervalMs: number;
+  /** The installation's id. It is known before the first pass. */
+  readonly installation: () => string;
   /** Asks for another pass. */
   readonly replan: () => void;
   /** Says that the report may have changed, though the decision has not. */

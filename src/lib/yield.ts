@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 
-const SLICE_MS = 20;
+export const SLICE_MS = 20;
 let sliceStart = performance.now();
 
 /** For loops so tight that an await on each turn would show. */

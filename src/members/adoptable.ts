@@ -1,16 +1,15 @@
 import { isPropagationPolicy } from '../api/kinds.ts';
-import { keyOf, refOf } from '../api/object.ts';
+import { keyOf, type ResourceRef, refOf } from '../api/object.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
 import type { Stored } from '../api/state.ts';
-import type { FoundCopy } from '../decide/types.ts';
+import type { FoundCopy, FoundObject } from '../decide/types.ts';
 import type { Desired } from '../gates/types.ts';
 import { type Clock, within } from '../lib/clock.ts';
 import { groupBy } from '../lib/collections.ts';
 import { itemOf } from '../plan/item.ts';
 import { rankClaims, SelectorIndex } from '../plan/match.ts';
 import { type ClusterView, kindId } from './cluster-view.ts';
-import { liveObjectOf } from './live-object.ts';
 
 /** A member that takes longer is planned for as if it held nothing. */
 const PATIENCE_MS = 3000;
@@ -21,7 +20,7 @@ export async function findAdoptable(
   { bindings }: Stored,
   views: readonly ClusterView[],
   clock: Clock,
-): Promise<FoundCopy[]> {
+): Promise<FoundObject[]> {
   const policies = objects.filter((source): source is Sourced<PropagationPolicy> => isPropagationPolicy(source.object));
   const adopts = (policy?: Sourced<PropagationPolicy>) => policy?.object.spec.conflictResolution === 'Overwrite';
   if (!policies.some(adopts)) return [];
@@ -34,20 +33,25 @@ export async function findAdoptable(
   const keys = new Set(workloads.map(({ key }) => key));
   const collections = groupBy(workloads, ({ resource }) => `${kindId(resource)} ${resource.namespace}`);
 
-  const found: FoundCopy[] = [];
-  const look = async ({ name: cluster, client, discovery }: ClusterView) => {
+  const found: (FoundCopy & { resource: ResourceRef })[] = [];
+  const look = async (view: ClusterView) => {
+    const { name: cluster, client, discovery } = view;
     for (const [{ resource: sample, replicasPath }] of collections.values()) {
       const served = await discovery.find(sample);
       for await (const { items } of served ? client.pages(served, { namespace: sample.namespace }) : []) {
         for (const item of items) {
-          const { name, ownership, replicas } = liveObjectOf({ ...item, ...served }, replicasPath);
+          const { name, ownership, replicas } = view.liveObject({ ...item, ...served }, replicasPath);
           const resource = { ...sample, name };
-          const isFree = typeof ownership === 'string';
-          if (isFree && replicas && keys.has(keyOf(resource))) found.push({ cluster, resource, replicas, own: false });
+          const isFree = ownership === 'unowned' || ownership === 'released';
+          if (isFree && replicas && keys.has(keyOf(resource)))
+            found.push({ cluster, resource, replicas, origin: 'foreign' });
         }
       }
     }
   };
   await within(clock, PATIENCE_MS, Promise.allSettled(views.map(look)));
-  return [...found];
+  return Array.from(groupBy(found, ({ resource }) => keyOf(resource)).values(), (copies) => ({
+    resource: copies[0].resource,
+    copies,
+  }));
 }

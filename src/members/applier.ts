@@ -1,17 +1,19 @@
 import { describe, groupOf, type KubeObject, valueAt } from '../api/object.ts';
 import { isNamespace } from '../api/roles.ts';
-import { type Stamped, stamp } from '../api/stamp.ts';
+import { type Stamped, signed, stamp } from '../api/stamp.ts';
 import { contains, isBlank, withValue } from '../api/values.ts';
+import type { ObservedCopy } from '../gates/types.ts';
 import { ONLY_IF_ABSENT } from '../kube/client.ts';
 import type { Served } from '../kube/discovery.ts';
 import { hasStatus } from '../kube/errors.ts';
 import type { Informer } from '../kube/informer.ts';
 import { RetryError } from '../lib/retry.ts';
 import type { ClusterView } from './cluster-view.ts';
+import { applyPastDefaults } from './defaults.ts';
 import { covers, type Fields } from './fields.ts';
 import { adopt } from './handover.ts';
-import { type LiveObject, liveObjectOf } from './live-object.ts';
-import type { MemberWork } from './work.ts';
+import type { LiveObject } from './live-object.ts';
+import { leastOf, type MemberWork } from './work.ts';
 
 /** `shared` is a namespace that exists and is left to whoever made it. `wait` puts off a repair. */
 export type ApplyResult = 'applied' | 'shared' | { readonly wait: number };
@@ -28,7 +30,7 @@ export class Applier {
   /** Berth's fields as they were when the object was last known to be right. */
   #acceptedFields?: string;
   /** The generation at which an autoscaler was found to own the count. */
-  #autoscaledAt?: number;
+  #autoscaled?: { at?: number; by?: ObservedCopy['autoscaler'] };
   #repairs = { count: 0, at: 0, against: '' };
 
   constructor(
@@ -49,7 +51,7 @@ export class Applier {
   }
 
   resync(): void {
-    this.#autoscaledAt = undefined;
+    this.#autoscaled = undefined;
   }
 
   async reconcile(): Promise<ApplyResult> {
@@ -78,7 +80,7 @@ export class Applier {
     const { client, runtime, name } = this.view;
     const live = await client.find(served, resource);
     if (!live) return this.#write(served, informer, undefined, this.replicas);
-    const seen = liveObjectOf(live, replicasPath);
+    const seen = this.view.liveObject(live, replicasPath);
     const { ownership } = seen;
     if (ownership === 'ours') {
       if (seen.hash === this.#stamped.hash) informer.put(live);
@@ -101,13 +103,15 @@ export class Applier {
     );
     if (!adopted) return 'applied';
     runtime.log.info({ cluster: name, object: describe(resource) }, 'adopted');
-    return this.#update(served, informer, { ...liveObjectOf(adopted, replicasPath), hash: undefined });
+    return this.#update(served, informer, { ...this.view.liveObject(adopted, replicasPath), hash: undefined });
   }
 
   async #update(served: Served, informer: Informer<LiveObject>, seen: LiveObject): Promise<ApplyResult> {
     if (seen.deleting)
       throw new RetryError('blocked', 'It is being deleted. Berth will create it again once it has gone.');
-    const autoscaled = seen.replicas !== this.replicas && (await this.#isAutoscaled(seen));
+    const autoscaled = seen.replicas === this.replicas ? undefined : await this.#autoscaler(seen);
+    const least = autoscaled ? leastOf(this.work, autoscaled) : 0;
+    if ((seen.replicas ?? 0) < least) return this.#write(served, informer, seen, least);
     if ((autoscaled || seen.replicas === this.replicas) && (await this.#isIntact(served, seen))) {
       this.#acceptedFields = seen.fields;
       return 'applied';
@@ -119,11 +123,11 @@ export class Applier {
     return this.#write(served, informer, seen, ownsCount ? seen.replicas : undefined);
   }
 
-  async #isAutoscaled({ generation }: LiveObject): Promise<boolean> {
-    if (this.#autoscaledAt === undefined || this.#autoscaledAt !== generation) {
-      this.#autoscaledAt = (await this.view.isAutoscaled(this.work.resource)) ? generation : undefined;
+  async #autoscaler({ generation }: LiveObject): Promise<ObservedCopy['autoscaler']> {
+    if (!this.#autoscaled?.by || this.#autoscaled.at !== generation) {
+      this.#autoscaled = { at: generation, by: await this.view.findAutoscaler(this.work.resource) };
     }
-    return this.#autoscaledAt !== undefined;
+    return this.#autoscaled.by;
   }
 
   async #isIntact(served: Served, { hash, fields = '{}' }: LiveObject): Promise<boolean> {
@@ -139,7 +143,8 @@ export class Applier {
 
   #body(replicas: number | undefined): KubeObject {
     const { replicasPath } = this.work;
-    return replicasPath ? withValue(this.#stamped.body, replicasPath, replicas) : this.#stamped.body;
+    const body = signed(this.#stamped.body, this.view.runtime.installation());
+    return replicasPath ? withValue(body, replicasPath, replicas) : body;
   }
 
   #repairDelay(): number {
@@ -161,10 +166,10 @@ export class Applier {
 
     // The precondition makes sure that this is still the object whose ownership was checked.
     const stored = await runtime.writer.write(`${seen ? 'update' : 'create'} ${object} on ${name}`, () =>
-      client.apply(served, this.#body(replicas), seen?.resourceVersion ?? ONLY_IF_ABSENT),
+      applyPastDefaults(client, served, this.#body(replicas), seen?.resourceVersion ?? ONLY_IF_ABSENT),
     );
     if (!stored) return 'applied';
-    const written = liveObjectOf(stored, this.work.replicasPath);
+    const written = this.view.liveObject(stored, this.work.replicasPath);
     this.#acceptedFields = written.fields;
     informer.put(stored);
     if (!informer.inStep) informer.hurry();

@@ -1,6 +1,7 @@
-import { groupOf, type ResourceRef, type Typed, type TypeMeta } from '../api/object.ts';
+import { groupOf, type KubeObject, keyOf, type ResourceRef, type Typed, type TypeMeta } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { MANAGED_SELECTOR } from '../api/stamp.ts';
+import type { ObservedCopy } from '../gates/types.ts';
 import type { Client } from '../kube/client.ts';
 import { Discovery, type Served } from '../kube/discovery.ts';
 import { hasStatus } from '../kube/errors.ts';
@@ -10,7 +11,7 @@ import { AUTOSCALERS, type Resource } from '../kube/paths.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { type LiveObject, liveObjectOf } from './live-object.ts';
 
-type Autoscaler = Typed<{ scaleTargetRef?: Partial<ResourceRef> }>;
+type Autoscaler = Typed<{ scaleTargetRef?: Partial<ResourceRef>; maxReplicas: number }>;
 
 const FEDERATED_AUTOSCALERS: Resource = {
   apiVersion: 'autoscaling.karmada.io/v1alpha1',
@@ -31,6 +32,8 @@ export const kindId = ({ apiVersion, kind }: TypeMeta): string => `${apiVersion}
 export class ClusterView {
   readonly discovery: Discovery;
   readonly #watched = new Map<string, { informer: Informer<LiveObject>; replicasPath?: readonly string[] }>();
+  /** By the key of what they scale. */
+  readonly #autoscalers = new Map<string, ObservedCopy['autoscaler']>();
   #stopped = false;
 
   constructor(
@@ -51,6 +54,10 @@ export class ClusterView {
     return this.#watched.get(kindId(resource))?.informer.get(resource);
   }
 
+  liveObject(object: KubeObject, replicasPath?: readonly string[]): LiveObject {
+    return liveObjectOf(object, this.runtime.installation(), replicasPath);
+  }
+
   /** Starts to follow a kind, unless that is done already. */
   async watch(served: Served, replicasPath?: readonly string[]): Promise<Informer<LiveObject>> {
     if (this.#stopped) throw new Error('Berth is stopping.');
@@ -61,7 +68,7 @@ export class ClusterView {
       const informer = new Informer<LiveObject>(this.client, served, this.runtime, {
         labelSelector: this.options.readOnly ? undefined : MANAGED_SELECTOR,
         optional: true,
-        keep: (object) => liveObjectOf(object, replicasPath),
+        keep: (object) => this.liveObject(object, replicasPath),
         onChange: (now, before) => {
           const { namespace, name } = (now ?? before) as LiveObject;
           this.onChange({ apiVersion, kind, namespace, name }, now, before);
@@ -76,24 +83,28 @@ export class ClusterView {
   }
 
   /** Asks the server each time: an autoscaler may be newer than any cache. */
-  async isAutoscaled({ apiVersion, kind, namespace, name }: ResourceRef): Promise<boolean> {
-    if (!namespace) return false;
-    const scalers = this.options.federated ? FEDERATED_AUTOSCALERS : AUTOSCALERS;
+  async findAutoscaler(resource: ResourceRef): Promise<ObservedCopy['autoscaler']> {
+    const { apiVersion, kind, namespace, name } = resource;
+    const scalers =
+      namespace && (await this.discovery.find(this.options.federated ? FEDERATED_AUTOSCALERS : AUTOSCALERS));
     const aimsAtIt = ({ spec: { scaleTargetRef: target } }: Autoscaler) =>
       target?.kind === kind && target.name === name && groupOf(target.apiVersion ?? apiVersion) === groupOf(apiVersion);
-    try {
-      for await (const { items } of this.client.pages<Autoscaler>(scalers, { namespace })) {
-        if (items.some(aimsAtIt)) return true;
-      }
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-    }
-    return false;
+    let found: Autoscaler | undefined;
+    for await (const { items } of scalers ? this.client.pages<Autoscaler>(scalers, { namespace }) : [])
+      found ??= items.find(aimsAtIt);
+    if (found) this.#autoscalers.set(keyOf(resource), { maxReplicas: found.spec.maxReplicas });
+    else this.#autoscalers.delete(keyOf(resource));
+    return this.lastAutoscaler(keyOf(resource));
   }
 
-  problems(): Problem[] {
+  lastAutoscaler(key: string): ObservedCopy['autoscaler'] {
+    return this.#autoscalers.get(key);
+  }
+
+  /** Only the kinds that are `needed` there are worth a warning. */
+  problems(needed: ReadonlyMap<string, unknown>): Problem[] {
     return [...this.#watched.values()]
-      .filter(({ informer }) => hasStatus(informer.error, 403))
+      .filter(({ informer }) => hasStatus(informer.error, 403) && needed.has(kindId(informer.resource)))
       .map(({ informer }) => ({
         severity: 'warning',
         message: `Berth may not watch ${informer.resource.plural} on ${this.name}, so it sees their drift and health only at a resync: ${failureText(informer.error, this.runtime.redactor)}`,

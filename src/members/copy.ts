@@ -2,7 +2,7 @@ import { valueAt } from '../api/object.ts';
 import type { ObservedCopy } from '../gates/types.ts';
 import type { Applier } from './applier.ts';
 import type { LiveObject } from './live-object.ts';
-import type { MemberWork } from './work.ts';
+import { leastOf, type MemberWork } from './work.ts';
 
 /** How far a member has got with one Work. */
 export interface CopyProgress {
@@ -13,6 +13,8 @@ export interface CopyProgress {
   /** Absent until it has been tried. `shared` is a namespace of someone else's, and `watched` what another tool applies. */
   state?: 'applied' | 'shared' | 'kept' | 'watched' | 'unwatched' | 'leaving' | 'gone' | 'failed';
   failure?: string;
+  /** The version of a watched object for which an autoscaler was last looked for. */
+  scaledAt?: string;
   /** Whether a watched object, as it was at `version`, is this Work's manifest. */
   compared?: { readonly version: string; readonly same: boolean };
 }
@@ -21,9 +23,10 @@ export interface CopyProgress {
 export function observedCopy(
   { work, first, state, failure, compared }: CopyProgress,
   live: LiveObject | undefined,
+  autoscaler: ObservedCopy['autoscaler'],
   unreachable: string | undefined,
 ): ObservedCopy | undefined {
-  const unknown: ObservedCopy = { applied: false, health: 'Unknown', status: live?.status };
+  const unknown: ObservedCopy = { applied: false, health: 'Unknown', status: live?.status, autoscaler };
   if (unreachable) return { ...unknown, appliedMessage: unreachable };
   if (!state) return first ? undefined : unknown;
   if (state === 'unwatched') return { applied: true, health: 'Unknown', unwatched: true };
@@ -33,7 +36,8 @@ export function observedCopy(
   const seen = { ...unknown, hash, health, reason, replicas, judged };
   const asked = work.replicasPath && (valueAt(work.manifest, work.replicasPath) as number | undefined);
   // An autoscaler may have chosen another count since.
-  if (state === 'applied') return { ...seen, applied: true, replicas: asked };
+  const isShort = autoscaler && (replicas ?? 0) < leastOf(work, autoscaler);
+  if (state === 'applied') return { ...seen, applied: true, replicas: isShort ? replicas : asked };
   if (state === 'failed') return { ...seen, appliedMessage: failure };
   if (state === 'watched') {
     const isCurrent = live && (!judged || !work.manifest || (compared?.version === live.specVersion && compared.same));

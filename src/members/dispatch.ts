@@ -1,10 +1,13 @@
 import type { BindingChange } from '../decide/types.ts';
+import { NONE } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import type { Member } from './member.ts';
 
 /** Hands recorded changes to the members, and remembers the latest for each object. */
 export class Dispatcher {
   #sent = new Map<string, BindingChange>();
+  /** The objects that others' removals wait for. */
+  #watched = new Set<string>();
 
   constructor(private readonly memberOf: (cluster: string) => Member | undefined) {}
 
@@ -15,11 +18,16 @@ export class Dispatcher {
   /** Whether a change to one of its copies may let a move or a removal go on. */
   isInMotion(key: string): boolean {
     const change = this.#sent.get(key);
-    return change?.waitingFor !== undefined || change?.record?.spec.gracefulEvictionTasks !== undefined;
+    return (
+      this.#watched.has(key) ||
+      change?.waitingFor !== undefined ||
+      change?.record?.spec.gracefulEvictionTasks !== undefined
+    );
   }
 
   /** A member stops looking after a copy that is no longer among the changes. That removes nothing. */
   async send(changes: readonly BindingChange[], unrecorded?: ReadonlySet<string>): Promise<void> {
+    this.#watched = new Set(changes.flatMap(({ watches }) => watches ?? NONE));
     const dropped = new Map(this.#sent);
     for (const change of changes) {
       const { key, works } = change;

@@ -15,6 +15,7 @@ import { type CredentialSources, memberCredentials } from './access.ts';
 import { Dispatcher } from './dispatch.ts';
 import { Member } from './member.ts';
 import { NOT_PROBED, Probe, withReading } from './probe.ts';
+import { kindsOnMembers, type SurveyedKind } from './strays.ts';
 
 export interface FleetOptions extends CredentialSources {
   readonly readOnly?: boolean;
@@ -32,7 +33,7 @@ interface MemberLink {
   probed?: { stored?: Cluster; reading: unknown; cluster: Cluster };
 }
 
-/** How long a first plan waits for a new cluster, so that work is not dealt to only those that answered first. */
+/** How long a first plan waits for a cluster, so that it knows what runs there, and deals work to slow ones too. */
 const FIRST_PROBE_MS = 3000;
 /** How long members that stay busy are waited for. */
 const CATCH_UP_MS = 15_000;
@@ -44,6 +45,9 @@ export class Fleet {
   readonly #links = new Map<string, MemberLink>();
   readonly #catchingUp = new Activity();
   #caughtUp?: Promise<void>;
+  #isStarting = true;
+  /** Former and second names, under which a server is only probed. */
+  unusedNames: readonly string[] = [];
 
   constructor(
     private readonly runtime: Runtime,
@@ -55,7 +59,11 @@ export class Fleet {
   }
 
   get members(): Member[] {
-    return Array.from(this.#links.values(), ({ member }) => member);
+    return [...this.#links].flatMap(([name, { member }]) => (this.unusedNames.includes(name) ? [] : member));
+  }
+
+  get reachable(): Member[] {
+    return this.members.filter(({ view }) => this.isReachable(view.name));
   }
 
   isReachable(name: string): boolean | undefined {
@@ -85,13 +93,13 @@ export class Fleet {
 
   /** Connects to the inventory's clusters and to those that still hold copies, and says what it knows of them. */
   async observe(
-    { objects }: Desired['repository'],
+    repository: Desired['repository'],
     { clusters, bindings }: Stored,
-  ): Promise<Pick<Observed, 'probed' | 'copies'>> {
+  ): Promise<Pick<Observed, 'probed' | 'copies' | 'clusterIds'>> {
     const { clock } = this.runtime;
     const stored = new Map(clusters.map((cluster) => [cluster.metadata.name, cluster]));
     const specs = new Map(clusters.map(({ metadata, spec }) => [metadata.name, spec]));
-    for (const { object } of objects) {
+    for (const { object } of repository.objects) {
       const { name } = object.metadata;
       if (isKind(object, 'Cluster')) specs.set(name, { ...specs.get(name), ...object.spec });
     }
@@ -102,19 +110,33 @@ export class Fleet {
     for (const [name, link] of this.#links) link.listed = specs.has(name);
 
     const fresh = links.filter(({ name, link }) => {
-      const isNew = !link.awaited && !findCondition(stored.get(name)?.status?.conditions, 'Ready');
+      const isNew =
+        !link.awaited && (this.#isStarting || !findCondition(stored.get(name)?.status?.conditions, 'Ready'));
       link.awaited = true;
       return isNew;
     });
+    this.#isStarting = false;
     await within(clock, FIRST_PROBE_MS, Promise.all(fresh.map(({ link }) => link.probe.tried)));
+
+    let kinds: SurveyedKind[] | undefined;
+    const kindsInUse = () => {
+      kinds ??= kindsOnMembers(repository, bindings);
+      return kinds;
+    };
+    const surveys = new Map(this.reachable.map((member) => [member, member.survey(kindsInUse)]));
+    await within(clock, FIRST_PROBE_MS, Promise.all(fresh.map(({ link }) => surveys.get(link.member))));
+    const uidOf = ([name, { probe }]: [string, MemberLink]) =>
+      probe.reading?.uid ? [[name, probe.reading.uid] as const] : [];
     return {
       probed: links.map(({ name, link }) => probedCluster(name, link, stored.get(name), clock.now())),
+      clusterIds: new Map([...this.#links].flatMap(uidOf)),
       copies: new Map([...this.#links].map(([name, { member }]) => [name, member.copies()])),
     };
   }
 
   problems(): Problem[] {
-    return [...this.#links].flatMap(([name, { member, probe }]) => [...member.problems(), ...probe.problems(name)]);
+    const ofProbes = [...this.#links].flatMap(([name, { probe }]) => probe.problems(name));
+    return [...this.members.flatMap((member) => member.problems()), ...ofProbes];
   }
 
   resync(): void {

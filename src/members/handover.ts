@@ -1,6 +1,6 @@
-import { HASH_ANNOTATION, MANAGED_LABEL } from '../api/marks.ts';
+import { HASH_ANNOTATION, INSTALLATION_ANNOTATION, MANAGED_LABEL } from '../api/marks.ts';
 import { type KubeObject, type ManagedFieldsEntry, valueAt } from '../api/object.ts';
-import { isOwnApply, isOwnUpdate } from '../api/ownership.ts';
+import { isByHand, isOwnApply, isOwnUpdate } from '../api/ownership.ts';
 import type { Client } from '../kube/client.ts';
 import type { Resource } from '../kube/paths.ts';
 import { type Fields, partition, union } from './fields.ts';
@@ -28,7 +28,7 @@ export async function adopt(
   let gained = (own?.fieldsV1 ?? {}) as Fields;
   const others = entries.flatMap((entry): ManagedFieldsEntry[] => {
     if (entry.subresource) return [entry];
-    const byHand = (entry.manager?.startsWith('kubectl') || isOwnUpdate(entry)) && entry.apiVersion === body.apiVersion;
+    const byHand = isByHand(entry) && entry.apiVersion === body.apiVersion;
     const { taken, left } = partition(
       (entry.fieldsV1 ?? {}) as Fields,
       (path) => isDeclared(path) || (byHand && mayGo(path, live.kind)),
@@ -57,7 +57,7 @@ export async function release(client: Client, resource: Resource, { metadata }: 
     metadata: {
       resourceVersion: metadata.resourceVersion,
       labels: { [MANAGED_LABEL]: null },
-      annotations: { [HASH_ANNOTATION]: null },
+      annotations: { [HASH_ANNOTATION]: null, [INSTALLATION_ANNOTATION]: null },
       managedFields,
     },
   });

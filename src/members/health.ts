@@ -3,6 +3,7 @@ import { type Condition, findCondition } from '../api/common.ts';
 import type { Address } from '../api/networking.ts';
 import { groupOf, type KubeObject, valueAt } from '../api/object.ts';
 import { isCrd } from '../api/roles.ts';
+import { isBlank } from '../api/values.ts';
 import type { CopyHealth } from '../gates/types.ts';
 
 export interface Assessment {
@@ -53,9 +54,24 @@ function job(object: KubeObject): boolean {
   return resting || isTrue(object, 'Complete') || running > 0;
 }
 
+const ROLLOUT = 'argoproj.io/Rollout';
+
+/** Not every operator calls it `readyReplicas`. */
+function readyCount(object: KubeObject): number {
+  return Math.max(...['readyReplicas', 'availableReplicas', 'readyInstances'].map((field) => count(object, field)));
+}
+
 const hasAddress = (object: KubeObject): boolean => addressesOf(object.status).length > 0;
 
+function rollout(object: KubeObject): boolean {
+  const { phase = 'Healthy', observedGeneration } = (object.status ?? {}) as Record<string, unknown>;
+  // Its controller writes the generation as text.
+  const isBehind = Number(observedGeneration) < (object.metadata.generation ?? 0);
+  return !isBehind && phase === 'Healthy' && readyCount(object) >= wanted(object);
+}
+
 const RULES = new Map<string, Rule>([
+  [ROLLOUT, rollout],
   [
     'apps/Deployment',
     (object) =>
@@ -90,20 +106,23 @@ function failureOf(object: KubeObject, type: string): string | undefined {
   const failed =
     when('Stalled', 'True') ??
     (type === 'batch/Job' ? (when('Failed', 'True') ?? when('FailureTarget', 'True')) : undefined) ??
-    (type === 'apps/Deployment' ? when('Progressing', 'False') : undefined) ??
+    (type === 'apps/Deployment' || type === ROLLOUT ? when('Progressing', 'False') : undefined) ??
     (isCrd(object) ? when('NamesAccepted', 'False') : undefined);
   // Only the reason is kept, since a controller's message may quote anything.
   if (failed) return failed.reason || failed.type;
   const phase = valueAt(object, ['status', 'phase']);
-  return ['/Pod Failed', '/PersistentVolumeClaim Lost'].includes(`${type} ${phase}`) ? String(phase) : undefined;
+  return ['/Pod Failed', '/PersistentVolumeClaim Lost', `${ROLLOUT} Degraded`].includes(`${type} ${phase}`)
+    ? String(phase)
+    : undefined;
 }
 
 export function assess(object: KubeObject, replicas: number | undefined): Assessment {
   const type = `${groupOf(object.apiVersion)}/${object.kind}`;
   const generic: Rule = () => {
     if (condition(object, 'Ready')) return isTrue(object, 'Ready');
-    const reportsReplicas = replicas !== undefined && valueAt(object, ['status', 'readyReplicas']) !== undefined;
-    return reportsReplicas ? count(object, 'readyReplicas') >= replicas : undefined;
+    // Controllers leave out a count of zero. Only with no status at all is there nothing to go by.
+    if (replicas === undefined || isBlank(object.status)) return undefined;
+    return readyCount(object) >= replicas;
   };
   const [isReady, failure] = [(RULES.get(type) ?? generic)(object), failureOf(object, type)];
   const judged = isReady !== undefined || failure !== undefined;
@@ -126,5 +145,5 @@ function summary(object: KubeObject, replicas: number | undefined): CopyStatus['
     return { replicas: count(object, 'desiredNumberScheduled'), readyReplicas: count(object, 'numberReady') };
   }
   if (replicas === undefined) return undefined;
-  return { replicas, readyReplicas: count(object, object.kind === 'Job' ? 'ready' : 'readyReplicas') };
+  return { replicas, readyReplicas: object.kind === 'Job' ? count(object, 'ready') : readyCount(object) };
 }

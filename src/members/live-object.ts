@@ -1,4 +1,4 @@
-import { HASH_ANNOTATION } from '../api/marks.ts';
+import { HASH_ANNOTATION, INSTALLATION_ANNOTATION } from '../api/marks.ts';
 import { type KubeObject, valueAt } from '../api/object.ts';
 import { isOwnApply, lastOtherWriter, type Ownership, ownershipOf } from '../api/ownership.ts';
 import { type Assessment, assess } from './health.ts';
@@ -16,12 +16,14 @@ export interface LiveObject extends Assessment {
   readonly fields?: string;
   readonly replicas?: number;
   readonly ownership: Ownership;
+  /** Whether its marks name an installation. */
+  readonly isSigned: boolean;
   /** Changes when its spec may have. */
   readonly specVersion: string;
   readonly lastWriter?: string;
 }
 
-export function liveObjectOf(object: KubeObject, replicasPath?: readonly string[]): LiveObject {
+export function liveObjectOf(object: KubeObject, installation: string, replicasPath?: readonly string[]): LiveObject {
   const { metadata } = object;
   const { name, namespace, uid, resourceVersion, generation } = metadata;
   const stated = replicasPath && valueAt(object, replicasPath);
@@ -37,7 +39,8 @@ export function liveObjectOf(object: KubeObject, replicasPath?: readonly string[
     hash: metadata.annotations?.[HASH_ANNOTATION],
     fields: entry && JSON.stringify(entry.fieldsV1 ?? {}),
     replicas,
-    ownership: ownershipOf(metadata),
+    ownership: ownershipOf(metadata, installation),
+    isSigned: metadata.annotations?.[INSTALLATION_ANNOTATION] !== undefined,
     specVersion: `${uid} ${generation ?? resourceVersion}`,
     lastWriter: lastOtherWriter(metadata),
     ...assess(object, replicas),

@@ -18,6 +18,7 @@ import { Definitions } from './definitions.ts';
 import type { LiveObject } from './live-object.ts';
 import { isPulled } from './pulled.ts';
 import { removeCopy } from './removal.ts';
+import { Strays, type SurveyedKind } from './strays.ts';
 import { type MemberWork, memberWorkOf, sameWork } from './work.ts';
 
 export interface MemberOptions extends ClusterViewOptions {
@@ -37,6 +38,7 @@ const isLeaving = ({ verb }: MemberWork): boolean => verb === 'remove' || verb =
 /** One cluster's copies. It has its own queue, so that nothing here can delay another cluster. */
 export class Member {
   readonly view: ClusterView;
+  readonly strays: Strays;
   readonly #entries = new Map<string, CopyProgress>();
   readonly #untried = new Set<string>();
   readonly #kinds = new Map<string, ResourceRef>();
@@ -46,6 +48,7 @@ export class Member {
   /** The keys whose copies have changed since the snapshot. */
   readonly #changed = new Set<string>();
   #unreachable?: string;
+  #survey?: Promise<void>;
   #cancelStall?: () => void;
 
   constructor(
@@ -55,6 +58,7 @@ export class Member {
     private readonly options: MemberOptions,
   ) {
     this.view = new ClusterView(name, client, runtime, options, (...change) => this.#saw(...change));
+    this.strays = new Strays(this.view);
     this.#definitions = new Definitions(runtime.clock, (key) => this.#untried.has(key));
     this.#queue = new WorkQueue(runtime, {
       concurrency: CONCURRENCY,
@@ -73,6 +77,7 @@ export class Member {
     if (earlier && sameWork(earlier.work, work)) return;
     this.#entries.set(key, { work, first: !earlier });
     this.#changed.add(key);
+    this.strays.note(key, work.resource, true);
     this.#kinds.set(kindId(work.resource), work.resource);
     this.#definitions.expect(key, work);
     if (this.#untried.add(key).size === 1) this.#noteProgress();
@@ -80,9 +85,21 @@ export class Member {
   }
 
   forget(key: string): void {
+    const entry = this.#entries.get(key);
+    // The watch may not have heard yet of a copy that has just gone.
+    if (entry && entry.state !== 'gone' && this.strays.note(key, entry.work.resource, false)) this.runtime.replan();
     this.#entries.delete(key);
     this.#untried.delete(key);
     this.#changed.add(key);
+  }
+
+  /** Looks for Berth's objects of these kinds, once after each start, outage and resync. */
+  survey(kinds: () => readonly SurveyedKind[]): Promise<void> {
+    if (!this.#survey) {
+      this.#survey = this.strays.lookFor(kinds()).then(() => this.#dropIdleWatches());
+      this.runtime.activity.during(this.#survey);
+    }
+    return this.#survey;
   }
 
   isGone(key: string): boolean {
@@ -92,7 +109,10 @@ export class Member {
   /** Undefined when it has not been looked at yet. */
   copy(key: string): ObservedCopy | undefined {
     const entry = this.#entries.get(key);
-    return entry && observedCopy(entry, this.view.seen(entry.work.resource), this.#unreachable);
+    return (
+      entry &&
+      observedCopy(entry, this.view.seen(entry.work.resource), this.view.lastAutoscaler(key), this.#unreachable)
+    );
   }
 
   /** Every copy as it is now. Later changes leave the result as it is. */
@@ -122,7 +142,7 @@ export class Member {
   }
 
   problems(): Problem[] {
-    const problems = this.view.problems();
+    const problems = [...this.view.problems(this.#kinds), ...this.strays.problems()];
     for (const { work, applier, failure } of this.#unreachable ? [] : this.#entries.values()) {
       if (!failure && !applier?.opponent) continue;
       const { file, line } = work.source ?? {};
@@ -136,7 +156,7 @@ export class Member {
 
   resync(): void {
     this.view.discovery.forget();
-    this.view.keepWatching(new Set([...this.#entries.values()].map(({ work }) => kindId(work.resource))));
+    this.#survey = undefined;
     for (const [key, { applier }] of this.#entries) {
       applier?.resync();
       this.#queue.restart(key);
@@ -150,8 +170,14 @@ export class Member {
     this.#noteProgress();
   }
 
+  #dropIdleWatches(): void {
+    const resources = [...this.#entries.values()].map(({ work }) => work.resource);
+    this.view.keepWatching(new Set([...resources, ...this.strays.all().map(([, resource]) => resource)].map(kindId)));
+  }
+
   #saw(resource: ResourceRef, now: LiveObject | undefined, before: LiveObject | undefined): void {
     const key = keyOf(resource);
+    if (this.strays.note(key, resource, this.#entries.has(key))) this.runtime.replan();
     if (!this.#entries.has(key)) return;
     this.#definitions.saw(key, resource, now, before);
     // Deleting or editing an object is how people clear a refusal, so that earns another try.
@@ -171,6 +197,7 @@ export class Member {
       return gone ? undefined : FINALIZER_POLL_MS;
     }
     if (readOnly || work.verb === 'keep' || !work.manifest) return this.#watch(key, entry);
+    const wasAutoscaled = this.view.lastAutoscaler(key);
     entry.applier ??= new Applier(this.view, work, work.manifest);
     const result = await entry.applier.reconcile().catch((error) => {
       // A failure of work that has been replaced meanwhile says nothing of the new work.
@@ -178,6 +205,7 @@ export class Member {
       throw isEarly ? new RetryError('early') : error;
     });
     this.#settle(key, entry, typeof result === 'string' ? result : 'applied');
+    if (this.view.lastAutoscaler(key) !== wasAutoscaled) this.#copyChanged(key);
     if (entry.applier.opponent) this.runtime.refreshReport();
     return typeof result === 'string' ? undefined : result.wait;
   }
@@ -198,6 +226,12 @@ export class Member {
         version: seen.specVersion,
         same: live !== undefined && isPulled(live, manifest, replicasPath),
       };
+      this.#copyChanged(key);
+    }
+    if (seen?.replicas !== undefined && seen.replicas !== entry.work.replicas && entry.scaledAt !== seen.specVersion) {
+      // Read-only credentials may not reach autoscalers.
+      await this.view.findAutoscaler(resource).catch((error) => hasStatus(error, 403) || Promise.reject(error));
+      entry.scaledAt = seen.specVersion;
       this.#copyChanged(key);
     }
     this.#settle(key, entry, readOnly ? 'watched' : 'kept');

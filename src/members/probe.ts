@@ -7,6 +7,7 @@ import type { Client } from '../kube/client.ts';
 import { listApis } from '../kube/discovery.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
+import { NAMESPACES } from '../kube/paths.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { isAboutTheSame, type MeasuredCapacity, measureCapacity } from './capacity.ts';
@@ -14,6 +15,8 @@ import { isAboutTheSame, type MeasuredCapacity, measureCapacity } from './capaci
 /** What a probe found. Facts that could not be had are absent, which leaves the stored ones in place. */
 export interface ProbeResult extends MeasuredCapacity, Pick<ClusterStatus, 'kubernetesVersion' | 'apiEnablements'> {
   readonly ready: Condition;
+  /** Of the kube-system namespace, which lasts as long as the cluster. */
+  readonly uid?: string;
 }
 
 export class NoCredentialsError extends Error {}
@@ -86,6 +89,7 @@ export class Probe {
         .then(({ gitVersion }) => ({ kubernetesVersion: gitVersion })),
       listApis(client, this.reading?.apiEnablements).then((apiEnablements) => ({ apiEnablements })),
       measureCapacity(client),
+      client.findByList(NAMESPACES, { name: 'kube-system' }).then((namespace) => ({ uid: namespace?.metadata.uid })),
     ]);
     const failure: unknown = parts[2].status === 'rejected' && parts[2].reason;
     const forbidden = hasStatus(failure, 403) ? (failure.details.kind ?? 'nodes') : undefined;
@@ -113,7 +117,7 @@ export class Probe {
 
 /** A Cluster with what the probe found. It is the same object when that adds nothing. */
 export function withReading(cluster: Cluster, reading: ProbeResult, now: number): Cluster {
-  const { ready, resourceSummary: measured, ...facts } = reading;
+  const { ready, uid: _, resourceSummary: measured, ...facts } = reading;
   const stored = cluster.status;
   const earlier = findCondition(stored?.conditions, 'Ready');
   if (earlier && ready === NOT_PROBED.ready) return cluster;

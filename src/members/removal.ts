@@ -1,7 +1,7 @@
 import { describe, type ResourceRef } from '../api/object.ts';
+import { onRemovalOf } from '../api/roles.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { release } from './handover.ts';
-import { liveObjectOf } from './live-object.ts';
 import type { MemberWork } from './work.ts';
 
 /**
@@ -10,19 +10,21 @@ import type { MemberWork } from './work.ts';
  */
 export async function removeCopy(
   view: ClusterView,
-  { verb, resource }: MemberWork,
+  { verb: asked, resource, onRemoval }: MemberWork,
   twins: readonly ResourceRef[],
 ): Promise<boolean> {
   const { client, runtime, discovery, name } = view;
   const served = await discovery.findInGroup(resource);
   const live = served && (await client.find(served, resource));
   if (!live) return true;
-  const seen = liveObjectOf(live);
+  const seen = view.liveObject(live);
   if (seen.ownership !== 'ours') return true;
   for (const twin of twins) {
     const other = await discovery.find(twin);
     if (other && (await client.find(other, twin))?.metadata.uid === seen.uid) return true;
   }
+  // The mark may have been added on the cluster, or by an override.
+  const verb = onRemovalOf(live.metadata) === 'release' && onRemoval !== 'delete' ? 'release' : asked;
   if (verb === 'remove' && seen.deleting) return false;
   const isGone = await runtime.writer.write(`${verb} ${describe(resource)} on ${name}`, async () => {
     await (verb === 'release' ? release(client, served, live) : client.remove(served, seen));

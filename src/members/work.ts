@@ -1,11 +1,15 @@
+import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import type { ResourceRef } from '../api/object.ts';
 import type { Sourced } from '../api/repository.ts';
 import type { BindingChange, Work } from '../decide/types.ts';
+import type { ObservedCopy } from '../gates/types.ts';
 
 /** A Work, with what a member has to know of its object. */
-export interface MemberWork extends Pick<Work, 'verb' | 'manifest' | 'hash'> {
+export interface MemberWork extends Pick<Work, 'verb' | 'manifest' | 'hash' | 'replicas' | 'floor'> {
   readonly resource: ResourceRef;
   readonly replicasPath?: readonly string[];
+  /** Its `berth.dev/on-removal`, as Git last had it. */
+  readonly onRemoval?: string;
   /** Whether an object that Berth did not make may be adopted. */
   readonly overwrite: boolean;
   /** On a cluster of the plan, why its copy is not brought up to date. */
@@ -13,14 +17,17 @@ export interface MemberWork extends Pick<Work, 'verb' | 'manifest' | 'hash'> {
   readonly source?: Pick<Sourced, 'file' | 'line'>;
 }
 
-export function memberWorkOf({ resource, planned }: BindingChange, work: Work): MemberWork {
-  const { verb, manifest, hash, renderFault, waits } = work;
+export function memberWorkOf({ resource, planned, record }: BindingChange, work: Work): MemberWork {
+  const { verb, manifest, hash, replicas, floor, renderFault, waits } = work;
   return {
     verb,
     manifest,
     hash,
+    replicas,
+    floor,
     resource,
     replicasPath: planned?.replicasPath,
+    onRemoval: record?.metadata.annotations?.[ON_REMOVAL_ANNOTATION],
     overwrite: planned?.record.spec.conflictResolution === 'Overwrite',
     why: renderFault ?? (verb === 'keep' && manifest ? `Not updated: ${waits?.[0]?.because}.` : undefined),
     source: planned?.source,
@@ -28,5 +35,10 @@ export function memberWorkOf({ resource, planned }: BindingChange, work: Work): 
 }
 
 export function sameWork(a: MemberWork, b: MemberWork): boolean {
-  return a.verb === b.verb && a.manifest === b.manifest && a.overwrite === b.overwrite && a.why === b.why;
+  return (['verb', 'manifest', 'floor', 'overwrite', 'why'] as const).every((field) => a[field] === b[field]);
+}
+
+/** The least that an autoscaled copy has to run. */
+export function leastOf({ floor = 0 }: MemberWork, { maxReplicas }: NonNullable<ObservedCopy['autoscaler']>): number {
+  return Math.min(floor, maxReplicas);
 }

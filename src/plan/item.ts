@@ -1,7 +1,7 @@
 import type { BindingSpec } from '../api/binding.ts';
 import { MAX_REPLICAS } from '../api/common.ts';
 import type { Config } from '../api/config.ts';
-import { type KubeObject, keyOf, type ResourceRef, refOf, valueAt } from '../api/object.ts';
+import { type KubeObject, keyOf, type ResourceRef, refOf, type TypeMeta, valueAt } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { stepsOf, typeOf, WORKLOAD_PATHS } from '../api/workloads.ts';
@@ -29,7 +29,7 @@ const VOLUMES = new Set(['PersistentVolumeClaim.', 'PersistentVolume.']);
 export const NAMESPACE = 'Namespace.';
 export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
 
-function pathsOf(resource: ResourceRef, type: string, kinds: Config['kinds']) {
+export function pathsOf(resource: TypeMeta, type: string, kinds: Config['kinds']) {
   const custom = kinds.find(({ apiVersion, kind }) => apiVersion === resource.apiVersion && kind === resource.kind);
   const builtIn = WORKLOAD_PATHS.get(type);
   const template = custom?.podTemplatePath ? stepsOf(custom.podTemplatePath) : builtIn?.podTemplate;

@@ -70,12 +70,12 @@ export function compare(input: ComparisonInput): Comparison {
     : play(input.merged, [withScheduled(after(base.delivered), stored), stored], input, approvals);
 
   const idOf = ({ file, message }: Problem) => `${file} ${message}`;
-  const old = new Set(problemsOf(redactor, input.base.problems, base.delivered.problems).map(idOf));
+  const old = new Set(problemsOf(redactor, input.base.problems, problemsIn(base)).map(idOf));
   const problems = problemsOf(
     redactor,
     conflicts.map(conflictProblem),
     input.merged.problems,
-    merged?.delivered.problems ?? [],
+    merged ? problemsIn(merged) : [],
   ).map((problem) => ({ ...problem, new: !old.has(idOf(problem)) }));
   const frozen = frozenKeys(base.daemon.changes);
   const stillFrozen = new Set(merged && [...frozenKeys(merged.daemon.changes)].filter((key) => frozen.has(key)));
@@ -120,6 +120,15 @@ function play(repository: Repository, stored: [Stored, Stored], input: Compariso
   );
   const daemon = decideUnderKarmada(desired, stored[1], selected, { schedulerName, now, cache });
   return { delivered, daemon, estimated, leaving: copiesLeaving(daemon, stored[1]) };
+}
+
+/** Under Karmada, the daemon refuses some things that the way from manifests to clusters would allow. */
+function problemsIn({ delivered, daemon }: Played): Problem[] {
+  const known = new Set(delivered.problems.map(({ message }) => message));
+  return [
+    ...delivered.problems,
+    ...daemon.problems.filter(({ severity, message }) => severity === 'error' && !known.has(message)),
+  ];
 }
 
 function removalsOf({ delivered, daemon, leaving }: Played, base: Played): Removal[] {

@@ -1,6 +1,7 @@
 import type { Binding } from '../api/binding.ts';
 import { messageOf, type Problem } from '../api/problem.ts';
 import type { FleetState, Pause } from '../api/state.ts';
+import { placedAt } from '../api/stored.ts';
 import { admitClusters } from '../decide/clusters.ts';
 import { DecisionCache, decideInSteps } from '../decide/decide.ts';
 import type { Decision, Observed } from '../decide/types.ts';
@@ -31,6 +32,9 @@ export interface ReconcilerOptions<Commit> {
   readonly store: StateStore;
   readonly delivery: Delivery;
   readonly plugins?: readonly Plugin[];
+  readonly installation?: Desired['installation'];
+  /** Bindings from the status branch, in case the store has lost them or has older ones. */
+  readonly remembered?: readonly Binding[];
   readonly onPass?: (result: PassResult<Commit>) => void;
   readonly onFailure?: (error: unknown, repeated: boolean) => void;
 }
@@ -51,6 +55,8 @@ export class Reconciler<Commit extends Desired = Desired> {
   readonly #recorder: Recorder;
   readonly #statuses: Statuses;
   readonly #parts: readonly Component[];
+  /** Records that may be newer than the store's, until a pass has stored what came of them. */
+  readonly #remembered: Set<Binding>;
   #desired?: Commit;
 
   constructor(
@@ -58,6 +64,7 @@ export class Reconciler<Commit extends Desired = Desired> {
     private readonly options: ReconcilerOptions<Commit>,
   ) {
     const { store, delivery, plugins, onFailure } = options;
+    this.#remembered = new Set(options.remembered);
     this.#cache = new DecisionCache(plugins);
     this.#recorder = new Recorder(runtime, store, delivery);
     this.#statuses = new Statuses(runtime, store.bindings, delivery);
@@ -70,14 +77,18 @@ export class Reconciler<Commit extends Desired = Desired> {
       onRecovery: runtime.refreshReport,
     });
     store.clusters.watch((now, before) => (differs(now, before) || now?.status !== before?.status) && this.replan());
-    store.bindings.watch((now, before) => (differs(now, before) || affectsPlan(now, before)) && this.replan());
+    store.bindings.watch((now, before) => {
+      if (before && delivery.health !== 'karmada' && isSetBack(now, before)) this.#remembered.add(before);
+      if (differs(now, before) || affectsPlan(now, before)) this.replan();
+    });
   }
 
   async #pass(desired: Commit): Promise<Omit<PassResult<Commit>, 'ms'>> {
     const { store, delivery } = this.options;
     const stored = await store.read();
     const { repository } = admitClusters(desired, stored);
-    const observed = { stored, ...(await delivery.observe({ ...desired, repository }, stored)) };
+    const remembered = [...this.#remembered];
+    const observed = { stored, remembered, ...(await delivery.observe({ ...desired, repository }, stored)) };
     const decision = await this.#decide(desired, observed);
     this.state = decision.state;
     const unrecorded = await this.#recorder.record(decision, stored);
@@ -85,6 +96,7 @@ export class Reconciler<Commit extends Desired = Desired> {
     await delivery.dispatch(decision, unrecorded);
     const recorded =
       [...unrecorded].every((key) => this.#recorder.isRefused(key)) && !decision.paused && !decision.provisional;
+    for (const binding of recorded ? remembered : []) this.#remembered.delete(binding);
     if (recorded) this.rebalancer.recorded(delivery.health === 'berth');
     return { desired, decision, trace: this.#cache.plan?.trace, pauses: stored.pauses, recorded };
   }
@@ -146,12 +158,19 @@ export class Reconciler<Commit extends Desired = Desired> {
     const { clock, log } = this.runtime;
     const [now, started] = [clock.now(), clock.elapsed()];
     const rebalance = await this.rebalancer.batchFor(desired, observed, now);
-    const decision = await runYielding(decideInSteps({ ...desired, rebalance }, observed, now, this.#cache));
+    const decision = await runYielding(
+      decideInSteps({ ...desired, rebalance, installation: this.options.installation }, observed, now, this.#cache),
+    );
     const ms = Math.round(clock.elapsed() - started);
     const fields = { revision: desired.revision, bindings: decision.plan.bindings.length, ms };
     log[desired === this.last?.desired ? 'debug' : 'info'](fields, 'planned');
     return decision;
   }
+}
+
+/** Whether someone has deleted a binding that is in use, or put an older one in its place. */
+function isSetBack(now: Binding | undefined, before: Binding): boolean {
+  return now ? placedAt(now) < placedAt(before) : Boolean(before.spec.clusters?.length);
 }
 
 /** Of all that a binding's status holds, only what application failover and rescheduling read reaches a plan. */

@@ -1,9 +1,9 @@
 import type { Binding, CopyStatus, Target } from '../api/binding.ts';
 import { findCondition } from '../api/common.ts';
 import { byName } from '../api/object.ts';
-import { deliveredBy } from '../api/stored.ts';
+import { deliveredBy, withCounts } from '../api/stored.ts';
 import { groupBy, remembered } from '../lib/collections.ts';
-import { state, type Text, type Tone } from './document.ts';
+import { type Block, type Columns, code, section, state, type Text, type Tone, table } from './document.ts';
 import { plainText } from './terminal.ts';
 import { namesText } from './words.ts';
 
@@ -36,10 +36,17 @@ export interface ObjectState {
 
 /** Where an object is meant to be. Karmada lists a dependency's clusters only under the workloads that need it. */
 export function placesOf(binding: Binding): readonly Target[] {
-  const [clusters, { requiredBy = [] }] = [deliveredBy(binding), binding.spec];
+  const [clusters, { requiredBy = [] }] = [withCounts(deliveredBy(binding), autoscaledCounts(binding)), binding.spec];
   if (!requiredBy.length) return clusters;
   const required = requiredBy.flatMap((leader) => leader.clusters ?? []).map(({ name }) => ({ name }));
   return [...new Map([...required, ...clusters].map((target) => [target.name, target])).values()].sort(byName);
+}
+
+function autoscaledCounts({ status }: Binding): Record<string, number> | undefined {
+  const scaled = status?.aggregatedStatus?.filter((copy) => copy.status?.autoscaled) ?? [];
+  return scaled.length > 0
+    ? Object.fromEntries(scaled.map((copy) => [copy.clusterName, copy.status?.replicas ?? 0]))
+    : undefined;
 }
 
 export const objectStateOf = remembered((binding: Binding): ObjectState => {
@@ -71,6 +78,16 @@ export function copyState({ applied, appliedMessage, health }: CopyStatus): Stat
 }
 
 export const refusal = ({ appliedMessage = '' }: CopyStatus) => appliedMessage;
+
+/** How each copy is doing, as last reported. */
+export function healthSection(copies: readonly CopyStatus[] = []): Block[] {
+  const columns: Columns<CopyStatus> = {
+    Cluster: ({ clusterName }) => code(clusterName),
+    State: (copy) => stateText(copyState(copy)),
+    Detail: (copy) => refusal(copy) || (copy.health === 'Unhealthy' || copy.status?.replicas ? readiness(copy) : ''),
+  };
+  return section('Health', table('copy', copies, columns));
+}
 
 function readiness({ status }: CopyStatus): string {
   const ready =

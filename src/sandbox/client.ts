@@ -1,7 +1,7 @@
 import type { KubeObject, ObjectMeta, TypeMeta } from '../api/object.ts';
 import { jsonAsYaml } from '../api/yaml/print.ts';
 import { Client } from '../kube/client.ts';
-import { unlessMissing } from '../kube/errors.ts';
+import { hasStatus } from '../kube/errors.ts';
 import { collectionPath, objectPath, type Resource } from '../kube/paths.ts';
 
 /** Longer than a server's own limit, which removing a large collection can come near. */
@@ -66,7 +66,7 @@ export class SandboxClient {
 
   /** As `get`, but undefined for what does not exist. */
   find<T = KubeObject>(path: string): Promise<T | undefined> {
-    return this.get<T>(path).catch(unlessMissing);
+    return this.get<T>(path).catch((error) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
   }
 
   apply(

@@ -1,3 +1,4 @@
+import type { Binding } from '../api/binding.ts';
 import { messageOf } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
 import { type FleetState, NO_STATE, parseState } from '../api/state.ts';
@@ -36,4 +37,11 @@ function stateOfFormat1(status: Status | undefined, { clusters }: Live): FleetSt
   // Only a hub gave a Cluster a generation.
   const hub = status?.mode !== 'git' || clusters.some(({ metadata }) => metadata.generation !== undefined);
   return { ...NO_STATE, revision: status?.revision || undefined, hub };
+}
+
+/** The bindings that this installation made itself, as opposed to Karmada's or another's. */
+export function ownBindingsIn(published: Published | undefined, installation: string): readonly Binding[] {
+  const isOwn =
+    (published?.state.installation ?? installation) === installation && published?.status?.mode !== 'karmada';
+  return (isOwn && published?.live.bindings) || [];
 }

@@ -1,5 +1,6 @@
 import type { KubeObject } from '../api/object.ts';
 import { isOurs } from '../api/ownership.ts';
+import { signed } from '../api/stamp.ts';
 import { WarningQueue } from '../kube/failure.ts';
 import { ENDPOINT_SLICES, idOf } from '../kube/paths.ts';
 import type { ClusterView } from '../members/cluster-view.ts';
@@ -69,7 +70,7 @@ export class Consumer {
     for (const slice of stored) {
       const { name, labels } = slice.metadata;
       const stays = names.has(name) || imports.unknown.has(labels?.[SOURCE_LABEL] ?? '');
-      if (!stays && isOurs(slice)) await this.#copies.remove(slice);
+      if (!stays && isOurs(slice, this.view.runtime.installation())) await this.#copies.remove(slice);
     }
   }
 
@@ -77,7 +78,8 @@ export class Consumer {
     if (this.#copies.isStored(slice)) return;
     const { metadata } = slice;
     const stored = this.#copies.get(metadata) ?? (await this.view.client.find<Slice>(ENDPOINT_SLICES, metadata));
-    if (stored && !isOurs(stored)) throw new Error(`${metadata.name} is not Berth's.`);
-    await this.#copies.put(slice, stored);
+    const installation = this.view.runtime.installation();
+    if (stored && !isOurs(stored, installation)) throw new Error(`${metadata.name} is not this Berth's.`);
+    await this.#copies.put(slice, stored, (body) => signed(body, installation));
   }
 }

@@ -69,12 +69,13 @@ export class Endpoints {
   }
 
   #connect(): void {
+    const views = new Set(this.fleet.members.map(({ view }) => view));
     for (const [name, consumer] of this.#consumers) {
-      if (this.fleet.get(name)?.view === consumer.view) continue;
+      if (views.has(consumer.view)) continue;
       consumer.stop();
       this.#consumers.delete(name);
     }
-    for (const { view } of this.fleet.members) {
+    for (const view of views) {
       if (this.#consumers.has(view.name) || !this.fleet.isReachable(view.name)) continue;
       this.#consumers.set(view.name, new Consumer(view, (id) => this.#importsOf(id, view.name)));
     }

@@ -46,7 +46,10 @@ describe('--deliver direct, beside other tools', () => {
         `ConfigMap ${namespace}/${name} on ash: It is managed by ${owner}, so Berth leaves it alone.`,
       );
     }
-    expect(Object.keys((await ash.get(pathOf(exported))).metadata.annotations)).toEqual(['berth.dev/hash']);
+    expect(Object.keys((await ash.get(pathOf(exported))).metadata.annotations)).toEqual([
+      'berth.dev/hash',
+      'berth.dev/installation',
+    ]);
     await daemon.passes(2);
 
     // Flux takes over what Berth made, and then all of it leaves Git.

@@ -220,6 +220,34 @@ describe(`--deliver karmada, against ${real ? 'a running Karmada' : 'a stand-in'
     await soon(valueOnHub).toBe('new');
   });
 
+  test('keeps replaced config until Karmada reports the workload healthy, and reports a template with no record', async () => {
+    const release = (name) => {
+      const web = make.deployment('web', 1, { container: { envFrom: [{ configMapRef: { name } }] } });
+      return { 'all.yaml': [web, make.configMap(name), make.policy('all', [web, make.configMap(name)], on(ash))] };
+    };
+    const [web, old] = [make.deployment('web', 1), make.configMap('settings-1')];
+    repo.push(release('settings-1'));
+    run(...EVERY_SECOND);
+    await soon(() => sharesOf(web)).toEqual({ [ash]: 1 });
+    await statusAt(repo, repo.push(release('settings-2')));
+    await daemon.passes(2);
+    expect(await hub.find(old)).toBeDefined();
+    const observedGeneration = (await hub.find(web)).metadata.generation;
+    const status = { observedGeneration, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+    await hub.merge(`${pathOf(web)}/status`, { status });
+    await soon(() => hub.find(old)).toBeUndefined();
+
+    const [template, ...rest] = release('settings-2')['all.yaml'];
+    repo.push({ 'all.yaml': [{ ...template, spec: { ...template.spec, strategy: { type: 'Recreate' } } }, ...rest] });
+    await soon(async () => (await hub.find(web)).spec.strategy).toEqual({ type: 'Recreate' });
+
+    await daemon.stop();
+    await call('DELETE', pathOf(make.configMap('berth-applied')));
+    repo.push(release('settings-3'));
+    run();
+    await problemLike(repo, /settings-2 on the hub: Berth applied it and has no record of it/);
+  });
+
   test('fills in the status of an ingress from remedy actions, and warns of what the webhook would refuse', async () => {
     const [front, ingress] = [make.service('web'), make.multiIngress('web', 'web')];
     const spread = make.policy('spread', make.deployment('x'), {

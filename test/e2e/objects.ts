@@ -57,6 +57,10 @@ export function objectsIn(namespace) {
         metadata,
       );
     },
+    autoscaler: (name, maxReplicas, minReplicas = 1) =>
+      object('autoscaling/v2', 'HorizontalPodAutoscaler', name, {
+        spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name }, minReplicas, maxReplicas },
+      }),
     configMap: (name, data = { a: '1' }, metadata = {}) => object('v1', 'ConfigMap', name, { data }, metadata),
     secret: (name, stringData, fields = {}) => object('v1', 'Secret', name, { stringData, ...fields }),
     service: (name, spec = {}) =>

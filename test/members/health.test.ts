@@ -73,3 +73,18 @@ test.each([
 ])("an earlier version's failure is not this one's: $kind", (object) =>
   expect(assess(object, object.spec?.replicas).health).toBe('Progressing'),
 );
+
+test.each([
+  ['Rollout', { replicas: 3, updatedReplicas: 3 }, 'Progressing'],
+  ['Rollout', undefined, 'Progressing'],
+  ['Rollout', { readyReplicas: 3, phase: 'Paused' }, 'Progressing'],
+  ['Rollout', { readyReplicas: 3, phase: 'Healthy', observedGeneration: '1' }, 'Progressing'],
+  ['Rollout', { phase: 'Degraded' }, 'Failed'],
+  ['Rollout', { readyReplicas: 3, phase: 'Healthy', observedGeneration: '2' }, 'Healthy'],
+  ['Pool', { replicas: 3 }, 'Progressing'],
+  ['Pool', { availableReplicas: 3 }, 'Healthy'],
+])('an absent count is 0: a %s of 3 with the status %j is %s', (kind, status, health) => {
+  const metadata = { name: 'web', generation: 2 };
+  const object = { apiVersion: 'argoproj.io/v1alpha1', kind, metadata, spec: { replicas: 3 }, status };
+  expect(assess(object, 3).health).toBe(health);
+});

@@ -1,3 +1,4 @@
+import { expect } from 'vitest';
 import { configSchema } from '../../src/api/config.ts';
 import { KINDS } from '../../src/api/kinds.ts';
 import { NO_STATE } from '../../src/api/state.ts';
@@ -5,7 +6,9 @@ import { FORMAT_ANNOTATION, MEMORY_ANNOTATION } from '../../src/api/stored.ts';
 import { without } from '../../src/api/values.ts';
 import { goneCopies } from '../../src/deliver/gone.ts';
 import { CatchUp } from '../../src/deliver/karmada/catch-up.ts';
+import { compare } from '../../src/preview/comparison.ts';
 import { Reconciler } from '../../src/reconcile/reconciler.ts';
+import { recordFiles } from '../../src/report/status-files.ts';
 import { MemoryStore } from '../../src/state/memory.ts';
 import { manualClock, runtimeOf } from '../support/clock.ts';
 
@@ -87,7 +90,34 @@ export function rig({ mode = 'direct', stored = {}, healthOf = () => 'Healthy', 
   const failures = [];
   const reconciler = new Reconciler(runtime, { store, delivery, onFailure: (error) => failures.push(error) });
   let commits = 0;
+  let inForce = repositoryOf([]);
+
+  /** Puts a commit in force, and lets it come to rest. */
+  async function push(objects, { approvals = [], ...settings } = {}) {
+    inForce = repositoryOf(objects, settings);
+    reconciler.follow({ repository: inForce, revision: `r${++commits}`, approvals });
+    await clock.advance(mode === 'karmada' ? 3000 : 1000);
+    return reconciler.last?.decision;
+  }
+
   return {
+    push,
+    /** As `push`, and asserts that a preview of the commit shows the same holds. */
+    async merge(objects, { approvals = [], ...settings } = {}) {
+      const live = await memory.read();
+      const preview = compare({
+        base: inForce,
+        merged: repositoryOf(objects, settings),
+        live,
+        state: JSON.parse(recordFiles(live, live.state, mode).get('state.json')),
+        approvals: new Set(approvals),
+        mode,
+        now: clock.now(),
+      });
+      const decision = await push(objects, { approvals, ...settings });
+      expect(preview.holds.map(({ id }) => id).sort()).toEqual(decision.holds.map(({ id }) => id).sort());
+      return { ...decision, preview };
+    },
     clock,
     runtime,
     memory,
@@ -95,12 +125,6 @@ export function rig({ mode = 'direct', stored = {}, healthOf = () => 'Healthy', 
     running,
     writes,
     failures,
-    /** Puts a commit in force, and lets it come to rest. */
-    async push(objects, { approvals = [], ...settings } = {}) {
-      reconciler.follow({ repository: repositoryOf(objects, settings), revision: `r${++commits}`, approvals });
-      await clock.advance(mode === 'karmada' ? 3000 : 1000);
-      return reconciler.last?.decision;
-    },
     async wake(ms = 1000) {
       for (const id of running.keys()) members?.onCopy(id.split(' ')[1]);
       reconciler.replan();
@@ -148,6 +172,7 @@ async function detect(objects, bindings) {
         resource: { apiVersion, kind, ...metadata },
         replicas: countOf(spec),
         placement: policy.spec.placement,
+        failover: policy.spec.failover,
         schedulerName: policy.spec.schedulerName,
         clusters: bindings.get(named)?.spec.clusters,
       },

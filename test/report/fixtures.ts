@@ -76,10 +76,10 @@ export const repositoryOf = (objects, problems = []) => ({
 /** One pass over some objects, stored as a daemon stores it. `copy` says how each delivered copy is doing. */
 export function reportOf(
   objects,
-  { live = NO_LIVE_STATE, copy = () => ({}), now = NOW, observe, schedulerName, ...rest } = {},
+  { live = NO_LIVE_STATE, stored = undefined, copy = () => ({}), now = NOW, observe, schedulerName, ...rest } = {},
 ) {
   const repository = repositoryOf(objects);
-  const observed = { stored: storedFrom(live), karmada: schedulerName && { schedulerName } };
+  const observed = { stored: storedFrom(live, stored), karmada: schedulerName && { schedulerName } };
   const {
     plan: planned,
     changes,

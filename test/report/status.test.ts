@@ -80,7 +80,8 @@ describe('the status files', () => {
     expect(web.spec.gracefulEvictionTasks).toMatchObject([{ fromCluster: 'ash', replicas: 3 }]);
     expect(web.metadata.annotations).toHaveProperty(['berth.dev/moving']);
 
-    const next = reportOf(objects, { live, copy, observe, now: NOW + 3_600_000 });
+    const stored = JSON.parse(statusFiles(report).get('state.json'));
+    const next = reportOf(objects, { live, stored, copy, observe, now: NOW + 3_600_000 });
     expect(next.holds).toEqual([expect.objectContaining({ id: report.holds[0].id })]);
     expect(statusFiles(next)).toEqual(statusFiles(report));
   });

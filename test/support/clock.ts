@@ -4,6 +4,7 @@ import { Activity } from '../../src/lib/activity.ts';
 import { systemClock } from '../../src/lib/clock.ts';
 import { Redactor } from '../../src/lib/redact.ts';
 import { liveWriter } from '../../src/lib/writer.ts';
+import { SLICE_MS } from '../../src/lib/yield.ts';
 
 export const START = Date.parse('2030-01-01T00:00:00Z');
 
@@ -11,9 +12,12 @@ export const START = Date.parse('2030-01-01T00:00:00Z');
 export function manualClock() {
   let elapsed = 0;
   const timers = new Set();
-  // Long work yields to the event loop, so a few turns pass before all that can run has run.
+  // Long work yields to the event loop after each slice of real time, so turns are taken until a few pass in less.
   const drain = async () => {
-    for (let turn = 0; turn < 6; turn++) await setImmediate();
+    for (let started = -Infinity; performance.now() - started >= SLICE_MS; ) {
+      started = performance.now();
+      for (let turn = 0; turn < 6; turn++) await setImmediate();
+    }
   };
   return {
     now: () => START + elapsed,
@@ -46,6 +50,7 @@ export const runtimeOf = (parts = {}) => ({
   writer: liveWriter(() => {}),
   activity: new Activity(),
   intervalMs: 30_000,
+  installation: () => 'test',
   replan() {},
   refreshReport() {},
   ...parts,

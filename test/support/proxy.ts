@@ -15,9 +15,11 @@ export async function proxyTo(server, delayOf = () => 0) {
     requests.push(seen);
     const fault = faults.findIndex(({ matches }) => matches(seen));
     if (fault >= 0) {
-      const [{ status, body, headers }] = faults.splice(fault, 1);
+      const [{ status, body, headers }] = faults[fault].lasting ? [faults[fault]] : faults.splice(fault, 1);
       response.writeHead(status, { 'content-type': 'application/json', ...headers });
-      return response.end(`${JSON.stringify(body ?? { message: 'A fault was injected.' })}\n`);
+      return response.end(
+        typeof body === 'string' ? body : `${JSON.stringify(body ?? { message: 'A fault was injected.' })}\n`,
+      );
     }
     const headers = { ...request.headers, host: url.host, authorization: `Bearer ${server.token}` };
     const upstream = https.request(url, { method: request.method, headers, ca: server.ca }, (answer) => {
@@ -49,6 +51,8 @@ export async function proxyTo(server, delayOf = () => 0) {
       ),
     /** Answers the next request that matches, in the server's place. */
     failOnce: (matches, status, { body, headers } = {}) => faults.push({ matches, status, body, headers }),
+    /** Answers every request that matches, for as long as it does. */
+    fail: (matches, status, { body, headers } = {}) => faults.push({ matches, status, body, headers, lasting: true }),
     faultsLeft: () => faults.length,
     /** Open watches stay connected, and nothing more comes through them, not even their end. */
     silenceWatches() {

@@ -6,7 +6,7 @@ import { fleetOf, soon } from '../e2e/fleet.ts';
 import { standInKarmada } from '../e2e/karmada-stand-in.ts';
 import { cluster, on, weighted } from '../e2e/objects.ts';
 import { berth } from '../support/cli.ts';
-import { scratchFolder } from '../support/files.ts';
+import { scratchFolder, scratchRepository } from '../support/files.ts';
 import { FORMATS, releaseAt } from './releases.ts';
 
 const releases = await Promise.all(FORMATS.map(async (row) => ({ ...row, ...(await releaseAt(row.commit)) })));
@@ -167,6 +167,24 @@ describe('--deliver direct', () => {
       ...doomed.map(({ metadata }) => `birch delete /api/v1/namespaces/${world.namespace}/configmaps/${metadata.name}`),
     ];
     await soon(async () => (await writes()).sort()).toEqual(deletions);
+
+    const idOnBirch = async () =>
+      (await world.across(web, ({ metadata }) => metadata.annotations['berth.dev/installation'])).birch;
+    expect(await idOnBirch()).toBeUndefined();
+    repo.push({
+      'web.yaml': [world.deployment('web', 4, { image: 'web:2' }), place(world, 'web', [web], on('birch'))],
+    });
+    await soon(idOnBirch).toBe(JSON.parse(repo.remote('show', 'berth/status:state.json')).installation);
+  });
+
+  fromEachFormat("its hub is refused to another repository's Berth", async (world, old) => {
+    const fleetWith = (app) => ({ 'all.yaml': [...world.clusters, app, world.policy('all', app)] });
+    world.repo.push(fleetWith(world.deployment('web', 1)));
+    await world.run(['--once'], old).exited;
+    const writes = await world.watchWrites(['ash', 'birch']);
+    const other = scratchRepository(fleetWith(world.deployment('api', 1)));
+    const { status, stderr } = await world.run(['--once', '--repo', other.bare]).exited;
+    expect([status, stderr, await writes()]).toEqual([2, expect.stringContaining('--repo-moved'), []]);
   });
 });
 

@@ -11,6 +11,9 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets, deployments, statefulsets]
     verbs: *read
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: *read
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: *read

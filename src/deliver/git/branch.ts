@@ -1,21 +1,27 @@
-import { type Binding, recordedClusters } from '../../api/binding.ts';
+import { recordedClusters } from '../../api/binding.ts';
 import type { Config } from '../../api/config.ts';
 import { ON_REMOVAL_ANNOTATION } from '../../api/marks.ts';
 import { isRecord, type KubeObject, type ResourceRef, valueAt } from '../../api/object.ts';
+import { onRemovalOf } from '../../api/roles.ts';
+import type { Stored } from '../../api/state.ts';
+import { contains } from '../../api/values.ts';
 import { parseYaml, toYaml } from '../../api/yaml.ts';
-import type { BindingChange, Decision, FoundCopy } from '../../decide/types.ts';
+import { currentName } from '../../decide/renames.ts';
+import type { BindingChange, Decision, FoundCopy, FoundObject } from '../../decide/types.ts';
 import { StaleTipError, type Store } from '../../git/store.ts';
 import { obtain } from '../../lib/collections.ts';
 import { RetryError } from '../../lib/retry.ts';
 import type { Runtime } from '../../lib/runtime.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
-import { itemOf } from '../../plan/item.ts';
+import { type Item, itemOf } from '../../plan/item.ts';
 import { shortRevision } from '../../report/words.ts';
 import { type Content, type Folder, Folders, isBornProtected } from './folders.ts';
 import { isObjectFile, neverPruned, objectFile, pathOf, placeOf } from './layout.ts';
 
 /** How long Argo CD or Flux is given to see that an object must not be pruned, before its file goes. */
 const HANDOVER_MS = 86_400_000;
+
+const TRAILER = 'Berth-Installation';
 
 /** With no content, a deletion. */
 type FileEdit = readonly [cluster: string, file: string, content?: Content];
@@ -34,12 +40,15 @@ export class DeployBranch {
     private readonly store: Store,
     readonly name: string,
     private readonly runtime: Runtime,
+    /** Whether a branch that another installation wrote is taken over. */
+    private readonly takesOver = false,
   ) {}
 
   async refresh(): Promise<void> {
     if (this.#fresh) return;
     const tip = await this.store.fetch(this.name);
     if (tip !== this.#tip) {
+      if (tip && !this.takesOver) this.#refuseForeign(await this.store.commitMessage(tip));
       const entries = tip ? await this.store.tree(tip).list() : [];
       [this.#tip, this.#stored, this.#accounted] = [tip, new Map(), false];
       for (const { path, type, id } of entries) {
@@ -64,41 +73,68 @@ export class DeployBranch {
     return this.#has(cluster, objectFile(resource));
   }
 
-  /** The files that no binding records, as after the loss of the status branch. */
-  async unrecorded(bindings: readonly Binding[], { kinds }: Config): Promise<FoundCopy[]> {
-    if (this.#accounted || this.#stored.size === 0) return [];
-    const unknown = new Map([...this.#stored].map(([cluster, files]) => [cluster, new Map(files)]));
-    for (const binding of bindings) {
-      for (const cluster of recordedClusters(binding)) unknown.get(cluster)?.delete(objectFile(binding.spec.resource));
+  /** The objects with files that no binding records, as after the loss of the status branch. */
+  async unrecorded({ bindings, state }: Stored, { kinds }: Config): Promise<FoundObject[]> {
+    if (this.#accounted || !this.#tip) return [];
+    const folders = [...this.#stored].filter(([cluster]) => currentName(state.renamed, cluster) === cluster);
+    const recorded = new Map(bindings.map((binding) => [objectFile(binding.spec.resource), recordedClusters(binding)]));
+    const unknown = new Set<string>();
+    for (const [cluster, files] of folders) {
+      for (const file of files.keys())
+        if (isObjectFile(file) && !recorded.get(file)?.includes(cluster)) unknown.add(file);
       if (shouldYield()) await yieldIfDue();
     }
-    const found: FoundCopy[] = [];
-    // Many clusters have the same text.
-    const byBlob = new Map<string, Omit<FoundCopy, 'cluster'> | undefined>();
-    for (const [cluster, files] of unknown) {
-      for (const [file, blob] of files) {
-        if (!isObjectFile(file)) continue;
-        if (!byBlob.has(blob))
-          byBlob.set(blob, await this.#read(cluster, file).then((object) => object && ownCopy(object, kinds)));
-        const copy = byBlob.get(blob);
-        if (copy && objectFile(copy.resource) === file) found.push({ ...copy, cluster });
-        if (shouldYield()) await yieldIfDue();
+    const writtenAt = await this.store.commitTime(this.#tip);
+    const found: FoundObject[] = [];
+    for (const file of unknown) {
+      // Many clusters have the same text.
+      const items = new Map<string | undefined, Item | undefined>();
+      const copies: FoundCopy[] = [];
+      for (const [cluster, files] of folders.filter(([, all]) => all.has(file))) {
+        const blob = files.get(file);
+        if (!items.has(blob))
+          items.set(blob, await this.#read(cluster, file).then((object) => object && itemOf({ object }, kinds)));
+        const item = items.get(blob);
+        if (item && objectFile(item.resource) === file)
+          copies.push({ cluster, replicas: item.replicas, origin: 'file' });
       }
+      const item = [...items.values()].find((each) => each && objectFile(each.resource) === file);
+      const lacking = (recorded.get(file) ?? []).filter((cluster) => !this.#has(cluster, file));
+      if (item)
+        found.push({
+          resource: item.resource,
+          onRemoval: onRemovalOfFile(item.source?.object as KubeObject),
+          copies,
+          lacking,
+          writtenAt,
+        });
+      if (shouldYield()) await yieldIfDue();
     }
     return found;
   }
 
   /** Commits what changed. It fails as raced when someone else has pushed first. */
-  async push({ plan, changes, state: { revision = '' }, pausedClusters }: Decision): Promise<void> {
+  async push({ plan, changes, state: { revision = '', renamed = {} }, pausedClusters }: Decision): Promise<void> {
     const { writer, clock, replan } = this.runtime;
     const wanted = await this.#folders.wanted(plan, changes, {
       clusters: () => this.#stored.keys(),
       has: (cluster, file) => this.#has(cluster, file),
+      formerText: (cluster, file) =>
+        this.#textOf(
+          Object.keys(renamed).find((former) => renamed[former] === cluster && this.#has(former, file)) ?? cluster,
+          file,
+        ),
       handOver: (cluster, change) => this.#handOver(cluster, change, clock.now()),
     });
+    // Argo CD or Flux may still pull a renamed cluster's old folder, and would prune whatever left it.
+    for (const [former, name] of Object.entries(renamed)) {
+      const folder = wanted.get(name);
+      if (folder && this.#stored.has(former)) wanted.set(former, folder);
+      else wanted.delete(former);
+    }
     const edits: FileEdit[] = [];
     for (const [cluster, folder] of wanted) {
-      for (const edit of pausedClusters.includes(cluster) ? [] : this.#editsTo(cluster, folder)) {
+      for (const edit of pausedClusters.includes(currentName(renamed, cluster)) ? [] : this.#editsTo(cluster, folder)) {
         const [, file, content] = edit;
         const verb = !content ? 'remove' : this.#has(cluster, file) ? 'update' : 'create';
         const action = `${verb} ${pathOf(cluster, file)} ${content ? 'on' : 'from'} ${this.name}`;
@@ -107,7 +143,10 @@ export class DeployBranch {
       }
     }
     if (edits.length > 0) {
-      await this.#commit(edits, `Place ${shortRevision(revision)}\n\nSource-Revision: ${revision}\n`);
+      await this.#commit(
+        edits,
+        `Place ${shortRevision(revision)}\n\nSource-Revision: ${revision}\n${TRAILER}: ${this.runtime.installation()}\n`,
+      );
       // The record of a copy goes in the pass after its file has.
       if (changes.removals.length > 0) replan();
     }
@@ -154,6 +193,14 @@ export class DeployBranch {
     return marked && now > Date.parse(since ?? '') + HANDOVER_MS ? undefined : text;
   }
 
+  #refuseForeign(message = ''): void {
+    const owner = new RegExp(`^${TRAILER}: (.+)$`, 'm').exec(message)?.[1];
+    if (!owner || owner === this.runtime.installation()) return;
+    throw new Error(
+      `The branch ${this.name} belongs to the installation ${owner}. Going on would remove its manifests. Use another --deploy-branch, or if this is the same fleet in a new place, start once with --repo-moved.`,
+    );
+  }
+
   #has(cluster: string, file: string): boolean {
     return this.#stored.get(cluster)?.has(file) === true;
   }
@@ -181,7 +228,8 @@ export class DeployBranch {
   }
 }
 
-function ownCopy(object: KubeObject, kinds: Config['kinds']): Omit<FoundCopy, 'cluster'> {
-  const { resource, replicas } = itemOf({ object }, kinds);
-  return { resource, replicas, onRemoval: object.metadata.annotations?.[ON_REMOVAL_ANNOTATION], own: true };
+/** A file that already tells both tools not to prune can simply go. */
+function onRemovalOfFile(object: KubeObject): string | undefined {
+  const { metadata } = object;
+  return contains(object, neverPruned(object)) ? metadata.annotations?.[ON_REMOVAL_ANNOTATION] : onRemovalOf(metadata);
 }

@@ -22,6 +22,8 @@ export type Folder = Map<string, Content | null>;
 export interface Present {
   clusters(): Iterable<string>;
   has(cluster: string, file: string): boolean;
+  /** A file that a renamed cluster has only in the folder of its former name. */
+  formerText(cluster: string, file: string): Promise<string | undefined>;
   /** The text that a released object's file has to have for now, if it has to stay. */
   handOver(cluster: string, change: BindingChange): Promise<string | undefined>;
 }
@@ -48,8 +50,8 @@ export class Folders {
         const folder = folders.get(cluster);
         if (verb === 'apply' && manifest) folder?.set(file, printed(manifest));
         else if (verb === 'keep' && present.has(cluster, file)) folder?.set(file, null);
-        else if (verb === 'release') {
-          const text = await present.handOver(cluster, change);
+        else if (verb === 'keep' || verb === 'release') {
+          const text = await (verb === 'keep' ? present.formerText(cluster, file) : present.handOver(cluster, change));
           if (text !== undefined) folder?.set(file, contentOf(text));
         }
       }

@@ -20,11 +20,12 @@ export function gitDelivery(runtime: Runtime, branch: DeployBranch, members?: Ku
       return {
         ...seen,
         gone: goneCopies(stored.bindings, (cluster, _key, resource) => !branch.has(cluster, resource)),
-        found: await branch.unrecorded(stored.bindings, repository.config),
+        found: await branch.unrecorded(stored, repository.config),
       };
     },
 
     async dispatch(decision) {
+      if (fleet) fleet.unusedNames = decision.unusedNames;
       await fleet?.dispatcher.send(decision.changes.bindings);
       if (decision.paused) return;
       await branch.push(decision).catch((error) => {

@@ -1,4 +1,5 @@
 import type { Binding } from '../../api/binding.ts';
+import { isKind } from '../../api/kinds.ts';
 import { KARMADA_SCHEDULER } from '../../api/marks.ts';
 import { keyOf, refOf } from '../../api/object.ts';
 import { CONTROL_PLANE } from '../../decide/karmada.ts';
@@ -7,6 +8,7 @@ import { idOf } from '../../kube/paths.ts';
 import { Activity } from '../../lib/activity.ts';
 import { Dispatcher } from '../../members/dispatch.ts';
 import { Member } from '../../members/member.ts';
+import { kindsAmong } from '../../members/strays.ts';
 import { boundPolicy } from '../../plan/rules.ts';
 import type { PlannedIngress } from '../../plan/types.ts';
 import type { Delivery } from '../../reconcile/delivery.ts';
@@ -59,7 +61,9 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
     emit: eventRecorder(hub),
     parts: [controlPlane, locations],
 
-    async observe({ revision }, { bindings, state }) {
+    async observe({ revision, repository: { objects, config } }, { bindings, state }) {
+      const applied = () => objects.flatMap(({ object }) => (isKind(object, 'Cluster') ? [] : object));
+      void controlPlane.survey(() => kindsAmong(applied(), config));
       if (revision !== state.revision) catchUp.expectChanges(runtime.clock.elapsed());
       const existing = policies.flatMap((kind) => kind.values());
       return {
@@ -69,6 +73,7 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
           policySchedulers: new Map(
             existing.map((policy) => [keyOf(refOf(policy)), policy.spec.schedulerName ?? KARMADA_SCHEDULER]),
           ),
+          templates: controlPlane.copies(),
           ingresses: ingresses?.values(),
           catchingUp: catchUp.isUnderWay(bindings, applying.busy, runtime.clock.elapsed()),
         },

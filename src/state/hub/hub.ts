@@ -24,6 +24,8 @@ export class Hub {
   readonly #informers: Pick<Informer<unknown>, 'tried' | 'inStep' | 'resource' | 'error' | 'stop'>[] = [];
   readonly #settings: ServerCollection<ConfigMap>;
   readonly #namespace: string;
+  /** The ConfigMap that Berth is writing itself. */
+  #writing?: string;
   /** Whether it may lack kinds, because their install was left out. */
   incomplete = false;
 
@@ -37,7 +39,11 @@ export class Hub {
       onToken: (token) => runtime.redactor.learn(token),
     });
     this.#settings = this.#watch<ConfigMap>(CONFIG_MAPS, { namespace, internal: true });
-    this.#settings.watch((now, before) => (now ?? before)?.metadata.name === PAUSES && runtime.replan());
+    // A pause, or a record that someone has damaged or restored.
+    this.#settings.watch((now, before) => {
+      const { name = '' } = (now ?? before)?.metadata ?? {};
+      if (name.startsWith('berth-') && name !== this.#writing) runtime.replan();
+    });
   }
 
   async install(crds: readonly KubeObject[]): Promise<void> {
@@ -76,7 +82,10 @@ export class Hub {
     if (Object.entries(values).every(([key, value]) => stored?.data?.[key] === value)) return;
     const metadata = { namespace: this.#namespace, name };
     const data = { ...stored?.data, ...values };
-    await this.#settings.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data }, stored);
+    this.#writing = name;
+    await this.#settings.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data }, stored).finally(() => {
+      this.#writing = undefined;
+    });
   }
 
   stop(): void {

@@ -21,7 +21,10 @@ export async function installCrds(client: Client, crds: readonly KubeObject[], r
   const install = async (crd: KubeObject) => {
     const at = (...path: (string | number)[]) => String(valueAt(crd.spec, path));
     const kind = { apiVersion: `${at('group')}/${at('versions', 0, 'name')}`, kind: at('names', 'kind') };
-    const served = await discovery.find(kind);
+    // A group that is being added is listed a moment before it answers.
+    const find = () =>
+      discovery.find(kind).catch((error) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
+    const served = await find();
     // A role that may not read CRDs is enough where someone else has installed them.
     const stored = await client
       .find(CRDS, crd.metadata)
@@ -33,7 +36,7 @@ export async function installCrds(client: Client, crds: readonly KubeObject[], r
       if (!(await writer.write(action, () => client.apply(CRDS, body, resourceVersion)))) return false;
       log.info({ crd: crd.metadata.name }, 'installed');
     }
-    for (const started = clock.elapsed(); !(await discovery.find(kind)); await sleep(clock, 20)) {
+    for (const started = clock.elapsed(); !(await find()); await sleep(clock, 20)) {
       if (clock.elapsed() - started > ESTABLISH_MS) {
         throw new Error(`The hub has the CRD ${crd.metadata.name}, but does not serve ${kind.apiVersion}.`);
       }

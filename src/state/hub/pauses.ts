@@ -4,7 +4,7 @@ import type { KubeObject } from '../../api/object.ts';
 import type { Pause } from '../../api/state.ts';
 import { parseStored } from '../../api/stored.ts';
 import type { Client } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { isNotFound } from '../../kube/errors.ts';
 import { CONFIG_MAPS } from '../../kube/paths.ts';
 
 export type ConfigMap = KubeObject & { data?: Record<string, string> };
@@ -44,7 +44,7 @@ export async function writePause(
   try {
     return pausesIn(await client.merge(CONFIG_MAPS, metadata, { data }));
   } catch (error) {
-    if (!hasStatus(error, 404)) throw error;
+    if (!isNotFound(error, metadata)) throw error;
     if (!pause) return [];
     return pausesIn(
       await client.create(CONFIG_MAPS, { apiVersion: 'v1', kind: 'ConfigMap', metadata, data } as KubeObject),

@@ -12,11 +12,25 @@ import { MemoryCollection } from '../memory.ts';
 import type { Collection, StateStore } from '../store.ts';
 import type { Hub } from './hub.ts';
 
-const STATE = 'berth-state';
+export const STATE_MAP = 'berth-state';
 /** Under Karmada: what Berth has applied to the control plane. */
 const TEMPLATES = 'berth-applied';
 
 const recordText = remembered((record: Binding) => canonicalJson(record));
+
+export function stateIn({
+  routes = '{}',
+  approvals = '',
+  fleet = '{}',
+  ...rest
+}: Record<string, string | undefined>): FleetState {
+  return parseState(`The ConfigMap ${STATE_MAP} on the hub`, () => ({
+    ...JSON.parse(fleet),
+    ...rest,
+    routes: JSON.parse(routes),
+    approvals: approvals.split(' ').filter(Boolean),
+  }));
+}
 
 /** Clusters and bindings as objects on the hub, and the rest in ConfigMaps. */
 export class HubStore implements StateStore {
@@ -34,12 +48,7 @@ export class HubStore implements StateStore {
   async read(): Promise<Stored> {
     const { hub } = this;
     await hub.inStep();
-    const { routes = '{}', approvals = '', ...rest } = hub.recall(STATE);
-    const state = parseState(`The ConfigMap ${STATE} on the hub`, () => ({
-      ...rest,
-      routes: JSON.parse(routes),
-      approvals: approvals.split(' ').filter(Boolean),
-    }));
+    const state = stateIn(hub.recall(STATE_MAP));
     const stored = { clusters: this.clusters.values(), bindings: this.bindings.values(), pauses: hub.pauses(), state };
     try {
       return { ...stored, state: { ...state, templates: this.#readTemplates() } };
@@ -48,9 +57,15 @@ export class HubStore implements StateStore {
     }
   }
 
-  async saveState({ revision = '', approvals, routes, templates }: FleetState): Promise<void> {
+  async saveState({ revision = '', approvals, routes, templates, hub: _, ...fleet }: FleetState): Promise<void> {
     const format = String(FORMAT);
-    await this.hub.remember(STATE, { format, revision, approvals: approvals.join(' '), routes: canonicalJson(routes) });
+    await this.hub.remember(STATE_MAP, {
+      format,
+      revision,
+      approvals: approvals.join(' '),
+      routes: canonicalJson(routes),
+      fleet: canonicalJson(fleet),
+    });
     const earlier = this.#templates?.records;
     if (!templates || (earlier && sameItems(earlier, templates))) return;
     const texts: string[] = [];

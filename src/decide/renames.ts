@@ -1,0 +1,35 @@
+import { type Binding, recordedClusters } from '../api/binding.ts';
+import type { FleetState } from '../api/state.ts';
+import { MEMORY_ANNOTATION, MOVING_ANNOTATION, SURGE_ANNOTATION } from '../api/stored.ts';
+import { findNamed } from '../lib/collections.ts';
+import { sortedTargets } from '../plan/targets.ts';
+
+type Renames = NonNullable<FleetState['renamed']>;
+
+export const currentName = (renamed: Renames | undefined, name: string): string =>
+  renamed && Object.hasOwn(renamed, name) ? (renamed[name] as string) : name;
+
+/** A binding as it would be had its clusters always had their present names, so that a rename moves nothing. */
+export function withCurrentNames(binding: Binding, renamed: Renames): Binding {
+  const now = (name: string) => currentName(renamed, name);
+  if (recordedClusters(binding).every((name) => now(name) === name)) return binding;
+  const { metadata, spec, status } = binding;
+  const clusters = [...sortedTargets((spec.clusters ?? []).map((to) => ({ ...to, name: now(to.name) })))];
+  const tasks = (spec.gracefulEvictionTasks ?? [])
+    .map((task) => ({ ...task, fromCluster: now(task.fromCluster) }))
+    .filter(({ fromCluster }) => !findNamed(clusters, fromCluster));
+  const annotations = { ...metadata.annotations };
+  for (const key of [MEMORY_ANNOTATION, MOVING_ANNOTATION, SURGE_ANNOTATION].filter((each) => annotations[each])) {
+    // The name of an affinity term is the one text in these that a user may have made equal to a cluster's.
+    annotations[key] = (annotations[key] as string).replace(/"affinity":"[^"]*"|"([^"]*)"/g, (whole, name) =>
+      name ? `"${now(name)}"` : whole,
+    );
+  }
+  const aggregatedStatus = status?.aggregatedStatus?.map((copy) => ({ ...copy, clusterName: now(copy.clusterName) }));
+  return {
+    ...binding,
+    metadata: { ...metadata, annotations },
+    spec: { ...spec, clusters, gracefulEvictionTasks: tasks },
+    status: status && { ...status, aggregatedStatus },
+  };
+}

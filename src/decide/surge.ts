@@ -1,0 +1,105 @@
+import { type KubeObject, keyOf, type ResourceRef, valueAt } from '../api/object.ts';
+import { stamp } from '../api/stamp.ts';
+import { surgeOf } from '../api/stored.ts';
+import { withValue } from '../api/values.ts';
+import { isKept } from '../gates/purge-mode.ts';
+import type { Copies, Draft, Step } from '../gates/types.ts';
+import { obtain, remembered, sortedSet, sumOf } from '../lib/collections.ts';
+import { namesOf } from '../plan/targets.ts';
+import type { PlannedBinding } from '../plan/types.ts';
+import { applyStep, type Renderable } from './apply-step.ts';
+
+type Floors = Record<string, number>;
+
+const MIN_REPLICAS = ['spec', 'minReplicas'];
+
+/**
+ * Autoscalers may run far more than Git says. While such a copy leaves a cluster, those that stay are raised by what
+ * it runs, so that growing before shrinking keeps the real count.
+ */
+export function withSurges(drafts: readonly Draft[], plan: Renderable, copies: Copies | undefined): readonly Draft[] {
+  const surges = new Map<string, Floors>();
+  for (const draft of drafts) {
+    const floors = copies && draft.leaving.length > 0 && floorsOf(draft, copies);
+    if (floors) surges.set(draft.key, floors);
+  }
+  if (surges.size === 0) return drafts;
+  return drafts.map((draft) => {
+    const [own, target] = [surges.get(draft.key), surges.get(targetKeyOf(draft))];
+    return own ? raised(draft, own, plan) : target ? withMinimum(draft, target) : draft;
+  });
+}
+
+/** The least that each cluster has to run. It is worked out once, since the counts change as it is carried out. */
+function floorsOf({ key, planned, earlier, leaving }: Draft, copies: Copies): Floors | undefined {
+  const going = leaving.filter((step) => step.verb === 'remove' && !isKept(step));
+  if (!planned?.replicasPath || going.length === 0) return undefined;
+  const copyOn = (cluster: string) => copies.get(cluster)?.get(key);
+  const staying = planned.clusters.filter(({ replicas }) => replicas);
+  const [autoscaler] = [...going.map(({ cluster }) => cluster), ...namesOf(staying)].flatMap(
+    (name) => copyOn(name)?.autoscaler ?? [],
+  );
+  const mostOn = (name: string) => copyOn(name)?.autoscaler?.maxReplicas ?? Infinity;
+
+  const stored = earlier && surgeOf(earlier);
+  const stands =
+    String(Object.keys(stored ?? {}).sort()) === String(namesOf(staying)) &&
+    staying.every(({ name }) => (stored?.[name] ?? 0) <= mostOn(name));
+  if (stored && stands) return stored;
+  if (!stored && (!autoscaler || going.some(({ cluster }) => !copyOn(cluster)))) return undefined;
+
+  const liveOn = (name: string) => copyOn(name)?.status?.replicas;
+  const floors = Object.fromEntries(staying.map(({ name }) => [name, Math.min(liveOn(name) ?? 0, mostOn(name))]));
+  const running = sumOf(Object.values(floors), Number);
+  const total = stored
+    ? sumOf(Object.values(stored), Number)
+    : running + sumOf(going, (step) => liveOn(step.cluster) ?? step.replicas);
+  // By their shares, and what one autoscaler's ceiling does not allow goes to the others.
+  for (let left = total - running, open = staying; left > 0; ) {
+    open = open.filter(({ name }) => (floors[name] as number) < mostOn(name));
+    if (open.length === 0) break;
+    const [round, weight] = [left, sumOf(open, ({ replicas }) => replicas)];
+    for (const { name, replicas = 0 } of open) {
+      const more = Math.min(left, Math.ceil((round * replicas) / weight), mostOn(name) - (floors[name] as number));
+      floors[name] = (floors[name] as number) + more;
+      left -= more;
+    }
+  }
+  return floors;
+}
+
+function raised(draft: Draft, floors: Floors, plan: Renderable): Draft {
+  const steps = draft.steps.flatMap((step): Step[] => {
+    const floor = floors[step.cluster];
+    if (floor === undefined || step.task) return [step];
+    const replicas = Math.max(floor, step.replicas ?? 0);
+    return step.verb === 'shrink'
+      ? []
+      : [{ ...applyStep(plan, draft.planned as PlannedBinding, step.cluster, replicas), floor }];
+  });
+  return { ...draft, steps, growing: sortedSet([...draft.growing, ...Object.keys(floors)]), surge: floors };
+}
+
+function targetKeyOf({ resource, planned }: Draft): string {
+  const target =
+    resource.kind === 'HorizontalPodAutoscaler' && valueAt(planned?.source?.object, ['spec', 'scaleTargetRef']);
+  return target
+    ? keyOf({ apiVersion: 'apps/v1', ...(target as Omit<ResourceRef, 'apiVersion'>), namespace: resource.namespace })
+    : '';
+}
+
+/** The load has yet to arrive, so an autoscaler that is left as it is would scale straight back. */
+function withMinimum(draft: Draft, floors: Floors): Draft {
+  const steps = draft.steps.map((step) => {
+    const least = Math.min(floors[step.cluster] ?? 0, Number(valueAt(step.manifest, ['spec', 'maxReplicas'])));
+    if (!step.manifest || !(least > Number(valueAt(step.manifest, MIN_REPLICAS) ?? 1))) return step;
+    const manifest = obtain(minimums(step.manifest), least, () =>
+      withValue(step.manifest as KubeObject, MIN_REPLICAS, least),
+    );
+    return { ...step, manifest, hash: stamp(manifest).hash };
+  });
+  return { ...draft, steps };
+}
+
+/** Members take a new manifest for new work, so the same minimum has to give the same object. */
+const minimums = remembered((_manifest: KubeObject) => new Map<number, KubeObject>());

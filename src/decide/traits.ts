@@ -1,0 +1,42 @@
+import type { Config } from '../api/config.ts';
+import type { Sourced } from '../api/repository.ts';
+import { onRemovalOf } from '../api/roles.ts';
+import { CLAIMS_ANNOTATION, FORMAT_ANNOTATION, usedBy } from '../api/stored.ts';
+import { typeOf } from '../api/workloads.ts';
+import { isHealthyAt } from '../gates/in-use.ts';
+import type { Copies, Draft } from '../gates/types.ts';
+import { NONE, sortedSet } from '../lib/collections.ts';
+import { dependenciesOf } from '../plan/dependencies.ts';
+import { itemOf, pathsOf } from '../plan/item.ts';
+
+export type Traits = Pick<Draft, 'onRemoval' | 'isWorkload' | 'hasClaims' | 'uses' | 'hasOldPods'>;
+
+/** What the gates need to know of an object, from its manifest while Git has one, and from its binding after that. */
+export function traitsOf(
+  source: Sourced | undefined,
+  { key, resource, planned, earlier, steps }: Pick<Draft, 'key' | 'resource' | 'planned' | 'earlier' | 'steps'>,
+  kinds: Config['kinds'],
+  copies: Copies | undefined,
+): Traits {
+  const { replicasPath, podSpecPath } = pathsOf(resource, typeOf(resource), kinds);
+  const isWorkload = Boolean(replicasPath ?? podSpecPath) || earlier?.spec.replicas !== undefined;
+  const onRemoval = onRemovalOf((source?.object ?? earlier)?.metadata);
+  if (!isWorkload) return { onRemoval, isWorkload, hasClaims: false, uses: NONE };
+  if (!source) {
+    // A binding of Karmada's says nothing of volumes, and nor did one of format 1.
+    const marks = earlier?.metadata.annotations;
+    const isKnown = !planned && marks?.[FORMAT_ANNOTATION];
+    const hasClaims = isKnown ? marks?.[CLAIMS_ANNOTATION] !== undefined : resource.kind === 'StatefulSet';
+    return { onRemoval, isWorkload, hasClaims, uses: NONE };
+  }
+
+  const item = itemOf(source, kinds);
+  const applied = steps.filter(({ verb }) => verb === 'apply');
+  // An override may name other config on some clusters.
+  const versions = new Map(applied.map(({ hash, manifest }) => [hash, manifest ?? source.object]));
+  const needs = [...versions.values()].flatMap((object) => dependenciesOf({ ...item, source: { object } }));
+  const current = sortedSet(needs.map((dependency) => dependency.key));
+  const isRolledOut = !copies || applied.every((step) => isHealthyAt(copies, key, step));
+  const uses = isRolledOut ? current : sortedSet([...current, ...usedBy(earlier)]);
+  return { onRemoval, isWorkload, hasClaims: item.hasVolumes, uses, hasOldPods: uses.length > current.length };
+}

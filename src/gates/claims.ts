@@ -1,0 +1,27 @@
+import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
+import { groupOf } from '../api/object.ts';
+import { type Deletion, holdOver, type Objection } from './hold.ts';
+import type { GateContext } from './types.ts';
+
+const MOST_NAMED = 3;
+
+/** The deletions that would part a workload from its volumes. Berth moves pods, and never their data. */
+export function strandingData(open: readonly Deletion[], { unreachable }: GateContext): Objection | undefined {
+  const deletions = open.filter(({ draft: { hasClaims, onRemoval, planned, resource }, step: { cluster, task } }) => {
+    if (!hasClaims || onRemoval === 'delete') return false;
+    // Jobs come and go, and the data that they work on is another's.
+    if (!planned) return groupOf(resource.apiVersion) !== 'batch';
+    const { reason, suppressDeletion } = task ?? {};
+    const isEvicted = reason === 'TaintUntolerated' || reason === 'ApplicationFailure';
+    if (isEvicted && planned.record.spec.failover) return false;
+    const isGivenUp = (isEvicted || reason === 'ClusterRemoved') && unreachable.has(cluster);
+    return suppressDeletion === true || !isGivenUp;
+  });
+  if (deletions.length === 0) return undefined;
+  const { items } = holdOver(deletions.slice(0, MOST_NAMED), '');
+  const more = deletions.length > MOST_NAMED ? ` and ${deletions.length - MOST_NAMED} more` : '';
+  return {
+    deletions,
+    reason: `It would remove a workload with volume claims, whose data stays behind while a copy elsewhere starts empty: ${items.join(', ')}${more}. Move the data first, or annotate the workload ${ON_REMOVAL_ANNOTATION}: delete.`,
+  };
+}

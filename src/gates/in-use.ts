@@ -1,0 +1,34 @@
+import { describe } from '../api/object.ts';
+import { usedBy } from '../api/stored.ts';
+import { append, NONE } from '../lib/collections.ts';
+import { type Copies, type Draft, type Gate, type Step, waitFor } from './types.ts';
+
+/** What a workload's old pods use stays on a cluster until the workload is healthy there at its new version. */
+export const inUse: Gate = {
+  steps({ drafts, copies, reach }) {
+    const leaving = new Set(drafts.flatMap((draft) => (draft.leaving.length > 0 ? draft.key : NONE)));
+    if (!copies || leaving.size === 0) return undefined;
+    const users = new Map<string, Draft[]>();
+    for (const draft of drafts) for (const key of draft.uses) if (leaving.has(key)) append(users, key, draft);
+    return ({ verb, cluster }, { key }) => {
+      const isRolling = (user: Draft) =>
+        reach?.(user).length !== 0 &&
+        user.steps.some(
+          (step) => step.verb === 'apply' && step.cluster === cluster && !isHealthyAt(copies, user.key, step),
+        );
+      const user = verb === 'remove' ? users.get(key)?.find(isRolling) : undefined;
+      return user && { ...waitFor(`${describe(user.resource)} to turn healthy on ${cluster}`), watches: user.key };
+    };
+  },
+};
+
+/** Whether a copy is healthy at the very version that a step applies. One that Berth never reads cannot be waited for. */
+export function isHealthyAt(copies: Copies, key: string, { cluster, hash }: Step): boolean {
+  const copy = copies.get(cluster)?.get(key);
+  return copy?.unwatched ?? (copy?.applied === true && copy.hash === hash && copy.health === 'Healthy');
+}
+
+/** The keys of what the workloads that stay in the plan have used. */
+export function replacedConfig(drafts: readonly Draft[]): Set<string> {
+  return new Set(drafts.flatMap(({ planned, earlier }) => (planned ? usedBy(earlier) : [])));
+}

@@ -1,0 +1,88 @@
+import type { Binding } from '../api/binding.ts';
+import type { Config } from '../api/config.ts';
+import { isKind, karmadaKindOf } from '../api/kinds.ts';
+import { describe, type ResourceRef, type TypeMeta } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
+import { isSecret } from '../api/roles.ts';
+import { typeOf } from '../api/workloads.ts';
+import type { Desired } from '../gates/types.ts';
+import { pathsOf } from '../plan/item.ts';
+import { type ClusterView, kindId } from './cluster-view.ts';
+
+const MOST_REPORTED = 50;
+
+/** What Berth writes for its own needs, on a hub that is also a member, and for services across clusters. */
+function isBookkeeping({ kind, name }: ResourceRef): boolean {
+  if (kind === 'ConfigMap') return ['berth-state', 'berth-applied'].includes(name);
+  return kind === 'EndpointSlice' || (kind === 'CustomResourceDefinition' && /\.(karmada\.io|berth\.dev)$/.test(name));
+}
+
+/** The objects on one cluster that Berth applied, and that no Work accounts for. */
+export class Strays {
+  readonly #resources = new Map<string, ResourceRef>();
+  /** The kinds that have been listed, so that a copy which was not seen is known not to be there. */
+  readonly #listed = new Set<string>();
+
+  constructor(private readonly view: ClusterView) {}
+
+  /** True if the object has become a stray, or has ceased to be one. */
+  note(key: string, resource: ResourceRef, isAccountedFor: boolean): boolean {
+    if (isAccountedFor || !this.#isOwn(resource) || isBookkeeping(resource)) return this.#resources.delete(key);
+    return this.#resources.size < this.#resources.set(key, resource).size;
+  }
+
+  all(): [key: string, resource: ResourceRef][] {
+    return [...this.#resources].filter(([, resource]) => this.#isOwn(resource));
+  }
+
+  isLacking(resource: ResourceRef): boolean {
+    return this.#listed.has(kindId(resource)) && !this.view.seen(resource);
+  }
+
+  /** Lists each kind once. A kind that cannot be listed says nothing either way. */
+  async lookFor(kinds: readonly SurveyedKind[]): Promise<void> {
+    const look = async ({ replicasPath, ...type }: SurveyedKind) => {
+      const served = await this.view.discovery.find(type);
+      if (!served || (await this.view.watch(served, replicasPath)).filled) this.#listed.add(kindId(type));
+    };
+    // Read-only credentials seldom reach Secrets.
+    await Promise.allSettled(kinds.filter((kind) => !(this.view.options.readOnly && isSecret(kind))).map(look));
+  }
+
+  problems(): Problem[] {
+    const names = this.all()
+      .map(([, resource]) => describe(resource))
+      .sort();
+    const more = names.length > MOST_REPORTED ? [`${names.length - MOST_REPORTED} more objects`] : [];
+    return [...names.slice(0, MOST_REPORTED), ...more].map((name) => ({
+      severity: 'warning',
+      message: `${name} on ${this.view.name}: Berth applied it and has no record of it, so it is neither updated nor removed. Place it there again, or delete it.`,
+    }));
+  }
+
+  #isOwn(resource: ResourceRef): boolean {
+    const seen = this.view.seen(resource);
+    return seen?.ownership === 'ours' && !seen.deleting;
+  }
+}
+
+export type SurveyedKind = TypeMeta & { readonly replicasPath?: readonly string[] };
+
+/** Each kind among these objects. */
+export function kindsAmong(objects: readonly TypeMeta[], { kinds }: Config): SurveyedKind[] {
+  return Array.from(new Map(objects.map((object) => [kindId(object), object])).values(), ({ apiVersion, kind }) => {
+    const type = { apiVersion, kind };
+    return { ...type, replicasPath: pathsOf(type, typeOf(type), kinds).replicasPath };
+  });
+}
+
+export function kindsOnMembers(
+  { objects, config }: Desired['repository'],
+  bindings: readonly Binding[],
+): SurveyedKind[] {
+  const delivered = objects.flatMap(({ object }): TypeMeta[] => {
+    if (isKind(object, 'MultiClusterIngress')) return [{ apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' }];
+    return karmadaKindOf(object) ? [] : [object];
+  });
+  return kindsAmong([...delivered, ...bindings.map(({ spec }) => spec.resource)], config);
+}

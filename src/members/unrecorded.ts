@@ -1,0 +1,38 @@
+import { type Binding, bindingsByKey, recordedClusters } from '../api/binding.ts';
+import { keyOf } from '../api/object.ts';
+import type { FoundCopy, FoundObject } from '../decide/types.ts';
+import { groupBy } from '../lib/collections.ts';
+import type { Member } from './member.ts';
+
+/** Each object that runs somewhere with no binding to say so, with all that is known of its copies. */
+export function findUnrecorded(members: readonly Member[], bindings: readonly Binding[]): FoundObject[] {
+  const strays = members.flatMap(({ view, strays }) =>
+    strays.all().map(([key, resource]) => ({ key, resource, view })),
+  );
+  if (strays.length === 0) return [];
+  const stored = bindingsByKey(bindings);
+  const isRecorded = (key: string, cluster: string) => {
+    const binding = stored.get(key);
+    return binding !== undefined && recordedClusters(binding).includes(cluster);
+  };
+  const unrecorded = new Map(
+    strays.filter(({ key, view }) => !isRecorded(key, view.name)).map(({ key, resource }) => [key, resource]),
+  );
+  return Array.from(unrecorded, ([key, resource]) => {
+    // One object seen under two names is one copy, and belongs to the name that records it.
+    const byUid = new Map<string | undefined, FoundCopy>();
+    for (const { view } of members) {
+      const { uid, replicas, ownership, isSigned } = view.seen(resource) ?? {};
+      if (ownership !== 'ours' || (byUid.has(uid) && !isRecorded(key, view.name))) continue;
+      byUid.set(uid, { cluster: view.name, replicas, origin: isSigned ? 'marked' : 'unmarked' });
+    }
+    const lacking = members.filter(({ strays }) => strays.isLacking(resource)).map(({ view }) => view.name);
+    return { resource, copies: [...byUid.values()], lacking };
+  });
+}
+
+/** An object that is half adopted has copies of both sorts. */
+export function mergeFound(found: readonly FoundObject[]): FoundObject[] {
+  const groups = groupBy(found, ({ resource }) => keyOf(resource)).values();
+  return Array.from(groups, (group) => ({ ...group[0], copies: group.flatMap(({ copies }) => copies) }));
+}
