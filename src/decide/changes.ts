@@ -2,7 +2,7 @@ import { compareText } from '../api/object.ts';
 import { isKept } from '../gates/purge-mode.ts';
 import { GATES } from '../gates/table.ts';
 import type { Draft, GateContext, Hold, Step, Wait } from '../gates/types.ts';
-import { append } from '../lib/collections.ts';
+import { append, NONE } from '../lib/collections.ts';
 import { applyStep, type Renderable } from './apply-step.ts';
 import { forKarmada } from './karmada-binding.ts';
 import { isHeld, recordOf, type StepWaits } from './record.ts';
@@ -20,7 +20,7 @@ export function* gateDrafts(context: GateContext, plan: Renderable): Generator<v
   let wakeAt = Infinity;
   for (const draft of context.drafts) {
     const waits = new Map<Step, Wait[]>();
-    for (const step of draft.steps) {
+    for (const step of checks.length > 0 ? draft.steps : NONE) {
       for (const check of checks) {
         const wait = check(step, draft);
         if (!wait) continue;

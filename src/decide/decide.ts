@@ -64,7 +64,7 @@ export function* decideInSteps(
   const unreachable = new Set(plan.clusters.filter(({ ready }) => !ready).map(({ name }) => name));
   const context = { desired, stored, now, pauses, unreachable, twins: identities.twins };
   const drafts = yield* draftSteps(plan, withFound(bindings, found, now, plan), observed, desired, now);
-  const changes = yield* gateDrafts({ ...context, drafts, copies, delegated: karmada }, plan);
+  const changes = yield* gateDrafts({ ...context, ...drafts, copies, delegated: karmada }, plan);
   const templates =
     karmada && !stored.templatesFault
       ? yield* decideTemplates({ ...context, stored: withRemovals(stored, changes) }, observed, karmada)

@@ -4,7 +4,7 @@ import { compareText, keyOf, refOf, timestamp } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
 import { isInside, isReleased } from '../api/roles.ts';
 import { movingOf } from '../api/stored.ts';
-import { copyId, type Desired, type Draft, type Step } from '../gates/types.ts';
+import { copyId, type Desired, type Draft, type GateContext, type Step } from '../gates/types.ts';
 import { findNamed, NONE } from '../lib/collections.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import { applyStep, type Renderable } from './apply-step.ts';
@@ -22,18 +22,20 @@ export function* draftSteps(
   observed: Pick<Observed, 'gone' | 'karmada' | 'copies'>,
   desired: Desired,
   now: number,
-): Generator<void, readonly Draft[]> {
+): Generator<void, Pick<GateContext, 'drafts' | 'leaving'>> {
   const stored = bindingsByKey(bindings);
   // Karmada's bindings carry no manifest, so Git is asked whether a copy may be deleted.
   const inGit =
     observed.karmada && new Map(desired.repository.objects.map((from) => [keyOf(refOf(from.object)), from]));
   const drafts: Draft[] = [];
+  let anyLeaves = false;
   const { kinds } = desired.repository.config;
   const draft = (key: string, planned: PlannedBinding | undefined, earlier: Binding | undefined): Draft => {
     const paired = pair({ key, planned, earlier }, plan, observed, now);
     const traits = traitsOf(planned?.source ?? inGit?.get(key), paired, kinds, observed.copies);
     const isPreserved = !planned && earlier?.spec.preserveResourcesOnDeletion === true;
     const made = { ...paired, ...traits };
+    anyLeaves ||= made.leaving.length > 0;
     return isReleased(made.resource, made.onRemoval, isPreserved) ? released(made, () => true) : made;
   };
 
@@ -56,7 +58,10 @@ export function* draftSteps(
     drafts.push(draft(key, undefined, earlier));
     yield;
   }
-  return withSurges(spareContainers(drafts.sort((a, b) => compareText(a.key, b.key))), plan, observed.copies);
+  drafts.sort((a, b) => compareText(a.key, b.key));
+  if (!anyLeaves) return { drafts, leaving: NONE };
+  const adjusted = withSurges(spareContainers(drafts), plan, observed.copies);
+  return { drafts: adjusted, leaving: adjusted.filter((each) => each.leaving.length > 0) };
 }
 
 function sameRecord(a: Binding | undefined, b: Binding | undefined): boolean {

@@ -31,7 +31,7 @@ export function scheduledObjects(
 
 /** Git's policies and templates go to the control plane as they would to one member, through the same gates. */
 export function* decideTemplates(
-  context: Omit<GateContext, 'drafts'>,
+  context: Omit<GateContext, 'drafts' | 'leaving'>,
   { gone }: Observed,
   karmada: KarmadaView,
 ): Generator<void, ChangeSet> {
@@ -50,7 +50,7 @@ export function* decideTemplates(
     const binding = bound.get(key);
     return binding ? [...recordedClusters(binding), ...namesOf(boundClusters(binding))] : [];
   };
-  return yield* gateDrafts({ ...context, drafts, reach, copies }, plan);
+  return yield* gateDrafts({ ...context, ...drafts, reach, copies }, plan);
 }
 
 function templateOf(source: Sourced, { schedulerName: served, policySchedulers }: KarmadaView): PlannedBinding {

@@ -1,15 +1,15 @@
 import { describe } from '../api/object.ts';
 import { usedBy } from '../api/stored.ts';
-import { append, NONE } from '../lib/collections.ts';
+import { append } from '../lib/collections.ts';
 import { type Copies, type Draft, type Gate, type Step, waitFor } from './types.ts';
 
 /** What a workload's old pods use stays on a cluster until the workload is healthy there at its new version. */
 export const inUse: Gate = {
-  steps({ drafts, copies, reach }) {
-    const leaving = new Set(drafts.flatMap((draft) => (draft.leaving.length > 0 ? draft.key : NONE)));
-    if (!copies || leaving.size === 0) return undefined;
+  steps({ drafts, leaving, copies, reach }) {
+    if (!copies || leaving.length === 0) return undefined;
+    const keys = new Set(leaving.map(({ key }) => key));
     const users = new Map<string, Draft[]>();
-    for (const draft of drafts) for (const key of draft.uses) if (leaving.has(key)) append(users, key, draft);
+    for (const draft of drafts) for (const key of draft.uses) if (keys.has(key)) append(users, key, draft);
     return ({ verb, cluster }, { key }) => {
       const isRolling = (user: Draft) =>
         reach?.(user).length !== 0 &&

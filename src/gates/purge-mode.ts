@@ -7,4 +7,6 @@ export function isKept({ task }: Step): boolean {
 }
 
 /** `purgeMode: Never` keeps a failed copy for inspection, until someone sets its `suppressDeletion` to false. */
-export const purgeMode: Gate = { steps: () => (step) => (isKept(step) ? KEPT : undefined) };
+export const purgeMode: Gate = {
+  steps: ({ leaving }) => (leaving.length > 0 ? (step) => (isKept(step) ? KEPT : undefined) : undefined),
+};

@@ -60,7 +60,7 @@ export const removalHold: Gate = {
 };
 
 const judge = remembered((context: GateContext): Judgement => {
-  const { drafts, desired, stored, delegated } = context;
+  const { leaving, desired, stored, delegated } = context;
   const isApproved = (deletions: readonly Deletion[]) => desired.approvals?.includes(holdOver(deletions, '').id);
   // Karmada's bindings have no place for Berth to note a hold.
   const wasOverBudget = delegated
@@ -69,7 +69,7 @@ const judge = remembered((context: GateContext): Judgement => {
         step.task?.suppressDeletion === true && draft.earlier?.metadata.annotations?.[HELD_ANNOTATION] !== undefined;
   const wasHeld = (deletion: Deletion) => deletion.step.task?.suppressDeletion || wasOverBudget(deletion);
 
-  const all = drafts.flatMap((draft) =>
+  const all = leaving.flatMap((draft) =>
     draft.leaving
       .filter((step) => step.verb === 'remove' && !isKept(step) && step.task?.suppressDeletion !== false)
       .map((step) => ({ draft, step })),

@@ -11,8 +11,7 @@ const tierOfDraft = ({ resource, planned, earlier }: Draft): number =>
  * namespace without naming it, such as a Service or a Role, so everything there waits.
  */
 export const removalOrder: Gate = {
-  steps({ drafts, delegated }) {
-    const leaving = drafts.filter((draft) => draft.leaving.length > 0);
+  steps({ leaving, delegated }) {
     if (delegated || leaving.length === 0) return undefined;
     const workloadIn = new Map<string, Draft>();
     for (const draft of leaving.filter((each) => tierOfDraft(each) === TIERS.workload)) {

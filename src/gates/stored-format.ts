@@ -1,6 +1,6 @@
 import type { Binding } from '../api/binding.ts';
 import { recordFault } from '../api/stored.ts';
-import { NONE, remembered } from '../lib/collections.ts';
+import { remembered } from '../lib/collections.ts';
 import type { Gate, Wait } from './types.ts';
 
 const UNREADABLE: Wait = { because: 'its binding cannot be read', freezes: true };
@@ -9,8 +9,8 @@ export const faultOf = remembered((binding: Binding): string => recordFault(bind
 
 /** Acting on part of a record could undo a failover or a move, so an object with such a record is left alone. */
 export const storedFormat: Gate = {
-  steps({ drafts }) {
-    const unreadable = new Set(drafts.flatMap((draft) => (draft.earlier && faultOf(draft.earlier) ? draft : NONE)));
-    return unreadable.size > 0 ? (_step, draft) => (unreadable.has(draft) ? UNREADABLE : undefined) : undefined;
+  steps({ stored }) {
+    if (!stored.bindings.some(faultOf)) return undefined;
+    return (_step, { earlier }) => (earlier && faultOf(earlier) ? UNREADABLE : undefined);
   },
 };

@@ -3,7 +3,7 @@ import { isPropagationPolicy } from '../api/kinds.ts';
 import type { Sourced } from '../api/repository.ts';
 import { isNamespace } from '../api/roles.ts';
 import { POLICY_ANNOTATION } from '../api/stored.ts';
-import { groupBy } from '../lib/collections.ts';
+import { groupBy, NONE } from '../lib/collections.ts';
 import { policyPath, policyRef } from '../plan/rules.ts';
 import type { Draft, Gate, Wait } from './types.ts';
 
@@ -14,8 +14,8 @@ const SUSPENDED: Wait = { because: 'dispatching is suspended', suspended: true }
 /** A policy's `suspension`. */
 export const suspension: Gate = {
   steps({ drafts, desired, delegated }) {
-    const suspensions = suspensionsOf(drafts, desired.repository.objects);
-    if (delegated || suspensions.size === 0) return undefined;
+    const suspensions = delegated ? undefined : suspensionsOf(drafts, desired.repository.objects);
+    if (!suspensions?.size) return undefined;
     const contents = groupBy(drafts, ({ resource }) => resource.namespace);
     const isSuspended = (draft: Draft, cluster: string) => {
       const { dispatching, dispatchingOnClusters } = suspensions.get(draft) ?? {};
@@ -41,7 +41,7 @@ function suspensionsOf(drafts: readonly Draft[], objects: readonly Sourced[]): M
     }
   }
   const suspensions = new Map<Draft, Suspension>();
-  for (const draft of drafts) {
+  for (const draft of byPolicy.size > 0 ? drafts : NONE) {
     // What has left the plan follows its policy as it is now, so that lifting a suspension lets it go.
     const found = draft.planned
       ? draft.planned.record.spec.suspension

@@ -122,6 +122,8 @@ export interface GateContext {
   readonly now: number;
   /** Sorted by key. */
   readonly drafts: readonly Draft[];
+  /** Those with a copy that leaves. Most decisions have none, and a walk over all drafts is dear. */
+  readonly leaving: readonly Draft[];
   /** The pauses in force. */
   readonly pauses: readonly Pause[];
   readonly unreachable: ReadonlySet<string>;

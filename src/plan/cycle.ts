@@ -98,7 +98,7 @@ export class PlanningCycle {
       if (this.meter.shouldYield(this.clusters.length)) yield;
     }
     yield* this.#bindNamespaces(namespaces);
-    this.#countOverrides(ledger);
+    if (this.overrides.policies.length > 0) this.#countOverrides(ledger);
     return ledger;
   }
 

@@ -35,12 +35,12 @@ export interface ObjectState {
 }
 
 /** Where an object is meant to be. Karmada lists a dependency's clusters only under the workloads that need it. */
-export function placesOf(binding: Binding): readonly Target[] {
+export const placesOf = remembered((binding: Binding): readonly Target[] => {
   const [clusters, { requiredBy = [] }] = [withCounts(deliveredBy(binding), autoscaledCounts(binding)), binding.spec];
   if (!requiredBy.length) return clusters;
   const required = requiredBy.flatMap((leader) => leader.clusters ?? []).map(({ name }) => ({ name }));
   return [...new Map([...required, ...clusters].map((target) => [target.name, target])).values()].sort(byName);
-}
+});
 
 function autoscaledCounts({ status }: Binding): Record<string, number> | undefined {
   const scaled = status?.aggregatedStatus?.filter((copy) => copy.status?.autoscaled) ?? [];
