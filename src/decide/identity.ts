@@ -38,21 +38,23 @@ export function identify({ objects }: Desired['repository'], { stored, clusterId
   );
 
   const specOf = (name: string): ClusterSpec => ({ ...onHub.get(name)?.spec, ...declared.get(name)?.object.spec });
-  /** A gateway may serve many clusters at one address, so for two at once the credentials have to match too. */
-  const signsOf = (name: string, atOnce: boolean) => {
+  /** A gateway may serve many clusters at one address, so unless a name is new, the credentials have to match too. */
+  const signsOf = (name: string, strictly: boolean) => {
     const { id, apiEndpoint, secretRef } = specOf(name);
     const address =
       apiEndpoint &&
-      (!atOnce || secretRef) &&
-      canonicalJson([apiEndpoint.replace(/^https:\/\/|\/+$/g, ''), atOnce && secretRef]);
+      (!strictly || secretRef) &&
+      canonicalJson([apiEndpoint.replace(/^https:\/\/|\/+$/g, ''), strictly && secretRef]);
     return [uids.get(name), id, address].filter((sign): sign is string => Boolean(sign));
   };
-  const finderAmong = (names: readonly string[], atOnce: boolean) => {
+  const finderAmong = (names: readonly string[], strictly: boolean) => {
     const bySign = new Map<string, string[]>();
-    for (const name of names) for (const sign of signsOf(name, atOnce)) append(bySign, sign, name);
+    for (const name of names) for (const sign of signsOf(name, strictly)) append(bySign, sign, name);
     const mayBe = (a: string, b: string) => !uids.has(a) || !uids.has(b) || uids.get(a) === uids.get(b);
     return (name: string) =>
-      sortedSet(signsOf(name, atOnce).flatMap((sign) => bySign.get(sign) ?? [])).filter((other) => mayBe(name, other));
+      sortedSet(signsOf(name, strictly).flatMap((sign) => bySign.get(sign) ?? [])).filter((other) =>
+        mayBe(name, other),
+      );
   };
 
   const [twins, ignored, problems] = [new Set<string>(), new Set<string>(), [] as Problem[]];
@@ -71,10 +73,12 @@ export function identify({ objects }: Desired['repository'], { stored, clusterId
   }
 
   const renamed = new Map(Object.entries(stored.state.renamed ?? {}).filter(([former]) => !listed.includes(former)));
-  const successorsOf = finderAmong(gone.length > 0 ? listed.filter((name) => !ignored.has(name)) : [], false);
+  const offered = gone.length > 0 ? listed.filter((name) => !ignored.has(name)) : [];
+  const newcomers = offered.filter((name) => !onHub.has(name));
+  const finders = [finderAmong(offered, true), finderAmong(newcomers, false)];
   for (const former of gone) {
-    const [name, other] = successorsOf(former);
-    const [newcomer] = listed.filter((each) => !onHub.has(each) && !uids.has(each));
+    const [name, other] = sortedSet(finders.flatMap((find) => find(former)));
+    const newcomer = newcomers.find((each) => !uids.has(each));
     if (!name && newcomer && !clusterIds && uids.has(former) && !renamed.has(former)) {
       const message = `If ${newcomer} is ${former} under a new name, the daemon will see that and move nothing. For a preview to see it too, give it spec.id: ${uids.get(former)}.`;
       problems.push({ severity: 'warning', message });

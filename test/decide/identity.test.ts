@@ -79,6 +79,14 @@ describe.each(['direct', 'git', 'karmada'])('with only its address to go by, %s'
     expect(made.writes.filter((write) => !write.startsWith('apply'))).toEqual([]);
   });
 
+  test('does not take two clusters behind one gateway for one', async () => {
+    const behind = (name) => cluster(name, { apiEndpoint: 'https://gateway.example.com' });
+    const made = rig({ mode });
+    await made.push(fleet(behind('ash'), behind('birch')));
+    const { problems, preview } = await made.merge(fleet(behind('birch')));
+    expect([problems, preview.removals.map(({ cluster: name }) => name)]).toEqual([[], ['ash']]);
+  });
+
   test('refuses a second name', async () => {
     const made = rig({ mode });
     await made.push(fleet(at('ash', 'one')));
