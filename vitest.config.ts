@@ -12,7 +12,7 @@ class SlowFirst extends BaseSequencer {
 
 /** `npm run test:quick`. These start no server, and need no program but Node and Git. */
 const QUICK = [
-  'test/{lib,plan,changes,gates,decide,reconcile,state,members,deliver,conformance}/**/*.test.ts',
+  'test/{lib,plan,gates,decide,reconcile,members,deliver,conformance}/**/*.test.ts',
   'test/cli/{diff,plan,status}.test.ts',
   'test/forge/address.test.ts',
   'test/git/pack.test.ts',
@@ -20,9 +20,13 @@ const QUICK = [
   'test/source/{config,live,manifests,reader}.test.ts',
 ];
 
+/** They need no server either, but together take longer than the rest. */
+const LONG_PROPERTIES = ['test/reconcile/agreement.test.ts', 'test/plan/properties.test.ts'];
+
 export default defineConfig(({ mode }) => ({
   test: {
     include: mode === 'quick' ? QUICK : ['test/**/*.test.ts'],
+    exclude: mode === 'quick' ? LONG_PROPERTIES : [],
     env: {
       // `npm test` drives the built command; a bare `npx vitest` runs it from source, with no build to wait for.
       ...(mode === 'built' && { TEST_BUILT_CLI: 'true' }),

@@ -80,6 +80,7 @@ const copyStatusSchema = z.strictObject({
       failure: z.string().optional(),
       /** An autoscaler has chosen `replicas`, in place of the cluster's share. */
       autoscaled: z.boolean().optional(),
+      maxReplicas: count.optional(),
     })
     .optional(),
 });

@@ -184,8 +184,16 @@ export function readStatusBranch(tree: Tree, branch: string): Promise<Published>
 }
 
 export function liveStateOf({ live, state, status }: Published, branch: string, time: number): LiveState {
-  const { mode, schedulerName, refused, revision } = status ?? {};
-  return { live, state, liveOrigin: originOf(branch, time), mode, schedulerName, keptRevision: refused && revision };
+  const { mode, observed, schedulerName, refused, revision } = status ?? {};
+  return {
+    live,
+    state,
+    liveOrigin: originOf(branch, time),
+    mode,
+    observed,
+    schedulerName,
+    keptRevision: refused && revision,
+  };
 }
 
 const originOf = (name: string, time: number): LiveOrigin => ({ name, ageMs: Date.now() - time });

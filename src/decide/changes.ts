@@ -31,7 +31,9 @@ export function* gateDrafts(context: GateContext, plan: Renderable): Generator<v
     }
     for (const step of draft.leaving.filter((each) => !isKept(each))) {
       const { cluster, verb } = step;
-      removals.push({ cluster, resource: draft.resource, release: verb === 'release', held: isHeld(step, waits) });
+      const usedBy = waits.get(step)?.find(({ watches }) => watches)?.watches;
+      const removal = { cluster, resource: draft.resource, release: verb === 'release', held: isHeld(step, waits) };
+      removals.push(usedBy ? { ...removal, usedBy } : removal);
     }
 
     const known = waits.size === 0 ? unhindered.get(draft.steps) : undefined;

@@ -37,6 +37,7 @@ export function traitsOf(
   const needs = [...versions.values()].flatMap((object) => dependenciesOf({ ...item, source: { object } }));
   const current = sortedSet(needs.map((dependency) => dependency.key));
   const isRolledOut = !copies || applied.every((step) => isHealthyAt(copies, key, step));
-  const uses = isRolledOut ? current : sortedSet([...current, ...usedBy(earlier)]);
-  return { onRemoval, isWorkload, hasClaims: item.hasVolumes, uses, hasOldPods: uses.length > current.length };
+  const all = sortedSet([...current, ...usedBy(earlier)]);
+  const uses = isRolledOut ? current : all;
+  return { onRemoval, isWorkload, hasClaims: item.hasVolumes, uses, hasOldPods: all.length > current.length };
 }

@@ -75,8 +75,8 @@ export interface BindingChange extends Pick<Draft, 'key' | 'resource' | 'planned
   readonly works: readonly Work[];
   /** What it is waiting for, other than a person. */
   readonly waitingFor?: string;
-  /** The key of another object, whose copies may end that wait. */
-  readonly watches?: string;
+  /** Another object, whose copies may end that wait. */
+  readonly watches?: ResourceRef;
 }
 
 export interface Removal {
@@ -86,6 +86,8 @@ export interface Removal {
   readonly release: boolean;
   /** Waiting for approval. */
   readonly held: boolean;
+  /** The workload whose old pods use it, and that has to turn healthy first. */
+  readonly usedBy?: ResourceRef;
 }
 
 export interface ChangeSet {

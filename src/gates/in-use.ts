@@ -17,7 +17,7 @@ export const inUse: Gate = {
           (step) => step.verb === 'apply' && step.cluster === cluster && !isHealthyAt(copies, user.key, step),
         );
       const user = verb === 'remove' ? users.get(key)?.find(isRolling) : undefined;
-      return user && { ...waitFor(`${describe(user.resource)} to turn healthy on ${cluster}`), watches: user.key };
+      return user && { ...waitFor(`${describe(user.resource)} to turn healthy on ${cluster}`), watches: user.resource };
     };
   },
 };

@@ -56,8 +56,8 @@ export interface Wait {
   readonly because: string;
   /** What it waits for, if that will come by itself. The status lists these under `moves`. */
   readonly for?: string;
-  /** The key of another object, whose copies may end it. */
-  readonly watches?: string;
+  /** Another object, whose copies may end it. */
+  readonly watches?: ResourceRef;
   readonly hold?: Hold;
   /** Someone has asked Berth to keep its hands off. */
   readonly suspended?: boolean;
@@ -109,7 +109,7 @@ export interface Draft {
   readonly hasClaims: boolean;
   /** The keys of the config that its pods use. */
   readonly uses: readonly string[];
-  /** Whether some of that is only for the pods of an earlier version. */
+  /** Whether an earlier version used other config, so that `uses` depends on how the copies are doing. */
   readonly hasOldPods?: boolean;
   /** By cluster, the `floor` of its steps. */
   readonly surge?: Readonly<Record<string, number>>;

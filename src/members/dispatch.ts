@@ -1,3 +1,4 @@
+import { keyOf } from '../api/object.ts';
 import type { BindingChange } from '../decide/types.ts';
 import { NONE } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
@@ -27,7 +28,7 @@ export class Dispatcher {
 
   /** A member stops looking after a copy that is no longer among the changes. That removes nothing. */
   async send(changes: readonly BindingChange[], unrecorded?: ReadonlySet<string>): Promise<void> {
-    this.#watched = new Set(changes.flatMap(({ watches }) => watches ?? NONE));
+    this.#watched = new Set(changes.flatMap(({ watches }) => (watches ? keyOf(watches) : NONE)));
     const dropped = new Map(this.#sent);
     for (const change of changes) {
       const { key, works } = change;

@@ -15,6 +15,7 @@ import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
 import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
 import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/outcome.ts';
 import { copiesLeaving, decideUnderKarmada, frozenKeys, withScheduled } from './karmada.ts';
+import { reportedCopies, withSurge } from './reported.ts';
 import { settled, storedFrom } from './settled.ts';
 
 /** The delivery is known when the state is from the status branch. */
@@ -46,7 +47,7 @@ export interface ComparisonInput extends Partial<LiveState> {
 interface Played {
   /** From its manifests to the clusters. */
   readonly delivered: Decision;
-  /** What the daemon decides. Under Karmada that is only a part of the way, and otherwise the same. */
+  /** What the daemon decides. Under Karmada that is only a part of the way. Otherwise it is the first stretch. */
   readonly daemon: Decision;
   readonly estimated: ReadonlySet<string>;
   /** Under Karmada, the copies that leave by the daemon's decision. */
@@ -63,7 +64,7 @@ export function compare(input: ComparisonInput): Comparison {
   // A base with errors never comes into force, so the merge meets whatever runs now.
   const after = (decision: Decision) =>
     hasErrors(input.base.problems) && input.live ? { ...known, state: settled(decision).state } : settled(decision);
-  const stored = after(base.daemon);
+  const stored = after(base.leaving ? base.daemon : base.delivered);
   const refused = conflicts.length > 0 || hasErrors(input.merged.problems);
   const merged = refused
     ? undefined
@@ -98,6 +99,7 @@ export function compare(input: ComparisonInput): Comparison {
     removals: removals.toSorted(byResource),
     holds: merged?.daemon.holds.map((hold) => ({ ...hold, new: !earlierHolds.has(hold.id) })) ?? [],
     ...effects,
+    ...(merged && { changes: withSurge(effects.changes, merged.daemon.changes) }),
     problems,
   };
 }
@@ -114,7 +116,11 @@ function play(repository: Repository, stored: [Stored, Stored], input: Compariso
   const [desired, cache] = [{ repository, approvals }, new DecisionCache(plugins)];
   const delivered = decide(desired, { stored: stored[0] }, now, cache);
   const estimated = estimatedKeys(input, repository, delivered.plan, live);
-  if (mode !== 'karmada') return { delivered, daemon: delivered, estimated };
+  if (mode !== 'karmada') {
+    const waitsForHealth = input.observed !== false && delivered.changes.removals.length > 0;
+    const observed = waitsForHealth && { stored: stored[0], copies: reportedCopies(stored[0].bindings) };
+    return { delivered, daemon: observed ? decide(desired, observed, now, cache) : delivered, estimated };
+  }
   const selected = delivered.plan.bindings.filter(
     ({ key, policy }) => policy.kind.endsWith('PropagationPolicy') && !estimated.has(key),
   );
@@ -132,8 +138,8 @@ function problemsIn({ delivered, daemon }: Played): Problem[] {
 }
 
 function removalsOf({ delivered, daemon, leaving }: Played, base: Played): Removal[] {
+  if (!leaving) return newRemovals(daemon.changes);
   const foreseen = newRemovals(delivered.changes);
-  if (!leaving) return foreseen;
   const idOf = ({ cluster, resource }: Removal) => copyId(cluster, keyOf(resource));
   const heldBefore = new Set(base.leaving?.filter(({ held }) => held).map(idOf));
   // The rest is for Karmada's own controllers and scheduler to take away, which no gate of Berth's can hold.

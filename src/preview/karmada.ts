@@ -22,7 +22,7 @@ export function decideUnderKarmada(
   { schedulerName, now, cache }: { schedulerName: string; now: number; cache: DecisionCache },
 ): Decision {
   const decideWith = (bindings: Binding[]) =>
-    decide(desired, { stored: { ...stored, bindings }, karmada: { schedulerName } }, now, cache);
+    decide(desired, { stored: { ...stored, bindings }, karmada: { schedulerName, templates: new Map() } }, now, cache);
   const earlier = bindingsByKey(stored.bindings);
   const policies = new Map<string | undefined, PropagationPolicy>(
     desired.repository.objects.flatMap(({ object }) =>

@@ -59,7 +59,7 @@ export function withCopies(
     const { unhealthySince, failure: _, ...lastKnown } = before?.status ?? {};
     const facts = {
       ...(copy.status ?? (health === 'Unknown' ? lastKnown : {})),
-      ...(copy.autoscaler && { autoscaled: true }),
+      ...(copy.autoscaler && { autoscaled: true, ...copy.autoscaler }),
       ...(copy.health === 'Failed' && { failure: copy.reason }),
       ...(timed && health === 'Unhealthy' && { unhealthySince: unhealthySince ?? timestamp(now) }),
     };

@@ -21,7 +21,7 @@ import type { FleetChange } from './fleet-diff.ts';
 import { toMarkdown } from './markdown.ts';
 import { ESTIMATE_NOTE, problemsSection } from './sections.ts';
 import { plainText } from './terminal.ts';
-import { changedTargetsText, counted, duration, namesText, number, objectText } from './words.ts';
+import { changedTargetsText, counted, duration, namesText, number, objectText, targetsText } from './words.ts';
 
 const GITHUB_COMMENT_LIMIT = 65_536;
 
@@ -102,17 +102,25 @@ function removalsTable({ removals, changes }: Comparison): Block[] {
   const remaining = new Map(changes.map(({ resource, after }) => [keyOf(resource), after.map(({ name }) => name)]));
   const rest = ([{ resource }]: Removals) => remaining.get(keyOf(resource)) ?? [];
   const rows = [
-    ...groupBy(removals, ({ resource, held, release }) => `${keyOf(resource)} ${held} ${release}`).values(),
+    ...groupBy(
+      removals,
+      ({ resource, held, release, usedBy }) => `${keyOf(resource)} ${held} ${release} ${usedBy && keyOf(usedBy)}`,
+    ).values(),
   ];
   // What goes for good comes first, since a long table is cut from its end.
   rows.sort((a, b) => Number(rest(a).length > 0) - Number(rest(b).length > 0));
   return table('removed object', rows, {
     Object: ([{ resource }]) => objectText(resource),
     From: (row) => namesText(row.map(({ cluster }) => cluster).sort()),
-    Outcome: ([{ held, release }]) =>
-      held ? state('warn', 'Held') : release ? state('quiet', 'Released, left running') : state('bad', 'Deleted'),
+    Outcome: ([removal]) => outcomeText(removal),
     'Runs on afterwards': (row) => namesText(rest(row)),
   });
+}
+
+function outcomeText({ held, release, usedBy }: Removal): Text {
+  if (held) return state('warn', 'Held');
+  if (release) return state('quiet', 'Released, left running');
+  return [state('bad', 'Deleted'), usedBy ? [' once ', objectText(usedBy), ' is healthy'] : ''];
 }
 
 function unschedulableTable(entries: readonly Unschedulable[]): Block[] {
@@ -135,6 +143,7 @@ function changesBlocks(changes: readonly PlacementChange[]): Block[] {
     After: (change) => [
       stays(change) ? 'the same' : changedTargetsText(change.after, change.before),
       change.estimate ? ' (estimate)' : '',
+      change.autoscaled ? ['; autoscaled to ', targetsText(change.autoscaled)] : '',
     ],
     Cause: ({ cause, suspended }) => [cause, suspended ? ['; suspended on ', namesText(suspended)] : ''],
   });

@@ -17,6 +17,8 @@ export interface PlacementChange {
   readonly cause: string;
   /** Another scheduler places this object, and may choose otherwise. */
   readonly estimate?: true;
+  /** What its clusters are raised to, where an autoscaled copy leaves. */
+  readonly autoscaled?: readonly Target[];
   /** Clusters that get no write for it while its policy suspends them. */
   readonly suspended?: readonly string[];
 }

@@ -8,6 +8,8 @@ import type { DeliveryMode } from './types.ts';
 /** How the daemon runs, as its status branch says. */
 export interface DeliveryFacts {
   readonly mode?: DeliveryMode;
+  /** False when it cannot see health. */
+  readonly observed?: boolean;
   /** The scheduler that Berth serves as in `karmada` mode. */
   readonly schedulerName?: string;
 }

@@ -110,10 +110,14 @@ describe('a drain keeps the count that autoscalers have chosen', () => {
       await statusWhere(repo, 'the live count', ({ counts }) => counts.replicas === 40 && counts.healthy === 2);
 
       isSlow = true;
-      const drain = repo.push({
+      repo.git('fetch', '-q');
+      repo.commit({
         'clusters.yaml': [cluster('ash'), cluster('birch', { taints: [{ key: 'drain', effect: 'NoExecute' }] })],
       });
-      await statusAt(repo, drain);
+      expect((await berth(['diff', repo.work, '--base', 'origin/main'])).stdout).toContain(
+        'ash 10; autoscaled to ash 40',
+      );
+      await statusAt(repo, repo.push({}));
       if (mode === 'git')
         await kubectl(
           world,

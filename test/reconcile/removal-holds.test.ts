@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { diffMarkdown } from '../../src/report/diff-document.ts';
 import { cluster, objectsIn, on } from '../e2e/objects.ts';
 import { rig } from './rig.ts';
 
@@ -140,6 +141,15 @@ describe.each(['direct', 'git', 'karmada'])('%s', (mode) => {
     const { preview } = await merge(fleet(maps(1)));
     expect(writes.at(-1)).toMatch(new RegExp(`^${verb} marked on `));
     expect(preview.removals).toMatchObject([{ release: verb === 'release' }]);
+  });
+
+  test('a preview says which workload replaced config waits for', async () => {
+    const release = (name) =>
+      fleet([configMap(name), deployment('web', 1, { container: { envFrom: [{ configMapRef: { name } }] } })]);
+    const { merge } = await start(release('one'));
+    const { preview } = await merge(release('two'));
+    expect(preview.removals).toMatchObject([{ resource: { name: 'one' }, usedBy: { name: 'web' } }]);
+    expect(diffMarkdown(preview)).toContain('once Deployment `shop/web` is healthy');
   });
 
   describe('a workload with claims', () => {
