@@ -10,7 +10,7 @@ import { warning } from './words.ts';
 
 const LONGEST_CLUSTER_NAME = 48;
 
-type Objection = readonly [path: Path, why: string];
+type WebhookRefusal = readonly [path: Path, why: string];
 
 /** What Berth accepts and Karmada's API server or webhook would refuse. */
 export function karmadaWarnings(objects: readonly Sourced[]): Problem[] {
@@ -23,13 +23,13 @@ export function karmadaWarnings(objects: readonly Sourced[]): Problem[] {
     .sort(compareProblems);
 }
 
-function objections(object: KubeObject): Iterable<Objection> {
+function objections(object: KubeObject): Iterable<WebhookRefusal> {
   if (isKind(object, 'Cluster')) return clusterObjections(object);
   if (isKind(object, 'ClusterTaintPolicy')) return taintPolicyObjections(object);
   return isPropagationPolicy(object) ? [...policyObjections(object), ...placementObjections(object)] : [];
 }
 
-function* clusterObjections({ metadata: { name }, spec }: Cluster): Generator<Objection> {
+function* clusterObjections({ metadata: { name }, spec }: Cluster): Generator<WebhookRefusal> {
   if (name.length > LONGEST_CLUSTER_NAME || name.includes('.')) {
     yield [['metadata', 'name'], `a cluster's name has at most ${LONGEST_CLUSTER_NAME} characters, and no dot`];
   }
@@ -38,14 +38,14 @@ function* clusterObjections({ metadata: { name }, spec }: Cluster): Generator<Ob
   }
 }
 
-function* taintPolicyObjections({ spec }: ClusterTaintPolicy): Generator<Objection> {
+function* taintPolicyObjections({ spec }: ClusterTaintPolicy): Generator<WebhookRefusal> {
   for (const [index, { effect }] of spec.taints.entries()) {
     if (effect !== 'NoExecute') continue;
     yield [['spec', 'taints', index, 'effect'], 'NoExecute needs --allow-no-execute-taint-policy on its webhook'];
   }
 }
 
-function* policyObjections({ metadata, spec }: PropagationPolicy): Generator<Objection> {
+function* policyObjections({ metadata, spec }: PropagationPolicy): Generator<WebhookRefusal> {
   for (const [index, { namespace, name }] of spec.resourceSelectors.entries()) {
     const at = ['spec', 'resourceSelectors', index];
     if (metadata.namespace && namespace && namespace !== metadata.namespace) {
@@ -60,7 +60,7 @@ function* policyObjections({ metadata, spec }: PropagationPolicy): Generator<Obj
   }
 }
 
-function* placementObjections({ spec: { placement = {} } }: PropagationPolicy): Generator<Objection> {
+function* placementObjections({ spec: { placement = {} } }: PropagationPolicy): Generator<WebhookRefusal> {
   const at = (...path: Path) => ['spec', 'placement', ...path];
   const fields = (placement.spreadConstraints ?? []).map(
     (rule) => !rule.spreadByLabel && (rule.spreadByField ?? 'cluster'),

@@ -11,7 +11,7 @@ const NAME = 'stand-in-kubelet';
 const TICK_MS = 200;
 const RUNTIME = { clock: systemClock, intervalMs: 60_000 };
 
-interface Followed {
+interface TrackedObject {
   object: KubeObject;
   /** The last status written. Only a different one is written again, so a status that someone else sets stays. */
   written?: string;
@@ -28,7 +28,7 @@ export function standInKubelet(
   const client = new SandboxClient(() => server, NAME);
   const stops = FOLLOWED_KINDS.map(({ statusOf, ...type }) => {
     const queue = new WorkQueue(RUNTIME, { run: settle, concurrency: 8, longestRetryMs: TICK_MS });
-    const informer = new Informer<Followed>(client.connection, resourceOf(type), RUNTIME, {
+    const informer = new Informer<TrackedObject>(client.connection, resourceOf(type), RUNTIME, {
       keep: (object, earlier) =>
         earlier && earlier.object.metadata.uid === object.metadata.uid
           ? Object.assign(earlier, { object })
@@ -38,7 +38,7 @@ export function standInKubelet(
     // By itself, an informer would wait up to ten seconds before it tries a restarted server.
     const ticks = setInterval(() => informer.hurry(), TICK_MS);
 
-    async function settle(entry: Followed): Promise<number | undefined> {
+    async function settle(entry: TrackedObject): Promise<number | undefined> {
       const { name, namespace, resourceVersion } = entry.object.metadata;
       if (informer.get({ name, namespace }) !== entry) return undefined;
       const status = statusOf(entry.object, ready(entry.object), server.address);

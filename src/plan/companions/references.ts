@@ -13,7 +13,7 @@ const RBAC = 'rbac.authorization.k8s.io';
 const POD_NAME = 'statefulset.kubernetes.io/pod-name';
 
 /** How a manifest points at the objects that it is there for. */
-export interface Served {
+export interface References {
   readonly keys?: readonly string[];
   /** Selects pods in its namespace. */
   readonly pods?: LabelSelector;
@@ -21,7 +21,7 @@ export interface Served {
   readonly services?: LabelSelector;
 }
 
-type Reader = (object: unknown, namespace: string | undefined) => Served;
+type ReferenceReader = (object: unknown, namespace: string | undefined) => References;
 
 function keysFor(apiVersion: unknown, kind: unknown, namespace: unknown, name: unknown): string[] {
   if (typeof apiVersion !== 'string' || typeof kind !== 'string' || typeof name !== 'string') return [];
@@ -39,7 +39,7 @@ function selectorAt(object: unknown, field: string): LabelSelector | undefined {
   return matchExpressions.every(isSound) ? ({ matchLabels, matchExpressions } as LabelSelector) : undefined;
 }
 
-const service: Reader = (object, namespace) => {
+const service: ReferenceReader = (object, namespace) => {
   const selector = valueAt(object, ['spec', 'selector']);
   if (!isRecord(selector) || Object.keys(selector).length === 0) return {};
   // This label is in no template: a StatefulSet's controller adds it to each pod.
@@ -50,13 +50,13 @@ const service: Reader = (object, namespace) => {
 };
 
 const scaler =
-  (field: string): Reader =>
+  (field: string): ReferenceReader =>
   (object, namespace) => {
     const at = (part: string) => valueAt(object, ['spec', field, part]);
     return { keys: keysFor(at('apiVersion') ?? 'apps/v1', at('kind') ?? 'Deployment', namespace, at('name')) };
   };
 
-const ingress: Reader = (object, namespace) => {
+const ingress: ReferenceReader = (object, namespace) => {
   const paths = listAt(object, 'spec', 'rules').flatMap((rule) => listAt(rule, 'http', 'paths'));
   const backends = [valueAt(object, ['spec', 'defaultBackend']), ...paths.map((path) => valueAt(path, ['backend']))];
   return { keys: backends.flatMap((to) => keysFor('v1', 'Service', namespace, valueAt(to, ['service', 'name']))) };
@@ -69,17 +69,17 @@ function keysOfKind(kind: string, references: readonly unknown[], namespace: str
     .flatMap((reference) => keysFor('v1', kind, reference.namespace ?? namespace, reference.name));
 }
 
-const route: Reader = (object, namespace) => {
+const route: ReferenceReader = (object, namespace) => {
   const backends = listAt(object, 'spec', 'rules').flatMap((rule) => listAt(rule, 'backendRefs'));
   return { keys: keysOfKind('Service', backends, namespace) };
 };
 
-const roleBinding: Reader = (object, namespace) => ({
+const roleBinding: ReferenceReader = (object, namespace) => ({
   keys: keysOfKind('ServiceAccount', listAt(object, 'subjects'), namespace),
 });
 
 /** The kinds that are there for something else, each after all that it may be there for. Some are only pointed at. */
-const COMPANIONS = new Map<string, Reader | undefined>([
+const COMPANIONS = new Map<string, ReferenceReader | undefined>([
   [SERVICE, service],
   ['HorizontalPodAutoscaler.autoscaling', scaler('scaleTargetRef')],
   ['VerticalPodAutoscaler.autoscaling.k8s.io', scaler('targetRef')],
@@ -106,7 +106,7 @@ export function isCompanion({ type, replicasPath, podSpecPath }: Item): boolean 
 }
 
 export const servedBy = remembered(
-  ({ type, source, resource }: Item): Served => COMPANIONS.get(type)?.(source?.object, resource.namespace) ?? {},
+  ({ type, source, resource }: Item): References => COMPANIONS.get(type)?.(source?.object, resource.namespace) ?? {},
 );
 
 /** An object that another one names, and wants beside it. */

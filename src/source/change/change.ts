@@ -4,7 +4,7 @@ import type { Repository, Sourced } from '../../api/repository.ts';
 import { typeOf, WORKLOAD_PATHS } from '../../api/workloads.ts';
 import { groupBy } from '../../lib/collections.ts';
 
-type Contents = Pick<Repository, 'config' | 'objects'>;
+type CommitContents = Pick<Repository, 'config' | 'objects'>;
 
 export const keyOfSourced = ({ object }: Sourced) => keyOf(refOf(object));
 const nameOf = ({ object: { metadata } }: Sourced) => `${metadata.namespace ?? ''}/${metadata.name}`;
@@ -15,7 +15,7 @@ export class Change {
 
   constructor(
     readonly inForce: Repository,
-    readonly current: Contents,
+    readonly current: CommitContents,
   ) {}
 
   /** The objects in force that this commit no longer has. */
