@@ -31,14 +31,14 @@ export function recordOf(draft: Draft, waits: StepWaits, { desired, now, reach }
   const before = earlier?.metadata.annotations;
   const hasMoved = !earlier || !sameTargets(earlier.spec.clusters ?? NONE, planned?.clusters ?? NONE);
   // Never before the last time, whatever the clocks of two leaders say.
-  const movedAt = new Date(Math.max(now, placedAt(earlier) + 1)).toISOString();
+  const movedAt = () => new Date(Math.max(now, placedAt(earlier) + 1)).toISOString();
   const annotations = defined({
     ...(planned ? ownAnnotations(base) : lastingAnnotations(base)),
     [FORMAT_ANNOTATION]: String(FORMAT),
     // A template is on no cluster, and its record is kept small.
     ...(!reach && {
       [INSTALLATION_ANNOTATION]: desired.installation?.id,
-      [PLACED_AT_ANNOTATION]: hasMoved ? movedAt : before?.[PLACED_AT_ANNOTATION],
+      [PLACED_AT_ANNOTATION]: hasMoved ? movedAt() : before?.[PLACED_AT_ANNOTATION],
     }),
     [ON_REMOVAL_ANNOTATION]: draft.onRemoval,
     [CLAIMS_ANNOTATION]: draft.hasClaims ? 'true' : undefined,

@@ -49,7 +49,8 @@ export function startingPoint(
 function withNewest(stored: readonly Binding[], remembered: readonly Binding[]): readonly Binding[] {
   if (remembered.length === 0) return stored;
   const bindings = bindingsByKey(stored);
-  for (const [key, binding] of remembered.map((each) => [keyOf(each.spec.resource), each] as const)) {
+  for (const binding of remembered) {
+    const key = keyOf(binding.spec.resource);
     const known = bindings.get(key);
     const isNewer = known ? placedAt(binding) > placedAt(known) && !faultOf(known) : binding.spec.clusters?.length;
     if (isNewer && !faultOf(binding)) bindings.set(key, binding);

@@ -3,7 +3,7 @@ import type { Sourced } from '../api/repository.ts';
 import { onRemovalOf } from '../api/roles.ts';
 import { CLAIMS_ANNOTATION, FORMAT_ANNOTATION, usedBy } from '../api/stored.ts';
 import { typeOf } from '../api/workloads.ts';
-import { isHealthyAt } from '../gates/in-use.ts';
+import { isHealthyAt } from '../gates/healthy.ts';
 import type { Copies, Draft } from '../gates/types.ts';
 import { NONE, sortedSet } from '../lib/collections.ts';
 import { dependenciesOf } from '../plan/dependencies.ts';

@@ -1,6 +1,7 @@
 import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { groupOf } from '../api/object.ts';
-import { type Deletion, holdOver, type Objection } from './hold.ts';
+import { someOf } from '../plan/words.ts';
+import { type Deletion, describeDeletion, type Objection } from './hold.ts';
 import type { GateContext } from './types.ts';
 
 const MOST_NAMED = 3;
@@ -18,10 +19,9 @@ export function strandingData(open: readonly Deletion[], { unreachable }: GateCo
     return suppressDeletion === true || !isGivenUp;
   });
   if (deletions.length === 0) return undefined;
-  const { items } = holdOver(deletions.slice(0, MOST_NAMED), '');
-  const more = deletions.length > MOST_NAMED ? ` and ${deletions.length - MOST_NAMED} more` : '';
+  const named = someOf(deletions.map(describeDeletion), MOST_NAMED);
   return {
     deletions,
-    reason: `It would remove a workload with volume claims, whose data stays behind while a copy elsewhere starts empty: ${items.join(', ')}${more}. Move the data first, or annotate the workload ${ON_REMOVAL_ANNOTATION}: delete.`,
+    reason: `It would remove a workload with volume claims, whose data stays behind while a copy elsewhere starts empty: ${named}. Move the data first, or annotate the workload ${ON_REMOVAL_ANNOTATION}: delete.`,
   };
 }

@@ -1,6 +1,7 @@
 import { canonicalJson, valueAt } from '../api/object.ts';
 import { MOVING_ANNOTATION } from '../api/stored.ts';
 import { obtain } from '../lib/collections.ts';
+import { isHealthyAt } from './healthy.ts';
 import { isKept } from './purge-mode.ts';
 import { type Copies, type Draft, type Gate, type Step, type Wait, waitFor } from './types.ts';
 
@@ -40,10 +41,9 @@ function waitsOf(draft: Draft, copies: Copies, unreachable: ReadonlySet<string>,
   // An override may ask for another count than the share.
   const askedOf = ({ manifest }: Step) => Number((path && valueAt(manifest, path)) ?? 0);
   const isReady = (step: Step) => {
-    const copy = copyOn(step);
-    if (!copy || copy.unwatched) return copy !== undefined;
-    const isCurrent = copy.applied && copy.hash === step.hash && (copy.replicas ?? 0) >= askedOf(step);
-    return isCurrent && copy.health === 'Healthy' && !(hasStatus && copy.judged === false);
+    const { unwatched, replicas = 0, judged } = copyOn(step) ?? {};
+    const isWhole = replicas >= askedOf(step) && !(hasStatus && judged === false);
+    return isHealthyAt(copies, draft.key, step) && (unwatched || isWhole);
   };
   const serves = (step: Step) => {
     const { health = 'Unknown', status } = copyOn(step) ?? {};

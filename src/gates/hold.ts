@@ -18,11 +18,13 @@ export function holdId(members: readonly string[]): string {
   return digest([...members].sort().join('\n'), 8);
 }
 
+export const describeDeletion = ({ step, draft }: Deletion): string => `${describe(draft.resource)} on ${step.cluster}`;
+
 export function holdOver(deletions: readonly Deletion[], reason: string): Hold {
   return {
     id: holdId(deletions.map(({ step, draft }) => copyId(step.cluster, draft.key))),
     reason,
-    items: deletions.map(({ step, draft }) => `${describe(draft.resource)} on ${step.cluster}`),
+    items: deletions.map(describeDeletion),
   };
 }
 

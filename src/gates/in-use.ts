@@ -1,7 +1,8 @@
 import { describe } from '../api/object.ts';
 import { usedBy } from '../api/stored.ts';
 import { append } from '../lib/collections.ts';
-import { type Copies, type Draft, type Gate, type Step, waitFor } from './types.ts';
+import { isHealthyAt } from './healthy.ts';
+import { type Draft, type Gate, waitFor } from './types.ts';
 
 /** What a workload's old pods use stays on a cluster until the workload is healthy there at its new version. */
 export const inUse: Gate = {
@@ -21,12 +22,6 @@ export const inUse: Gate = {
     };
   },
 };
-
-/** Whether a copy is healthy at the very version that a step applies. One that Berth never reads cannot be waited for. */
-export function isHealthyAt(copies: Copies, key: string, { cluster, hash }: Step): boolean {
-  const copy = copies.get(cluster)?.get(key);
-  return copy?.unwatched ?? (copy?.applied === true && copy.hash === hash && copy.health === 'Healthy');
-}
 
 /** The keys of what the workloads that stay in the plan have used. */
 export function replacedConfig(drafts: readonly Draft[]): Set<string> {

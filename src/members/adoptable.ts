@@ -1,9 +1,9 @@
 import { isPropagationPolicy } from '../api/kinds.ts';
-import { keyOf, type ResourceRef, refOf } from '../api/object.ts';
+import { keyOf, refOf } from '../api/object.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
 import type { Stored } from '../api/state.ts';
-import type { FoundCopy, FoundObject } from '../decide/types.ts';
+import type { FoundObject } from '../decide/types.ts';
 import type { Desired } from '../gates/types.ts';
 import { type Clock, within } from '../lib/clock.ts';
 import { groupBy } from '../lib/collections.ts';
@@ -33,7 +33,7 @@ export async function findAdoptable(
   const keys = new Set(workloads.map(({ key }) => key));
   const collections = groupBy(workloads, ({ resource }) => `${kindId(resource)} ${resource.namespace}`);
 
-  const found: (FoundCopy & { resource: ResourceRef })[] = [];
+  const found: FoundObject[] = [];
   const look = async (view: ClusterView) => {
     const { name: cluster, client, discovery } = view;
     for (const [{ resource: sample, replicasPath }] of collections.values()) {
@@ -44,14 +44,12 @@ export async function findAdoptable(
           const resource = { ...sample, name };
           const isFree = ownership === 'unowned' || ownership === 'released';
           if (isFree && replicas && keys.has(keyOf(resource)))
-            found.push({ cluster, resource, replicas, origin: 'foreign' });
+            found.push({ resource, copies: [{ cluster, replicas, origin: 'foreign' }] });
         }
       }
     }
   };
   await within(clock, PATIENCE_MS, Promise.allSettled(views.map(look)));
-  return Array.from(groupBy(found, ({ resource }) => keyOf(resource)).values(), (copies) => ({
-    resource: copies[0].resource,
-    copies,
-  }));
+  // A slow member may still add to it.
+  return [...found];
 }

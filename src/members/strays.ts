@@ -7,13 +7,14 @@ import { isSecret } from '../api/roles.ts';
 import { typeOf } from '../api/workloads.ts';
 import type { Desired } from '../gates/types.ts';
 import { pathsOf } from '../plan/item.ts';
+import { STATE_MAP, TEMPLATES_MAP } from '../state/hub/store.ts';
 import { type ClusterView, kindId } from './cluster-view.ts';
 
 const MOST_REPORTED = 50;
 
 /** What Berth writes for its own needs, on a hub that is also a member, and for services across clusters. */
 function isBookkeeping({ kind, name }: ResourceRef): boolean {
-  if (kind === 'ConfigMap') return ['berth-state', 'berth-applied'].includes(name);
+  if (kind === 'ConfigMap') return [STATE_MAP, TEMPLATES_MAP].includes(name);
   return kind === 'EndpointSlice' || (kind === 'CustomResourceDefinition' && /\.(karmada\.io|berth\.dev)$/.test(name));
 }
 

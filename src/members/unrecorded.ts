@@ -31,7 +31,7 @@ export function findUnrecorded(members: readonly Member[], bindings: readonly Bi
   });
 }
 
-/** An object that is half adopted has copies of both sorts. */
+/** One entry for each object. One that is half adopted has both Berth's copies and others'. */
 export function mergeFound(found: readonly FoundObject[]): FoundObject[] {
   const groups = groupBy(found, ({ resource }) => keyOf(resource)).values();
   return Array.from(groups, (group) => ({ ...group[0], copies: group.flatMap(({ copies }) => copies) }));

@@ -1,5 +1,5 @@
 import type { ClusterAffinity } from '../api/common.ts';
-import { isKind } from '../api/kinds.ts';
+import { isKind, isPropagationPolicy } from '../api/kinds.ts';
 import type { KubeObject } from '../api/object.ts';
 import type { OverridePolicy } from '../api/override.ts';
 import type { Problem } from '../api/problem.ts';
@@ -40,7 +40,7 @@ function* affinitiesOf(source: Sourced): Generator<AffinityField> {
 }
 
 function* placementAffinities(object: KubeObject): Generator<AffinityField> {
-  if (!isKind(object, 'PropagationPolicy') && !isKind(object, 'ClusterPropagationPolicy')) return;
+  if (!isPropagationPolicy(object)) return;
   const { clusterAffinity, clusterAffinities = [], replicaScheduling } = object.spec.placement ?? {};
   const at = (...path: Path) => ['spec', 'placement', ...path];
   yield [at('clusterAffinity'), clusterAffinity, 'the policy can place nothing'];

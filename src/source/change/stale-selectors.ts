@@ -1,6 +1,14 @@
 import type { ResourceSelector } from '../../api/common.ts';
 import { formatFault } from '../../api/fault.ts';
-import { canonicalJson, describe, groupOf, type KubeObject, refOf, type Typed } from '../../api/object.ts';
+import {
+  canonicalJson,
+  describe,
+  groupOf,
+  type KubeObject,
+  refOf,
+  type Typed,
+  type TypeMeta,
+} from '../../api/object.ts';
 import type { OverridePolicy } from '../../api/override.ts';
 import type { PropagationPolicy } from '../../api/policy.ts';
 import { lineOfField, type Sourced } from '../../api/repository.ts';
@@ -12,7 +20,6 @@ import type { Findings } from '../findings.ts';
 import { type Change, keyOfSourced } from './change.ts';
 
 type Policy = Typed<{ resourceSelectors?: ResourceSelector[] }>;
-type Type = Pick<KubeObject, 'apiVersion' | 'kind'>;
 
 /** A selector that would match an object but for its apiVersion or kind, and what follows from that. */
 interface Miss {
@@ -60,7 +67,7 @@ export async function findStaleSelectors(change: Change, findings: Findings): Pr
   for (const miss of bySelector.values()) findings.add('error', () => problemOf(miss, miss.object, miss.count));
 }
 
-const isSameType = (a: Type, b: Type) => a.apiVersion === b.apiVersion && a.kind === b.kind;
+const isSameType = (a: TypeMeta, b: TypeMeta) => a.apiVersion === b.apiVersion && a.kind === b.kind;
 
 function selectedVersions(policies: readonly Sourced<Policy>[]): Map<string, Set<string>> {
   const versions = new Map<string, Set<string>>();
@@ -91,7 +98,7 @@ class Policies<P extends Policy> {
   }
 
   /** The selectors of what was `earlier` that would match the object if it had one of these types. */
-  nearMisses(earlier: Sourced, old: KubeObject, object: KubeObject, types: readonly Type[]): Match<P>[] {
+  nearMisses(earlier: Sourced, old: KubeObject, object: KubeObject, types: readonly TypeMeta[]): Match<P>[] {
     return types.flatMap(({ apiVersion, kind }) => {
       // Two projects may have a kind of one name. A selector that was already for the other's is not stale.
       const isForAnother =
@@ -108,7 +115,7 @@ function lostPlacement(
   policies: Policies<PropagationPolicy>,
   old: KubeObject,
   object: KubeObject,
-  types: readonly Type[],
+  types: readonly TypeMeta[],
 ): Miss[] {
   const [earlier] = rankClaims(policies.before.matches(old));
   if (!earlier) return [];
@@ -129,7 +136,7 @@ function lostOverrides(
   policies: Policies<OverridePolicy>,
   old: KubeObject,
   object: KubeObject,
-  types: readonly Type[],
+  types: readonly TypeMeta[],
 ): Miss[] {
   const applied = policies.now.matches(object);
   return [...new Set(policies.before.matches(old).map(({ policy }) => policy))].flatMap((earlier) => {

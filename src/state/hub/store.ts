@@ -14,7 +14,7 @@ import type { Hub } from './hub.ts';
 
 export const STATE_MAP = 'berth-state';
 /** Under Karmada: what Berth has applied to the control plane. */
-const TEMPLATES = 'berth-applied';
+export const TEMPLATES_MAP = 'berth-applied';
 
 const recordText = remembered((record: Binding) => canonicalJson(record));
 
@@ -75,18 +75,18 @@ export class HubStore implements StateStore {
     }
     // Compressed, since a ConfigMap holds only a mebibyte.
     const objects = (await promisify(gzip)(`[${texts.join(',')}]`)).toString('base64');
-    await this.hub.remember(TEMPLATES, { format, objects });
+    await this.hub.remember(TEMPLATES_MAP, { format, objects });
     this.#templates = { packed: `${format} ${objects}`, records: templates };
   }
 
   async flush(): Promise<void> {}
 
   #readTemplates(): Binding[] | undefined {
-    const { format, objects } = this.hub.recall(TEMPLATES);
+    const { format, objects } = this.hub.recall(TEMPLATES_MAP);
     const packed = `${format} ${objects}`;
     if (this.#templates?.packed !== packed) {
       const unpack = () => objects && JSON.parse(gunzipSync(Buffer.from(objects, 'base64')).toString());
-      const { templates } = parseState(`the ConfigMap ${TEMPLATES}`, () => ({ format, templates: unpack() }));
+      const { templates } = parseState(`the ConfigMap ${TEMPLATES_MAP}`, () => ({ format, templates: unpack() }));
       this.#templates = { packed, records: templates };
     }
     return this.#templates.records;
