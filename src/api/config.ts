@@ -1,26 +1,15 @@
 import { z } from 'zod';
+import { chartSchema } from './chart.ts';
 import { count, strings } from './common.ts';
+import { sourceSchema } from './source.ts';
 
 const pointer = z.string().startsWith('/');
 
 /** berth.yaml: the settings that affect a plan. */
 export const configSchema = z.strictObject({
   ignore: strings.default([]).describe('Files and folders that are not read, written as in .gitignore.'),
-  charts: z
-    .array(
-      z.strictObject({
-        path: z.string().describe('The folder that holds Chart.yaml.'),
-        release: z.string().optional().describe("The release name. Defaults to the folder's name."),
-        namespace: z.string().optional().describe('The release namespace, and that of objects which name none.'),
-        valuesFiles: strings.optional().describe('Paths from the folder that holds berth.yaml.'),
-        values: z.looseObject({}).optional().describe('Applied after valuesFiles.'),
-        kubeVersion: z.string().optional().describe("The Kubernetes version that templates see. Defaults to Helm's."),
-        apiVersions: strings.optional().describe('API versions that templates see, beyond the built-in ones.'),
-        hooks: z.boolean().optional().describe('Deliver install and upgrade hooks as ordinary objects.'),
-      }),
-    )
-    .default([])
-    .describe('Helm charts to render.'),
+  sources: z.array(sourceSchema).optional().describe('Environments and apps, each aimed at its own clusters.'),
+  charts: z.array(chartSchema).default([]).describe('Helm charts to render.'),
   kinds: z
     .array(
       z.strictObject({

@@ -14,6 +14,13 @@ export interface Sourced<T extends KubeObject = KubeObject> {
   readonly object: T;
   readonly file?: string;
   readonly line?: number;
+  /** The source in berth.yaml that it belongs to. Absent for the root. */
+  readonly sourceName?: string;
+  /**
+   * What a chart renders for each set of capabilities that it was given, by the set's id, and null where it leaves the
+   * object out. '' is for a cluster whose capabilities are not known. Absent where all are the same as `object`.
+   */
+  readonly renditions?: Readonly<Record<string, KubeObject | null>>;
   /** The text that the reader found it in. A Secret's includes its values. */
   readonly position?: Position;
   /** Finds a field's line in an object that a library's user has read in some other way. */
@@ -28,12 +35,15 @@ export function lineOfField({ line, position, lineOf }: Omit<Sourced, 'object'>,
 /** What a commit or a folder contains. */
 export interface Repository {
   readonly config: Config;
-  /** The valid objects, each once, with namespaces filled in and server-set fields dropped. */
+  /** The valid objects, each once in its source, with namespaces filled in and server-set fields dropped. */
   readonly objects: readonly Sourced[];
   readonly problems: readonly Problem[];
   readonly skipped: readonly { file: string; reason: string }[];
-  /** The files that gave objects, each with those objects' keys. A kustomization or a Chart.yaml stands for its build. */
-  readonly sources?: ReadonlyMap<string, readonly string[]>;
+  /**
+   * By source, the files that gave objects, each with those objects' keys. A kustomization or a Chart.yaml stands for
+   * its build.
+   */
+  readonly origins?: ReadonlyMap<string | undefined, ReadonlyMap<string, readonly string[]>>;
   /** The files that are not read on their own, each with the kustomization or Chart.yaml that is the reason. */
   readonly parts?: ReadonlyMap<string, string>;
   /** Set when an error may not lie in the files, such as a tool that ran out of time: reading again may succeed. */

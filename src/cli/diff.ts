@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { compareMerge } from '../preview/compare.ts';
 import { diffDocument, diffMarkdown, hasChanges } from '../report/diff-document.ts';
-import { addSourceOptions, Source } from './load.ts';
+import { addReadingOptions, Workspace } from './load.ts';
 import { outputOption, printDocument, printJson, tell } from './output.ts';
 
 export const command = new Command('diff')
@@ -21,14 +21,14 @@ Examples:
   berth diff --base main --head my-branch -o markdown`,
   );
 
-addSourceOptions(command, { ref: false }).action(async (folder, options) => {
-  const source = await Source.open(folder, options);
-  const checkout = source.checkoutFor('berth diff');
+addReadingOptions(command, { ref: false }).action(async (folder, options) => {
+  const workspace = await Workspace.open(folder, options);
+  const checkout = workspace.checkoutFor('berth diff');
   const merge = await checkout.mergedTree(options.base, options.head);
-  const state = await source.liveState();
+  const state = await workspace.liveState();
   if (state?.remark && options.output !== 'text') tell(state.remark);
   const approvals = await checkout.approvals(merge.commits.head, merge.commits.base);
-  const comparison = await compareMerge({ ...merge, approvals }, source, checkout.folder, state);
+  const comparison = await compareMerge({ ...merge, approvals }, workspace, checkout.folder, state);
   if (options.output === 'json') printJson(comparison);
   else if (options.output === 'markdown') process.stdout.write(diffMarkdown(comparison));
   else printDocument(diffDocument(comparison));

@@ -10,7 +10,7 @@ import { explainDocument, redactedExplanation } from '../report/explain.ts';
 import { healthSection } from '../report/health.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { ESTIMATE_NOTE, problemsSection } from '../report/sections.ts';
-import { addSourceOptions, load } from './load.ts';
+import { addReadingOptions, load } from './load.ts';
 import { outputOption, printDocument, printJson } from './output.ts';
 
 const SHORT_NAMES = new Map(
@@ -47,7 +47,7 @@ Example:
   berth explain deployment/storefront example-repo -n shop`,
   );
 
-addSourceOptions(command).action(async (wanted, folder, options) => {
+addReadingOptions(command).action(async (wanted, folder, options) => {
   const [kind, name, ...rest] = wanted.split('/');
   if (!kind || !name || rest.length) {
     throw new Error('Name the object as KIND/NAME, such as deployment/web, and its namespace with -n.');

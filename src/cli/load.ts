@@ -23,7 +23,7 @@ import { tell, withProgress } from './output.ts';
 
 export const DEFAULT_STATUS_BRANCH = 'berth/status';
 
-export interface SourceOptions extends ReaderOptions {
+export interface ReadingOptions extends ReaderOptions {
   ref?: string;
   /** False for `--no-live`. */
   live?: string | false;
@@ -41,7 +41,7 @@ export interface Loaded {
 }
 
 /** `diff` names its commits by other flags, so it leaves `--ref` out. */
-export function addSourceOptions<Args extends unknown[], Flags extends OptionValues>(
+export function addReadingOptions<Args extends unknown[], Flags extends OptionValues>(
   command: Command<Args, Flags>,
   { ref = true } = {},
 ) {
@@ -54,7 +54,7 @@ export function addSourceOptions<Args extends unknown[], Flags extends OptionVal
     .option('--allow-exec', 'let kustomize run exec plugins')
     .option('--allow-remote-bases', 'let kustomize download remote bases')
     .option('--allow-outside', 'let kustomize read paths outside the repository');
-  return command as Command<Args, Flags & SourceOptions>;
+  return command as Command<Args, Flags & ReadingOptions>;
 }
 
 export function repeated(value: string, earlier: string[] = []): string[] {
@@ -77,7 +77,7 @@ export async function loadPlugins(files: readonly string[] = []): Promise<Plugin
 }
 
 /** A folder, the repository around it if there is one, and a reader that keeps its caches between reads. */
-export class Source {
+export class Workspace {
   readonly #reader: Reader;
   #published?: Published & { tip: string; time: number };
 
@@ -85,14 +85,14 @@ export class Source {
     readonly folder: string,
     readonly checkout: Checkout | undefined,
     readonly plugins: readonly Plugin[],
-    private readonly options: SourceOptions,
+    private readonly options: ReadingOptions,
   ) {
     this.#reader = new Reader(options);
   }
 
-  static async open(folder: string, options: SourceOptions): Promise<Source> {
+  static async open(folder: string, options: ReadingOptions): Promise<Workspace> {
     const checkout = await (options.ref === undefined ? checkoutOf(folder) : checkoutAround(folder));
-    return new Source(folder, checkout, await loadPlugins(options.plugin), options);
+    return new Workspace(folder, checkout, await loadPlugins(options.plugin), options);
   }
 
   /** The checkout, for a flag that makes no sense without one. */
@@ -166,8 +166,8 @@ async function checkoutAround(folder: string): Promise<Checkout | undefined> {
   return outer && new Checkout(outer.root, path.posix.join(outer.folder, path.basename(place)));
 }
 
-export async function load(folder: string, options: SourceOptions): Promise<Loaded> {
-  const loaded = await (await Source.open(folder, options)).load();
+export async function load(folder: string, options: ReadingOptions): Promise<Loaded> {
+  const loaded = await (await Workspace.open(folder, options)).load();
   const { state } = loaded;
   if (state?.remark) tell(state.remark);
   if (state && options.ref !== undefined) {

@@ -6,7 +6,7 @@ import { isFailing, problemsOf } from '../report/outcome.ts';
 import { type PlanView, planDocument, planJson } from '../report/plan-document.ts';
 import { DELIVERY_MODES } from '../report/types.ts';
 import type { FlagsOf } from './arguments.ts';
-import { addSourceOptions, type Loaded, load, Source } from './load.ts';
+import { addReadingOptions, type Loaded, load, Workspace } from './load.ts';
 import { documentText, listsJson, outputOption } from './output.ts';
 
 const FORMATS = {
@@ -35,7 +35,7 @@ Examples:
   berth plan -o html > fleet.html`,
   );
 
-addSourceOptions(command).action(async (folder, options) => {
+addReadingOptions(command).action(async (folder, options) => {
   if (options.watch && options.output === 'html') throw new Error('--watch works with -o table and -o json.');
   if (!options.watch) {
     const { text, failing } = await draw(await load(folder, options), options);
@@ -43,10 +43,10 @@ addSourceOptions(command).action(async (folder, options) => {
     if (failing) process.exitCode = 1;
     return;
   }
-  const source = await Source.open(folder, options);
+  const workspace = await Workspace.open(folder, options);
   const { redrawOnChange } = await import('./watch.ts');
-  await redrawOnChange([await source.root(), ...(options.live ? [options.live] : [])], async () => {
-    const loaded = await source.load();
+  await redrawOnChange([await workspace.root(), ...(options.live ? [options.live] : [])], async () => {
+    const loaded = await workspace.load();
     return { text: (await draw(loaded, options)).text, remark: loaded.state?.remark };
   });
 });

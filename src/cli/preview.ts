@@ -11,7 +11,7 @@ import { failedPreview, postPreview } from '../preview/post.ts';
 import type { Preview, PreviewJob } from '../preview/types.ts';
 import { withScratch } from '../source/build/tool.ts';
 import type { FlagsOf } from './arguments.ts';
-import { DEFAULT_STATUS_BRANCH, repeated, Source } from './load.ts';
+import { DEFAULT_STATUS_BRANCH, repeated, Workspace } from './load.ts';
 import { tell } from './output.ts';
 import { runPreviewJob } from './preview-job.ts';
 
@@ -52,8 +52,10 @@ command.action(async (given, options) => {
   const number = options.pr ?? ci?.pull;
   if (!number) throw new Error('No pull request is known. Run this in a CI job for one, or pass --pr.');
   const { plugin, statusBranch, live } = options;
-  const source = options.repo ? undefined : await Source.open(given, { plugin, statusBranch, live: live && undefined });
-  const folder = source ? source.checkoutFor('Without --repo, berth preview').folder : given;
+  const workspace = options.repo
+    ? undefined
+    : await Workspace.open(given, { plugin, statusBranch, live: live && undefined });
+  const folder = workspace ? workspace.checkoutFor('Without --repo, berth preview').folder : given;
 
   const address = await addressFor(options, ci, given);
   // The job's own token goes only to the job's own forge.
@@ -69,14 +71,14 @@ command.action(async (given, options) => {
   const post = async (preview: Preview) => {
     if (options.dryRun) return;
     // A slow or repeated job must not put an old commit's preview over a newer one's.
-    const outdated = known && source && (await forge.pullRequest(number).catch(() => known)).head !== head;
+    const outdated = known && workspace && (await forge.pullRequest(number).catch(() => known)).head !== head;
     if (outdated) return tell('The pull request has a newer commit, so nothing is posted.');
     const outcome = await postPreview(forge, { pull: number, folder, url: ci?.jobUrl }, preview);
     tell(`Comment ${outcome}. Status: ${preview.state}.`);
   };
 
   const pull = { base, head, headRef: forge.pullRef(number), folder, commentLimit: forge.commentLimit };
-  const making = source ? fromClone(source, pull) : fromRemote(options, pull);
+  const making = workspace ? fromClone(workspace, pull) : fromRemote(options, pull);
   const preview = await making.catch(async (error) => {
     await post(failedPreview(head, messageOf(error))).catch((failure) => tell(messageOf(failure)));
     throw error;
@@ -95,10 +97,10 @@ async function addressFor(options: PreviewOptions, ci: CiContext | undefined, cl
   return addressOf(parseLocation(url), options.forge, options.forgeUrl);
 }
 
-async function fromClone(source: Source, { base, head, folder, commentLimit }: Pull): Promise<Preview> {
-  const checkout = source.checkoutFor('berth preview');
+async function fromClone(workspace: Workspace, { base, head, folder, commentLimit }: Pull): Promise<Preview> {
+  const checkout = workspace.checkoutFor('berth preview');
   const merge = await checkout.mergedTree((await checkout.branchTip(base)) ?? base, head);
-  return previewOf(await compareMerge(merge, source, folder, await source.liveState()), merge, commentLimit);
+  return previewOf(await compareMerge(merge, workspace, folder, await workspace.liveState()), merge, commentLimit);
 }
 
 function fromRemote(options: PreviewOptions, pull: Pull): Promise<Preview> {

@@ -8,7 +8,7 @@ import type { Plan } from '../plan/types.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { problemsSection } from '../report/sections.ts';
 import { noSuch } from '../report/words.ts';
-import { addSourceOptions, load } from './load.ts';
+import { addReadingOptions, load } from './load.ts';
 import { outputOption, printDocument, printJson, tell } from './output.ts';
 
 export const command = new Command('render')
@@ -25,7 +25,7 @@ Example:
   berth render example-repo --cluster aws-dublin`,
   );
 
-addSourceOptions(command).action(async (folder, options) => {
+addReadingOptions(command).action(async (folder, options) => {
   const { repository, snapshot, redactor } = await load(folder, options);
   const planned = plan(snapshot);
   const names = planned.clusters.map(({ name }) => name);

@@ -10,7 +10,7 @@ import { isFailing, problemsOf } from '../report/outcome.ts';
 import { unschedulableSection } from '../report/plan-document.ts';
 import { problemsSection } from '../report/sections.ts';
 import { outageDocument, survivalDocument } from '../report/simulation-document.ts';
-import { addSourceOptions, load } from './load.ts';
+import { addReadingOptions, load } from './load.ts';
 import { outputOption, printDocument, printJson, withProgress } from './output.ts';
 
 export const command = new Command('simulate')
@@ -41,7 +41,7 @@ function parseLoss(text: string, earlier: Loss[] = []): Loss[] {
   );
 }
 
-addSourceOptions(command).action(async (folder, options) => {
+addReadingOptions(command).action(async (folder, options) => {
   const { lose, each, output } = options;
   if (!lose && !each) command.error('error: say what fails, by --lose FIELD=VALUE or --each FIELD');
   const { repository, snapshot, redactor } = await load(folder, options);

@@ -11,10 +11,15 @@ type Selecting = Typed<{ resourceSelectors?: ResourceSelector[] }>;
 /** One selector of a policy. */
 export interface Match<Policy extends Selecting> {
   readonly policy: Sourced<Policy>;
-  /** Absent for a policy that has none, and so covers everything. */
+  /** Absent for a policy that has none, and so appliesTo everything. */
   readonly selector?: ResourceSelector;
   /** 2 by name, 1 by labels, 0 by kind alone. */
   readonly exactness: number;
+}
+
+/** The root's policies apply to every source, and a source's to its own objects. */
+export function appliesTo(policy: Sourced, { sourceName }: Sourced): boolean {
+  return policy.sourceName === undefined || policy.sourceName === sourceName;
 }
 
 /** Finds the policies that select an object without trying each of them. */
@@ -67,11 +72,13 @@ function hintOf({ name, labelSelector }: ResourceSelector): string {
 
 type PolicyMatch = Match<PropagationPolicy>;
 const isLocal = ({ policy }: Match<Selecting>): number => Number(policy.object.metadata.namespace !== undefined);
+const isOwn = ({ policy }: Match<Selecting>): number => Number(policy.sourceName !== undefined);
 const priorityOf = ({ policy }: PolicyMatch): number => policy.object.spec.priority ?? 0;
 const byPolicyName = (a: Match<Selecting>, b: Match<Selecting>): number =>
   compareText(a.policy.object.metadata.name, b.policy.object.metadata.name);
 
 const PRECEDENCE: readonly { compare(a: PolicyMatch, b: PolicyMatch): number; loss: string }[] = [
+  { compare: (a, b) => isOwn(b) - isOwn(a), loss: "a policy of the object's source comes first" },
   { compare: (a, b) => isLocal(b) - isLocal(a), loss: "a policy of the object's namespace comes first" },
   { compare: (a, b) => priorityOf(b) - priorityOf(a), loss: 'its priority is lower' },
   { compare: (a, b) => b.exactness - a.exactness, loss: 'its selector is less exact' },
@@ -86,11 +93,11 @@ export function rankClaims(claims: readonly PolicyMatch[]): readonly PolicyMatch
   return oncePerPolicy(claims).sort((a, b) => decidingRule(a, b)?.compare(a, b) ?? 0);
 }
 
-/** In the order that they are applied. */
+/** In the order that they are applied, so a source's own have the last word. */
 export function rankOverrides(matches: readonly Match<OverridePolicy>[]): readonly Sourced<OverridePolicy>[] {
   if (matches.length === 0) return NONE;
   return oncePerPolicy(matches)
-    .sort((a, b) => isLocal(a) - isLocal(b) || a.exactness - b.exactness || byPolicyName(a, b))
+    .sort((a, b) => isOwn(a) - isOwn(b) || isLocal(a) - isLocal(b) || a.exactness - b.exactness || byPolicyName(a, b))
     .map(({ policy }) => policy);
 }
 

@@ -1,55 +1,86 @@
 import type { Config } from '../api/config.ts';
 import { formatFault } from '../api/fault.ts';
+import { type KarmadaKind, karmadaKindOf } from '../api/kinds.ts';
 import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
 import { errorIn, type Problem } from '../api/problem.ts';
 import { lineOfField, type Sourced } from '../api/repository.ts';
+import type { Source } from '../api/source.ts';
 import { stepsOf, typeOf } from '../api/workloads.ts';
 import { obtain } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { isWellKnownClusterScoped, KNOWN_KINDS } from './check/catalog.ts';
 import { shapeFaults } from './check/workload.ts';
 import { parentOf } from './files.ts';
+import type { Layout } from './layout.ts';
 import { MAX_ERRORS_PER_FILE } from './limits.ts';
-import type { KindRule, LoadedSource, ParsedObject, ScopedObject } from './manifest.ts';
+import type { Contents, KindRule, ParsedObject, ScopedObject } from './manifest.ts';
 
 /** A file, kustomization or chart, by the name that it is shown under, and what it gave. */
-export interface NamedSource {
-  readonly source: string;
-  readonly loaded: LoadedSource;
+export interface NamedContents {
+  readonly name: string;
+  readonly loaded: Contents;
 }
 
-/** Joins what each source gave: fills in namespaces, and keeps each object once. */
-export async function collect(results: readonly NamedSource[], config: Config) {
-  const ruleOf = kindRules(results, config);
+/** What the root or one source gave. */
+export interface Reading {
+  readonly layout: Layout;
+  readonly results: readonly NamedContents[];
+}
+
+export interface Collected extends Reading {
+  readonly objects: readonly Sourced[];
+  readonly problems: readonly Problem[];
+  /** The files that gave objects, each with those objects. */
+  readonly origins: ReadonlyMap<string, readonly ScopedObject[]>;
+  readonly has: (key: string) => boolean;
+}
+
+const ROOT_ONLY = new Set<KarmadaKind | undefined>(['Cluster', 'Remedy', 'ClusterTaintPolicy']);
+
+/** Joins what the files gave: fills in namespaces, and keeps each object once in each source. */
+export async function collect(readings: readonly Reading[], config: Config): Promise<Collected[]> {
+  const ruleOf = kindRules(
+    readings.flatMap(({ results }) => results),
+    config,
+  );
+  const collected: Collected[] = [];
+  for (const reading of readings) collected.push(await collectOne(reading, ruleOf));
+  return collected;
+}
+
+async function collectOne(reading: Reading, ruleOf: (object: KubeObject) => KindRule): Promise<Collected> {
+  const { source } = reading.layout;
   const objects: Sourced[] = [];
   const problems: Problem[] = [];
-  const sources = new Map<string, string[]>();
+  const origins = new Map<string, ScopedObject[]>();
   const firsts = new Map<string, ParsedObject>();
-  for (const { source, loaded } of results) {
+  for (const { name, loaded } of reading.results) {
     // A chart may be listed more than once.
-    const keys = sources.get(source) ?? [];
-    const known = loaded.scoped;
+    const given = origins.get(name) ?? [];
+    const known = obtain(loaded.scoped, source ? `${source.name} ${source.namespace}` : '', (): ScopedObject[] => []);
     const room = problems.length + MAX_ERRORS_PER_FILE;
     let index = 0;
     for (const candidate of loaded.candidates) {
       if (problems.length >= room) break;
       if (objects.length % 256 === 0 && shouldYield()) await yieldIfDue();
       const rule = candidate.custom ? ruleOf(candidate.sourced.object) : undefined;
-      const scoped = applyScope(candidate, rule, known[index]);
+      const scoped = applyScope(candidate, rule, source, known[index]);
       known[index++] = scoped;
       const first = firsts.get(scoped.key);
-      keys.push(scoped.key);
+      given.push(scoped);
       if (!first) firsts.set(scoped.key, candidate);
-      else if (!isSameNamespace(first, candidate)) problems.push(duplicate(scoped.sourced.object, first, candidate));
+      else if (!isSameNamespace(first, candidate)) {
+        problems.push(duplicate(scoped.sourced.object, first, candidate, source));
+      }
       if (scoped.problems.length > 0) problems.push(...scoped.problems);
       else if (!first) objects.push(scoped.sourced);
     }
-    if (keys.length > 0) sources.set(source, keys);
+    if (given.length > 0) origins.set(name, given);
   }
-  return { objects, problems, sources, has: (key: string) => firsts.has(key) };
+  return { ...reading, objects, problems, origins, has: (key) => firsts.has(key) };
 }
 
-function kindRules(results: readonly NamedSource[], config: Config): (object: KubeObject) => KindRule {
+function kindRules(results: readonly NamedContents[], config: Config): (object: KubeObject) => KindRule {
   let scopes: Map<string, unknown> | undefined;
   const rules = new Map<string, KindRule>();
   return ({ apiVersion, kind }) =>
@@ -62,7 +93,7 @@ function kindRules(results: readonly NamedSource[], config: Config): (object: Ku
     });
 }
 
-function declaredScopes(results: readonly NamedSource[], config: Config): Map<string, unknown> {
+function declaredScopes(results: readonly NamedContents[], config: Config): Map<string, unknown> {
   const scopes = new Map<string, unknown>();
   for (const listed of config.kinds) if (listed.scope) scopes.set(typeOf(listed), listed.scope);
   for (const { loaded } of results) {
@@ -78,15 +109,25 @@ function declaredScopes(results: readonly NamedSource[], config: Config): Map<st
 }
 
 /** The same candidate under the same rule gives the very same `Sourced`, which later steps cache by. */
-function applyScope(candidate: ParsedObject, rule: KindRule | undefined, earlier?: ScopedObject): ScopedObject {
+function applyScope(
+  candidate: ParsedObject,
+  rule: KindRule | undefined,
+  source: Source | undefined,
+  earlier?: ScopedObject,
+): ScopedObject {
   if (earlier && sameRule(earlier.rule, rule)) return earlier;
-  const sourced = withScope(candidate, rule);
+  const placed = withScope(candidate, rule, source?.namespace ?? 'default');
+  const sourced = source ? { ...placed, sourceName: source.name } : placed;
   const { object, file } = sourced;
   const counts = rule?.replicasPath ? [stepsOf(rule.replicasPath)] : [];
   const podTemplate = rule?.podTemplatePath ? stepsOf(rule.podTemplatePath) : undefined;
   const problems = shapeFaults(object, { counts, podTemplate }).map((fault) =>
     errorIn(file, `${describe(refOf(object))}: ${formatFault(fault)}`, lineOfField(sourced, fault.path)),
   );
+  if (source && ROOT_ONLY.has(karmadaKindOf(object))) {
+    const text = `is in the source ${source.name}, but concerns the whole fleet. Move it out of every source.`;
+    problems.push(errorIn(file, `${describe(refOf(object))}: ${text}`, sourced.line));
+  }
   return { rule, sourced, key: keyOf(refOf(object)), problems };
 }
 
@@ -95,12 +136,16 @@ const sameRule = (a?: KindRule, b?: KindRule) =>
   a?.replicasPath === b?.replicasPath &&
   a?.podTemplatePath === b?.podTemplatePath;
 
-function withScope({ sourced, defaultNamespace }: ParsedObject, rule: KindRule | undefined): Sourced {
+function withScope(
+  { sourced, defaultNamespace }: ParsedObject,
+  rule: KindRule | undefined,
+  otherwise: string,
+): Sourced {
   const { object } = sourced;
   const { clusterScoped } = rule ?? KNOWN_KINDS.get(typeOf(object)) ?? {};
   if (clusterScoped === (object.metadata.namespace === undefined)) return sourced;
   const { name, namespace: _, ...rest } = object.metadata;
-  const metadata = clusterScoped ? { name, ...rest } : { name, namespace: defaultNamespace, ...rest };
+  const metadata = clusterScoped ? { name, ...rest } : { name, namespace: defaultNamespace ?? otherwise, ...rest };
   return { ...sourced, object: { ...object, metadata } };
 }
 
@@ -109,7 +154,7 @@ function isSameNamespace({ sourced: a }: ParsedObject, { sourced: b }: ParsedObj
   return typeOf(a.object) === 'Namespace.' && canonicalJson(a.object) === canonicalJson(b.object);
 }
 
-function duplicate(object: KubeObject, first: ParsedObject, second: ParsedObject): Problem {
+function duplicate(object: KubeObject, first: ParsedObject, second: ParsedObject, source?: Source): Problem {
   const place = ({ sourced: { file, line }, builtBy }: ParsedObject) =>
     `${file}${line ? `:${line}` : ''}${builtBy ? ` (built by ${builtBy})` : ''}`;
   const folderOf = ({ sourced: { file = '' } }: ParsedObject) => parentOf(file);
@@ -117,6 +162,8 @@ function duplicate(object: KubeObject, first: ParsedObject, second: ParsedObject
   let advice = 'Remove or rename one.';
   if (first.builtBy && second.builtBy) advice = `Give each build its own namespace, ${oneOfThem}`;
   else if (folderOf(first) !== folderOf(second)) advice = `Rename one, ${oneOfThem}`;
+  if (!source && advice.endsWith(oneOfThem))
+    advice += ' If they are for different clusters, run berth init to make them sources.';
   const message = `${describe(refOf(object))}: is defined twice, at ${place(first)} and at ${place(second)}. ${advice}`;
   return errorIn(second.sourced.file, message, second.sourced.line);
 }

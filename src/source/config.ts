@@ -1,16 +1,19 @@
 import { type Config, configSchema, DEFAULT_CONFIG } from '../api/config.ts';
-import { cannotBe, type Fault, formatFault, wrongType } from '../api/fault.ts';
+import { cannotBe, type Fault, formatFault, quoted, wrongType } from '../api/fault.ts';
 import { isRecord } from '../api/object.ts';
 import { errorIn, type Problem } from '../api/problem.ts';
+import type { Source } from '../api/source.ts';
 import { without } from '../api/values.ts';
 import { lineIn } from '../api/yaml/documents.ts';
 import { YamlError } from '../api/yaml/limits.ts';
 import type { Path } from '../api/yaml/syntax.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults, typeFaults } from './check/identity.ts';
+import { selectorFaults } from './check/karmada.ts';
 import { dropEmptyFields, schemaFaults } from './check/schema.ts';
 import { itemsOf, type YamlDocument } from './documents.ts';
 import { type Files, Unreadable } from './files.ts';
 import { ignoreMatcher, MAX_WILDCARDS, wildcardsIn } from './ignore.ts';
+import { MAX_SOURCES } from './limits.ts';
 import { decode } from './text.ts';
 
 export const CONFIG_NAME = /^berth\.ya?ml$/i;
@@ -26,7 +29,7 @@ export interface ConfigFile {
 
 const NO_SETTINGS: ConfigFile = settingsOf('berth.yaml', DEFAULT_CONFIG, []);
 
-/** Reads the berth.yaml of the source folder, if it has one. */
+/** Reads the berth.yaml of the folder that is read, if it has one. */
 export async function settingsIn(files: Files): Promise<ConfigFile> {
   const start = files.folder === '' ? 0 : files.folder.length + 1;
   const [found, other] = files.under(files.folder).filter(({ path }) => CONFIG_NAME.test(path.slice(start)));
@@ -66,7 +69,10 @@ function settingsOf(file: string, config: Config, problems: Problem[], item?: Ya
 
 const settingsAt = (faults: Fault[]) => faults.map(({ path }) => path[0]);
 
-function* listFaults({ ignore, charts, kinds }: Config): Generator<Fault> {
+const SOURCE_NAME = { ...DNS_SUBDOMAIN, longest: 128 };
+
+/** The settings that the root and a source both have. */
+function* readingFaults({ ignore = [], charts = [] }: Pick<Source, 'ignore' | 'charts'>): Generator<Fault> {
   for (const [index, pattern] of ignore.entries()) {
     const path = ['ignore', index];
     if (/^!?$/.test(pattern)) yield { path, text: 'is empty. Quote a pattern that starts with ! or #.' };
@@ -79,6 +85,29 @@ function* listFaults({ ignore, charts, kinds }: Config): Generator<Fault> {
     const at = (field: string): Path => ['charts', index, field];
     if (release !== undefined) yield* nameFaults(release, at('release'), { ...DNS_SUBDOMAIN, longest: 53 });
     if (namespace !== undefined) yield* nameFaults(namespace, at('namespace'), DNS_LABEL);
+  }
+}
+
+function* sourceFaults(source: Source, earlier: Set<string>): Generator<Fault> {
+  const { name, path, namespace, charts } = source;
+  yield* nameFaults(name, ['name'], SOURCE_NAME);
+  if (earlier.has(name)) yield { path: ['name'], text: `repeats ${quoted(name)}. Give each source its own name.` };
+  earlier.add(name);
+  if (path === '' || (path === undefined && !charts?.length)) yield { path: [], text: 'needs a path, or charts.' };
+  if (path?.includes('\\')) yield { path: ['path'], text: 'has a backslash. Separate folders with /.' };
+  if (namespace !== undefined) yield* nameFaults(namespace, ['namespace'], DNS_LABEL);
+  yield* selectorFaults(source.clusters, ['clusters']);
+  yield* readingFaults(source);
+}
+
+function* listFaults(config: Config): Generator<Fault> {
+  const { sources = [], kinds } = config;
+  yield* readingFaults(config);
+  if (sources.length > MAX_SOURCES)
+    yield { path: ['sources'], text: `is past the limit of ${MAX_SOURCES.toLocaleString('en')}.` };
+  const names = new Set<string>();
+  for (const [index, source] of sources.entries()) {
+    for (const { path, text } of sourceFaults(source, names)) yield { path: ['sources', index, ...path], text };
   }
   const listed = new Set<string>();
   for (const [index, { apiVersion, kind }] of kinds.entries()) {

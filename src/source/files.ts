@@ -39,12 +39,14 @@ export function asUnreadable(error: unknown): Unreadable {
 export const parentOf = (path: string) => path.slice(0, Math.max(0, path.lastIndexOf('/')));
 export const baseOf = (path: string) => path.slice(path.lastIndexOf('/') + 1);
 export const joined = (folder: string, name: string) => (folder ? `${folder}/${name}` : name);
+/** A path inside a folder, from that folder. */
+export const below = (folder: string, path: string) => (folder === '' ? path : path.slice(folder.length + 1));
 export const isWithin = (path: string, folder: string) =>
   folder === '' || (path.startsWith(folder) && (path.length === folder.length || path[folder.length] === '/'));
 
 /** A tree's entries by path, with symbolic links resolved inside the tree and never on the disk. The root is ''. */
 export class Files {
-  /** The folder that is the source. */
+  /** The folder that is read: the one that holds berth.yaml. */
   folder = '';
   /** Whether the tree failed to give a file, which it may not do next time. */
   failedToRead = false;
@@ -55,7 +57,7 @@ export class Files {
     readonly entries: readonly TreeEntry[],
   ) {}
 
-  /** Makes a folder the source. One that is not there must not pass for an empty one. */
+  /** Makes a folder the one to read. One that is not there must not pass for an empty one. */
   async enter(folder: string): Promise<void> {
     if (folder === '.') return;
     const place = await this.resolve('', folder.replace(/^\/+/, ''));
@@ -63,14 +65,14 @@ export class Files {
     this.folder = place.path;
   }
 
-  /** How a path is shown to people: from the source folder. */
+  /** How a path is shown to people: from the folder that is read. */
   name(path: string): string {
     if (this.folder === '') return path;
     if (path.startsWith(`${this.folder}/`)) return path.slice(this.folder.length + 1);
     return posix.relative(`/${this.folder}`, `/${path}`) || '.';
   }
 
-  /** What is cached for a file includes its name, which depends on the source folder. */
+  /** What is cached for a file includes its name, which depends on the folder that is read. */
   versionOf({ id }: TreeEntry): string {
     return this.folder === '' ? id : `${id} ${this.folder}`;
   }

@@ -3,6 +3,7 @@ const MiB = 2 ** 20;
 export const MAX_FILE_BYTES = 16 * MiB;
 export const MAX_LIVE_FILE_BYTES = 256 * MiB;
 export const MAX_FILES = 500_000;
+export const MAX_SOURCES = 2000;
 export const MAX_DOCUMENTS = 100_000;
 export const MAX_ERRORS_PER_FILE = 200;
 /** Of each severity. */
@@ -32,7 +33,7 @@ const BUILD_SHARE_OF_VALUES = 0.4;
 /** For a commit that has been in force, and so is known to fit in memory. */
 export const BYTES_ONLY: Size = { ...MAX_SIZE, values: Infinity, objects: Infinity };
 
-/** Is told how large one source has grown, and throws once the whole is too large. */
+/** Is told how large one file or build has grown, and throws once the whole is too large. */
 export type Meter = (soFar: Size) => void;
 
 /** Counts what one read takes in, cached or not, so that a warm read refuses what a cold one would. */

@@ -25,7 +25,8 @@ export interface Origin {
 export interface ParsedObject {
   readonly sourced: Sourced;
   readonly custom: boolean;
-  readonly defaultNamespace: string;
+  /** A chart's. Otherwise its source decides. */
+  readonly defaultNamespace?: string;
   readonly builtBy?: string;
 }
 
@@ -45,10 +46,10 @@ export interface ScopedObject {
 }
 
 /** What one file, kustomization or chart gave. */
-export class LoadedSource {
+export class Contents {
   readonly candidates: ParsedObject[] = [];
-  /** How each candidate was last scoped, in order. */
-  readonly scoped: ScopedObject[] = [];
+  /** How each candidate was last scoped, in order, for each source that has read it. */
+  readonly scoped = new Map<string, ScopedObject[]>();
   readonly problems: Problem[] = [];
   readonly skipped: { file: string; reason: string }[] = [];
   bytes = 0;
@@ -57,11 +58,11 @@ export class LoadedSource {
   readonly #aliases = new AliasBudget();
   #values = 0;
 
-  /** `meter` hears of each object as it comes, since one source alone could fill the memory. */
+  /** `meter` hears of each object as it comes, since one file alone could fill the memory. */
   constructor(private readonly meter?: Meter) {}
 
-  static failed(problems: readonly Problem[], transient = false): LoadedSource {
-    const loaded = new LoadedSource();
+  static failed(problems: readonly Problem[], transient = false): Contents {
+    const loaded = new Contents();
     loaded.problems.push(...problems.slice(0, MAX_ERRORS_PER_FILE));
     loaded.transient = transient;
     return loaded;
@@ -85,7 +86,7 @@ export class LoadedSource {
     for (const item of itemsOf(text, this.#aliases)) {
       if (this.problems.length > MAX_ERRORS_PER_FILE && hasErrors(this.problems)) break;
       if (shouldYield()) await yieldIfDue();
-      // Part of a source is of no use, and a plan would have something to say about each of its objects.
+      // Part of a file is of no use, and a plan would have something to say about each of its objects.
       if (item instanceof LimitError) this.candidates.length = 0;
       if (!(item instanceof YamlError)) yield item;
       else this.report('error', inOutput ? origin : { ...origin, line: item.line }, [], inOutput + item.reason);
@@ -93,7 +94,7 @@ export class LoadedSource {
   }
 
   /** Takes in one document, and says what it was. */
-  add(value: unknown, origin: Origin, defaultNamespace = 'default') {
+  add(value: unknown, origin: Origin, defaultNamespace?: string) {
     const classification = classify(value);
     if (classification.is === 'object') {
       const { file, position, builtBy } = origin;
@@ -116,8 +117,8 @@ const STRAY_DOCUMENT = 'This document has no apiVersion and kind. If it belongs 
 const BARE_ARRAY = 'This is a bare list of objects. Separate them with --- lines, or put them in a List.';
 
 /** Reads a YAML or JSON file that may or may not be a manifest. */
-export async function readManifest(file: string, bytes: Uint8Array, meter?: Meter): Promise<LoadedSource> {
-  const loaded = new LoadedSource(meter);
+export async function readManifest(file: string, bytes: Uint8Array, meter?: Meter): Promise<Contents> {
+  const loaded = new Contents(meter);
   loaded.bytes = bytes.length;
   const text = decode(bytes);
   const misread = encodingProblem(file, bytes, text);
@@ -136,7 +137,7 @@ export function encodingProblem(file: string, bytes: Uint8Array, text: string): 
   return errorIn(file, message, lineAt({ text, line: 1 }, offset));
 }
 
-async function readDocuments(loaded: LoadedSource, file: string, text: string): Promise<void> {
+async function readDocuments(loaded: Contents, file: string, text: string): Promise<void> {
   const strays: Origin[] = [];
   const seen = new Set<string>();
   for await (const item of loaded.documentsIn(text, { file })) {

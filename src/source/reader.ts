@@ -4,29 +4,29 @@ import { DEFAULT_CONFIG } from '../api/config.ts';
 import { compareText } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
+import { NONE, obtain, sumOf } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
-import { findBuilds } from './build/builds.ts';
 import { type Build, type BuildContext, type Documents, runBuild } from './build/inputs.ts';
 import { RecentCache } from './cache.ts';
 import { Change } from './change/change.ts';
-import { emptiedSources } from './change/emptied.ts';
+import { emptiedFiles } from './change/emptied.ts';
 import { leftBehind } from './change/orphans.ts';
 import { findRepeatedItems } from './change/repeated-items.ts';
 import { staleKinds } from './change/stale-kinds.ts';
 import { findStaleSelectors } from './change/stale-selectors.ts';
-import { collect, type NamedSource } from './collect.ts';
+import { type Collected, collect, type NamedContents, type Reading } from './collect.ts';
 import { settingsIn } from './config.ts';
 import { asUnreadable, Files, Unreadable } from './files.ts';
 import { Findings } from './findings.ts';
+import { findLayouts, type Layout } from './layout.ts';
 import { BYTES_ONLY, MAX_FILES, type Meter, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
-import { LoadedSource, readManifest } from './manifest.ts';
+import { Contents, readManifest } from './manifest.ts';
 import type { ReaderOptions } from './options.ts';
 import { overlooked } from './overlooked.ts';
-import { FileScan } from './scan.ts';
 import type { Tree, TreeEntry } from './tree.ts';
 
 export interface ReadOptions {
-  /** The folder of the tree that is the source. Kustomizations and charts may reach the rest of the tree. */
+  /** The folder of the tree to read. Kustomizations and charts may reach the rest of the tree. */
   readonly folder?: string;
   /** What the commit in force gave, so that a change which would harm what runs is an error. */
   readonly inForce?: Repository;
@@ -39,7 +39,7 @@ const BUILDS_AT_ONCE = Math.min(4, availableParallelism());
 
 /** Turns trees into objects. It keeps what recent reads parsed and built, so reading a similar tree is quick. */
 export class Reader {
-  readonly #loaded = new RecentCache<LoadedSource>();
+  readonly #loaded = new RecentCache<Contents>();
   readonly #overlooked = new RecentCache<boolean>();
   readonly #documents = new RecentCache<Documents>();
 
@@ -67,53 +67,76 @@ export class Reader {
     const budget = new SizeBudget(isInForce ? BYTES_ONLY : undefined);
     const context: BuildContext = { files, options: this.options, budget, parsed: this.#documents };
     const settings = await settingsIn(files);
-    const scan = await new FileScan(files, settings.ignores).run();
-    const { builds, inputs, used, nested, problems: buildProblems } = await findBuilds(context, scan, settings);
-    const { manifests, skipped, unlisted, parts } = scan.divide(inputs);
-    let done = 0;
-    const advance = () => onProgress?.(++done, manifests.length + builds.length);
-    const results = [
-      ...(await this.#readFiles(manifests, context, advance)),
-      ...(await this.#build(builds, context, advance)),
-    ];
-    const { objects, problems, sources, has } = await collect(results, settings.config);
+    const layouts = await findLayouts(context, settings);
+    const collected = await collect(await this.#load(layouts, context, onProgress), settings.config);
+    const results = collected.flatMap(({ results }) => results);
+    const problems = collected.flatMap(({ problems }) => problems);
+    const skipped = layouts.flatMap(({ skipped }) => skipped);
     for (const { loaded } of results) {
       if (loaded.problems.length > 0) problems.push(...loaded.problems);
       if (loaded.skipped.length > 0) skipped.push(...loaded.skipped);
     }
+    const unlisted = layouts.flatMap(({ unlisted }) => unlisted);
     for (const problem of await overlooked(unlisted, files, this.#overlooked)) problems.push(problem);
-    const layoutProblems = [...settings.problems, ...scan.problems, ...buildProblems];
+    const layoutProblems = [...settings.problems, ...layouts.flatMap(({ problems }) => problems)];
     const findings = new Findings();
     findings.addAll([...layoutProblems, ...problems]);
-    const current = { config: settings.config, objects };
+    const current = { config: settings.config, objects: collected.flatMap(({ objects }) => objects) };
     const change = inForce && new Change(inForce, current);
     // A comparison is left out where another error may be the cause, which refuses the commit in any case.
     const isWhole = !findings.hasErrors;
-    if (!hasErrors(layoutProblems)) findings.addAll(leftBehind(nested, results, current.config, change));
+    if (!hasErrors(layoutProblems))
+      findings.addAll(collected.flatMap((one) => leftBehind(one, current.config, change)));
     if (change && isWhole) {
-      const passedOn = (path: string) => used.has(path) && !builds.some(({ name }) => name === files.name(path));
-      findings.addAll(await emptiedSources(change.inForce, { files, settings, passedOn, sources, has }));
+      findings.addAll(await emptiedFiles(change.inForce, collected, files));
       await findStaleSelectors(change, findings);
     }
-    findings.addAll(staleKinds(settings, objects, change));
+    findings.addAll(staleKinds(settings, current.objects, change));
     await findRepeatedItems(current, change, findings);
     return {
       ...current,
       problems: findings.list(),
-      skipped: skipped.sort((a, b) => compareText(a.file, b.file)),
-      sources,
-      parts,
+      skipped: [...new Map(skipped.map((one) => [`${one.file}\0${one.reason}`, one])).values()].sort((a, b) =>
+        compareText(a.file, b.file),
+      ),
+      origins: new Map(collected.map(({ layout, origins }) => [layout.source?.name, keysByFile(origins)])),
+      parts: new Map(layouts.flatMap(({ parts }) => [...parts])),
       transient: files.failedToRead || results.some(({ loaded }) => loaded.transient),
     };
   }
 
+  async #load(
+    layouts: readonly Layout[],
+    context: BuildContext,
+    onProgress: ReadOptions['onProgress'],
+  ): Promise<Reading[]> {
+    const total = sumOf(layouts, ({ manifests, builds }) => manifests.length + builds.length);
+    let done = 0;
+    const advance = () => onProgress?.(++done, total);
+    const raw: NamedContents[][] = [];
+    for (const { manifests } of layouts) raw.push(await this.#readFiles(manifests, context, advance));
+    const built = await this.#build(
+      layouts.flatMap(({ builds }) => builds),
+      context,
+      advance,
+    );
+    return layouts.map((layout, index) => ({
+      layout,
+      results: [...(raw[index] ?? NONE), ...built.splice(0, layout.builds.length)],
+    }));
+  }
+
   /** All bytes are counted before any are parsed: they lie outside the heap, so a refusal costs little. */
-  async #readFiles(entries: TreeEntry[], { files, budget }: BuildContext, advance: () => void): Promise<NamedSource[]> {
-    const results: NamedSource[] = [];
+  async #readFiles(
+    entries: readonly TreeEntry[],
+    { files, budget }: BuildContext,
+    advance: () => void,
+  ): Promise<NamedContents[]> {
+    const results: NamedContents[] = [];
     const unparsed: { entry: TreeEntry; bytes: Uint8Array; meter: Meter }[] = [];
-    const take = (source: string, loaded: LoadedSource, meter = budget.meter()) => {
+    const take = (name: string, loaded: Contents, meter = budget.meter()) => {
       meter(loaded.size);
-      results.push({ source, loaded });
+      results.push({ name, loaded });
       advance();
     };
     for (const entry of entries) {
@@ -123,7 +146,7 @@ export class Reader {
         continue;
       }
       const bytes = await files.read(entry).catch(asUnreadable);
-      if (bytes instanceof Unreadable) take(files.name(entry.path), LoadedSource.failed([bytes.problem]));
+      if (bytes instanceof Unreadable) take(files.name(entry.path), Contents.failed([bytes.problem]));
       else {
         const meter = budget.meter();
         meter({ bytes: bytes.length, values: 0, objects: 0 });
@@ -133,26 +156,31 @@ export class Reader {
     }
     for (let next = unparsed.pop(); next; next = unparsed.pop()) {
       const { entry, bytes, meter } = next;
-      const source = files.name(entry.path);
-      const loaded = await readManifest(source, bytes, meter);
-      take(source, this.#loaded.keep(entry.path, files.versionOf(entry), loaded), meter);
+      const name = files.name(entry.path);
+      const loaded = await readManifest(name, bytes, meter);
+      take(name, this.#loaded.keep(entry.path, files.versionOf(entry), loaded), meter);
       if (shouldYield()) await yieldIfDue();
     }
-    return results.sort((a, b) => compareText(a.source, b.source));
+    return results.sort((a, b) => compareText(a.name, b.name));
   }
 
-  async #build(builds: Build[], context: BuildContext, advance: () => void): Promise<NamedSource[]> {
+  async #build(builds: Build[], context: BuildContext, advance: () => void): Promise<NamedContents[]> {
     const limit = pLimit(BUILDS_AT_ONCE);
-    const buildOne = async (build: Build): Promise<NamedSource> => {
+    // Sources that share a path share its builds.
+    const started = new Map<string, Promise<Contents>>();
+    const buildOne = async (build: Build): Promise<NamedContents> => {
       const { name, cacheKey } = build;
       // Once the budget is spent, this stops the builds that were waiting.
       context.budget.spend();
       const meter = context.budget.meter();
-      let loaded = (cacheKey && this.#loaded.get(name, cacheKey)) || (await runBuild(build, context, meter));
+      const run = () => runBuild(build, context, meter);
+      let loaded = cacheKey
+        ? (this.#loaded.get(name, cacheKey) ?? (await obtain(started, cacheKey, run)))
+        : await run();
       if (cacheKey && !loaded.transient) loaded = this.#loaded.keep(name, cacheKey, loaded);
       meter(loaded.size);
       advance();
-      return { source: name, loaded };
+      return { name, loaded };
     };
     const running = builds.map((build) => limit(buildOne, build));
     await Promise.allSettled(running);
@@ -162,4 +190,8 @@ export class Reader {
 
 function refusal(problem: Problem, transient = false): Repository {
   return { config: DEFAULT_CONFIG, objects: [], problems: [problem], skipped: [], transient };
+}
+
+function keysByFile(origins: Collected['origins']): Map<string, string[]> {
+  return new Map(Array.from(origins, ([file, given]) => [file, given.map(({ key }) => key)]));
 }

@@ -1,6 +1,6 @@
 import { errorIn, type Problem } from '../api/problem.ts';
 import { CONFIG_NAME } from './config.ts';
-import { asUnreadable, baseOf, type Files, isWithin, parentOf } from './files.ts';
+import { asUnreadable, baseOf, below, type Files, isWithin, parentOf } from './files.ts';
 import type { TreeEntry } from './tree.ts';
 
 export const MANIFEST_NAME = /\.(ya?ml|json)$/i;
@@ -14,7 +14,7 @@ export interface Unlisted {
   readonly kustomization: string;
 }
 
-/** Sorts the source folder's entries by their names alone, following links that stay inside the repository. */
+/** Sorts a folder's entries by their names alone, following links that stay inside the repository. */
 export class FileScan {
   /** The files that may be read, by their real paths. A link's own name decides whether it is taken for a manifest. */
   readonly #visible: { entry: TreeEntry; isManifest: boolean }[] = [];
@@ -28,12 +28,17 @@ export class FileScan {
 
   constructor(
     private readonly files: Files,
+    /** Absent for a source that has only charts. */
+    private readonly folder: string | undefined,
     private readonly ignores: (name: string) => boolean,
+    /** The paths that are a source's, and so none of the root's business. */
+    private readonly isClaimed: (path: string) => boolean = () => false,
   ) {}
 
   async run(): Promise<this> {
-    const { folder } = this.files;
-    for (const entry of this.files.under(folder)) this.#sort(entry, this.files.name(entry.path));
+    const { folder } = this;
+    if (folder === undefined) return this;
+    for (const entry of this.files.under(folder)) this.#sort(entry, below(folder, entry.path));
     if (this.#links.length === 0) return this;
     const manifests = this.#visible.filter((file) => file.isManifest).map((file) => file.entry);
     const reached = new Set([...this.#links, ...manifests]);
@@ -96,6 +101,7 @@ export class FileScan {
 
   #sort(entry: TreeEntry, name: string): void {
     const { path, type } = entry;
+    if (this.isClaimed(path)) return;
     const base = baseOf(name);
     if (HIDDEN.test(name)) this.#passedOver.set(path, name.includes('node_modules/') ? 'in node_modules' : 'hidden');
     else if (this.ignores(name)) this.#passedOver.set(path, 'ignored by berth.yaml');
@@ -136,7 +142,7 @@ export class FileScan {
       reached.add(entry);
       this.#passedOver.delete(entry.path);
       if (place.type === 'file') this.#visible.push({ entry, isManifest: true });
-      else this.#sort(entry, name + entry.path.slice(place.path.length));
+      else this.#sort(entry, below(this.folder ?? '', link.path) + entry.path.slice(place.path.length));
     }
   }
 }

@@ -18,6 +18,7 @@ test('the berth.yaml in the manual is valid and has every setting', async () => 
   );
   const { problems, config } = await read({ 'berth.yaml': text });
   expect(problems.map(({ message }) => message)).toEqual([
+    expect.stringMatching(/^sources.*does not exist/),
     expect.stringMatching(/^charts.*does not exist/),
     expect.stringMatching(/^charts.*does not exist/),
   ]);

@@ -1,6 +1,6 @@
+import type { ListedChart } from '../../api/chart.ts';
 import type { Fault } from '../../api/fault.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
-import type { ConfigFile } from '../config.ts';
 import type { FileScan } from '../scan.ts';
 import { Chart } from './chart.ts';
 import { helmBuild } from './helm.ts';
@@ -8,17 +8,27 @@ import type { Build, BuildContext } from './inputs.ts';
 import { Kustomization } from './kustomization.ts';
 import { kustomizeBuild } from './kustomize.ts';
 
+interface Listing {
+  readonly charts: readonly ListedChart[];
+  /** An error at a field of the root or the source that lists them. */
+  readonly problemAt: (fault: Fault) => Problem;
+  /** What the sources' builds take in. */
+  readonly taken?: ReadonlyMap<string, string>;
+}
+
 /** The kustomizations that nothing includes, and the charts that berth.yaml lists. */
-export async function findBuilds(context: BuildContext, scan: FileScan, settings: ConfigFile) {
+export async function findBuilds(context: BuildContext, scan: FileScan, listing: Listing) {
   const builds: Build[] = [];
   /** The paths that are not read on their own, each with the name of a kustomization or chart that takes it in. */
-  const inputs = new Map<string, string>();
+  const inputs = new Map(listing.taken);
   /** Those of them that reach a build. What only an unused component takes in does not. */
   const used = new Set<string>();
   /** The builds that lie in another kustomization's folder, by name, each with that one's name. */
   const nested = new Map<string, string>();
   const problems: Problem[] = [];
-  const folders = [...scan.kustomizations.keys()].filter((folder) => !scan.isInChart(folder)).sort();
+  const folders = [...scan.kustomizations]
+    .flatMap(([folder, path]) => (scan.isInChart(folder) || inputs.has(path) ? [] : folder))
+    .sort();
   const all = await Kustomization.load(context, folders);
   const parents = new Map<string, string>();
   for (const kustomization of all.values()) {
@@ -45,8 +55,8 @@ export async function findBuilds(context: BuildContext, scan: FileScan, settings
       if (around && !parts.some(({ path }) => path === around)) nested.set(root.name, context.files.name(around));
     }
   }
-  for (const [index, listed] of settings.config.charts.entries()) {
-    const problemAt = ({ path, text }: Fault) => settings.problemAt({ path: ['charts', index, ...path], text });
+  for (const [index, listed] of listing.charts.entries()) {
+    const problemAt = ({ path, text }: Fault) => listing.problemAt({ path: ['charts', index, ...path], text });
     const chart = await new Chart(context, listed, problemAt).load();
     for (const { entry } of chart.inputs.values()) {
       inputs.set(entry.path, chart.name);

@@ -1,6 +1,6 @@
 import fs from 'node:fs/promises';
 import path from 'node:path';
-import type { Config } from '../../api/config.ts';
+import type { ListedChart } from '../../api/chart.ts';
 import { each, type Fault, quoted, textAt } from '../../api/fault.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
 import { lineIn } from '../../api/yaml/documents.ts';
@@ -25,7 +25,7 @@ export class Chart {
 
   constructor(
     private readonly context: BuildContext,
-    readonly listed: Config['charts'][number],
+    readonly listed: ListedChart,
     private readonly problemAt: (fault: Fault) => Problem,
   ) {}
 

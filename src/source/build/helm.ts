@@ -4,7 +4,7 @@ import { errorIn, type Problem } from '../../api/problem.ts';
 import { toYaml } from '../../api/yaml.ts';
 import { headingOf } from '../check/object.ts';
 import type { Meter } from '../limits.ts';
-import { LoadedSource, type Origin } from '../manifest.ts';
+import { Contents, type Origin } from '../manifest.ts';
 import type { Chart } from './chart.ts';
 import { type Build, type BuildContext, keyOfInputs, type Staging } from './inputs.ts';
 import { runTool, writeInto } from './tool.ts';
@@ -31,7 +31,7 @@ export function helmBuild({ options }: BuildContext, chart: Chart): Build {
       ...['--', release, path.resolve(scratch, location)],
     ];
     const result = await runTool('helm', args, scratch);
-    if (!result.ok) return LoadedSource.failed([failureOf(result.stderr, scratch, chart, staging)]);
+    if (!result.ok) return Contents.failed([failureOf(result.stderr, scratch, chart, staging)]);
     const loaded = await loadOutput(result.stdout, chart, meter);
     const again = await runTool('helm', args, scratch);
     if (again.stdout !== result.stdout) loaded.report('warning', { file: name }, [], UNSTABLE);
@@ -59,8 +59,8 @@ function schemasMayReachOut({ contents }: Staging): boolean {
   });
 }
 
-async function loadOutput(output: string, chart: Chart, meter: Meter): Promise<LoadedSource> {
-  const loaded = new LoadedSource(meter);
+async function loadOutput(output: string, chart: Chart, meter: Meter): Promise<Contents> {
+  const loaded = new Contents(meter);
   loaded.bytes = output.length;
   for (const part of output.split(/^---\n(?=# Source: )/m)) {
     const file = chart.fileOf(/^# Source: (.*)/.exec(part)?.[1] ?? '');
@@ -76,7 +76,7 @@ async function loadOutput(output: string, chart: Chart, meter: Meter): Promise<L
 }
 
 /** Whether a document is delivered. Berth has no install or upgrade to run a hook before or after. */
-function takeHook(value: unknown, origin: Origin, { listed }: Chart, loaded: LoadedSource): boolean {
+function takeHook(value: unknown, origin: Origin, { listed }: Chart, loaded: Contents): boolean {
   const annotations = valueAt(value, ['metadata', 'annotations']);
   const hook = isRecord(annotations) ? annotations['helm.sh/hook'] : undefined;
   if (typeof hook !== 'string') return true;

@@ -10,7 +10,7 @@ import type { RecentCache } from '../cache.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
 import { asUnreadable, type Files, Unreadable } from '../files.ts';
 import { MAX_ERRORS_PER_FILE, type Meter, type SizeBudget, valuesIn } from '../limits.ts';
-import { encodingProblem, LoadedSource } from '../manifest.ts';
+import { Contents, encodingProblem } from '../manifest.ts';
 import type { ReaderOptions } from '../options.ts';
 import { decode } from '../text.ts';
 import type { TreeEntry } from '../tree.ts';
@@ -31,7 +31,7 @@ export interface Build {
   /** Equal for equal input. Absent when some of the input lies outside the tree. */
   readonly cacheKey?: string;
   readonly inputs: ReadonlyMap<string, Input>;
-  readonly run: (staging: Staging, scratch: string, meter: Meter) => Promise<LoadedSource>;
+  readonly run: (staging: Staging, scratch: string, meter: Meter) => Promise<Contents>;
 }
 
 /** A file that a tool is given: YAML and text are saved the way that tools want them, and bytes as they are. */
@@ -129,10 +129,10 @@ export class Staging {
 /** Runs the tool unless the input is faulty. A tool that crashes or times out is a transient error. */
 export async function runBuild({ name, inputs, run }: Build, { files, budget }: BuildContext, meter: Meter) {
   const staging = await new Staging().add(files, inputs, budget.forBuild(name));
-  if (staging.problems.length > 0) return LoadedSource.failed(staging.problems, staging.transient);
+  if (staging.problems.length > 0) return Contents.failed(staging.problems, staging.transient);
   return withScratch((scratch) => run(staging, scratch, meter)).catch((error) => {
     if (!(error instanceof ToolFailure)) throw error;
-    return LoadedSource.failed([errorIn(name, `cannot be built: ${error.message}`)], true);
+    return Contents.failed([errorIn(name, `cannot be built: ${error.message}`)], true);
   });
 }
 

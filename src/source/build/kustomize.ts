@@ -7,7 +7,7 @@ import { toYaml } from '../../api/yaml.ts';
 import { itemsOf } from '../documents.ts';
 import { type Files, joined } from '../files.ts';
 import type { Meter } from '../limits.ts';
-import { LoadedSource, type Origin } from '../manifest.ts';
+import { Contents, type Origin } from '../manifest.ts';
 import { type Build, type BuildContext, type Input, keyOfInputs, type Staging } from './inputs.ts';
 import type { Kustomization } from './kustomization.ts';
 import { referencesAt } from './references.ts';
@@ -43,7 +43,7 @@ export function kustomizeBuild({ files }: BuildContext, root: Kustomization, par
     hideSecrets(staging, parts);
     const complaint = stderr.replace(/^(# Warning|.*\bwarning:).*\n/gim, '').replace(/^error: /i, '');
     const message = `kustomize cannot build this: ${staging.retell(complaint, top)}`;
-    return LoadedSource.failed([errorIn(root.name, message)], reachesOut || runsPlugins);
+    return Contents.failed([errorIn(root.name, message)], reachesOut || runsPlugins);
   };
   const settings = [root.name, parts.map((part) => [part.path, part.value])];
   return { name: root.name, inputs, run, cacheKey: reachesOut ? undefined : keyOfInputs(settings, inputs) };
@@ -52,7 +52,7 @@ export function kustomizeBuild({ files }: BuildContext, root: Kustomization, par
 const hasContent = (value: object) => Object.keys(value).some((key) => key !== 'apiVersion' && key !== 'kind');
 
 async function loadOutput(output: string, name: string, meter: Meter, originOf: (value: unknown) => Origin) {
-  const loaded = new LoadedSource(meter);
+  const loaded = new Contents(meter);
   loaded.bytes = output.length;
   for await (const { value } of loaded.documentsIn(output, { file: name }, 'In what kustomize built: ')) {
     loaded.add(value, originOf(value));

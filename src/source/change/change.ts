@@ -1,13 +1,21 @@
 import type { Config } from '../../api/config.ts';
 import { type KubeObject, keyOf, refOf, valueAt } from '../../api/object.ts';
 import type { Repository, Sourced } from '../../api/repository.ts';
+import type { Source } from '../../api/source.ts';
 import { typeOf, WORKLOAD_PATHS } from '../../api/workloads.ts';
 import { groupBy } from '../../lib/collections.ts';
 
 type CommitContents = Pick<Repository, 'config' | 'objects'>;
 
 export const keyOfSourced = ({ object }: Sourced) => keyOf(refOf(object));
+const idOf = (sourced: Sourced) => `${sourced.sourceName ?? ''} ${keyOfSourced(sourced)}`;
 const nameOf = ({ object: { metadata } }: Sourced) => `${metadata.namespace ?? ''}/${metadata.name}`;
+
+/** The source of an earlier commit that read the same folder, whatever its name was. */
+export function sourceBefore({ sources = [] }: Config, source: Source | undefined): Source | undefined {
+  const alike = sources.filter(({ path }) => source && path === source.path);
+  return alike.find(({ name }) => name === source?.name) ?? alike[0];
+}
 
 /** Pairs the objects of a commit with those of the commit in force. It does no work until it is asked. */
 export class Change {
@@ -28,10 +36,10 @@ export class Change {
     return this.#comparison.touched;
   }
 
-  /** The same object in the commit in force. */
+  /** The same object in the commit in force: in the same source, or else in the one that it has left. */
   before(sourced: Sourced): Sourced | undefined {
-    const { unchanged, replaced } = this.#comparison;
-    return unchanged.has(sourced) ? sourced : replaced.get(keyOfSourced(sourced));
+    const { unchanged, replaced, left } = this.#comparison;
+    return unchanged.has(sourced) ? sourced : (replaced.get(idOf(sourced)) ?? left.get(keyOfSourced(sourced)));
   }
 
   /** As `before`, or else the lost object whose name it takes over: in another API group, or as another workload. */
@@ -52,10 +60,12 @@ export class Change {
 function compare(before: readonly Sourced[], after: readonly Sourced[]) {
   const [unchanged, kept] = [new Set(before), new Set(after)];
   const touched = after.filter((sourced) => !unchanged.has(sourced));
-  const replaced = new Map(before.filter((sourced) => !kept.has(sourced)).map((old) => [keyOfSourced(old), old]));
-  const touchedKeys = new Set(touched.map(keyOfSourced));
-  const lost = [...replaced].flatMap(([key, old]) => (touchedKeys.has(key) ? [] : [old]));
-  return { unchanged, touched, replaced, lost, lostByName: groupBy(lost, nameOf) };
+  const replaced = new Map(before.filter((sourced) => !kept.has(sourced)).map((old) => [idOf(old), old]));
+  const [touchedIds, touchedKeys] = [new Set(touched.map(idOf)), new Set(touched.map(keyOfSourced))];
+  const gone = [...replaced].flatMap(([id, old]) => (touchedIds.has(id) ? [] : [old]));
+  const left = new Map(gone.map((old) => [keyOfSourced(old), old]));
+  const lost = gone.filter((old) => !touchedKeys.has(keyOfSourced(old)));
+  return { unchanged, touched, replaced, left, lost, lostByName: groupBy(lost, nameOf) };
 }
 
 function isWorkload(object: KubeObject, { kinds }: Config): boolean {

@@ -1,21 +1,24 @@
+import { posix } from 'node:path';
 import type { Config } from '../../api/config.ts';
 import { canonicalJson, describe, refOf } from '../../api/object.ts';
 import { errorIn, hasErrors, type Problem } from '../../api/problem.ts';
 import type { Sourced } from '../../api/repository.ts';
-import type { NamedSource } from '../collect.ts';
+import type { Source } from '../../api/source.ts';
+import { NONE } from '../../lib/collections.ts';
+import type { Collected } from '../collect.ts';
 import { baseOf, parentOf } from '../files.ts';
 import { ignoreMatcher } from '../ignore.ts';
 import { KUSTOMIZATION_NAMES } from '../scan.ts';
-import type { Change } from './change.ts';
+import { type Change, sourceBefore } from './change.ts';
 
 /** An error for what this change leaves behind, and a warning for each `nested` build that an earlier one may have. */
-export function leftBehind(
-  nested: ReadonlyMap<string, string>,
-  results: readonly NamedSource[],
-  { ignore }: Config,
-  change: Change | undefined,
-): Problem[] {
-  const problems = change ? orphans(change, results) : [];
+export function leftBehind(collected: Collected, config: Config, change: Change | undefined): Problem[] {
+  const { source, nested } = collected.layout;
+  const ignore: readonly string[] = (source ?? config).ignore ?? NONE;
+  const earlier = change && (source ? sourceBefore(change.inForce.config, source) : change.inForce.config);
+  // Whoever points a new source at a folder means it to be read.
+  const problems =
+    change && earlier ? orphans(change, collected, takenBack(earlier.ignore ?? NONE, ignore, source)) : [];
   const refused = new Set(problems.map(({ file }) => file));
   for (const [file, around] of nested) {
     if (refused.has(file) || ignore.includes(`!${file}`)) continue;
@@ -31,22 +34,23 @@ export function leftBehind(
  * Finds what a build has let go of, and is now read on its own. Its author most likely meant to retire it, and it
  * would instead be deployed without the namespace, names and patches that the build gave it.
  */
-function orphans(change: Change, results: readonly NamedSource[]): Problem[] {
-  const { sources, parts } = change.inForce;
-  if (!sources || !parts?.size) return [];
-  const isWanted = takenBack(change);
+function orphans(change: Change, collected: Collected, isWanted: (file: string) => boolean): Problem[] {
+  const { origins, parts, config } = change.inForce;
+  if (!origins || !parts?.size) return [];
+  const { source } = collected.layout;
+  const wasRead = origins.get(sourceBefore(config, source)?.name);
   let builtFrom: Map<string, Sourced> | undefined;
   const problems: Problem[] = [];
-  for (const { source, loaded } of results) {
+  for (const [file, given] of collected.origins) {
     // A chart is rendered only because berth.yaml lists it.
-    if (sources.has(source) || baseOf(source) === 'Chart.yaml' || isWanted(source)) continue;
-    const objects = loaded.scoped.map(({ sourced }) => sourced);
-    const owner = parts.get(source);
+    if (wasRead?.has(file) || baseOf(file) === 'Chart.yaml' || isWanted(file)) continue;
+    const objects = given.map(({ sourced }) => sourced);
+    const owner = parts.get(file);
     // A kustomization that was not built because of its errors is now mended.
-    if (owner === source && hasErrors(change.inForce.problems)) continue;
+    if (owner === file && hasErrors(change.inForce.problems)) continue;
     if (owner) {
       const altered = objects.find((sourced) => !isSame(sourced, change.before(sourced)));
-      if (altered) problems.push(orphan(source, owner, altered, change.before(altered)));
+      if (altered) problems.push(orphan(file, owner, altered, change.before(altered)));
       continue;
     }
     // It may have been moved aside, as into archive/, in the commit that let go of it.
@@ -55,7 +59,7 @@ function orphans(change: Change, results: readonly NamedSource[]): Problem[] {
       builtFrom ??= lostByText(change);
       const old = builtFrom.get(textOf(sourced));
       if (!old) continue;
-      problems.push(orphan(source, parts.get(old.file ?? '') ?? 'a build', sourced));
+      problems.push(orphan(file, parts.get(old.file ?? '') ?? 'a build', sourced));
       break;
     }
   }
@@ -77,11 +81,11 @@ function lostByText({ lost, inForce }: Change): Map<string, Sourced> {
 }
 
 /** A `!` pattern says that a file is meant to be read, if it comes with this change or names the file itself. */
-function takenBack({ inForce, current }: Change): (source: string) => boolean {
-  const { ignore } = current.config;
-  const added = ignore.filter((pattern) => pattern.startsWith('!') && !inForce.config.ignore.includes(pattern));
+function takenBack(before: readonly string[], ignore: readonly string[], source?: Source): (file: string) => boolean {
+  const added = ignore.filter((pattern) => pattern.startsWith('!') && !before.includes(pattern));
   const matches = ignoreMatcher(added.map((pattern) => pattern.slice(1)));
-  return (source) => matches(source) || ignore.includes(`!${source}`);
+  return (file) =>
+    matches(file) || matches(posix.relative(`/${source?.path ?? ''}`, `/${file}`)) || ignore.includes(`!${file}`);
 }
 
 function orphan(file: string, owner: string, sourced: Sourced, before?: Sourced): Problem {

@@ -1,5 +1,6 @@
 import type { ResourceSelector } from '../../api/common.ts';
 import { formatFault } from '../../api/fault.ts';
+import type { KarmadaKind } from '../../api/kinds.ts';
 import {
   canonicalJson,
   describe,
@@ -15,7 +16,7 @@ import { lineOfField, type Sourced } from '../../api/repository.ts';
 import { obtain } from '../../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { Catalog } from '../../plan/catalog.ts';
-import { type Match, rankClaims, SelectorIndex } from '../../plan/match.ts';
+import { appliesTo, type Match, rankClaims, SelectorIndex } from '../../plan/match.ts';
 import type { Findings } from '../findings.ts';
 import { type Change, keyOfSourced } from './change.ts';
 
@@ -48,14 +49,24 @@ export async function findStaleSelectors(change: Change, findings: Findings): Pr
   }
   if (suspects.size === 0) return;
 
-  const placing = new Policies<PropagationPolicy>(before.all(...PLACING), now.all(...PLACING));
-  const overriding = new Policies<OverridePolicy>(before.all(...OVERRIDING), now.all(...OVERRIDING));
+  const known = new Map<string, { placing: Policies<PropagationPolicy>; overriding: Policies<OverridePolicy> }>();
+  const policiesFor = (old: Sourced, current: Sourced) =>
+    obtain(known, `${old.sourceName} ${current.sourceName}`, () => {
+      const pair = <K extends KarmadaKind>(kinds: readonly K[]) =>
+        [
+          before.all(...kinds).filter((policy) => appliesTo(policy, old)),
+          now.all(...kinds).filter((policy) => appliesTo(policy, current)),
+        ] as const;
+      return { placing: new Policies(...pair(PLACING)), overriding: new Policies(...pair(OVERRIDING)) };
+    });
   const bySelector = new Map<unknown, Miss & { object: KubeObject; count: number }>();
   for (const sourced of suspects) {
     if (shouldYield()) await yieldIfDue();
     const { object } = sourced;
-    const old = change.predecessor(sourced)?.object;
-    if (!old) continue;
+    const predecessor = change.predecessor(sourced);
+    if (!predecessor) continue;
+    const old = predecessor.object;
+    const { placing, overriding } = policiesFor(predecessor, sourced);
     const others = [...(versions.get(object.kind) ?? [])].filter((version) => version !== object.apiVersion);
     const types = others.map((apiVersion) => ({ apiVersion, kind: object.kind }));
     const misses =

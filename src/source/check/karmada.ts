@@ -32,7 +32,7 @@ export function karmadaFaults(object: KubeObject, kind: KarmadaKind): Fault[] {
   const faults = schemaFaults(schema, object);
   // The rules below trust the shape of what they read.
   if (faults.length > 0) return faults;
-  return [...selectorFaults(object), ...(RULES[kind]?.(object as never) ?? [])];
+  return [...selectorFaults(object.spec, ['spec']), ...(RULES[kind]?.(object as never) ?? [])];
 }
 
 const RULES: Partial<Record<KarmadaKind, (object: never) => Iterable<Fault>>> = {
@@ -148,8 +148,8 @@ function* remedyFaults(remedy: Remedy): Generator<Fault> {
 }
 
 /** `In` with no values matches nothing and `NotIn` everything, which is never what was meant. */
-function* selectorFaults({ spec }: KubeObject): Generator<Fault> {
-  for (const [selector, path] of fieldsNamed<LabelSelector>(spec, ['labelSelector', 'fieldSelector'], ['spec'])) {
+export function* selectorFaults(value: unknown, at: Path): Generator<Fault> {
+  for (const [selector, path] of fieldsNamed<LabelSelector>(value, ['labelSelector', 'fieldSelector'], at)) {
     for (const [index, { operator, values }] of selector.matchExpressions?.entries() ?? []) {
       const takesValues = operator === 'In' || operator === 'NotIn';
       if (takesValues === Boolean(values?.length)) continue;

@@ -1,0 +1,77 @@
+import { posix } from 'node:path';
+import { type Fault, quoted } from '../api/fault.ts';
+import type { Problem } from '../api/problem.ts';
+import type { Repository } from '../api/repository.ts';
+import type { Source } from '../api/source.ts';
+import { NONE } from '../lib/collections.ts';
+import { findBuilds } from './build/builds.ts';
+import type { Build, BuildContext } from './build/inputs.ts';
+import type { ConfigFile } from './config.ts';
+import { below, isWithin } from './files.ts';
+import { ignoreMatcher } from './ignore.ts';
+import { FileScan, type Unlisted } from './scan.ts';
+import type { TreeEntry } from './tree.ts';
+/** What the root or one source is made of, before any of it is read. */
+export interface Layout {
+  /** Absent for the root. */
+  readonly source?: Source;
+  /** The files that are read as they are. */
+  readonly manifests: readonly TreeEntry[];
+  readonly builds: readonly Build[];
+  /** The paths that are not read on their own, each with the name of a kustomization or chart that takes it in. */
+  readonly inputs: ReadonlyMap<string, string>;
+  /** Those of them that reach a build. */
+  readonly used: ReadonlySet<string>;
+  /** The builds that lie in another kustomization's folder, by name, each with that one's name. */
+  readonly nested: ReadonlyMap<string, string>;
+  readonly unlisted: readonly Unlisted[];
+  readonly parts: ReadonlyMap<string, string>;
+  readonly skipped: Repository['skipped'];
+  readonly problems: readonly Problem[];
+  /** Whether its `ignore` covers a file, by the name that the file is shown under. */
+  readonly ignores: (name: string) => boolean;
+}
+
+/** The root, and then each source. What no source reads or includes is the root's. */
+export async function findLayouts(context: BuildContext, settings: ConfigFile): Promise<Layout[]> {
+  const { files } = context;
+  const { sources = NONE, charts } = settings.config;
+  const layouts: Layout[] = [];
+  const claims: ((path: string) => boolean)[] = [];
+  for (const [index, source] of sources.entries()) {
+    const problemAt = ({ path, text }: Fault) => settings.problemAt({ path: ['sources', index, ...path], text });
+    const place = source.path === undefined ? undefined : await files.resolve(files.folder, source.path);
+    const folder = place?.type === 'folder' ? place.path : undefined;
+    const ignores = ignoreMatcher(source.ignore?.map((pattern) => fromOwnFolder(pattern, source)) ?? NONE);
+    const isIgnored = (path: string) => folder !== undefined && isWithin(path, folder) && ignores(below(folder, path));
+    const scan = await new FileScan(files, folder, ignores).run();
+    if (place && folder === undefined) {
+      scan.problems.push(problemAt({ path: ['path'], text: `${quoted(source.path ?? '')} ${files.whyNot(place)}` }));
+    }
+    const listed = source.charts?.map((chart) => ({ namespace: source.namespace, ...chart })) ?? NONE;
+    const found = await findBuilds(context, scan, { charts: listed, problemAt });
+    const ignoresName = (name: string) => isIgnored(posix.join(files.folder, name));
+    layouts.push({ source, ...layoutOf(scan, found), ignores: ignoresName });
+    if (folder === undefined) continue;
+    // A source that spans the root would otherwise leave no place for Clusters.
+    const spansRoot = isWithin(files.folder, folder);
+    claims.push((path) => isWithin(path, folder) && !(spansRoot && isIgnored(path)));
+  }
+
+  const isClaimed = (path: string) => claims.some((claim) => claim(path));
+  const scan = await new FileScan(files, files.folder, settings.ignores, isClaimed).run();
+  const taken = new Map(layouts.flatMap(({ inputs }) => [...inputs]));
+  const found = await findBuilds(context, scan, { charts, problemAt: settings.problemAt, taken });
+  return [{ ...layoutOf(scan, found), ignores: settings.ignores }, ...layouts];
+}
+
+function layoutOf(scan: FileScan, found: Awaited<ReturnType<typeof findBuilds>>) {
+  return { ...found, ...scan.divide(found.inputs), problems: [...scan.problems, ...found.problems] };
+}
+
+/** Every other path in berth.yaml starts at berth.yaml, so people write a source's patterns that way too. */
+function fromOwnFolder(pattern: string, { path = '' }: Source): string {
+  const [, sign = '', body = ''] = /^(!?)(?:\.?\/)?(.*)$/s.exec(pattern) ?? [];
+  const prefix = posix.join(path, '/');
+  return body.startsWith(prefix) ? `${sign}/${body.slice(prefix.length)}` : pattern;
+}
