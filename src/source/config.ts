@@ -6,7 +6,7 @@ import type { Source } from '../api/source.ts';
 import { without } from '../api/values.ts';
 import { lineIn } from '../api/yaml/documents.ts';
 import { YamlError } from '../api/yaml/limits.ts';
-import type { Path } from '../api/yaml/syntax.ts';
+import { chartFaults } from './check/chart.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults, typeFaults } from './check/identity.ts';
 import { selectorFaults } from './check/karmada.ts';
 import { dropEmptyFields, schemaFaults } from './check/schema.ts';
@@ -81,10 +81,8 @@ function* readingFaults({ ignore = [], charts = [] }: Pick<Source, 'ignore' | 'c
       yield { path, text: `is past the limit of 1,000 characters or ${MAX_WILDCARDS} wildcards.` };
     }
   }
-  for (const [index, { release, namespace }] of charts.entries()) {
-    const at = (field: string): Path => ['charts', index, field];
-    if (release !== undefined) yield* nameFaults(release, at('release'), { ...DNS_SUBDOMAIN, longest: 53 });
-    if (namespace !== undefined) yield* nameFaults(namespace, at('namespace'), DNS_LABEL);
+  for (const [index, chart] of charts.entries()) {
+    for (const { path, text } of chartFaults(chart)) yield { path: ['charts', index, ...path], text };
   }
 }
 

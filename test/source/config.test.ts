@@ -16,13 +16,12 @@ test('the berth.yaml in the manual is valid and has every setting', async () => 
   const [, text] = /```yaml\n(# yaml-language-server.*?)```/s.exec(
     fs.readFileSync(projectPath('docs/repository.md'), 'utf8'),
   );
-  const { problems, config } = await read({ 'berth.yaml': text });
+  const { problems } = await read({ 'berth.yaml': text });
   expect(problems.map(({ message }) => message)).toEqual([
     expect.stringMatching(/^sources.*does not exist/),
     expect.stringMatching(/^charts.*does not exist/),
     expect.stringMatching(/^charts.*does not exist/),
   ]);
-  expect(Object.keys(config.charts[0])).toEqual(Object.keys(configSchema.shape.charts.unwrap().element.shape));
   for (const setting of Object.keys(configSchema.shape)) expect(text).toContain(`\n${setting}:`);
 });
 

@@ -31,7 +31,7 @@ export class Chart {
 
   async load(): Promise<this> {
     const { listed, context } = this;
-    const folder = await this.#find(listed.path, ['path'], 'folder', 'Chart.yaml');
+    const folder = await this.#find(listed.path ?? listed.repo ?? '', ['path'], 'folder', 'Chart.yaml');
     if (typeof folder === 'string') this.location = folder;
     else if (folder) {
       this.name = context.files.name(joined(folder.path, 'Chart.yaml'));
