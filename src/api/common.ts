@@ -20,7 +20,7 @@ export const conditionSchema = z.strictObject({
 });
 export type Condition = z.infer<typeof conditionSchema>;
 
-const labelSelectorSchema = z.strictObject({
+export const labelSelectorSchema = z.strictObject({
   matchLabels: stringMap.optional(),
   matchExpressions: optionalList({
     key: z.string(),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { buildSettings } from './build-settings.ts';
 import { chartSchema } from './chart.ts';
 import { clusterAffinitySchema, strings } from './common.ts';
 
@@ -11,5 +12,6 @@ export const sourceSchema = z.strictObject({
   namespace: z.string().optional().describe('The namespace of objects that name none.'),
   ignore: strings.optional().describe('What is not read in its folder, written as in a .gitignore there.'),
   charts: z.array(chartSchema).optional().describe('Helm charts to render. Paths are as for the root.'),
+  ...buildSettings,
 });
 export type Source = z.infer<typeof sourceSchema>;

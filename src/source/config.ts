@@ -6,6 +6,7 @@ import type { Source } from '../api/source.ts';
 import { without } from '../api/values.ts';
 import { lineIn } from '../api/yaml/documents.ts';
 import { YamlError } from '../api/yaml/limits.ts';
+import { buildSettingFaults } from './check/build-settings.ts';
 import { chartFaults } from './check/chart.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults, typeFaults } from './check/identity.ts';
 import { selectorFaults } from './check/karmada.ts';
@@ -105,7 +106,8 @@ function* listFaults(config: Config): Generator<Fault> {
     yield { path: ['sources'], text: `is past the limit of ${MAX_SOURCES.toLocaleString('en')}.` };
   const names = new Set<string>();
   for (const [index, source] of sources.entries()) {
-    for (const { path, text } of sourceFaults(source, names)) yield { path: ['sources', index, ...path], text };
+    for (const { path, text } of [...sourceFaults(source, names), ...buildSettingFaults(source, sources)])
+      yield { path: ['sources', index, ...path], text };
   }
   const listed = new Set<string>();
   for (const [index, { apiVersion, kind }] of kinds.entries()) {

@@ -8,6 +8,7 @@ import { findBuilds } from './build/builds.ts';
 import type { Build, BuildContext } from './build/inputs.ts';
 import type { ConfigFile } from './config.ts';
 import { below, isWithin } from './files.ts';
+import { outsideDirectory, wholeFolder } from './folder-settings.ts';
 import { ignoreMatcher } from './ignore.ts';
 import { FileScan, type Unlisted } from './scan.ts';
 import type { TreeEntry } from './tree.ts';
@@ -42,20 +43,33 @@ export async function findLayouts(context: BuildContext, settings: ConfigFile): 
     const problemAt = ({ path, text }: Fault) => settings.problemAt({ path: ['sources', index, ...path], text });
     const place = source.path === undefined ? undefined : await files.resolve(files.folder, source.path);
     const folder = place?.type === 'folder' ? place.path : undefined;
-    const ignores = ignoreMatcher(source.ignore?.map((pattern) => fromOwnFolder(pattern, source)) ?? NONE);
+    const matchesIgnore = ignoreMatcher(source.ignore?.map((pattern) => fromOwnFolder(pattern, source)) ?? NONE);
+    const isPassedOver = outsideDirectory(source);
+    const ignores = (name: string) => matchesIgnore(name) || isPassedOver(name);
     const isIgnored = (path: string) => folder !== undefined && isWithin(path, folder) && ignores(below(folder, path));
     const scan = await new FileScan(files, folder, ignores).run();
     if (place && folder === undefined) {
       scan.problems.push(problemAt({ path: ['path'], text: `${quoted(source.path ?? '')} ${files.whyNot(place)}` }));
     }
     const listed = source.charts?.map((chart) => ({ namespace: source.namespace, ...chart })) ?? NONE;
-    const found = await findBuilds(context, scan, { charts: listed, problemAt });
+    const kustomizations =
+      source.kustomize && folder !== undefined
+        ? await wholeFolder(context, folder, scan, source.kustomize, problemAt)
+        : undefined;
+    const found = await findBuilds(context, scan, { charts: listed, problemAt, kustomizations });
     const ignoresName = (name: string) => isIgnored(posix.join(files.folder, name));
-    layouts.push({ source, ...layoutOf(scan, found), ignores: ignoresName });
+    layouts.push({
+      source,
+      ...layoutOf(scan, found),
+      ...(kustomizations && { manifests: NONE }),
+      ignores: ignoresName,
+    });
     if (folder === undefined) continue;
     // A source that spans the root would otherwise leave no place for Clusters.
     const spansRoot = isWithin(files.folder, folder);
-    claims.push((path) => isWithin(path, folder) && !(spansRoot && isIgnored(path)));
+    const isBelowDirectory = (path: string) =>
+      !!source.directory && !source.directory.recurse && below(folder, path).includes('/');
+    claims.push((path) => isWithin(path, folder) && !(spansRoot && isIgnored(path)) && !isBelowDirectory(path));
   }
 
   const isClaimed = (path: string) => claims.some((claim) => claim(path));

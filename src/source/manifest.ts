@@ -52,10 +52,13 @@ export class Contents {
   readonly scoped = new Map<string, ScopedObject[]>();
   readonly problems: Problem[] = [];
   readonly skipped: { file: string; reason: string }[] = [];
+  /** The documents that are not valid as they stand. A source's settings may yet mend them, or leave them out. */
+  readonly rejected: { value: unknown; origin: Origin; defaultNamespace?: string }[] = [];
   bytes = 0;
   /** The same input may give another result next time. */
   transient = false;
   readonly #aliases = new AliasBudget();
+  readonly #ofRejected = new Set<Problem>();
   #values = 0;
 
   /** `meter` hears of each object as it comes, since one file alone could fill the memory. */
@@ -70,24 +73,32 @@ export class Contents {
 
   /** What it counts towards the limits on total size. */
   get size(): Size {
-    const objects = this.candidates.length + this.problems.length;
+    const objects = this.candidates.length + Math.max(this.problems.length, this.rejected.length);
     return { bytes: this.bytes + this.#aliases.used, values: this.#values, objects };
   }
 
-  report(severity: Problem['severity'], origin: Origin, path: Path, text: string): void {
-    if (this.problems.length > MAX_ERRORS_PER_FILE && (severity === 'warning' || hasErrors(this.problems))) return;
+  /** The problems that would remain if the rejected documents were mended. */
+  get lastingProblems(): Problem[] {
+    return this.problems.filter((problem) => !this.#ofRejected.has(problem));
+  }
+
+  report(severity: Problem['severity'], origin: Origin, path: Path, text: string, isRejection = false): void {
+    const isFull = this.problems.length > MAX_ERRORS_PER_FILE;
+    if (isFull && (severity === 'warning' || hasErrors(isRejection ? this.problems : this.lastingProblems))) return;
     const last = this.problems.length === MAX_ERRORS_PER_FILE ? ' Further problems in this file are not shown.' : '';
     const message = `${text}${origin.builtBy ? ` (Built by ${origin.builtBy}.)` : ''}${last}`;
-    this.problems.push({ severity, file: origin.file, line: lineOfField(origin, path), message });
+    const problem = { severity, file: origin.file, line: lineOfField(origin, path), message };
+    this.problems.push(problem);
+    if (isRejection) this.#ofRejected.add(problem);
   }
 
   /** The documents of a file, or of a tool's output, which has no lines to point to. Any other is an error. */
   async *documentsIn(text: string, origin: Origin, inOutput = ''): AsyncGenerator<YamlDocument> {
     for (const item of itemsOf(text, this.#aliases)) {
-      if (this.problems.length > MAX_ERRORS_PER_FILE && hasErrors(this.problems)) break;
+      if (this.problems.length > MAX_ERRORS_PER_FILE && hasErrors(this.lastingProblems)) break;
       if (shouldYield()) await yieldIfDue();
       // Part of a file is of no use, and a plan would have something to say about each of its objects.
-      if (item instanceof LimitError) this.candidates.length = 0;
+      if (item instanceof LimitError) this.candidates.length = this.rejected.length = 0;
       if (!(item instanceof YamlError)) yield item;
       else this.report('error', inOutput ? origin : { ...origin, line: item.line }, [], inOutput + item.reason);
     }
@@ -104,7 +115,10 @@ export class Contents {
       this.meter?.(this.size);
     } else if (classification.is === 'invalid') {
       for (const fault of classification.faults)
-        this.report('error', origin, fault.path, headingOf(value) + formatFault(fault));
+        this.report('error', origin, fault.path, headingOf(value) + formatFault(fault), true);
+      this.rejected.push({ value, origin, defaultNamespace });
+      this.#values += valuesIn(value);
+      this.meter?.(this.size);
     } else if (classification.is === 'left out') {
       this.report('warning', origin, [], `${headingOf(value)}left out, because ${classification.why}.`);
     }

@@ -18,6 +18,7 @@ import { type Collected, collect, type NamedContents, type Reading } from './col
 import { settingsIn } from './config.ts';
 import { asUnreadable, Files, Unreadable } from './files.ts';
 import { Findings } from './findings.ts';
+import { finish } from './finish/finish.ts';
 import { findLayouts, type Layout } from './layout.ts';
 import { BYTES_ONLY, MAX_FILES, type Meter, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
 import { Contents, readManifest } from './manifest.ts';
@@ -68,7 +69,8 @@ export class Reader {
     const context: BuildContext = { files, options: this.options, budget, parsed: this.#documents };
     const settings = await settingsIn(files);
     const layouts = await findLayouts(context, settings);
-    const collected = await collect(await this.#load(layouts, context, onProgress), settings.config);
+    const readings = await this.#load(layouts, context, onProgress);
+    const collected = await collect(await finish(readings, settings, this.#loaded, budget), settings.config);
     const results = collected.flatMap(({ results }) => results);
     const problems = collected.flatMap(({ problems }) => problems);
     const skipped = layouts.flatMap(({ skipped }) => skipped);

@@ -14,6 +14,8 @@ interface Listing {
   readonly problemAt: (fault: Fault) => Problem;
   /** What the sources' builds take in. */
   readonly taken?: ReadonlyMap<string, string>;
+  /** Stands in for the kustomizations that the scan found. */
+  readonly kustomizations?: Map<string, Kustomization>;
 }
 
 /** The kustomizations that nothing includes, and the charts that berth.yaml lists. */
@@ -29,7 +31,7 @@ export async function findBuilds(context: BuildContext, scan: FileScan, listing:
   const folders = [...scan.kustomizations]
     .flatMap(([folder, path]) => (scan.isInChart(folder) || inputs.has(path) ? [] : folder))
     .sort();
-  const all = await Kustomization.load(context, folders);
+  const all = listing.kustomizations ?? (await Kustomization.load(context, folders));
   const parents = new Map<string, string>();
   for (const kustomization of all.values()) {
     for (const problem of kustomization.problems) problems.push(problem);

@@ -11,6 +11,7 @@ import { scrubUrls } from '../../lib/redact.ts';
 import { yieldIfDue } from '../../lib/yield.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
 import { joined } from '../files.ts';
+import { type Amendment, amended } from './amendment.ts';
 import { type BuildContext, documentsOf, type Input } from './inputs.ts';
 import { outsidePath } from './outside.ts';
 import { kustomizationNames, pluginSettings } from './plugins.ts';
@@ -57,13 +58,18 @@ export class Kustomization {
     this.path = joined(folder, 'kustomization.yaml');
   }
 
-  /** The kustomizations of these folders and all that they include, by folder. */
-  static async load(context: BuildContext, folders: readonly string[]): Promise<Map<string, Kustomization>> {
+  /** The kustomizations of these folders and all that they include, by folder. `amendment` is for the first. */
+  static async load(
+    context: BuildContext,
+    folders: readonly string[],
+    amendment?: Amendment,
+  ): Promise<Map<string, Kustomization>> {
     const all = new Map<string, Kustomization>();
     const wanted = new Set(folders);
     for (const folder of wanted) {
       const kustomization = new Kustomization(context, folder);
-      await kustomization.#read();
+      if (amendment && all.size === 0) await kustomization.#amend(amendment);
+      else await kustomization.#read();
       all.set(folder, kustomization);
       for (const included of kustomization.includes) wanted.add(included);
       await yieldIfDue();
@@ -98,10 +104,25 @@ export class Kustomization {
         complain([key], 'is not supported. Keep the chart in the repository, and list it under charts in berth.yaml.');
       }
     }
-    for (const { text, path } of referencesAt(this.value, 'patches.*.patch', 'patchesJson6902.*.patch')) {
+    await this.#check(this.value, complain);
+  }
+
+  async #amend({ settings, resources, problemAt }: Amendment): Promise<void> {
+    const complain: Complain = (path, text) => void this.problems.push(problemAt({ path, text }));
+    if (resources) {
+      this.value = { resources: [...resources] };
+      await this.#check(this.value, (_, text) => complain([], text));
+    } else await this.#read();
+    const added = structuredClone(settings);
+    await this.#check(added, complain);
+    this.value = amended(this.value, added);
+  }
+
+  async #check(value: object, complain: Complain): Promise<void> {
+    for (const { text, path } of referencesAt(value, 'patches.*.patch', 'patchesJson6902.*.patch')) {
       checkInline(text, (why) => complain(path, why));
     }
-    await this.#resolveAll(this.value, KUSTOMIZATION_REFERENCES, complain);
+    await this.#resolveAll(value, KUSTOMIZATION_REFERENCES, complain);
   }
 
   async #document(): Promise<YamlDocument | undefined> {

@@ -1,0 +1,114 @@
+import type { ObjectPattern } from '../../api/build-settings.ts';
+import { formatFault, textAt } from '../../api/fault.ts';
+import { groupOf, isRecord, type KubeObject, valueAt } from '../../api/object.ts';
+import { type Labels, matchesLabels } from '../../api/selectors.ts';
+import type { Source } from '../../api/source.ts';
+import { without, withValue } from '../../api/values.ts';
+import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
+import { headingOf } from '../check/object.ts';
+import type { Meter } from '../limits.ts';
+import { Contents, type Origin, type ParsedObject } from '../manifest.ts';
+import { substituted } from './post-build.ts';
+
+/** What a file or a build gave, as one source delivers it. An object that does not change stays the same value. */
+export async function reshaped(
+  loaded: Contents,
+  source: Source,
+  variables: ReadonlyMap<string, string> | undefined,
+  meter: Meter,
+): Promise<Contents> {
+  const result = new Contents(meter);
+  result.problems.push(...loaded.lastingProblems);
+  result.skipped.push(...loaded.skipped);
+  result.transient = loaded.transient;
+  const spend = (bytes: number) => {
+    result.bytes += bytes;
+    meter(result.size);
+  };
+
+  /** Undefined for what is left out. */
+  const shape = (document: unknown, origin: Origin, defaultNamespace = source.namespace ?? 'default'): unknown => {
+    const isOmitted = (value: unknown) => source.omit?.some((pattern) => matches(pattern, value, defaultNamespace));
+    const filled = variables && substituted(document, { variables, perCluster: !!source.substitute, spend });
+    const value = withHookName(filled ? filled.value : document);
+    if (isOmitted(value)) return undefined;
+    const heading = headingOf(document);
+    for (const fault of filled?.faults ?? []) result.report('error', origin, fault.path, heading + formatFault(fault));
+    if (filled?.faults.length) return undefined;
+    for (const [name, path] of filled?.unset ?? []) {
+      // What looks like a variable in a Secret may be part of a password.
+      const variable = textAt(document, 'kind') === 'Secret' ? 'a variable' : `\${${name}}`;
+      const text = `has ${variable}, which postBuild does not set, so it is empty. Set it, or write $$ for the $.`;
+      result.report('warning', origin, path, heading + formatFault({ path, text }));
+    }
+    return withCommonMetadata(value, source);
+  };
+  const take = (candidate: ParsedObject) => {
+    const { sourced, builtBy, defaultNamespace } = candidate;
+    const origin = { ...sourced, file: sourced.file ?? '', builtBy };
+    const value = shape(sourced.object, origin, defaultNamespace);
+    if (value === undefined) return;
+    if (value === sourced.object && !sourced.renditions) return void result.candidates.push(candidate);
+    // The check tidies an object in place, and parts of this one are shared.
+    if (result.add(structuredClone(value), origin, defaultNamespace) !== 'object') return;
+    const { custom, sourced: checked } = result.candidates.pop() as ParsedObject;
+    const renditions = Object.entries(sourced.renditions ?? {}).map(([id, object]) => [
+      id,
+      (object && (shape(object, origin, defaultNamespace) as KubeObject)) ?? null,
+    ]);
+    const changed = {
+      object: checked.object,
+      ...(sourced.renditions && { renditions: Object.fromEntries(renditions) }),
+    };
+    result.candidates.push({ ...candidate, custom, sourced: { ...sourced, ...changed } });
+  };
+
+  for (const candidate of loaded.candidates) {
+    take(candidate);
+    if (shouldYield()) await yieldIfDue();
+  }
+  for (const { value: document, origin, defaultNamespace } of loaded.rejected) {
+    const value = shape(document, origin, defaultNamespace);
+    if (value !== undefined) result.add(structuredClone(value), origin, defaultNamespace);
+    if (shouldYield()) await yieldIfDue();
+  }
+  return result;
+}
+
+export function matches(pattern: ObjectPattern, value: unknown, defaultNamespace: string): boolean {
+  const facts = {
+    group: groupOf(textAt(value, 'apiVersion')),
+    kind: textAt(value, 'kind'),
+    name: textAt(value, 'metadata', 'name'),
+    namespace: textAt(value, 'metadata', 'namespace') || defaultNamespace,
+  };
+  const labels = valueAt(value, ['metadata', 'labels']) as Labels | undefined;
+  return (
+    Object.entries(facts).every(([field, fact]) => (pattern[field as keyof typeof facts] ?? fact) === fact) &&
+    matchesLabels(pattern.labelSelector ?? {}, labels)
+  );
+}
+
+/** The moments at which Argo CD or Helm would run an object. Empty for one that is no hook. */
+export function hookOf(value: unknown): string {
+  const annotation = (key: string) => textAt(value, 'metadata', 'annotations', key);
+  return annotation('argocd.argoproj.io/hook') || annotation('helm.sh/hook');
+}
+
+/** Argo CD makes a hook anew at each sync, under a generated name. Berth applies it, which takes a fixed one. */
+function withHookName(value: unknown): unknown {
+  const metadata = valueAt(value, ['metadata']);
+  if (!isRecord(metadata) || metadata.name || typeof metadata.generateName !== 'string' || !hookOf(value)) return value;
+  const name = metadata.generateName.replace(/[-.]$/, '');
+  return withValue(value, ['metadata'], { ...without(metadata, ['generateName']), name });
+}
+
+function withCommonMetadata(value: unknown, { commonMetadata = {} }: Source): unknown {
+  let result = value;
+  for (const [part, added] of Object.entries(commonMetadata)) {
+    const own = valueAt(value, ['metadata', part]) ?? {};
+    if (!isRecord(valueAt(value, ['metadata'])) || !isRecord(own) || Object.keys(added).length === 0) continue;
+    result = withValue(result, ['metadata', part], { ...own, ...added });
+  }
+  return result;
+}

@@ -1,0 +1,93 @@
+import type { VariablesReference } from '../../api/build-settings.ts';
+import { type Fault, quoted, textAt } from '../../api/fault.ts';
+import { canonicalJson, isRecord, valueAt } from '../../api/object.ts';
+import type { Source } from '../../api/source.ts';
+import { groupBy, obtain } from '../../lib/collections.ts';
+import type { Reading } from '../collect.ts';
+import { isVariableName, VARIABLE_NAME_RULE } from './envsubst.ts';
+import { substituted } from './post-build.ts';
+
+export interface Variables {
+  /** Absent when nothing is substituted, as in Flux when there are no variables. */
+  readonly values?: ReadonlyMap<string, string>;
+  /** Paths lead from the source. */
+  readonly faults: readonly Fault[];
+}
+
+interface Definition {
+  readonly source?: Source;
+  readonly namespace: string;
+  readonly value: unknown;
+}
+
+/** Works out each source's variables from the ConfigMaps and Secrets that one read found. */
+export class VariableFinder {
+  #definitions?: Map<string, Definition[]>;
+  readonly #found = new Map<Source, Variables>();
+  readonly #underWay = new Set<Source>();
+
+  constructor(private readonly readings: readonly Reading[]) {}
+
+  of(source: Source): Variables {
+    return obtain(this.#found, source, () => {
+      const { substitute = {}, substituteFrom = [], substituteStrategy } = source.postBuild ?? {};
+      const faults: Fault[] = [];
+      this.#underWay.add(source);
+      const entries = substituteFrom.flatMap((reference, index) =>
+        this.#entries(reference, (text) => faults.push({ path: ['postBuild', 'substituteFrom', index], text })),
+      );
+      this.#underWay.delete(source);
+      const all = [...entries, ...Object.entries(substitute)];
+      const values = new Map(all.map(([name, value]) => [name, value.replace(/\r?\n/g, '')]));
+      return values.size > 0 || substituteStrategy === 'Always' ? { values, faults } : { faults };
+    });
+  }
+
+  #entries(reference: VariablesReference, refuse: (why: string) => void): [string, string][] {
+    const { kind, name, namespace, source, optional } = reference;
+    this.#definitions ??= groupBy(definitionsIn(this.readings), ({ value }) => idOf(value));
+    const found = (this.#definitions.get(`${kind} ${name}`) ?? []).filter(
+      (one) => (!namespace || one.namespace === namespace) && (!source || one.source?.name === source),
+    );
+    const [entries, ...others] = found.map((one) => entriesOf(this.#asDelivered(one)));
+    const subject = `the ${kind} ${quoted(name)}`;
+    if (!entries && !optional) {
+      const where = source ? `the source ${source}` : 'the repository';
+      refuse(`names ${subject}, which is not in ${where}. Commit it, or put its values under substitute.`);
+    }
+    if (others.some((other) => canonicalJson(other) !== canonicalJson(entries))) {
+      refuse(`names ${subject}, of which there are several. Add source or namespace to say which.`);
+    }
+    const misnamed = Object.keys(entries ?? {}).find((key) => !isVariableName(key));
+    if (misnamed !== undefined) refuse(`names ${subject}, whose key ${quoted(misnamed)} ${VARIABLE_NAME_RULE}`);
+    return Object.entries(entries ?? {});
+  }
+
+  /** A source may take variables from what it delivers itself, and then reads that as it was written. */
+  #asDelivered({ source, value }: Definition): unknown {
+    const variables = source && !this.#underWay.has(source) && this.of(source).values;
+    return variables ? substituted(value, { variables, perCluster: !!source.substitute }).value : value;
+  }
+}
+
+const idOf = (value: unknown) => `${textAt(value, 'kind')} ${textAt(value, 'metadata', 'name')}`;
+
+function* definitionsIn(readings: readonly Reading[]): Generator<Definition> {
+  for (const { layout, results } of readings) {
+    for (const { sourced, defaultNamespace } of results.flatMap(({ loaded }) => loaded.candidates)) {
+      const { object: value } = sourced;
+      if (value.apiVersion !== 'v1' || !['ConfigMap', 'Secret'].includes(value.kind)) continue;
+      const namespace = value.metadata.namespace ?? defaultNamespace ?? layout.source?.namespace ?? 'default';
+      yield { source: layout.source, namespace, value };
+    }
+  }
+}
+
+function entriesOf(object: unknown): Record<string, string> {
+  const at = (field: string, decode = (text: string) => text) => {
+    const map = valueAt(object, [field]);
+    return Object.entries(isRecord(map) ? map : {}).map(([key, value]) => [key, decode(String(value ?? ''))]);
+  };
+  if (textAt(object, 'kind') !== 'Secret') return Object.fromEntries(at('data'));
+  return Object.fromEntries([...at('data', (text) => Buffer.from(text, 'base64').toString()), ...at('stringData')]);
+}
