@@ -1,6 +1,7 @@
 import type { Binding } from './binding.ts';
 import type { Cluster } from './cluster.ts';
 import type { Config } from './config.ts';
+import type { EncryptedFile } from './encrypted.ts';
 import type { KubeObject } from './object.ts';
 import type { Problem } from './problem.ts';
 import { lineIn, type Position } from './yaml/documents.ts';
@@ -21,6 +22,8 @@ export interface Sourced<T extends KubeObject = KubeObject> {
    * object out. '' is for a cluster whose capabilities are not known. Absent where all are the same as `object`.
    */
   readonly renditions?: Readonly<Record<string, KubeObject | null>>;
+  /** The files that it has encrypted values from. Where one was not decrypted, it holds placeholders for them. */
+  readonly encrypted?: readonly EncryptedFile[];
   /** The text that the reader found it in. A Secret's includes its values. */
   readonly position?: Position;
   /** Finds a field's line in an object that a library's user has read in some other way. */
@@ -46,6 +49,9 @@ export interface Repository {
   readonly origins?: ReadonlyMap<string | undefined, ReadonlyMap<string, readonly string[]>>;
   /** The files that are not read on their own, each with the kustomization or Chart.yaml that is the reason. */
   readonly parts?: ReadonlyMap<string, string>;
+  readonly encrypted?: readonly EncryptedFile[];
+  /** The files and builds, as `origins` names them, that would give more objects with the key. */
+  readonly incomplete?: readonly string[];
   /** Set when an error may not lie in the files, such as a tool that ran out of time: reading again may succeed. */
   readonly transient?: boolean;
 }

@@ -23,11 +23,20 @@ export class Redactor {
   readonly #credentials = new TextSearch(SHORTEST_SECRET);
   readonly #secretValues = new TextSearch(SHORTEST_SECRET);
   readonly #names = new KnownNames();
-  readonly #learned = new WeakSet<Learnable>();
+  readonly #learned = new WeakSet<object>();
 
   /** Hides a value everywhere from now on, also when it is quoted, encoded or split into lines. */
   learn(value: string | undefined): void {
     if (value) for (const form of formsOf(value)) this.#credentials.add(form);
+  }
+
+  /** Hides values that were encrypted in Git, as a Secret's are hidden. */
+  learnDecrypted(files: readonly { readonly plain?: readonly string[] }[] = []): void {
+    for (const file of files) {
+      if (this.#learned.has(file)) continue;
+      this.#learned.add(file);
+      for (const form of file.plain?.flatMap(formsOf) ?? []) this.#secretValues.add(form);
+    }
   }
 
   /** Keeps an object's name readable where it is used as a name, and hides a Secret's values everywhere else. */
@@ -59,6 +68,15 @@ export class Redactor {
   problems<T extends { readonly message: string }>(problems: readonly T[]): T[] {
     return problems.map((problem) => ({ ...problem, message: this.text(problem.message) }));
   }
+}
+
+/** For a text that is likely to quote these values. Short ones go too, where they stand as a word. */
+export function hideAll(text: string, values: readonly string[]): string {
+  const redactor = new Redactor();
+  for (const value of values) redactor.learn(value);
+  const short = values.filter((value) => value !== '' && value.length < SHORTEST_SECRET);
+  const words = short.map((value) => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|');
+  return words ? redactor.text(text).replace(new RegExp(`(?<!\\w)(${words})(?!\\w)`, 'g'), MASK) : redactor.text(text);
 }
 
 function formsOf(value: string): string[] {

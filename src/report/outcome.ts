@@ -8,9 +8,15 @@ import type { Placements, PlannedBinding } from '../plan/types.ts';
 import { byNameThenNamespace } from './fleet.ts';
 
 /** A redactor that knows the Secrets of these repositories. */
-export function redactorFor(...repositories: Pick<Repository, 'objects'>[]): Redactor {
+export function redactorFor(...repositories: Pick<Repository, 'objects' | 'encrypted'>[]): Redactor {
   const redactor = new Redactor();
-  for (const { objects } of repositories) for (const { object } of objects) redactor.learnFrom(object);
+  for (const { objects, encrypted } of repositories) {
+    redactor.learnDecrypted(encrypted);
+    for (const { object, encrypted } of objects) {
+      redactor.learnFrom(object);
+      redactor.learnDecrypted(encrypted);
+    }
+  }
   return redactor;
 }
 

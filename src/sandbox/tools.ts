@@ -19,6 +19,8 @@ const TOOLS = {
   kubectl: { conda: `kubernetes-client=${KUBERNETES}`, home: 'https://kubernetes.io/releases/download/' },
   helm: { conda: 'kubernetes-helm', home: 'https://helm.sh' },
   kustomize: { conda: 'kustomize', home: 'https://kustomize.io' },
+  sops: { conda: 'go-sops', home: 'https://getsops.io' },
+  'age-keygen': { conda: 'age', home: 'https://age-encryption.org' },
   gitea: { conda: 'gitea', home: 'https://about.gitea.com' },
 };
 export type Tool = keyof typeof TOOLS;

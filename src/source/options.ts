@@ -6,4 +6,9 @@ export interface ReaderOptions {
   readonly allowRemoteBases?: boolean;
   /** Lets kustomizations and berth.yaml name paths outside the repository. Symbolic links still may not. */
   readonly allowOutside?: boolean;
+  /**
+   * Lets sops use the operator's keys. `try` decrypts what it has a key for, and `decrypt` refuses what it has none
+   * for. `verify` refuses the same, and whatever Flux could not decrypt, but leaves the objects encrypted.
+   */
+  readonly sops?: 'try' | 'decrypt' | 'verify';
 }

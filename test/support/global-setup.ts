@@ -7,7 +7,7 @@ import { environment } from './programs.ts';
 export async function setup() {
   const shell = await environment('shell');
   await environment('firefox');
-  for (const tool of ['etcd', 'kube-apiserver', 'kubectl', 'helm', 'kustomize', 'gitea']) {
+  for (const tool of ['etcd', 'kube-apiserver', 'kubectl', 'helm', 'kustomize', 'sops', 'age-keygen', 'gitea']) {
     await findTool(tool, (_, source) => console.error(`Fetching ${tool} from ${source}.`));
   }
   for (const { format, commit } of FORMATS) {

@@ -12,6 +12,7 @@ export class ToolMissing extends ToolFailure {}
 const PASSED_ON = /^(PATH|HOME|TMPDIR|SSH_AUTH_SOCK|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
 const WHERE_TO_GET: Record<string, string> = {
   helm: 'Install Helm 3.16 or newer: https://helm.sh/docs/intro/install/',
+  sops: 'Install it: https://getsops.io',
   kubectl: 'Nor is kustomize. Install either: https://kubectl.docs.kubernetes.io/installation/kustomize/',
 };
 const MAX_STDERR = 64 * 1024;
@@ -36,8 +37,14 @@ export async function writeInto(root: string, files: Iterable<[string, Uint8Arra
   }
 }
 
-/** Runs a program from PATH with no cluster to talk to, for a limited time and a limited output. */
-export function runTool(command: string, args: string[], scratch: string, timeoutMs = TOOL_TIMEOUT_MS) {
+/** Runs a program from PATH for a limited time and a limited output. Without its own `env`, it finds no cluster. */
+export function runTool(
+  command: string,
+  args: string[],
+  scratch: string,
+  timeoutMs = TOOL_TIMEOUT_MS,
+  own?: { env: NodeJS.ProcessEnv; encoding: BufferEncoding },
+) {
   const nowhere = path.join(scratch, 'nowhere');
   const env = {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_ON.test(name))),
@@ -47,12 +54,12 @@ export function runTool(command: string, args: string[], scratch: string, timeou
     GIT_TERMINAL_PROMPT: '0',
   };
   const limits = { timeout: timeoutMs, maxBuffer: MAX_BUILD_OUTPUT_BYTES, killSignal: 'SIGKILL' } as const;
-  return new Promise<{ ok: boolean; stdout: string; stderr: string }>((resolve, reject) => {
-    const child = execFile(command, args, { cwd: scratch, env, ...limits }, (error, stdout, stderr) => {
+  return new Promise<{ ok: boolean; status: number; stdout: string; stderr: string }>((resolve, reject) => {
+    const child = execFile(command, args, { cwd: scratch, env, ...limits, ...own }, (error, stdout, stderr) => {
       if (error && typeof error.code !== 'number') reject(failureOf(command, error, timeoutMs));
       // A program that had ended, but left a child holding its output open, may not have been read to the end.
       else if (child.stdout?.readableAborted) reject(failureOf(command, { killed: true }, timeoutMs));
-      else resolve({ ok: !error, stdout, stderr: stderr.slice(-MAX_STDERR) });
+      else resolve({ ok: !error, status: Number(error?.code ?? 0), stdout, stderr: stderr.slice(-MAX_STDERR) });
     });
     child.stdin?.end();
   });
