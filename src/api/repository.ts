@@ -17,6 +17,10 @@ export interface Sourced<T extends KubeObject = KubeObject> {
   readonly line?: number;
   /** The source in berth.yaml that it belongs to. Absent for the root. */
   readonly sourceName?: string;
+  /** Its source asks for each cluster's values to be filled in. */
+  readonly substitute?: boolean;
+  /** In place of `sourceName` on Karmada's control plane, where one template stands for all of these sources. */
+  readonly boundBy?: readonly string[];
   /**
    * What a chart renders for each set of capabilities that it was given, by the set's id, and null where it leaves the
    * object out. '' is for a cluster whose capabilities are not known. Absent where all are the same as `object`.

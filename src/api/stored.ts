@@ -3,6 +3,7 @@ import type { Binding, Target } from './binding.ts';
 import type { Cluster } from './cluster.ts';
 import { strings } from './common.ts';
 import { canonicalJson, type KubeObject } from './object.ts';
+import { placementSchema } from './policy.ts';
 
 /** The format that this version writes. A record with no number is format 1. */
 export const FORMAT = 2;
@@ -10,6 +11,10 @@ export const FORMAT_ANNOTATION = 'berth.dev/format';
 
 /** On a binding: what placed its object. */
 export const POLICY_ANNOTATION = 'berth.dev/policy';
+/** On a binding: the source of its object. Absent for the root, and where there are several. */
+export const SOURCE_ANNOTATION = 'berth.dev/source';
+/** On a binding whose object several sources place: each one's part of it. */
+export const PARTS_ANNOTATION = 'berth.dev/parts';
 /** On a binding: what one plan tells the next. */
 export const MEMORY_ANNOTATION = 'berth.dev/memory';
 /** On a binding: a move in progress. */
@@ -60,6 +65,22 @@ const memorySchema = z.object({
 });
 export type Memory = z.infer<typeof memorySchema>;
 
+const partSchema = z.object({
+  /** Absent for the root. */
+  source: z.string().optional(),
+  policy: z.string(),
+  clusters: strings,
+  /** Its shares, where the binding has another source's. */
+  counts: z.record(z.string(), z.int().min(0)).optional(),
+  replicas: z.int().min(0).optional(),
+  /** Only where it is not the binding's. */
+  placement: placementSchema.optional(),
+  memory: memorySchema.optional(),
+  unschedulable: z.boolean().optional(),
+});
+export type PartRecord = z.infer<typeof partSchema>;
+const partsSchema = z.array(partSchema).min(1);
+
 const declaredSchema = z.object({
   git: z.object({ labels: strings, annotations: strings, spec: strings }).optional(),
   /** Present from the first taint on, so that the last one is removed by an empty list, whoever owns the field. */
@@ -80,6 +101,7 @@ const surgeSchema = z.record(z.string(), z.int().min(0));
 const SCHEMAS = {
   [SURGE_ANNOTATION]: surgeSchema,
   [MEMORY_ANNOTATION]: memorySchema,
+  [PARTS_ANNOTATION]: partsSchema,
   [MOVING_ANNOTATION]: movingSchema,
   [DECLARED_ANNOTATION]: declaredSchema,
 };
@@ -132,6 +154,10 @@ export function deliveredBy(binding: Binding | undefined): readonly Target[] {
   // Few have any, and a report asks this of every binding.
   const hasCounts = binding?.metadata.annotations?.[MEMORY_ANNOTATION]?.includes('"delivered"');
   return withCounts(binding?.spec.clusters ?? [], hasCounts ? memoryOf(binding).delivered : undefined);
+}
+
+export function partRecordsOf(binding: Binding): PartRecord[] | undefined {
+  return parseStored(partsSchema, binding.metadata.annotations?.[PARTS_ANNOTATION]);
 }
 
 export function movingOf(binding: Binding): Moving | undefined {

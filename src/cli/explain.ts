@@ -1,15 +1,18 @@
 import { Command } from 'commander';
 import { bindingsByKey } from '../api/binding.ts';
 import { describe, groupOf, keyOf, type ResourceRef } from '../api/object.ts';
+import { sourceOf, storedParts } from '../api/parts.ts';
 import { hasErrors } from '../api/problem.ts';
 import { didYouMean } from '../api/suggest.ts';
 import { type Explanation, explain, explainable } from '../plan/explain.ts';
 import { plan } from '../plan/planner.ts';
+import { someOf } from '../plan/words.ts';
 import { estimatedKeys } from '../report/estimates.ts';
 import { explainDocument, redactedExplanation } from '../report/explain.ts';
 import { healthSection } from '../report/health.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { ESTIMATE_NOTE, problemsSection } from '../report/sections.ts';
+import { noSuch } from '../report/words.ts';
 import { addReadingOptions, load } from './load.ts';
 import { outputOption, printDocument, printJson } from './output.ts';
 
@@ -37,6 +40,7 @@ export const command = new Command('explain')
   .argument('<kind/name>', 'the object, as kubectl would take it')
   .argument('[path]', 'a folder, in a Git repository or not', '.')
   .option('-n, --namespace <name>', 'its namespace; needed when several have such an object')
+  .option('--source <name>', 'its source in berth.yaml; needed when several have it')
   .addOption(outputOption('text', 'json'))
   .addHelpText(
     'after',
@@ -57,10 +61,28 @@ addReadingOptions(command).action(async (wanted, folder, options) => {
   const problems = problemsOf(redactor, repository.problems, planned.problems);
   // First, since a broken file may be the one that declares the object.
   printDocument(problemsSection('error', problems), process.stderr);
-  const key = keyOf(find(explainable(planned), kind, name, options.namespace));
-  const why = redactedExplanation(explain(planned, key) as Explanation, (text) => redactor.text(text));
+  const objects = explainable(planned);
+  const sources = repository.config.sources?.map((source) => source.name) ?? [];
+  if (options.source !== undefined && !sources.includes(options.source)) {
+    throw new Error(noSuch('source', options.source, sources));
+  }
+  const inSource = objects.filter(({ source }) => options.source === undefined || source === options.source);
+  const distinct = new Map(inSource.map(({ resource }) => [keyOf(resource), resource]));
+  const where = options.source === undefined ? 'The repository' : `The source ${options.source}`;
+  const key = keyOf(find([...distinct.values()], where, kind, name, options.namespace));
+  const owners = inSource.filter(({ resource }) => keyOf(resource) === key).map(({ source }) => source);
+  // The root has no name to give, so its version is the one that is meant without --source.
+  const source = owners.includes(undefined) ? undefined : owners[0];
+  if (source !== undefined && owners.length > 1) {
+    throw new Error(
+      `${wanted} is in several sources: ${someOf(owners.sort() as string[], 20)}. Name one with --source.`,
+    );
+  }
+  const why = redactedExplanation(explain(planned, key, source) as Explanation, (text) => redactor.text(text));
   const estimate = estimatedKeys({ ...state }, repository, planned, snapshot.live).has(key);
-  const copies = bindingsByKey(snapshot.live.bindings).get(key)?.status?.aggregatedStatus;
+  const stored = bindingsByKey(snapshot.live.bindings).get(key);
+  const parts = stored ? storedParts(stored) : [];
+  const copies = (parts.find((part) => sourceOf(part) === source) ?? stored)?.status?.aggregatedStatus;
   if (options.output === 'json') printJson({ ...why, copies, estimate: estimate || undefined });
   else printDocument([...explainDocument(why), ...healthSection(copies), ...(estimate ? [ESTIMATE_NOTE] : [])]);
   if (hasErrors(problems) || (!why.scheduled && why.reason !== 'NoPolicy')) process.exitCode = 1;
@@ -75,11 +97,17 @@ function namesKind(word: string, { apiVersion, kind }: ResourceRef): boolean {
   return named && (!group.length || group.join('.') === groupOf(apiVersion));
 }
 
-function find(objects: readonly ResourceRef[], kind: string, name: string, namespace?: string): ResourceRef {
+function find(
+  objects: readonly ResourceRef[],
+  where: string,
+  kind: string,
+  name: string,
+  namespace?: string,
+): ResourceRef {
   const ofKind = objects.filter((object) => namesKind(kind, object));
   if (!ofKind.length) {
     const kinds = new Set(objects.map((object) => object.kind));
-    throw new Error(`The repository has no object of the kind ${kind} to place.${didYouMean(kind, kinds)}`);
+    throw new Error(`${where} has no object of the kind ${kind} to place.${didYouMean(kind, kinds)}`);
   }
   const named = ofKind.filter((object) => object.name === name);
   const inScope = (object: ResourceRef) => !namespace || !object.namespace || object.namespace === namespace;
@@ -93,5 +121,5 @@ function find(objects: readonly ResourceRef[], kind: string, name: string, names
   if (first) throw new Error(`${kind}/${name} could be any of: ${choices}.`);
   const others = ofKind.filter(inScope).map((object) => object.name);
   const advice = choices ? ` There is ${choices}.` : didYouMean(name, others);
-  throw new Error(`The repository has no ${describe({ kind: ofKind[0]?.kind ?? kind, namespace, name })}.${advice}`);
+  throw new Error(`${where} has no ${describe({ kind: ofKind[0]?.kind ?? kind, namespace, name })}.${advice}`);
 }

@@ -6,6 +6,7 @@ import { isInside, isReleased } from '../api/roles.ts';
 import { movingOf } from '../api/stored.ts';
 import { copyId, type Desired, type Draft, type GateContext, type Step } from '../gates/types.ts';
 import { findNamed, NONE } from '../lib/collections.ts';
+import { partOn } from '../plan/sources/parts.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import { applyStep, type Renderable } from './apply-step.ts';
 import { withSurges } from './surge.ts';
@@ -32,7 +33,7 @@ export function* draftSteps(
   const { kinds } = desired.repository.config;
   const draft = (key: string, planned: PlannedBinding | undefined, earlier: Binding | undefined): Draft => {
     const paired = pair({ key, planned, earlier }, plan, observed, now);
-    const traits = traitsOf(planned?.source ?? inGit?.get(key), paired, kinds, observed.copies);
+    const traits = traitsOf(inGit?.get(key), paired, kinds, observed.copies);
     const isPreserved = !planned && earlier?.spec.preserveResourcesOnDeletion === true;
     const made = { ...paired, ...traits };
     anyLeaves ||= made.leaving.length > 0;
@@ -122,7 +123,10 @@ function newTask(
   now: number,
 ): EvictionTask {
   const departure = planned?.departures.find((candidate) => candidate.cluster === cluster);
-  const failover = departure?.reason === 'ApplicationFailure' ? planned?.record.spec.failover?.application : undefined;
+  const failover =
+    departure?.reason === 'ApplicationFailure'
+      ? partOn(planned, cluster)?.record.spec.failover?.application
+      : undefined;
   return {
     fromCluster: cluster,
     replicas,

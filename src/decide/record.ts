@@ -8,9 +8,11 @@ import {
   FORMAT_ANNOTATION,
   MEMORY_ANNOTATION,
   ownAnnotations,
+  PARTS_ANNOTATION,
   PLACED_AT_ANNOTATION,
   POLICY_ANNOTATION,
   placedAt,
+  SOURCE_ANNOTATION,
   SURGE_ANNOTATION,
   USES_ANNOTATION,
 } from '../api/stored.ts';
@@ -69,5 +71,10 @@ export function recordOf(draft: Draft, waits: StepWaits, { desired, now, reach }
 
 /** What an object that has left the plan keeps. A gate's annotations last only as long as its wait. */
 function lastingAnnotations({ metadata: { annotations } }: Binding): Record<string, string | undefined> {
-  return Object.fromEntries([POLICY_ANNOTATION, MEMORY_ANNOTATION].map((name) => [name, annotations?.[name]]));
+  return Object.fromEntries(
+    [POLICY_ANNOTATION, SOURCE_ANNOTATION, PARTS_ANNOTATION, MEMORY_ANNOTATION].map((name) => [
+      name,
+      annotations?.[name],
+    ]),
+  );
 }

@@ -1,6 +1,6 @@
 import { type Binding, recordedClusters } from '../api/binding.ts';
 import type { FleetState } from '../api/state.ts';
-import { MEMORY_ANNOTATION, MOVING_ANNOTATION, SURGE_ANNOTATION } from '../api/stored.ts';
+import { MEMORY_ANNOTATION, MOVING_ANNOTATION, PARTS_ANNOTATION, SURGE_ANNOTATION } from '../api/stored.ts';
 import { findNamed } from '../lib/collections.ts';
 import { sortedTargets } from '../plan/targets.ts';
 
@@ -19,10 +19,13 @@ export function withCurrentNames(binding: Binding, renamed: Renames): Binding {
     .map((task) => ({ ...task, fromCluster: now(task.fromCluster) }))
     .filter(({ fromCluster }) => !findNamed(clusters, fromCluster));
   const annotations = { ...metadata.annotations };
-  for (const key of [MEMORY_ANNOTATION, MOVING_ANNOTATION, SURGE_ANNOTATION].filter((each) => annotations[each])) {
-    // The name of an affinity term is the one text in these that a user may have made equal to a cluster's.
-    annotations[key] = (annotations[key] as string).replace(/"affinity":"[^"]*"|"([^"]*)"/g, (whole, name) =>
-      name ? `"${now(name)}"` : whole,
+  for (const key of [MEMORY_ANNOTATION, PARTS_ANNOTATION, MOVING_ANNOTATION, SURGE_ANNOTATION].filter(
+    (each) => annotations[each],
+  )) {
+    // A user may have given an affinity term or a source the name of a cluster.
+    annotations[key] = (annotations[key] as string).replace(
+      /"(?:affinity|source)":"[^"]*"|"([^"]*)"/g,
+      (whole, name) => (name ? `"${now(name)}"` : whole),
     );
   }
   const aggregatedStatus = status?.aggregatedStatus?.map((copy) => ({ ...copy, clusterName: now(copy.clusterName) }));

@@ -2,6 +2,7 @@ import { type KubeObject, keyOf, type ResourceRef, valueAt } from '../api/object
 import { stamp } from '../api/stamp.ts';
 import { surgeOf } from '../api/stored.ts';
 import { withValue } from '../api/values.ts';
+import { draftsBySource } from '../gates/by-source.ts';
 import { isKept } from '../gates/purge-mode.ts';
 import type { Copies, Draft, Step } from '../gates/types.ts';
 import { obtain, remembered, sortedSet, sumOf } from '../lib/collections.ts';
@@ -20,8 +21,12 @@ const MIN_REPLICAS = ['spec', 'minReplicas'];
 export function withSurges(drafts: readonly Draft[], plan: Renderable, copies: Copies | undefined): readonly Draft[] {
   const surges = new Map<string, Floors>();
   for (const draft of drafts) {
-    const floors = copies && draft.leaving.length > 0 && floorsOf(draft, copies);
-    if (floors) surges.set(draft.key, floors);
+    if (!copies || draft.leaving.length === 0) continue;
+    // A copy that no source has a say on hands its load to none of them.
+    const floors = draftsBySource(draft)
+      .map((part) => !part.planned?.parts && floorsOf(part, copies))
+      .filter(Boolean);
+    if (floors.length > 0) surges.set(draft.key, Object.assign({}, ...floors));
   }
   if (surges.size === 0) return drafts;
   return drafts.map((draft) => {
@@ -41,7 +46,9 @@ function floorsOf({ key, planned, earlier, leaving }: Draft, copies: Copies): Fl
   );
   const mostOn = (name: string) => copyOn(name)?.autoscaler?.maxReplicas ?? Infinity;
 
-  const stored = earlier && surgeOf(earlier);
+  const isOwn = ([name]: [string, number]) => planned.within?.includes(name) ?? true;
+  const noted = Object.entries((earlier && surgeOf(earlier)) ?? {}).filter(isOwn);
+  const stored = noted.length > 0 ? Object.fromEntries(noted) : undefined;
   const stands =
     String(Object.keys(stored ?? {}).sort()) === String(namesOf(staying)) &&
     staying.every(({ name }) => (stored?.[name] ?? 0) <= mostOn(name));

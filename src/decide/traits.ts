@@ -1,4 +1,5 @@
 import type { Config } from '../api/config.ts';
+import { storedParts } from '../api/parts.ts';
 import type { Sourced } from '../api/repository.ts';
 import { onRemovalOf } from '../api/roles.ts';
 import { CLAIMS_ANNOTATION, FORMAT_ANNOTATION, usedBy } from '../api/stored.ts';
@@ -8,13 +9,40 @@ import type { Copies, Draft } from '../gates/types.ts';
 import { NONE, sortedSet } from '../lib/collections.ts';
 import { dependenciesOf } from '../plan/dependencies.ts';
 import { itemOf, pathsOf } from '../plan/item.ts';
+import { partOn, partsOf } from '../plan/sources/parts.ts';
 
 export type Traits = Pick<Draft, 'onRemoval' | 'isWorkload' | 'hasClaims' | 'uses' | 'hasOldPods'>;
 
 /** What the gates need to know of an object, from its manifest while Git has one, and from its binding after that. */
 export function traitsOf(
+  template: Sourced | undefined,
+  draft: Omit<Draft, keyof Traits>,
+  kinds: Config['kinds'],
+  copies: Copies | undefined,
+): Traits {
+  const { planned, earlier, leaving } = draft;
+  const versions = planned ? partsOf(planned).map(({ source }) => source ?? template) : [template];
+  const all = versions.map((source) => traitsFrom(source, draft, kinds, copies));
+  const first = all[0] as Traits;
+  // A copy whose source has let go of it is judged by what was recorded, not by another source's manifest alone.
+  const isAbandoned = earlier && planned && leaving.some(({ cluster }) => !partOn(planned, cluster));
+  if (!isAbandoned && all.length === 1) return first;
+  if (isAbandoned) {
+    const isPreserved = earlier.spec.preserveResourcesOnDeletion && storedParts(earlier).length > versions.length;
+    const hasClaims = earlier.metadata.annotations?.[CLAIMS_ANNOTATION] !== undefined;
+    all.push({ ...first, onRemoval: isPreserved ? 'release' : onRemovalOf(earlier.metadata), hasClaims });
+  }
+  const marks = all.map(({ onRemoval }) => onRemoval);
+  return {
+    ...first,
+    onRemoval: marks.find((mark) => mark && mark !== 'delete') ?? (marks.includes(undefined) ? undefined : 'delete'),
+    hasClaims: all.some(({ hasClaims }) => hasClaims),
+  };
+}
+
+function traitsFrom(
   source: Sourced | undefined,
-  { key, resource, planned, earlier, steps }: Pick<Draft, 'key' | 'resource' | 'planned' | 'earlier' | 'steps'>,
+  { key, resource, planned, earlier, steps }: Omit<Draft, keyof Traits>,
   kinds: Config['kinds'],
   copies: Copies | undefined,
 ): Traits {

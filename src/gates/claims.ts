@@ -1,5 +1,6 @@
 import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { groupOf } from '../api/object.ts';
+import { partOn } from '../plan/sources/parts.ts';
 import { someOf } from '../plan/words.ts';
 import { type Deletion, describeDeletion, type Objection } from './hold.ts';
 import type { GateContext } from './types.ts';
@@ -14,7 +15,7 @@ export function strandingData(open: readonly Deletion[], { unreachable }: GateCo
     if (!planned) return groupOf(resource.apiVersion) !== 'batch';
     const { reason, suppressDeletion } = task ?? {};
     const isEvicted = reason === 'TaintUntolerated' || reason === 'ApplicationFailure';
-    if (isEvicted && planned.record.spec.failover) return false;
+    if (isEvicted && partOn(planned, cluster)?.record.spec.failover) return false;
     const isGivenUp = (isEvicted || reason === 'ClusterRemoved') && unreachable.has(cluster);
     return suppressDeletion === true || !isGivenUp;
   });

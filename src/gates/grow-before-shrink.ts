@@ -1,6 +1,7 @@
 import { canonicalJson, valueAt } from '../api/object.ts';
-import { MOVING_ANNOTATION } from '../api/stored.ts';
-import { obtain } from '../lib/collections.ts';
+import { MOVING_ANNOTATION, type Moving } from '../api/stored.ts';
+import { obtain, sortedSet } from '../lib/collections.ts';
+import { draftsBySource } from './by-source.ts';
 import { isHealthyAt } from './healthy.ts';
 import { isKept } from './purge-mode.ts';
 import { type Copies, type Draft, type Gate, type Step, type Wait, waitFor } from './types.ts';
@@ -8,22 +9,44 @@ import { type Copies, type Draft, type Gate, type Step, type Wait, waitFor } fro
 interface Waits {
   readonly toShrink?: Wait;
   readonly toLeave?: Wait;
+  readonly moving?: Moving;
 }
 
 /** Grow, see that very version healthy, then shrink. Where health cannot be seen, a move shrinks as it grows. */
 export const growBeforeShrink: Gate = {
   steps({ copies, unreachable, now }) {
     if (!copies) return undefined;
-    const known = new Map<Draft, Waits>();
+    const known = new Map<Draft, ReadonlyMap<Step, Wait | undefined>>();
     return (step, draft) => {
       if (step.verb === 'apply' || !draft.planned) return undefined;
-      const { toShrink, toLeave } = obtain(known, draft, () => waitsOf(draft, copies, unreachable, now));
-      if (step.verb === 'shrink') return toShrink;
+      const wait = obtain(known, draft, () =>
+        waitsByStep(draft, (part) => waitsOf(part, copies, unreachable, now)),
+      ).get(step);
+      if (step.verb === 'shrink') return wait;
       const until = patienceOf(step);
-      return toLeave && now < until ? { ...toLeave, until } : undefined;
+      return wait && now < until ? { ...wait, until } : undefined;
     };
   },
 };
+
+/** Each source moves by itself, and their one binding notes all of the moves. */
+function waitsByStep(draft: Draft, judge: (part: Draft) => Waits): Map<Step, Wait | undefined> {
+  const judged = draftsBySource(draft).map((part) => ({ part, ...judge(part) }));
+  const moves = judged.flatMap(({ moving }) => moving ?? []);
+  const all = {
+    to: sortedSet(moves.flatMap(({ to }) => to)),
+    keep: Object.assign({}, ...moves.map(({ keep }) => keep)),
+  };
+  const annotations = { [MOVING_ANNOTATION]: canonicalJson(all) };
+  const waits = new Map<Step, Wait | undefined>();
+  for (const { part, toShrink, toLeave, moving } of judged) {
+    for (const step of part.steps) {
+      const wait = step.verb === 'shrink' ? toShrink : toLeave;
+      waits.set(step, wait && moving ? { ...wait, annotations } : wait);
+    }
+  }
+  return waits;
+}
 
 /** Until when a leaving copy waits for the others' health. */
 function patienceOf(step: Step): number {
@@ -65,6 +88,5 @@ function waitsOf(draft: Draft, copies: Copies, unreachable: ReadonlySet<string>,
   if (growing.length === 0) return { toLeave: wait };
 
   const kept = draft.steps.filter(({ verb }) => verb === 'shrink').map(({ cluster, replicas }) => [cluster, replicas]);
-  const annotations = { [MOVING_ANNOTATION]: canonicalJson({ to: growing, keep: Object.fromEntries(kept) }) };
-  return { toShrink: { ...wait, annotations }, toLeave: { ...wait, annotations } };
+  return { toShrink: wait, toLeave: wait, moving: { to: growing, keep: Object.fromEntries(kept) } };
 }

@@ -1,9 +1,11 @@
-import type { BindingSpec } from '../api/binding.ts';
+import type { Binding, BindingSpec } from '../api/binding.ts';
 import { isPropagationPolicy } from '../api/kinds.ts';
+import { sourceOf, storedParts } from '../api/parts.ts';
 import type { Sourced } from '../api/repository.ts';
 import { isNamespace } from '../api/roles.ts';
 import { POLICY_ANNOTATION } from '../api/stored.ts';
 import { groupBy, NONE } from '../lib/collections.ts';
+import { idIn } from '../plan/item.ts';
 import { policyPath, policyRef } from '../plan/rules.ts';
 import type { Draft, Gate, Wait } from './types.ts';
 
@@ -34,18 +36,22 @@ export const suspension: Gate = {
 };
 
 function suspensionsOf(drafts: readonly Draft[], objects: readonly Sourced[]): Map<Draft, Suspension> {
-  const byPolicy = new Map<string | undefined, Suspension>();
-  for (const { object } of objects) {
+  const byPolicy = new Map<string, Suspension>();
+  for (const { object, sourceName } of objects) {
     if (isPropagationPolicy(object) && object.spec.suspension) {
-      byPolicy.set(policyPath(policyRef(object.kind, object.metadata)), object.spec.suspension);
+      byPolicy.set(idIn(sourceName, policyPath(policyRef(object.kind, object.metadata))), object.spec.suspension);
     }
   }
+  const ofPart = (part: Binding) => {
+    const policy = part.metadata.annotations?.[POLICY_ANNOTATION] ?? '';
+    return byPolicy.get(idIn(sourceOf(part), policy)) ?? byPolicy.get(policy);
+  };
   const suspensions = new Map<Draft, Suspension>();
   for (const draft of byPolicy.size > 0 ? drafts : NONE) {
     // What has left the plan follows its policy as it is now, so that lifting a suspension lets it go.
     const found = draft.planned
       ? draft.planned.record.spec.suspension
-      : byPolicy.get(draft.earlier?.metadata.annotations?.[POLICY_ANNOTATION]);
+      : draft.earlier && storedParts(draft.earlier).map(ofPart).find(Boolean);
     if (found) suspensions.set(draft, found);
   }
   return suspensions;

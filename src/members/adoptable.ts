@@ -27,7 +27,7 @@ export async function findAdoptable(
   const index = new SelectorIndex(policies);
   const recorded = new Set(bindings.map(({ spec }) => keyOf(spec.resource)));
   const workloads = objects
-    .filter(({ object }) => !recorded.has(keyOf(refOf(object))) && adopts(rankClaims(index.matches(object))[0]?.policy))
+    .filter((one) => !recorded.has(keyOf(refOf(one.object))) && adopts(rankClaims(index.selecting(one))[0]?.policy))
     .map((source) => itemOf(source, config.kinds))
     .filter(({ replicasPath }) => replicasPath);
   const keys = new Set(workloads.map(({ key }) => key));

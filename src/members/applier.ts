@@ -109,18 +109,21 @@ export class Applier {
   async #update(served: Served, informer: Informer<LiveObject>, seen: LiveObject): Promise<ApplyResult> {
     if (seen.deleting)
       throw new RetryError('blocked', 'It is being deleted. Berth will create it again once it has gone.');
-    const autoscaled = seen.replicas === this.replicas ? undefined : await this.#autoscaler(seen);
+    const path = this.work.replicasPath?.map((key) => `f:${key}`);
+    const ownsCount = () => path && valueAt(JSON.parse(seen.fields ?? '{}'), path);
+    const isAsked = seen.replicas === (this.replicas ?? (path && 1));
+    const autoscaled = isAsked ? undefined : await this.#autoscaler(seen);
+    // A count that the manifest leaves out is the cluster's to choose.
+    const hasCount = isAsked || (this.replicas === undefined && !ownsCount());
     const least = autoscaled ? leastOf(this.work, autoscaled) : 0;
     if ((seen.replicas ?? 0) < least) return this.#write(served, informer, seen, least);
-    if ((autoscaled || seen.replicas === this.replicas) && (await this.#isIntact(served, seen))) {
+    if ((autoscaled || hasCount) && (await this.#isIntact(served, seen))) {
       this.#acceptedFields = seen.fields;
       return 'applied';
     }
     if (!autoscaled) return this.#write(served, informer, seen, this.replicas);
     // Giving up a count that only Berth owns would reset it to 1, so until the autoscaler writes it is repeated.
-    const path = this.work.replicasPath?.map((key) => `f:${key}`) ?? [];
-    const ownsCount = valueAt(JSON.parse(seen.fields ?? '{}'), path);
-    return this.#write(served, informer, seen, ownsCount ? seen.replicas : undefined);
+    return this.#write(served, informer, seen, ownsCount() ? seen.replicas : undefined);
   }
 
   async #autoscaler({ generation }: LiveObject): Promise<ObservedCopy['autoscaler']> {

@@ -3,6 +3,7 @@ import type { ResourceRef } from '../api/object.ts';
 import type { Sourced } from '../api/repository.ts';
 import type { BindingChange, Work } from '../decide/types.ts';
 import type { ObservedCopy } from '../gates/types.ts';
+import { partOn } from '../plan/sources/parts.ts';
 
 /** A Work, with what a member has to know of its object. */
 export interface MemberWork extends Pick<Work, 'verb' | 'manifest' | 'hash' | 'replicas' | 'floor'> {
@@ -19,6 +20,7 @@ export interface MemberWork extends Pick<Work, 'verb' | 'manifest' | 'hash' | 'r
 
 export function memberWorkOf({ resource, planned, record }: BindingChange, work: Work): MemberWork {
   const { verb, manifest, hash, replicas, floor, renderFault, waits } = work;
+  const part = partOn(planned, work.cluster);
   return {
     verb,
     manifest,
@@ -28,9 +30,9 @@ export function memberWorkOf({ resource, planned, record }: BindingChange, work:
     resource,
     replicasPath: planned?.replicasPath,
     onRemoval: record?.metadata.annotations?.[ON_REMOVAL_ANNOTATION],
-    overwrite: planned?.record.spec.conflictResolution === 'Overwrite',
+    overwrite: part?.record.spec.conflictResolution === 'Overwrite',
     why: renderFault ?? (verb === 'keep' && manifest ? `Not updated: ${waits?.[0]?.because}.` : undefined),
-    source: planned?.source,
+    source: part?.source,
   };
 }
 

@@ -1,17 +1,33 @@
 import { type Binding, bindingsByKey } from '../api/binding.ts';
+import { compareText } from '../api/object.ts';
 import type { OverridePolicy } from '../api/override.ts';
-import { NONE } from '../lib/collections.ts';
+import { NONE, obtain } from '../lib/collections.ts';
 import type { Cache } from './cache.ts';
 import type { CachedBinding, CachedObject } from './cached-object.ts';
 import type { ClusterSet } from './fleet/cluster-info.ts';
 import type { SelectorIndex } from './match.ts';
 import { distinctBindingName } from './names.ts';
 import type { Placed } from './schedule/allocate.ts';
+import type { Variant } from './sources/history.ts';
+import { type Joined, join } from './sources/join.ts';
 import type { PlannedBinding, PolicyRef } from './types.ts';
+
+/** An object of one source, ready to be bound. */
+export interface Candidate extends Variant {
+  readonly cached: CachedObject;
+  /** The stored binding, or this source's part of it. */
+  readonly history?: Binding;
+}
+
+const byId = (a: CachedBinding, b: CachedBinding) => compareText(a.inputs.item.id, b.inputs.item.id);
 
 /** Collects a planning cycle's bindings, and gives each a name that no other has. */
 export class Binder {
+  /** By the object's id, so one for each source that places it. */
   readonly entries = new Map<string, CachedBinding>();
+  /** The same by key, for the objects of sources. The root's is among them. */
+  readonly #variants = new Map<string, [CachedBinding, ...CachedBinding[]]>();
+  readonly #joined = new Map<string, Joined>();
   readonly stored: ReadonlyMap<string, Binding>;
   #taken?: Set<string>;
 
@@ -27,28 +43,46 @@ export class Binder {
   }
 
   bind(
-    cached: CachedObject,
+    { cached, bound, history }: Candidate,
     placed?: Placed,
     leaders: readonly PlannedBinding[] = NONE,
     ingress?: PolicyRef,
   ): PlannedBinding {
     const { item } = cached;
-    const earlier = this.stored.get(item.key);
-    const name = earlier?.metadata.name || this.#newName(cached);
+    const siblings = this.entriesOf(item.key);
+    const name = siblings[0]?.inputs.name ?? (this.stored.get(item.key)?.metadata.name || this.#newName(cached));
     const inGit = item.source ? undefined : this.manifests.get(item.key);
     const inputs = {
       item,
       template: inGit?.item,
       name,
       fleet: this.fleet,
-      earlier: earlier?.spec,
+      bound,
+      earlier: history?.spec,
       placed,
       leaders,
       ingress,
     };
     const entry = cached.entry(inputs, (inGit ?? cached).overrides(this.overrides, this.cache.noOverrides).chain);
-    this.entries.set(item.key, entry);
+    this.entries.set(item.id, entry);
+    if (item.id !== item.key || siblings.length > 0) {
+      this.#variants.set(item.key, [entry, ...siblings].sort(byId) as [CachedBinding, ...CachedBinding[]]);
+    }
     return entry.binding;
+  }
+
+  /** Those of one object, the root's first. */
+  entriesOf(key: string): readonly CachedBinding[] {
+    const variants = this.#variants.get(key);
+    const root = variants ? undefined : this.entries.get(key);
+    return variants ?? (root ? [root] : NONE);
+  }
+
+  /** Set where several sources place the object. Ask only once all are bound. */
+  joined(key: string): Joined | undefined {
+    const variants = this.#variants.get(key);
+    if (!variants || variants.length === 1) return undefined;
+    return obtain(this.#joined, key, () => join(variants, this.stored.get(key)));
   }
 
   /** Kinds of one name in two API groups would otherwise share a binding. */

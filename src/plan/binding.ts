@@ -3,7 +3,7 @@ import type { Binding, BindingSpec, Target } from '../api/binding.ts';
 import { KINDS } from '../api/kinds.ts';
 import { MANAGED_LABEL, SCHEDULER_NAME } from '../api/marks.ts';
 import { canonicalJson, describe } from '../api/object.ts';
-import { MEMORY_ANNOTATION, memoryText, POLICY_ANNOTATION, withCounts } from '../api/stored.ts';
+import { MEMORY_ANNOTATION, memoryText, POLICY_ANNOTATION, SOURCE_ANNOTATION, withCounts } from '../api/stored.ts';
 import { defined, NONE } from '../lib/collections.ts';
 import type { ClusterSet } from './fleet/cluster-info.ts';
 import { followingDeparture, inheritedSettings, unionOf } from './follow.ts';
@@ -12,6 +12,7 @@ import { requestTexts } from './requests.ts';
 import { policyPath, policyRef } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
 import type { SchedulingUnit } from './schedule/unit.ts';
+import { type Bound, sourcesOf } from './sources/bounds.ts';
 import { namesOf, sameTargets, sortedTargets } from './targets.ts';
 import type { Departure, PlannedBinding, PolicyRef } from './types.ts';
 import { someOf } from './words.ts';
@@ -25,6 +26,7 @@ export interface BindingInputs {
   readonly template?: Item;
   readonly name: string;
   readonly fleet: ClusterSet;
+  readonly bound?: Bound;
   readonly earlier?: BindingSpec;
   /** What its own rules decided. Absent for an object that only follows others. */
   readonly placed?: Placed;
@@ -36,12 +38,13 @@ export interface BindingInputs {
 
 /** `counts` are the replica counts that overrides set, by cluster. */
 export function makeBinding(inputs: BindingInputs, counts?: Record<string, number>): PlannedBinding {
-  const { item, placed, leaders, ingress, fleet } = inputs;
+  const { item, placed, leaders, ingress, fleet, bound } = inputs;
   const before = sortedTargets(inputs.earlier?.clusters ?? NONE);
   const wanted = unionOf(placed?.result.clusters ?? NONE, leaders, fleet);
   // A mistyped backend must not take the Ingress off every cluster.
   const stranded = ingress !== undefined && wanted.length === 0 && before.length > 0;
-  const clusters = stranded ? before : wanted;
+  // This holds for what stays where it was, too: a Job, and what cannot be scheduled.
+  const clusters = within(bound, stranded ? before : wanted);
   const { reason, message } = stranded
     ? ({ reason: 'NoClusterFit', message: 'No cluster holds any of its backends.' } as const)
     : (placed?.result ?? ({ reason: 'Success', message: '' } as const));
@@ -51,6 +54,8 @@ export function makeBinding(inputs: BindingInputs, counts?: Record<string, numbe
   return defined({
     key: item.key,
     resource: item.resource,
+    sourceName: sourceNameOf(inputs),
+    within: bound?.names,
     policy,
     source: item.source,
     scheduled: reason === 'Success',
@@ -66,13 +71,25 @@ export function makeBinding(inputs: BindingInputs, counts?: Record<string, numbe
   });
 }
 
+function within(bound: Bound | undefined, targets: readonly Target[]): readonly Target[] {
+  return !bound || targets.every(({ name }) => bound.has(name))
+    ? targets
+    : targets.filter(({ name }) => bound.has(name));
+}
+
+function sourceNameOf({ item, template }: BindingInputs): string | undefined {
+  const from = (template ?? item).source;
+  const [only, other] = from ? sourcesOf(from) : NONE;
+  return other === undefined ? only : undefined;
+}
+
 function leaderRef(leaders: readonly PlannedBinding[]): PolicyRef {
   const { resource, policy } = leaders[0] as PlannedBinding;
   return policy.kind === 'MultiClusterIngress' ? policy : policyRef(resource.kind, resource);
 }
 
 function departuresOf(
-  { placed, leaders }: BindingInputs,
+  { placed, leaders, bound }: BindingInputs,
   before: readonly Target[],
   after: readonly Target[],
 ): Departure[] {
@@ -80,7 +97,13 @@ function departuresOf(
   const own = new Map(placed?.result.departures.map((departure) => [departure.cluster, departure]));
   return before
     .filter(({ name }) => !staying.has(name))
-    .map(({ name }) => own.get(name) ?? followingDeparture(name, leaders));
+    .map(({ name }) => own.get(name) ?? outsideDeparture(name, bound) ?? followingDeparture(name, leaders));
+}
+
+function outsideDeparture(cluster: string, bound: Bound | undefined): Departure | undefined {
+  if (!bound || bound.has(cluster)) return undefined;
+  const message = `${cluster} ${bound.reasonAgainst(cluster).why}.`;
+  return { cluster, reason: 'PlacementChanged', message, purgeMode: 'Gracefully' };
 }
 
 function causeOf(
@@ -128,7 +151,12 @@ function recordOf(
   const kind = namespace ? 'ResourceBinding' : 'ClusterResourceBinding';
   const own = placed && leaders.length > 0 ? namesOf(placed.result.clusters) : undefined;
   const memory = placed && memoryText({ ...placed.result.memory, own, delivered });
-  const annotations = { [POLICY_ANNOTATION]: policyPath(policy), ...(memory && { [MEMORY_ANNOTATION]: memory }) };
+  const source = sourceNameOf(inputs);
+  const annotations = {
+    [POLICY_ANNOTATION]: policyPath(policy),
+    ...(source && { [SOURCE_ANNOTATION]: source }),
+    ...(memory && { [MEMORY_ANNOTATION]: memory }),
+  };
   const spec = item.source || !earlier ? specOf(inputs) : { ...earlier, gracefulEvictionTasks: undefined };
   return {
     apiVersion: KINDS[kind].apiVersion,

@@ -3,6 +3,7 @@ import type { Config } from '../api/config.ts';
 import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
+import type { Source } from '../api/source.ts';
 import { obtain, sameItems } from '../lib/collections.ts';
 import { CachedObject } from './cached-object.ts';
 import { findLinks, type Links } from './companions/links.ts';
@@ -13,6 +14,7 @@ import { Memo } from './memo.ts';
 import type { Plugin } from './plugin.ts';
 import { Chain } from './render/overrides.ts';
 import { Allocator } from './schedule/allocate.ts';
+import { Bounds } from './sources/bounds.ts';
 import type { WorkMeter } from './work-meter.ts';
 
 /** What one planning cycle leaves for the next. It is keyed by inputs, so a cycle may be dropped half-way. */
@@ -23,7 +25,8 @@ export class Cache {
   readonly #fleet = new Memo<ClusterSet>();
   readonly #policies = new Memo<SelectorIndex<PropagationPolicy>>();
   readonly #overrides = new Memo<SelectorIndex<OverridePolicy>>();
-  #links?: { readonly items: readonly Item[]; readonly links: Links };
+  readonly #bounds = new Memo<Bounds>();
+  #links?: { readonly items: readonly Item[]; readonly bounds?: Bounds; readonly links: Links };
 
   constructor(
     readonly kinds: Config['kinds'],
@@ -43,10 +46,17 @@ export class Cache {
     return this.#fleet.for([JSON.stringify(brief)], () => clusterSetOf(states));
   }
 
-  *links(items: readonly Item[], meter: WorkMeter): Generator<void, Links> {
-    if (this.#links && sameItems(this.#links.items, items)) return this.#links.links;
-    const links = yield* findLinks(items, meter);
-    this.#links = { items, links };
+  bounds(sources: readonly Source[], fleet: ClusterSet): Bounds {
+    const aims = JSON.stringify(sources.map(({ name, clusters }) => [name, clusters]));
+    return this.#bounds.for([aims, fleet], () => new Bounds(sources, fleet));
+  }
+
+  *links(items: readonly Item[], bounds: Bounds, meter: WorkMeter): Generator<void, Links> {
+    const known = this.#links;
+    if (known && sameItems(known.items, items) && (known.bounds ?? bounds) === bounds) return known.links;
+    const links = yield* findLinks(items, bounds, meter);
+    // Without sources, no link depends on the fleet.
+    this.#links = { items, links, bounds: items.some(({ id, key }) => id !== key) ? bounds : undefined };
     return links;
   }
 

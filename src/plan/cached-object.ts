@@ -5,12 +5,14 @@ import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
 import { findNamed, NONE, sameItems } from '../lib/collections.ts';
 import { type BindingInputs, makeBinding } from './binding.ts';
+import type { ClusterSet } from './fleet/cluster-info.ts';
 import type { Item } from './item.ts';
 import { type Match, rankOverrides, type SelectorIndex } from './match.ts';
 import { Memo } from './memo.ts';
 import { bindingName } from './names.ts';
 import { type Chain, overrideRulesOf } from './render/overrides.ts';
 import { karmadaRenderer, NO_EFFECTS, Renderer } from './render/renderer.ts';
+import { siteOf, tailoringOf } from './render/tailor.ts';
 import type { Rules } from './rules.ts';
 import { type Circumstances, makeUnit, type SchedulingUnit } from './schedule/unit.ts';
 import { sameTargets } from './targets.ts';
@@ -33,6 +35,8 @@ export class CachedObject {
   readonly plainName: string;
   /** Rules that are not simply a policy's. */
   readonly rules = new Memo<Rules>();
+  /** On the first of an object's versions, what each of them starts from. */
+  readonly histories = new Memo<(Binding | undefined)[]>();
   readonly #renderer?: Renderer;
   readonly #claims = new Memo<readonly Match<PropagationPolicy>[]>();
   readonly #overrides = new Memo<{ matches: readonly Match<OverridePolicy>[]; chain: Chain }>();
@@ -46,12 +50,12 @@ export class CachedObject {
 
   /** Every selector that matches. */
   claims(index: SelectorIndex<PropagationPolicy>): readonly Match<PropagationPolicy>[] {
-    return this.#claims.for([index], () => (this.item.source ? index.matches(this.item.source.object) : NONE));
+    return this.#claims.for([index], () => index.selecting(this.item.source));
   }
 
   overrides(index: SelectorIndex<OverridePolicy>, root: Chain) {
     return this.#overrides.for([index], () => {
-      const matches = this.item.source ? index.matches(this.item.source.object) : NONE;
+      const matches = index.selecting(this.item.source);
       return { matches, chain: root.with(rankOverrides(matches).flatMap(overrideRulesOf)) };
     });
   }
@@ -71,7 +75,12 @@ export class CachedObject {
     const effects = renderer?.check(overrides, fleet, plain.clusters, completions) ?? NO_EFFECTS;
     const made = effects.counts ? makeBinding(inputs, effects.counts) : plain;
     const rendersAlike = (old: CachedBinding) =>
-      made.clusters.every(({ name }) => old.overrides.on(old.inputs.fleet, name) === overrides.on(fleet, name));
+      made.clusters.every(({ name }) => {
+        const chain = overrides.on(fleet, name);
+        if (old.overrides.on(old.inputs.fleet, name) !== chain) return false;
+        const tailoring = (of: ClusterSet) => item.source && tailoringOf(item.source, chain, siteOf(of, name));
+        return old.inputs.fleet === fleet || tailoring(old.inputs.fleet) === tailoring(fleet);
+      });
     const binding = known && sameBinding(known.binding, made) && rendersAlike(known) ? known.binding : made;
     const source = item.source ?? template?.source ?? { object: binding.record };
     const problems = [...(placed?.result.warnings ?? NONE).map((text) => warning(source, text)), ...effects.problems];
@@ -82,7 +91,8 @@ export class CachedObject {
 
 /** One cluster's copy, at its share unless `replicas` says otherwise. */
 export function renderCopy(entry: CachedBinding, cluster: string, replicas?: number): Rendered | undefined {
-  return entry.renderer?.render(entry.overrides.on(entry.inputs.fleet, cluster), {
+  const { fleet } = entry.inputs;
+  return entry.renderer?.render(entry.overrides.on(fleet, cluster), siteOf(fleet, cluster), {
     replicas: replicas ?? findNamed(entry.binding.clusters, cluster)?.replicas,
     completions: entry.completions?.get(cluster),
   });
@@ -90,7 +100,7 @@ export function renderCopy(entry: CachedBinding, cluster: string, replicas?: num
 
 function sameInputs(a: BindingInputs, b: BindingInputs): boolean {
   const same = a.placed === b.placed && a.fleet === b.fleet && a.earlier === b.earlier && a.name === b.name;
-  return same && a.template === b.template && sameItems(a.leaders, b.leaders);
+  return same && a.bound === b.bound && a.template === b.template && sameItems(a.leaders, b.leaders);
 }
 
 function sameBinding(a: PlannedBinding, b: PlannedBinding): boolean {

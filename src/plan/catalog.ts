@@ -27,8 +27,8 @@ export class Catalog {
 
   sorted<K extends KarmadaKind>(kind: K): readonly Sourced<KarmadaObjects[K]>[] {
     return this.all(kind).toSorted(
-      ({ object: { metadata: a } }, { object: { metadata: b } }) =>
-        compareText(a.namespace ?? '', b.namespace ?? '') || compareText(a.name, b.name),
+      ({ object: { metadata: a }, sourceName: first = '' }, { object: { metadata: b }, sourceName: second = '' }) =>
+        compareText(a.namespace ?? '', b.namespace ?? '') || compareText(a.name, b.name) || compareText(first, second),
     );
   }
 }

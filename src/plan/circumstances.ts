@@ -3,7 +3,8 @@ import { describe, keyOf, valueAt } from '../api/object.ts';
 import type { Sourced } from '../api/repository.ts';
 import { append, defined, sortedSet } from '../lib/collections.ts';
 import type { Catalog } from './catalog.ts';
-import type { Item } from './item.ts';
+import { type Item, idIn } from './item.ts';
+import { appliesTo } from './match.ts';
 import type { Rules } from './rules.ts';
 import { type Circumstances, rescheduleRequest, unhealthyCopies } from './schedule/unit.ts';
 import type { Snapshot } from './types.ts';
@@ -26,7 +27,7 @@ function priorityClasses(manifests: readonly Sourced[]): Map<string, number> {
 /** Finds what affects an object's scheduling from outside its policy: priority classes, rebalancers and health. */
 export class CircumstanceLookup {
   readonly priorities: ReadonlyMap<string, number>;
-  readonly #rebalancers = new Map<string, string[]>();
+  readonly #rebalancers = new Map<string, Sourced[]>();
   readonly #overridePolicies: ReadonlySet<string>;
 
   constructor(
@@ -34,20 +35,26 @@ export class CircumstanceLookup {
     private readonly snapshot: Snapshot,
   ) {
     this.priorities = priorityClasses(catalog.manifests);
-    for (const { object } of catalog.all('WorkloadRebalancer')) {
-      for (const workload of object.spec.workloads) {
-        for (const key of workloadKeys(workload)) append(this.#rebalancers, key, object.metadata.name);
+    for (const rebalancer of catalog.all('WorkloadRebalancer')) {
+      for (const workload of rebalancer.object.spec.workloads) {
+        for (const key of workloadKeys(workload)) append(this.#rebalancers, key, rebalancer);
       }
     }
     const overrides = catalog.all('OverridePolicy', 'ClusterOverridePolicy');
-    this.#overridePolicies = new Set(overrides.map(({ object: { metadata: m } }) => `${m.namespace ?? ''}/${m.name}`));
+    this.#overridePolicies = new Set(
+      overrides.map(({ object: { metadata: m }, sourceName }) => idIn(sourceName, `${m.namespace ?? ''}/${m.name}`)),
+    );
   }
 
   /** Undefined when none applies, as is usual. */
   circumstances(item: Item, rules: Rules, stored: Binding | undefined): Circumstances | undefined {
     const bound = item.source ? undefined : stored?.spec;
     // Under Karmada its own controllers act on rebalancers and unhealthy copies, and the binding shows the result.
-    const rebalancers = bound ? undefined : this.#rebalancers.get(item.key);
+    const rebalancers = bound
+      ? undefined
+      : this.#rebalancers
+          .get(item.key)
+          ?.flatMap((one) => (appliesTo(one, item.source ?? one) ? one.object.metadata.name : []));
     const unhealthy = bound ? undefined : unhealthyCopies(rules, stored);
     const reschedule = rescheduleRequest(stored);
     const priority = bound?.schedulePriority?.priority ?? this.priorities.get(rules.priorityClass ?? '');
@@ -64,9 +71,11 @@ export class CircumstanceLookup {
     return defined({ priority, requests, rebalance, unhealthy, observedAffinity, waiting });
   }
 
-  #missingOverride({ resource }: Item, { dependentOverrides, ref }: Rules): string | undefined {
+  #missingOverride({ resource, source }: Item, { dependentOverrides, ref }: Rules): string | undefined {
     const exists = (name: string) =>
-      ['', resource.namespace].some((scope) => this.#overridePolicies.has(`${scope}/${name}`));
+      ['', resource.namespace].some((scope) =>
+        [undefined, source?.sourceName].some((from) => this.#overridePolicies.has(idIn(from, `${scope}/${name}`))),
+      );
     const missing = dependentOverrides?.find((name) => !exists(name));
     return (
       missing && `It waits for the override policy ${missing}, which ${describe(ref)} lists in dependentOverrides.`

@@ -4,8 +4,8 @@ import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
-import { append, NONE } from '../lib/collections.ts';
-import { Binder } from './binder.ts';
+import { append, groupBy, NONE } from '../lib/collections.ts';
+import { Binder, type Candidate } from './binder.ts';
 import type { Cache } from './cache.ts';
 import type { CachedObject } from './cached-object.ts';
 import { Catalog } from './catalog.ts';
@@ -16,19 +16,22 @@ import type { Links } from './companions/links.ts';
 import { DEPENDENCY_TYPES, dependenciesOf } from './dependencies.ts';
 import type { Ledger } from './fleet/ledger.ts';
 import { mergeClusters } from './fleet/merge.ts';
-import { NAMESPACE } from './item.ts';
+import { type Item, NAMESPACE } from './item.ts';
 import { JOB, jobFactsOf } from './job.ts';
-import { rankClaims, type SelectorIndex } from './match.ts';
+import { appliesTo, rankClaims, type SelectorIndex } from './match.ts';
 import { backendsOf, memberIngress, serviceKey, serviceRules } from './networking.ts';
-import { boundPolicy, makeRules, policyPath, policyRef, type Rules, rulesOf } from './rules.ts';
+import { boundPolicy, makeRules, policyPath, policyRef, rulesOf, rulesWithin, SOURCE_KIND } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
 import { SchedulingContext } from './schedule/context.ts';
 import type { SchedulingUnit } from './schedule/unit.ts';
+import { type Bounds, togetherness } from './sources/bounds.ts';
+import { withHistories } from './sources/history.ts';
 import type { PlannedBinding, PlannedCluster, Snapshot } from './types.ts';
 import { warning } from './words.ts';
 import { WorkMeter } from './work-meter.ts';
 
-const byKey = (a: { key: string }, b: { key: string }) => compareText(a.key, b.key);
+const byKey = (a: PlannedBinding, b: PlannedBinding) =>
+  compareText(a.key, b.key) || compareText(a.sourceName ?? '', b.sourceName ?? '');
 
 /** Turns one snapshot into bindings. */
 export class PlanningCycle {
@@ -41,12 +44,16 @@ export class PlanningCycle {
   readonly policies: SelectorIndex<PropagationPolicy>;
   readonly overrides: SelectorIndex<OverridePolicy>;
   readonly binder: Binder;
-  /** Every object that could be placed, by key. */
-  readonly objects = new Map<string, CachedObject>();
+  readonly bounds: Bounds;
+  /** Every object that could be placed, by id. */
+  readonly objects = new Map<string, Candidate>();
   /** Which of Git's objects are there for which others. */
   links: Links = new Map();
-  /** Git's manifests by key. Under Karmada they are only read, and its bindings are what is placed. */
-  readonly #manifests: Map<string, CachedObject>;
+  /** Git's manifests by id. Under Karmada they are only read, and its bindings are what is placed. */
+  readonly #manifests = new Map<string, CachedObject>();
+  /** By key, each source's version of an object. */
+  readonly #variants = new Map<string, Candidate[]>();
+  #belongTogether: (one: Item, other: Item) => boolean = () => true;
   readonly #units = new Map<string, SchedulingUnit>();
   /** The bindings that need each dependency. */
   readonly #needs = new Map<string, PlannedBinding[]>();
@@ -62,67 +69,79 @@ export class PlanningCycle {
     this.lookup = new CircumstanceLookup(this.catalog, snapshot);
     this.policies = cache.policies(this.catalog.all('PropagationPolicy', 'ClusterPropagationPolicy'));
     this.overrides = cache.overrides(this.catalog.all('OverridePolicy', 'ClusterOverridePolicy'));
-    this.#manifests = snapshot.schedulerName === undefined ? this.objects : new Map();
+    this.bounds = cache.bounds(snapshot.repository.config.sources ?? NONE, this.context.fleet);
     this.binder = new Binder(cache, this.context.fleet, this.overrides, snapshot.live.bindings, this.#manifests);
   }
 
   /** Returns what is left of the fleet's capacity. */
   *run(): Generator<void, Ledger> {
     const { schedulerName } = this.snapshot;
-    yield* schedulerName === undefined ? this.#takeManifests() : this.#takeBindings(schedulerName);
+    for (const source of this.catalog.manifests) {
+      const cached = this.cache.objectFor(source);
+      this.#manifests.set(cached.item.id, cached);
+      if (this.meter.shouldYield()) yield;
+    }
     const items = Array.from(this.#manifests.values(), ({ item }) => item);
-    this.links = yield* this.cache.links(items, this.meter);
+    this.#belongTogether = togetherness(items, this.bounds);
+    yield* schedulerName === undefined ? this.#takeManifests() : this.#takeBindings(schedulerName);
+    this.links = yield* this.cache.links(items, this.bounds, this.meter);
     const foreign = schedulerName === undefined ? undefined : this.binder.stored;
     if (foreign) this.#deferEarlyCompanions();
-    const companions = new Companions(this.links, (key) => this.#units.get(key), foreign);
+    const companions = new Companions(this.links, (id) => this.#units.get(id), foreign);
     const units = [...this.#units.values()];
     const { placed, ledger } = yield* this.cache.allocator.allocate(units, companions, this.context, this.meter);
-    const placedOf = (cached: CachedObject): Placed | undefined =>
-      placed.get(this.#units.get(cached.item.key) as SchedulingUnit);
+    const placedOf = ({ cached }: Candidate): Placed | undefined =>
+      placed.get(this.#units.get(cached.item.id) as SchedulingUnit);
 
     // An object that goes wherever others go (its leaders) is bound after them. So the order is: workloads and
     // Services, Ingresses, dependencies, then Namespaces.
-    const dependencies: CachedObject[] = [];
-    const namespaces: CachedObject[] = [];
-    for (const cached of [...this.objects.values()].sort((a, b) => byKey(a.item, b.item))) {
-      const own = placedOf(cached);
-      if (DEPENDENCY_TYPES.has(cached.item.type)) dependencies.push(cached);
-      else if (own) this.#lead(cached, this.binder.bind(cached, own), own.unit.rules.settings.propagateDeps);
-      else if (cached.item.type === NAMESPACE) namespaces.push(cached);
+    const dependencies: Candidate[] = [];
+    const namespaces: Candidate[] = [];
+    for (const one of [...this.objects.values()].sort((a, b) => compareText(a.cached.item.id, b.cached.item.id))) {
+      const [own, { item }] = [placedOf(one), one.cached];
+      if (DEPENDENCY_TYPES.has(item.type)) dependencies.push(one);
+      else if (item.type === NAMESPACE && (!own || own.unit.rules.ref.kind === SOURCE_KIND)) namespaces.push(one);
+      else if (own) this.#lead(item, this.binder.bind(one, own), own.unit.rules.settings.propagateDeps);
       if (this.meter.shouldYield(own?.result.clusters.length)) yield;
     }
     if (schedulerName === undefined) this.#bindIngresses();
-    for (const cached of dependencies) {
-      const [own, leaders] = [placedOf(cached), this.#needs.get(cached.item.key)?.sort(byKey)];
-      if (own || leaders) this.binder.bind(cached, own, leaders);
+    for (const one of dependencies) {
+      const [own, leaders] = [placedOf(one), this.#needs.get(one.cached.item.id)?.sort(byKey)];
+      if (own || leaders) this.binder.bind(one, own, leaders);
       if (this.meter.shouldYield(this.clusters.length)) yield;
     }
-    yield* this.#bindNamespaces(namespaces);
+    yield* this.#bindNamespaces(namespaces, placedOf);
     if (this.overrides.policies.length > 0) this.#countOverrides(ledger);
     return ledger;
   }
 
+  /** Where the Service or Ingress of a key is, as far as a MultiClusterService or MultiClusterIngress concerns it. */
+  boundFor(owner: Sourced, key: string): PlannedBinding[] {
+    const all = this.binder.entriesOf(key).map(({ binding }) => binding);
+    const own = all.filter(({ source }) => !source || appliesTo(owner, source));
+    return own.length > 0 ? own : all.filter(({ sourceName }) => this.bounds.overlap(sourceName, owner.sourceName));
+  }
+
   *#takeManifests(): Generator<void> {
-    const services = new Map(
-      this.catalog.all('MultiClusterService').map((mcs) => [serviceKey(mcs.object.metadata), mcs]),
-    );
-    for (const source of this.catalog.manifests) {
-      const cached = this.cache.objectFor(source);
-      const policy = rankClaims(cached.claims(this.policies))[0]?.policy;
-      const own = policy && rulesOf(policy);
-      const service = services.get(cached.item.key);
-      const rules = service ? cached.rules.for([service, own], () => serviceRules(service, own)) : own;
-      this.#take(cached, rules, this.binder.stored.get(cached.item.key));
+    const exports = groupBy(this.catalog.all('MultiClusterService'), ({ object }) => serviceKey(object.metadata));
+    for (const [key, versions] of groupBy(this.#manifests.values(), ({ item }) => item.key)) {
+      const stored = this.binder.stored.get(key);
+      const variants = versions.map((cached) => {
+        const source = cached.item.source as Sourced;
+        const policy = rankClaims(cached.claims(this.policies))[0]?.policy;
+        const own = policy && rulesOf(policy);
+        const exported = exports.get(key)?.filter((one) => appliesTo(one, source));
+        const service = exported?.find(({ sourceName }) => sourceName) ?? exported?.[0];
+        const rules = service ? cached.rules.for([service, own], () => serviceRules(service, own)) : own;
+        const [{ sourceName }, bound] = [source, this.bounds.of(source, stored)];
+        return { cached, sourceName, bound, rules: rulesWithin(rules, bound, sourceName) };
+      });
+      for (const candidate of withHistories(variants, stored)) this.#take(candidate, stored);
       if (this.meter.shouldYield()) yield;
     }
   }
 
   *#takeBindings(schedulerName: string): Generator<void> {
-    for (const source of this.catalog.manifests) {
-      const cached = this.cache.objectFor(source);
-      this.#manifests.set(cached.item.key, cached);
-      if (this.meter.shouldYield()) yield;
-    }
     const inGit = new Map<string, Sourced>(this.policies.policies.map((p) => [policyPath(rulesOf(p).ref), p]));
     for (const binding of this.binder.stored.values()) {
       const { spec, metadata } = binding;
@@ -132,19 +151,23 @@ export class PlanningCycle {
       const ref = boundPolicy(binding);
       const annotations = (inGit.get(policyPath(ref))?.object.metadata ?? metadata).annotations;
       const make = () => makeRules(ref, spec.placement ?? {}, spec, annotations);
-      this.#take(cached, cached.rules.for([policyPath(ref), annotations], make), binding);
+      const rules = cached.rules.for([policyPath(ref), annotations], make);
+      const bound = this.bounds.of(this.#manifests.get(cached.item.key)?.item.source, binding);
+      this.#take({ cached, bound, rules: rulesWithin(rules, bound) ?? { ...rules, bound }, history: binding }, binding);
       if (this.meter.shouldYield()) yield;
     }
   }
 
-  #take(cached: CachedObject, rules: Rules | undefined, stored: Binding | undefined): void {
+  #take(candidate: Candidate, stored: Binding | undefined): void {
+    const { cached, rules, history } = candidate;
     const { item } = cached;
-    this.objects.set(item.key, cached);
+    this.objects.set(item.id, candidate);
+    append(this.#variants, item.key, candidate);
     if (!rules) return;
-    const manifest = item.type === JOB ? this.#manifests.get(item.key)?.item : undefined;
+    const manifest = item.type === JOB ? this.#manifests.get(item.id)?.item : undefined;
     const circumstances = this.lookup.circumstances(item, rules, stored);
     const all = manifest ? { ...circumstances, job: jobFactsOf(manifest) } : circumstances;
-    this.#units.set(item.key, cached.unit(rules, stored, all));
+    this.#units.set(item.id, cached.unit(rules, history, all));
   }
 
   #deferEarlyCompanions(): void {
@@ -174,11 +197,12 @@ export class PlanningCycle {
     }
   }
 
-  #lead({ item }: CachedObject, binding: PlannedBinding, propagateDeps: boolean | undefined): void {
+  #lead(item: Item, binding: PlannedBinding, propagateDeps: boolean | undefined): void {
     if (!propagateDeps || !item.source) return;
     for (const { key, kind, name, optional } of dependenciesOf(item)) {
-      if (this.objects.has(key)) append(this.#needs, key, binding);
-      else if (!optional) {
+      const versions = this.#variants.get(key)?.filter(({ cached }) => this.#belongTogether(item, cached.item)) ?? NONE;
+      for (const { cached } of versions) append(this.#needs, cached.item.id, binding);
+      if (versions.length === 0 && !optional) {
         const text = `needs the ${kind} ${name}, which is not in the repository and has to exist on its clusters.`;
         this.problems.push(warning(item.source, text));
       }
@@ -186,30 +210,43 @@ export class PlanningCycle {
   }
 
   #bindIngresses(): void {
-    for (const source of this.catalog.sorted('MultiClusterIngress')) {
-      const { kind, metadata } = source.object;
+    const made = this.catalog.sorted('MultiClusterIngress').map((source) => {
       const cached = this.cache.objectFor(memberIngress(source));
-      if (this.objects.has(cached.item.key)) {
-        const text = `gets no Ingress of its own, since the repository has ${describe(cached.item.resource)}. Rename one.`;
-        this.problems.push(warning(source, text));
+      return { source, cached, sourceName: source.sourceName, bound: this.bounds.of(source, undefined) };
+    });
+    for (const [key, variants] of groupBy(made, ({ cached }) => cached.item.key)) {
+      if (this.#variants.has(key)) {
+        const text = `gets no Ingress of its own, since the repository has ${describe(variants[0].cached.item.resource)}. Rename one.`;
+        for (const { source } of variants) this.problems.push(warning(source, text));
         continue;
       }
-      const backends = backendsOf(source.object).flatMap(
-        (name) => this.binder.entries.get(serviceKey({ ...metadata, name }))?.binding ?? NONE,
-      );
-      this.objects.set(cached.item.key, cached);
-      this.#lead(cached, this.binder.bind(cached, undefined, backends, policyRef(kind, metadata)), true);
+      for (const candidate of withHistories(variants, this.binder.stored.get(key))) {
+        const { source, cached, bound } = candidate;
+        if (bound?.names.length === 0) continue;
+        const { kind, metadata } = source.object;
+        const backends = backendsOf(source.object).flatMap((name) =>
+          this.boundFor(source, serviceKey({ ...metadata, name })),
+        );
+        this.objects.set(cached.item.id, candidate);
+        this.#lead(cached.item, this.binder.bind(candidate, undefined, backends, policyRef(kind, metadata)), true);
+      }
     }
   }
 
-  *#bindNamespaces(namespaces: readonly CachedObject[]): Generator<void> {
+  *#bindNamespaces(
+    namespaces: readonly Candidate[],
+    placedOf: (one: Candidate) => Placed | undefined,
+  ): Generator<void> {
     if (namespaces.length === 0) return;
-    const contents = new Map<string | undefined, PlannedBinding[]>();
-    for (const { binding } of this.binder.entries.values()) append(contents, binding.resource.namespace, binding);
-    for (const cached of namespaces) {
-      const inside = contents.get(cached.item.resource.name)?.sort(byKey);
-      if (inside) this.binder.bind(cached, undefined, inside);
-      if (this.meter.shouldYield(this.clusters.length * (inside?.length ?? 0))) yield;
+    const contents = groupBy(this.binder.entries.values(), ({ binding }) => binding.resource.namespace);
+    for (const one of namespaces) {
+      const { item } = one.cached;
+      const inside = (contents.get(item.resource.name) ?? NONE)
+        .flatMap(({ inputs, binding }) => (this.#belongTogether(inputs.item, item) ? binding : NONE))
+        .sort(byKey);
+      const own = placedOf(one);
+      if (own || (inside.length > 0 && one.bound?.names.length !== 0)) this.binder.bind(one, own, inside);
+      if (this.meter.shouldYield(this.clusters.length * inside.length)) yield;
     }
   }
 }

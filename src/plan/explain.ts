@@ -1,12 +1,15 @@
+import type { Target } from '../api/binding.ts';
 import { keyOf, type ResourceRef, refOf, valueAt } from '../api/object.ts';
-import { append, defined, findNamed, groupBy } from '../lib/collections.ts';
+import { append, defined, findNamed, groupBy, NONE } from '../lib/collections.ts';
 import type { CachedBinding, CachedObject } from './cached-object.ts';
 import type { PlanningCycle } from './cycle.ts';
 import { FitError } from './fit-error.ts';
 import type { ClusterInfo } from './fleet/cluster-info.ts';
+import { idIn } from './item.ts';
 import { decidingRule, rankClaims } from './match.ts';
 import type { FieldChange } from './render/overriders.ts';
 import { pointerOf } from './render/patch.ts';
+import { siteOf, tailoringOf } from './render/tailor.ts';
 import { requestTexts } from './requests.ts';
 import { policyRef } from './rules.ts';
 import { scheduleUnit } from './schedule/by-kind.ts';
@@ -55,6 +58,8 @@ export interface ExplainedOverride {
 /** Why an object goes where it goes. Plain data, with no Secret's values. */
 export interface Explanation {
   readonly resource: ResourceRef;
+  /** Absent for the root. */
+  readonly source?: string;
   readonly file?: string;
   readonly line?: number;
   readonly scheduled: boolean;
@@ -82,20 +87,26 @@ export interface Explanation {
 const MOST_LEADERS = 10;
 
 /** Every object that `explain` knows of, those that no policy selects included. */
-export function explainable(plan: Pick<Plan, 'trace'>): ResourceRef[] {
-  return Array.from(plan.trace?.()?.objects.values() ?? [], ({ item }) => item.resource);
+export function explainable(plan: Pick<Plan, 'trace'>): Pick<Explanation, 'resource' | 'source'>[] {
+  const objects = plan.trace?.()?.objects.values() ?? [];
+  return Array.from(objects, ({ cached, sourceName }) => ({ resource: cached.item.resource, source: sourceName }));
 }
 
 /**
- * Replays the code that placed one object, on the inputs that it had, and keeps the trace this time. Undefined when
- * the plan has no object of that key.
+ * Replays the code that placed one object of the root, or of a source, on the inputs that it had, and keeps the trace
+ * this time. Undefined when the plan has no such object.
  */
-export function explain(plan: Pick<Plan, 'trace'>, key: string): Explanation | undefined {
+export function explain(plan: Pick<Plan, 'trace'>, key: string, source?: string): Explanation | undefined {
   const cycle = plan.trace?.();
-  const cached = cycle?.objects.get(key);
-  if (!cycle || !cached) return undefined;
+  // The source need not be named where only one places the object.
+  const [only, other] = source === undefined ? (cycle?.binder.entriesOf(key) ?? NONE) : NONE;
+  const candidate =
+    cycle?.objects.get(idIn(source, key)) ?? cycle?.objects.get((!other && only?.inputs.item.id) || key);
+  if (!cycle || !candidate) return undefined;
+  const { cached, bound } = candidate;
   const { item } = cached;
-  const entry = cycle.binder.entries.get(key);
+  const entry = cycle.binder.entries.get(item.id);
+  const unplaced = bound?.names.length === 0 ? 'No cluster is open to it' : 'No policy selects it';
   const placed = entry?.inputs.placed;
   const followed = [
     ...(entry?.inputs.leaders.map(({ resource }) => resource) ?? []),
@@ -108,11 +119,12 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string): Explanation | u
   const lastTries = new Map(trace.map(({ offer, outcome }) => [offer.term.name, outcome]));
   return defined({
     resource: item.resource,
+    source: entry?.binding.sourceName ?? candidate.sourceName,
     file: item.source?.file,
     line: item.source?.line,
     scheduled: entry?.binding.scheduled ?? false,
     reason: entry?.binding.reason ?? 'NoPolicy',
-    message: entry?.binding.message ?? 'No policy selects it, so it goes to no cluster.',
+    message: entry?.binding.message ?? `${unplaced}, so it goes to no cluster.`,
     policy: entry?.binding.policy,
     policies: explainPolicies(cached, cycle, entry?.binding.policy),
     follows: leaders.slice(0, MOST_LEADERS),
@@ -126,7 +138,9 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string): Explanation | u
     ),
     clusters: entry ? explainClusters(entry, cycle, trace) : [],
     overrides: entry ? explainOverrides(entry) : [],
-    warnings: entry?.problems.map(({ message }) => message) ?? [],
+    warnings: [...(entry?.problems ?? NONE), ...(cycle.binder.joined(key)?.problems ?? NONE)].map(
+      ({ message }) => message,
+    ),
   });
 }
 
@@ -196,9 +210,17 @@ function explainOverrides({ binding, inputs, overrides, renderer }: CachedBindin
     const harmless = overrider === 'imageOverrider' || typeof value === 'number' || typeof value === 'boolean';
     return harmless && inputs.item.type !== 'Secret.' ? String(value) : undefined;
   };
-  for (const [chain, targets] of groupBy(binding.clusters, ({ name }) => overrides.on(inputs.fleet, name))) {
+  const { fleet, item, template } = inputs;
+  const varieties = groupBy(binding.clusters, ({ name }) => overrides.on(fleet, name));
+  const alike = [...varieties].flatMap(([chain, all]) => {
+    const tailoring = ({ name }: Target) =>
+      tailoringOf((template ?? item).source ?? { object: binding.record }, chain, siteOf(fleet, name));
+    return Array.from(groupBy(all, tailoring).values(), (targets) => [chain, targets] as const);
+  });
+  for (const [chain, targets] of alike) {
     const seen = new Set<string>();
-    renderer?.trace(chain, { replicas: targets[0]?.replicas }, ({ policy: { object } }, change) => {
+    const [{ name: first, replicas }] = targets;
+    renderer?.trace(chain, siteOf(fleet, first), { replicas }, ({ policy: { object } }, change) => {
       const path = `${pointerOf(change.path)}${change.within ? `#${change.within}` : ''}`;
       const policy = policyRef(object.kind, refOf(object));
       seen.add(JSON.stringify({ policy, overrider: change.overrider, path, value: shown(change) }));

@@ -10,6 +10,8 @@ import { type Demand, listAt, podRequests, unitsOf } from './requests.ts';
 /** An object to place. */
 export interface Item {
   readonly key: string;
+  /** Tells one source's version of it from another's. At the root it is the key. */
+  readonly id: string;
   readonly resource: ResourceRef;
   /** `typeOf(resource)`. */
   readonly type: string;
@@ -29,6 +31,8 @@ const VOLUMES = new Set(['PersistentVolumeClaim.', 'PersistentVolume.']);
 export const NAMESPACE = 'Namespace.';
 export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
 
+export const idIn = (sourceName: string | undefined, key: string) => (sourceName ? `${key} ${sourceName}` : key);
+
 export function pathsOf(resource: TypeMeta, type: string, kinds: Config['kinds']) {
   const custom = kinds.find(({ apiVersion, kind }) => apiVersion === resource.apiVersion && kind === resource.kind);
   const builtIn = WORKLOAD_PATHS.get(type);
@@ -47,7 +51,18 @@ export function itemOf(source: Sourced, kinds: Config['kinds']): Item {
   const podSpec = podSpecPath && valueAt(object, podSpecPath);
   const size = replicasPath ? measure(valueAt(object, replicasPath) ?? 1, () => podRequests(podSpec)) : { demand: [] };
   const hasVolumes = VOLUMES.has(type) || claimsVolumes(object, podSpec);
-  return { key: keyOf(resource), resource, type, source, replicasPath, podSpecPath, hasVolumes, ...size };
+  const key = keyOf(resource);
+  return {
+    key,
+    id: idIn(source.sourceName, key),
+    resource,
+    type,
+    source,
+    replicasPath,
+    podSpecPath,
+    hasVolumes,
+    ...size,
+  };
 }
 
 /** The object behind one of Karmada's bindings, which leave out a count of zero and say nothing of volumes. */
@@ -58,7 +73,8 @@ export function boundItem(spec: BindingSpec, kinds: Config['kinds']): Item {
   const counted = replicasPath || spec.replicas;
   const size = counted ? measure(spec.replicas ?? 0, () => spec.replicaRequirements?.resourceRequest) : { demand: [] };
   const hasVolumes = VOLUMES.has(type) || type === 'StatefulSet.apps';
-  return { key: keyOf(resource), resource, type, replicasPath, hasVolumes, ...size };
+  const key = keyOf(resource);
+  return { key, id: key, resource, type, replicasPath, hasVolumes, ...size };
 }
 
 function measure(replicas: unknown, requests: () => unknown): Pick<Item, 'replicas' | 'demand' | 'fault'> {

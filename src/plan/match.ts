@@ -42,6 +42,11 @@ export class SelectorIndex<Policy extends Selecting> {
     }
   }
 
+  /** The same, of the policies that apply to the object's source. */
+  selecting(sourced: Sourced | undefined): readonly Match<Policy>[] {
+    return sourced ? this.matches(sourced.object).filter(({ policy }) => appliesTo(policy, sourced)) : NONE;
+  }
+
   /** One for each selector that matches. */
   matches({ apiVersion, kind, metadata: { namespace, name, labels } }: KubeObject): readonly Match<Policy>[] {
     if (this.policies.length === 0) return NONE;

@@ -3,7 +3,7 @@ import { TRAFFIC_CONTROL } from '../api/cluster.ts';
 import type { MultiClusterIngress, MultiClusterService } from '../api/networking.ts';
 import { keyOf, type ObjectMeta } from '../api/object.ts';
 import type { Sourced } from '../api/repository.ts';
-import { defined, remembered, sortedSet } from '../lib/collections.ts';
+import { defined, findNamed, remembered, sortedSet } from '../lib/collections.ts';
 import { makeRules, policyRef, type Rules } from './rules.ts';
 import { namesOf } from './targets.ts';
 import type { PlannedCluster, PlannedIngress, PlannedService } from './types.ts';
@@ -35,12 +35,16 @@ export function serviceRules({ object }: Sourced<MultiClusterService>, policy: R
 
 const isBlocked = ({ remedyActions }: PlannedCluster) => remedyActions.includes(TRAFFIC_CONTROL);
 
-/** `placed` is where the Service goes, if that is known. */
+/** Where the object of a key goes, if that is known. */
+type Locator = (key: string) => readonly Target[] | undefined;
+
+/** `clusters` are those of its source. */
 export function planService(
-  object: MultiClusterService,
+  { object, sourceName }: Sourced<MultiClusterService>,
   clusters: readonly PlannedCluster[],
-  placed: readonly Target[] | undefined,
+  locate: Locator,
 ): PlannedService {
+  const placed = locate(serviceKey(object.metadata));
   const located = placed && new Set(namesOf(placed));
   const usable = clusters.filter(({ name, removed }) => !removed && (located?.has(name) ?? true));
   const among = (names: string[]) => (names.length > 0 ? usable.filter(({ name }) => names.includes(name)) : usable);
@@ -48,6 +52,7 @@ export function planService(
   return {
     namespace: object.metadata.namespace ?? '',
     name: object.metadata.name,
+    ...(sourceName && { sourceName }),
     object,
     providers: namesOf(among(providers)),
     consumers: namesOf(among(consumers)),
@@ -62,18 +67,20 @@ export function backendsOf({ spec }: MultiClusterIngress): string[] {
 }
 
 export function planIngress(
-  object: MultiClusterIngress,
+  { object, sourceName }: Sourced<MultiClusterIngress>,
   clusters: readonly PlannedCluster[],
-  locate: (key: string) => readonly Target[] | undefined,
+  locate: Locator,
 ): PlannedIngress {
   const { namespace = '', name } = object.metadata;
   const serviceLocations = backendsOf(object).map((service) => ({
     name: service,
-    clusters: sortedSet(namesOf(locate(serviceKey({ namespace, name: service })) ?? [])),
+    clusters: sortedSet(namesOf(locate(serviceKey({ namespace, name: service })) ?? [])).filter(
+      (cluster) => !sourceName || findNamed(clusters, cluster),
+    ),
   }));
   const located = new Set(serviceLocations.flatMap((location) => location.clusters));
   const trafficBlockClusters = namesOf(clusters.filter((cluster) => located.has(cluster.name) && isBlocked(cluster)));
-  return { namespace, name, object, serviceLocations, trafficBlockClusters };
+  return { namespace, name, ...(sourceName && { sourceName }), object, serviceLocations, trafficBlockClusters };
 }
 
 /** The Ingress that members get for a MultiClusterIngress. */

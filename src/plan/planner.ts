@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { compareText } from '../api/object.ts';
 import { compareProblems } from '../api/problem.ts';
+import type { Sourced } from '../api/repository.ts';
 import { findNamed, NONE, sameItems } from '../lib/collections.ts';
 import { Cache } from './cache.ts';
 import { renderCopy } from './cached-object.ts';
 import { PlanningCycle } from './cycle.ts';
-import { boundClusters, planIngress, planService, serviceKey } from './networking.ts';
-import type { Plan, Snapshot } from './types.ts';
+import { boundClusters, planIngress, planService } from './networking.ts';
+import type { Plan, PlannedBinding, Snapshot } from './types.ts';
 import { findWarnings } from './warnings.ts';
 import { atOnce } from './work-meter.ts';
 
@@ -28,28 +29,44 @@ export class Planner {
     const cycle = new PlanningCycle(snapshot, this.#cacheFor(snapshot));
     const ledger = yield* cycle.run();
     const problems = [...cycle.problems, ...(yield* findWarnings(cycle, ledger))];
-    const { entries, stored } = cycle.binder;
+    const { binder } = cycle;
+    const bindings: PlannedBinding[] = [];
     let replanAt = Infinity;
-    for (const entry of entries.values()) {
+    for (const entry of binder.entries.values()) {
       problems.push(...entry.problems);
       replanAt = Math.min(replanAt, entry.inputs.placed?.result.timer ?? Infinity);
+      const joined = binder.joined(entry.binding.key);
+      if (joined && joined.entries[0] !== entry) continue;
+      bindings.push((joined ?? entry).binding);
+      if (joined) problems.push(...joined.problems);
     }
     const clusters = cycle.clusters.map((cluster, index) => ({ ...cluster, load: ledger.load(index) }));
-    const locate = (key: string) => {
-      const karmadas = snapshot.schedulerName !== undefined && stored.get(key);
-      return entries.get(key)?.binding.clusters ?? (karmadas ? boundClusters(karmadas) : undefined);
+    const locator = (owner: Sourced) => (key: string) => {
+      const karmadas = snapshot.schedulerName !== undefined && binder.stored.get(key);
+      const placed = cycle.boundFor(owner, key);
+      if (placed.length === 0) return karmadas ? boundClusters(karmadas) : undefined;
+      return placed.flatMap((binding) => binding.clusters);
+    };
+    const clustersOf = (owner: Sourced) => {
+      const bound = cycle.bounds.of(owner, undefined);
+      return bound ? clusters.filter(({ name }) => bound.has(name)) : clusters;
     };
     return {
-      bindings: [...entries.values()].map(({ binding }) => binding).sort((a, b) => compareText(a.key, b.key)),
+      bindings: bindings.sort((a, b) => compareText(a.key, b.key)),
       clusters,
       services: cycle.catalog
         .sorted('MultiClusterService')
-        .map(({ object }) => planService(object, clusters, locate(serviceKey(object.metadata)))),
-      ingresses: cycle.catalog.sorted('MultiClusterIngress').map(({ object }) => planIngress(object, clusters, locate)),
+        .map((one) => planService(one, clustersOf(one), locator(one))),
+      ingresses: cycle.catalog
+        .sorted('MultiClusterIngress')
+        .map((one) => planIngress(one, clustersOf(one), locator(one))),
       problems: problems.sort(compareProblems),
       replanAt: replanAt === Infinity ? undefined : replanAt,
       render({ key, clusters }, cluster, replicas) {
-        const entry = entries.get(key);
+        const collision = binder.joined(key)?.collisions.get(cluster);
+        if (collision) return { held: collision };
+        const entries = binder.entriesOf(key);
+        const entry = entries.find(({ binding }) => findNamed(binding.clusters, cluster)) ?? entries[0];
         const copy =
           entry?.binding.source && renderCopy(entry, cluster, replicas ?? findNamed(clusters, cluster)?.replicas);
         return copy ?? { held: 'Its manifest is not in the repository.' };

@@ -2,7 +2,8 @@ import type { Binding, BindingSpec } from '../api/binding.ts';
 import { canonicalJson, digest, type ObjectMeta } from '../api/object.ts';
 import type { Placement, PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
-import { defined, remembered } from '../lib/collections.ts';
+import { defined, obtain, remembered } from '../lib/collections.ts';
+import type { Bound } from './sources/bounds.ts';
 import type { PolicyRef } from './types.ts';
 
 const ASSIGNER_ANNOTATION = 'berth.dev/assigner';
@@ -25,6 +26,7 @@ export interface Rules {
   readonly options: unknown;
   readonly priorityClass?: string;
   readonly dependentOverrides?: readonly string[];
+  readonly bound?: Bound;
   /** Why they cannot be followed. */
   readonly fault?: string;
 }
@@ -56,6 +58,28 @@ export const rulesOf = remembered(
     dependentOverrides: spec.dependentOverrides,
   }),
 );
+
+/** Stands where a policy's kind would, for an object that only its source places. */
+export const SOURCE_KIND = 'Source';
+
+const sourceRules = remembered((_: Bound) => new Map<string, Rules>());
+const boundRules = remembered((_: Bound) => new WeakMap<Rules, Rules>());
+
+/** An object of a source that no policy selects is Duplicated. One with no cluster to go to is not placed at all. */
+export function rulesWithin(
+  rules: Rules | undefined,
+  bound: Bound | undefined,
+  sourceName?: string,
+): Rules | undefined {
+  if (!bound) return rules;
+  if (bound.names.length === 0) return undefined;
+  if (rules) return obtain(boundRules(bound), rules, () => ({ ...rules, bound }));
+  if (sourceName === undefined) return undefined;
+  return obtain(sourceRules(bound), sourceName, (name) => ({
+    ...makeRules({ kind: SOURCE_KIND, name }, {}, {}),
+    bound,
+  }));
+}
 
 /** The policy that Karmada made a binding from, or the binding itself where it names none. */
 export function boundPolicy({ kind, metadata }: Binding): PolicyRef {

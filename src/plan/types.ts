@@ -43,7 +43,16 @@ export interface PlannedBinding {
   /** `keyOf(resource)`. */
   readonly key: string;
   readonly resource: ResourceRef;
-  /** What placed it: a policy, a MultiClusterService, a MultiClusterIngress, or a workload that depends on it. */
+  /** The source in berth.yaml that it comes from. Absent for the root, and where it has `parts`. */
+  readonly sourceName?: string;
+  /** The only clusters that it may go to, sorted. Absent where it may go to any. */
+  readonly within?: readonly string[];
+  /** Where several sources place the object, each one's own binding. This one is then their sum. */
+  readonly parts?: readonly PlannedBinding[];
+  /**
+   * What placed it: a policy, a MultiClusterService, a MultiClusterIngress, a workload that depends on it, or its
+   * source.
+   */
   readonly policy: PolicyRef;
   /** The manifest before replicas and overrides. Absent when scheduling from a binding's own spec. */
   readonly source?: Sourced;
@@ -87,6 +96,7 @@ export interface PlannedCluster {
 export interface PlannedService {
   readonly namespace: string;
   readonly name: string;
+  readonly sourceName?: string;
   readonly object: MultiClusterService;
   readonly providers: readonly string[];
   readonly consumers: readonly string[];
@@ -97,13 +107,15 @@ export interface PlannedService {
 export interface PlannedIngress {
   readonly namespace: string;
   readonly name: string;
+  readonly sourceName?: string;
   readonly object: MultiClusterIngress;
   readonly serviceLocations: readonly { name: string; clusters: string[] }[];
   readonly trafficBlockClusters: readonly string[];
 }
 
 /** A cluster's copy of an object, or the reason that it cannot be rendered, in which case what runs there stays. */
-export type Rendered = { readonly manifest: KubeObject; readonly warning?: string } | { readonly held: string };
+export type Rendered =
+  { readonly manifest: KubeObject; readonly warning?: string } | { readonly held: string; readonly isError?: boolean };
 
 /** Where everything belongs. Plain data. */
 export interface Placements {

@@ -31,7 +31,7 @@ const clustersNamedBy = remembered(({ object }: Sourced) =>
 /** What is probably a mistake, though it can be planned. */
 export function* findWarnings(cycle: PlanningCycle, ledger: Ledger): Generator<void, Problem[]> {
   const { catalog, context, meter } = cycle;
-  const problems = [...overCapacity(cycle, ledger), ...unknownRoom(cycle)];
+  const problems = [...overCapacity(cycle, ledger), ...unknownRoom(cycle), ...aimlessSources(cycle)];
   const { byName } = context.fleet;
   const suggestions = new Map<string, string>();
   const others = catalog.all('Cluster', 'ClusterTaintPolicy', 'Remedy', 'WorkloadRebalancer', 'MultiClusterService');
@@ -51,6 +51,23 @@ export function* findWarnings(cycle: PlanningCycle, ledger: Ledger): Generator<v
   return [...problems, ...(yield* unmatched(cycle)), ...danglingReferences(cycle), ...repeatingJobs(cycle)];
 }
 
+function* aimlessSources({ snapshot, bounds, context }: PlanningCycle): Generator<Problem> {
+  const { byName } = context.fleet;
+  for (const { name, clusters } of byName.size > 0 ? (snapshot.repository.config.sources ?? NONE) : NONE) {
+    const warn = (text: string): Problem => ({
+      severity: 'warning',
+      file: 'berth.yaml',
+      message: `Source ${name}: ${text}`,
+    });
+    const unknown = [...(clusters?.clusterNames ?? NONE), ...(clusters?.exclude ?? NONE)].filter(
+      (one) => !byName.has(one),
+    );
+    for (const one of unknown)
+      yield warn(`names the cluster ${one}, which does not exist.${didYouMean(one, byName.keys())}`);
+    if (bounds.ofSources([name]).names.length === 0) yield warn('matches no cluster, so its objects go nowhere.');
+  }
+}
+
 function* repeatingJobs({ binder }: PlanningCycle): Generator<Problem> {
   const path = ['spec', 'ttlSecondsAfterFinished'];
   for (const { binding } of binder.entries.values()) {
@@ -65,10 +82,11 @@ function* unmatched(cycle: PlanningCycle): Generator<void, Problem[]> {
   const { policies, overrides, binder, cache, meter } = cycle;
   const problems: Problem[] = [];
   const used = new Set<ResourceSelector | undefined>();
-  for (const cached of cycle.objects.values()) {
+  for (const { cached, bound } of cycle.objects.values()) {
     for (const { selector } of cached.claims(policies)) used.add(selector);
     for (const { selector } of cached.overrides(overrides, cache.noOverrides).matches) used.add(selector);
-    if (cached.item.source && !binder.entries.has(cached.item.key) && cached.item.resource.kind !== 'PriorityClass') {
+    const isPlaced = binder.entries.has(cached.item.id) || bound?.names.length === 0;
+    if (cached.item.source && !isPlaced && cached.item.resource.kind !== 'PriorityClass') {
       problems.push(warning(cached.item.source, 'no policy selects it, so it goes to no cluster.'));
     }
     if (meter.shouldYield()) yield;
@@ -88,6 +106,9 @@ function* unmatched(cycle: PlanningCycle): Generator<void, Problem[]> {
 }
 
 function selectorHint(policy: Sourced, selector: ResourceSelector, byKind: ReadonlyMap<string, Sourced[]>): string {
+  if (selector.kind === '*' || selector.apiVersion.includes('*')) {
+    return ' A selector has no wildcards. To send all of a folder to some clusters, list it under sources in berth.yaml.';
+  }
   const ofKind = byKind.get(selector.kind)?.map(({ object }) => object);
   if (!ofKind) return didYouMean(selector.kind, byKind.keys());
   const versions = new Set(ofKind.map(({ apiVersion }) => apiVersion));
@@ -100,7 +121,7 @@ function selectorHint(policy: Sourced, selector: ResourceSelector, byKind: Reado
 }
 
 function* danglingReferences({ catalog, binder, lookup, policies }: PlanningCycle): Generator<Problem> {
-  const isPlaced = (key: string) => binder.entries.has(key);
+  const isPlaced = (key: string) => binder.entriesOf(key).length > 0;
   for (const source of catalog.all('MultiClusterService')) {
     if (!isPlaced(serviceKey(source.object.metadata)))
       yield warning(source, 'the repository has no Service of its name.');

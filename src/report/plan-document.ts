@@ -3,6 +3,8 @@ import { hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
+import { SOURCE_KIND } from '../plan/rules.ts';
+import { bindingsBySource } from '../plan/sources/parts.ts';
 import type { Placements, Plan, PlannedBinding } from '../plan/types.ts';
 import { type Block, type Columns, code, note, paragraph, section, state, type Text, table } from './document.ts';
 import { fleetOf } from './fleet.ts';
@@ -30,19 +32,22 @@ const NO_CLUSTERS = note(
 /** `berth plan -o json`. */
 export function planJson(view: PlanView): Record<string, readonly object[] | undefined> {
   const { plan, problems, redactor, estimated, skipped } = view;
-  const bindings = plan.bindings.toSorted(byResource).map((binding) => {
-    const { resource, policy, scheduled, reason, message } = binding;
-    return {
-      resource,
-      policy,
-      scheduled,
-      reason,
-      message: message && redactor.text(message),
-      clusters: targetsOf(binding),
-      shares: binding.delivered && plainTargets(binding.clusters),
-      estimate: estimated.has(binding.key) || undefined,
-    };
-  });
+  const bindings = bindingsBySource(plan)
+    .sort(byResource)
+    .map((binding) => {
+      const { resource, policy, scheduled, reason, message } = binding;
+      return {
+        resource,
+        source: binding.sourceName,
+        policy,
+        scheduled,
+        reason,
+        message: message && redactor.text(message),
+        clusters: targetsOf(binding),
+        shares: binding.delivered && plainTargets(binding.clusters),
+        estimate: estimated.has(binding.key) || undefined,
+      };
+    });
   return { bindings, ...fleetOf(plan), problems, skipped };
 }
 
@@ -50,10 +55,15 @@ export function planDocument(view: PlanView): Block[] {
   const { plan, problems, redactor, estimated } = view;
   const fleet = fleetOf(plan);
   return [
-    ...table('object', plan.bindings, {
+    ...table('object', bindingsBySource(plan), {
       Object: ({ resource }) => objectText(resource),
+      Source: ({ sourceName = '' }) => sourceName,
       Policy: ({ policy }) =>
-        policy.kind.endsWith('PropagationPolicy') ? policy.name : `${policy.kind} ${policy.name}`,
+        policy.kind === SOURCE_KIND
+          ? ''
+          : policy.kind.endsWith('PropagationPolicy')
+            ? policy.name
+            : `${policy.kind} ${policy.name}`,
       Where: ({ key, scheduled, reason, clusters, delivered = clusters }) => [
         scheduled
           ? whereText(delivered, plan.clusters.length)
@@ -83,11 +93,12 @@ function whereText(targets: readonly Target[], clusters: number): Text {
 }
 
 export function planSummary({ plan, problems }: PlanView, clusters: readonly ClusterSummary[]): Text {
-  const stuck = plan.bindings.filter((binding) => !binding.scheduled).length;
+  const bindings = bindingsBySource(plan);
+  const stuck = bindings.filter((binding) => !binding.scheduled).length;
   const errors = problems.filter((problem) => problem.severity === 'error').length;
   const replicas = sumOf(clusters, (cluster) => cluster.replicas);
   return [
-    `${counted(plan.bindings.length, 'object')} and ${counted(replicas, 'replica')}`,
+    `${counted(bindings.length, 'object')} and ${counted(replicas, 'replica')}`,
     ` on ${counted(clusters.length, 'cluster')}`,
     stuck ? [', ', state('bad', `${number(stuck)} unschedulable`)] : '',
     errors ? [', ', state('bad', counted(errors, 'error'))] : '',
@@ -102,9 +113,10 @@ export function skippedSection({ skipped }: PlanView): Block[] {
 }
 
 export function unschedulableSection(heading: string, plan: Placements, redactor: Redactor, most?: number): Block[] {
-  const stuck = plan.bindings.filter((binding) => !binding.scheduled);
+  const stuck = bindingsBySource(plan).filter((binding) => !binding.scheduled);
   const columns: Columns<PlannedBinding> = {
     Object: ({ resource }) => objectText(resource),
+    Source: ({ sourceName = '' }) => sourceName,
     Why: ({ message }) => redactor.text(message),
   };
   return section(heading, table('object', stuck, columns, most));

@@ -57,7 +57,11 @@ async function collectOne(reading: Reading, ruleOf: (object: KubeObject) => Kind
   for (const { name, loaded } of reading.results) {
     // A chart may be listed more than once.
     const given = origins.get(name) ?? [];
-    const known = obtain(loaded.scoped, source ? `${source.name} ${source.namespace}` : '', (): ScopedObject[] => []);
+    const known = obtain(
+      loaded.scoped,
+      source ? `${source.name} ${source.namespace} ${source.substitute}` : '',
+      (): ScopedObject[] => [],
+    );
     const room = problems.length + MAX_ERRORS_PER_FILE;
     let index = 0;
     for (const candidate of loaded.candidates) {
@@ -117,7 +121,7 @@ function applyScope(
 ): ScopedObject {
   if (earlier && sameRule(earlier.rule, rule)) return earlier;
   const placed = withScope(candidate, rule, source?.namespace ?? 'default');
-  const sourced = source ? { ...placed, sourceName: source.name } : placed;
+  const sourced = source ? { ...placed, sourceName: source.name, substitute: source.substitute } : placed;
   const { object, file } = sourced;
   const counts = rule?.replicasPath ? [stepsOf(rule.replicasPath)] : [];
   const podTemplate = rule?.podTemplatePath ? stepsOf(rule.podTemplatePath) : undefined;

@@ -34,18 +34,18 @@ export class Companions {
 
   constructor(
     links: Links,
-    private readonly unitOf: (key: string) => SchedulingUnit | undefined,
+    private readonly unitOf: (id: string) => SchedulingUnit | undefined,
     /** Karmada's bindings, some of which other schedulers fill in. */
     private readonly foreign?: ReadonlyMap<string, Binding>,
   ) {
     // What has no policy of its own, such as a ServiceAccount sent by `propagateDeps`, is wherever its leaders are.
-    const isScheduled = ({ key }: Item) => unitOf(key) !== undefined || !links.has(key);
+    const isScheduled = ({ id }: Item) => unitOf(id) !== undefined || !links.has(id);
     const resolved = (leaders: readonly Item[]): readonly Item[] =>
       leaders.every(isScheduled)
         ? leaders
-        : [...new Set(leaders.flatMap((to) => (isScheduled(to) ? to : resolved(links.get(to.key)?.leaders ?? NONE))))];
-    for (const [key, { leaders }] of links) {
-      const unit = unitOf(key);
+        : [...new Set(leaders.flatMap((to) => (isScheduled(to) ? to : resolved(links.get(to.id)?.leaders ?? NONE))))];
+    for (const [id, { leaders }] of links) {
+      const unit = unitOf(id);
       if (unit && unit.item.replicas === undefined) this.units.set(unit, resolved(leaders));
     }
   }
@@ -53,14 +53,14 @@ export class Companions {
   /** Whether a unit has a leader under the same placement, and so goes wherever that one does. */
   isTied(unit: SchedulingUnit): boolean {
     const { placementId } = unit.rules;
-    return this.units.get(unit)?.some(({ key }) => this.unitOf(key)?.rules.placementId === placementId) ?? false;
+    return this.units.get(unit)?.some(({ id }) => this.unitOf(id)?.rules.placementId === placementId) ?? false;
   }
 
   leadersOf(unit: SchedulingUnit, placed: ReadonlyMap<SchedulingUnit, Placed>): Leader[] {
     const leaders: Leader[] = [];
-    for (const { key } of this.units.get(unit) ?? NONE) {
-      const own = placed.get(this.unitOf(key) as SchedulingUnit);
-      const spec = own ? undefined : this.foreign?.get(key)?.spec;
+    for (const { id } of this.units.get(unit) ?? NONE) {
+      const own = placed.get(this.unitOf(id) as SchedulingUnit);
+      const spec = own ? undefined : this.foreign?.get(id)?.spec;
       const leader = own ? placedLeader(own) : spec && foreignLeader(spec);
       if (leader?.clusters.length) leaders.push(leader);
     }

@@ -3,17 +3,18 @@ import { compareText } from '../../api/object.ts';
 import { type Labels, matchesLabels } from '../../api/selectors.ts';
 import { append, groupBy, NONE, obtain, remembered } from '../../lib/collections.ts';
 import { type Item, NAMESPACE } from '../item.ts';
+import { type Bounds, togetherness } from '../sources/bounds.ts';
 import type { WorkMeter } from '../work-meter.ts';
 import { COMPANION_TYPES, isCompanion, needsOf, podLabels, SERVICE, servedBy, withUsualPods } from './references.ts';
 
 /** A companion, such as a Service or a ConfigMap, with the objects of the repository that it is there for. */
 export interface Link {
   readonly companion: Item;
-  /** Sorted by key, and never empty. */
+  /** Sorted by id, and never empty. */
   readonly leaders: readonly Item[];
 }
 
-/** By the companion's key. One that leads others comes before them. */
+/** By the companion's id. One that leads others comes before them. */
 export type Links = ReadonlyMap<string, Link>;
 
 const labelsOf = remembered((item: Item): Labels => {
@@ -45,18 +46,19 @@ function selectorOver(items: readonly Item[]) {
     (selector && indexes.get(namespaceOf(from))?.select(selector)) ?? NONE;
 }
 
-export function* findLinks(manifests: readonly Item[], meter: WorkMeter): Generator<void, Links> {
+export function* findLinks(manifests: readonly Item[], bounds: Bounds, meter: WorkMeter): Generator<void, Links> {
   const links = new Map<string, Link>();
   const companions = groupBy(manifests.filter(isCompanion), ({ type }) => type);
   if (companions.size === 0) return links;
   const items = manifests.map((item) => (item.podSpecPath || isCompanion(item) ? item : withUsualPods(item)));
-  const byKey = new Map<string, Item>();
+  const byKey = new Map<string, Item[]>();
   const users = new Map<string, Item[]>();
   for (const item of items) {
-    byKey.set(item.key, item);
+    append(byKey, item.key, item);
     for (const { key } of needsOf(item)) append(users, key, item);
     if (meter.shouldYield()) yield;
   }
+  const belongTogether = togetherness(manifests, bounds);
   const selectPods = selectorOver(items.filter(({ podSpecPath }) => podSpecPath));
   const selectServices = selectorOver(companions.get(SERVICE) ?? NONE);
   const contents = groupBy(companions.has(NAMESPACE) ? items : NONE, namespaceOf);
@@ -66,13 +68,13 @@ export function* findLinks(manifests: readonly Item[], meter: WorkMeter): Genera
     for (const companion of companions.get(type) ?? NONE) {
       const { keys = NONE, pods, services } = servedBy(companion);
       const found = [
-        ...keys.flatMap((key) => byKey.get(key) ?? NONE),
+        ...keys.flatMap((key) => byKey.get(key) ?? []),
         ...selectPods(companion, pods),
         ...selectServices(companion, services),
         ...((type === NAMESPACE ? contents.get(companion.resource.name) : users.get(companion.key)) ?? NONE),
-      ].filter(comesFirst);
-      const leaders = found.length > 1 ? [...new Set(found)].sort((a, b) => compareText(a.key, b.key)) : found;
-      if (leaders.length > 0) links.set(companion.key, { companion, leaders });
+      ].filter((item) => comesFirst(item) && belongTogether(item, companion));
+      const leaders = found.length > 1 ? [...new Set(found)].sort((a, b) => compareText(a.id, b.id)) : found;
+      if (leaders.length > 0) links.set(companion.id, { companion, leaders });
       if (meter.shouldYield(leaders.length)) yield;
     }
   }

@@ -12,6 +12,7 @@ import type { Item } from '../item.ts';
 import { Memo } from '../memo.ts';
 import { boundClusters, serviceKey } from '../networking.ts';
 import { namesOf, sortedTargets } from '../targets.ts';
+import type { PlannedBinding } from '../types.ts';
 import { someOf, warning } from '../words.ts';
 import type { Link } from './links.ts';
 import { INGRESS, needsOf, SERVICE, servedBy } from './references.ts';
@@ -34,9 +35,9 @@ export function* separations(cycle: PlanningCycle): Generator<void, Problem[]> {
   const { binder, links, catalog, snapshot, meter } = cycle;
   const exported = new Set(catalog.all('MultiClusterService').map(({ object }) => serviceKey(object.metadata)));
   const karmadas = snapshot.schedulerName === undefined ? undefined : binder.stored;
-  const stateOf = ({ key }: Item) => binder.entries.get(key) ?? karmadas?.get(key);
+  const stateOf = ({ id, key }: Item) => binder.entries.get(id) ?? karmadas?.get(key);
   const locate = (item: Item): Located => {
-    const [entry, stored] = [binder.entries.get(item.key), karmadas?.get(item.key)];
+    const [entry, stored] = [binder.entries.get(item.id), karmadas?.get(item.key)];
     const clusters = entry?.binding.clusters ?? (stored ? sortedTargets(boundClusters(stored)) : NONE);
     return { item, entry, clusters, placement: (entry?.binding.record ?? stored)?.spec.placement };
   };
@@ -45,17 +46,21 @@ export function* separations(cycle: PlanningCycle): Generator<void, Problem[]> {
     const { companion, leaders } = link;
     // Karmada may have yet to make their bindings.
     if (exported.has(companion.key) || (karmadas && !(stateOf(companion) && leaders.some(stateOf)))) continue;
-    const inputs: unknown[] = [stateOf(companion)];
+    const whole = binder.joined(companion.key)?.binding;
+    const inputs: unknown[] = [stateOf(companion), whole];
     for (const leader of leaders) inputs.push(leader, stateOf(leader));
-    for (const problem of memoOf(companion).for(inputs, () => judge(link, locate))) problems.push(problem);
+    for (const problem of memoOf(companion).for(inputs, () => judge(link, locate, whole))) problems.push(problem);
     if (meter.shouldYield(leaders.length)) yield;
   }
   return problems;
 }
 
-function judge(link: Link, locate: (item: Item) => Located): readonly Problem[] {
+function judge(link: Link, locate: (item: Item) => Located, whole?: PlannedBinding): readonly Problem[] {
   const [companion, leaders] = [locate(link.companion), link.leaders.map(locate)];
-  const missed = leaders.flatMap((leader) => lacking(leader, companion));
+  // Another source may bring it to the clusters that this one does not.
+  const missed = leaders.flatMap((leader) =>
+    lacking(leader, whole ? { ...companion, clusters: whole.clusters } : companion),
+  );
   const problems = missed.length > 0 ? missed : [...stranded(companion, leaders), ...partlyRouted(companion, leaders)];
   return problems.length > 0 ? problems : NONE;
 }

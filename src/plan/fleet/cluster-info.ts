@@ -1,9 +1,10 @@
 import type { Target } from '../../api/binding.ts';
 import type { ClusterStatus, Taint } from '../../api/cluster.ts';
 import { digest } from '../../api/object.ts';
-import type { ClusterFacts } from '../../api/selectors.ts';
+import type { ClusterFacts, Labels } from '../../api/selectors.ts';
 import { obtain, remembered } from '../../lib/collections.ts';
 import { hashText } from '../hash.ts';
+import type { CopySite } from '../render/tailor.ts';
 import type { ClusterResources } from './capacity.ts';
 
 export interface ClusterTaint extends Taint {
@@ -29,12 +30,16 @@ export interface ClusterState {
   readonly capacity?: ClusterResources;
   /** Its capacity is from Git, and so leaves out what Berth has placed. */
   readonly declaredCapacity: boolean;
+  /** The id of its version and APIs, or '' while they are not known. */
+  readonly capabilities: string;
+  readonly annotations?: Labels;
 }
 
 export interface ClusterInfo extends ClusterState {
   readonly name: string;
   readonly index: number;
   readonly hash: number;
+  readonly site: CopySite;
   /** Gives the same object for the same count, to save memory: thousands of bindings name each cluster. */
   target(replicas: number | undefined): Target;
 }
@@ -64,5 +69,6 @@ function infoOf(state: ClusterState, index: number): ClusterInfo {
   Object.freeze(labels);
   const targets = new Map<number | undefined, Target>();
   const make = (replicas: number | undefined) => (replicas === undefined ? { name } : { name, replicas });
-  return { ...state, name, index, hash: hashText(name), target: (replicas) => obtain(targets, replicas, make) };
+  const site = { ...state.facts, annotations: state.annotations, capabilities: state.capabilities };
+  return { ...state, name, index, site, hash: hashText(name), target: (replicas) => obtain(targets, replicas, make) };
 }

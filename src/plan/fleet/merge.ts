@@ -1,8 +1,10 @@
+import { capabilitiesOf } from '../../api/capabilities.ts';
 import type { Cluster, Taint } from '../../api/cluster.ts';
 import { timestamp } from '../../api/object.ts';
 import { messageOf, type Problem } from '../../api/problem.ts';
 import { factsOf } from '../../api/selectors.ts';
-import { declaredOn } from '../../api/stored.ts';
+import { DECLARED_ANNOTATION, declaredOn, FORMAT_ANNOTATION } from '../../api/stored.ts';
+import { without } from '../../api/values.ts';
 import { defined, sortedSet } from '../../lib/collections.ts';
 import type { Catalog } from '../catalog.ts';
 import { withRemedies } from '../remedies.ts';
@@ -60,6 +62,9 @@ export function mergeClusters(catalog: Catalog, snapshot: Snapshot, problems: Pr
       apis: cluster.status?.apiEnablements && apisOf(cluster.status.apiEnablements),
       capacity: readCapacity(cluster, problems),
       declaredCapacity: hasDeclaredCapacity(cluster),
+      capabilities: capabilitiesOf(cluster)?.id ?? '',
+      // Berth's own change as it writes, and each change would have everything scheduled again.
+      annotations: without(cluster.metadata.annotations, [DECLARED_ANNOTATION, FORMAT_ANNOTATION]),
     });
   }
   if (failoverBlocked) {

@@ -3,6 +3,7 @@ import { isImage } from '../../api/image.ts';
 import { describe, type KubeObject, refOf, valueAt } from '../../api/object.ts';
 import { messageOf, type Problem } from '../../api/problem.ts';
 import type { Sourced } from '../../api/repository.ts';
+import { placeholdersIn, substitutes } from '../../api/substitution.ts';
 import { withValue } from '../../api/values.ts';
 import { append, groupBy, NONE, obtain, remembered, sortedSet, sumOf } from '../../lib/collections.ts';
 import type { ClusterSet } from '../fleet/cluster-info.ts';
@@ -15,6 +16,7 @@ import { hasBlanketEdit, missedImages } from './missed-images.ts';
 import { type FieldChange, override } from './overriders.ts';
 import type { Chain, OverrideRule } from './overrides.ts';
 import { pointerOf } from './patch.ts';
+import { type CopySite, isTailored, siteOf, tailor, tailoringOf } from './tailor.ts';
 
 const COMPLETIONS = ['spec', 'completions'];
 const IDENTITY = [['apiVersion'], ['kind'], ['metadata', 'name'], ['metadata', 'namespace']];
@@ -42,17 +44,31 @@ export class Renderer {
     private readonly source: Sourced,
   ) {}
 
-  render(chain: Chain, portion: Portion): Rendered {
+  render(chain: Chain, site: CopySite, portion: Portion): Rendered {
     const made = obtain(this.#made, chain, () => new Map<string, Rendered>());
-    return obtain(made, `${portion.replicas} ${portion.completions}`, () => this.trace(chain, portion));
+    const variety = `${portion.replicas} ${portion.completions} ${tailoringOf(this.source, chain, site)}`;
+    return obtain(made, variety, () => this.trace(chain, site, portion));
   }
 
   /** Renders anew, and tells of each change. */
-  trace({ rules }: Chain, portion: Portion, onChange?: (rule: OverrideRule, change: FieldChange) => void): Rendered {
+  trace(
+    chain: Chain,
+    site: CopySite,
+    portion: Portion,
+    onChange?: (rule: OverrideRule, change: FieldChange) => void,
+  ): Rendered {
     const { replicasPath, podSpecPath } = this.item;
-    const { object } = this.source;
+    const tailored = tailor(this.source, chain, site);
+    if ('held' in tailored) return tailored;
+    const { object, rules } = tailored;
     let manifest: KubeObject = withoutForeignMarks(object);
-    if (replicasPath && portion.replicas !== undefined) manifest = withValue(manifest, replicasPath, portion.replicas);
+    // A source's manifest that leaves its count to the cluster stays as kustomize or Helm gave it.
+    const isDefault =
+      portion.replicas === 1 &&
+      this.source.sourceName &&
+      !(replicasPath && valueAt(object, replicasPath) !== undefined);
+    if (replicasPath && portion.replicas !== undefined && !isDefault)
+      manifest = withValue(manifest, replicasPath, portion.replicas);
     if (portion.completions !== undefined) manifest = withValue(manifest, COMPLETIONS, portion.completions);
     const images: (readonly string[])[] = [];
     for (const rule of rules) {
@@ -77,24 +93,24 @@ export class Renderer {
     return repeat ? { manifest, warning: repeat } : { manifest };
   }
 
-  /** Renders every copy that has overrides, to find those whose overrides fail, miss an image or change its count. */
+  /** Renders every copy that may be special, to find those that fail, miss an image or change their count. */
   check(
     chain: Chain,
     fleet: ClusterSet,
     clusters: readonly Target[],
     completions?: ReadonlyMap<string, number>,
   ): OverrideEffects {
-    if (chain.rules.length === 0) return NO_EFFECTS;
+    if (chain.rules.length === 0 && !isTailored(this.source)) return NO_EFFECTS;
     const { replicasPath, podSpecPath } = this.item;
-    const failed = new Map<string, string[]>();
+    const failed = new Map<string, { isError?: boolean; names: string[] }>();
     const doubtful = new Map<string, string[]>();
     const copies = new Map<KubeObject, { rules: Chain; names: string[] }>();
     const counts: [string, number][] = [];
     let delivered = 0;
     for (const { name, replicas } of clusters) {
       const rules = chain.on(fleet, name);
-      const rendered = this.render(rules, { replicas, completions: completions?.get(name) });
-      if ('held' in rendered) append(failed, rendered.held, name);
+      const rendered = this.render(rules, siteOf(fleet, name), { replicas, completions: completions?.get(name) });
+      if ('held' in rendered) obtain(failed, rendered.held, () => ({ ...rendered, names: [] })).names.push(name);
       else {
         if (rendered.warning) append(doubtful, rendered.warning, name);
         if (hasBlanketEdit(rules)) obtain(copies, rendered.manifest, () => ({ rules, names: [] })).names.push(name);
@@ -105,7 +121,16 @@ export class Renderer {
       if (isCount && replicas !== undefined && count !== replicas) counts.push([name, count]);
       delivered += isCount ? count : (replicas ?? 0);
     }
-    const problems = [...failed].map(([why, names]) => warning(this.source, `is held on ${someOf(names)}. ${why}`));
+    const problems = [...failed].map(
+      ([why, { isError, names }]): Problem => ({
+        ...warning(this.source, `is held on ${someOf(names)}. ${why}`),
+        severity: isError ? 'error' : 'warning',
+      }),
+    );
+    for (const text of substitutes(this.source) ? placeholdersIn(this.source.object).misspelt : NONE) {
+      const known = 'name, provider, region, labels.KEY or annotations.KEY';
+      problems.push(warning(this.source, `${text}… stays as it is written, since it names none of ${known}.`));
+    }
     for (const [text, names] of doubtful) problems.push(warning(this.source, `${text} on ${someOf(names)}.`));
     const missed = [...copies].flatMap(([manifest, { rules, names }]) =>
       missedImages(rules, this.source.object, manifest, podSpecPath).map((image) => ({ ...image, names })),

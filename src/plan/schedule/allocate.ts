@@ -98,7 +98,7 @@ function bySchedulingOrder(a: SchedulingUnit, b: SchedulingUnit): number {
     (b.priority ?? 0) - (a.priority ?? 0) ||
     compareText(a.item.resource.namespace ?? '', b.item.resource.namespace ?? '') ||
     compareText(a.item.resource.name, b.item.resource.name) ||
-    compareText(a.item.key, b.item.key)
+    compareText(a.item.id, b.item.id)
   );
 }
 
@@ -171,7 +171,8 @@ export class Allocation {
     for (const version of listAt(spec, 'versions')) {
       if (valueAt(version, ['served']) === false) continue;
       const api = `${valueAt(spec, ['group'])}/${valueAt(version, ['name'])} ${valueAt(spec, ['names', 'kind'])}`;
-      this.#enabled.set(api, clusterNames(result));
+      const earlier = this.#enabled.get(api);
+      this.#enabled.set(api, earlier ? new Set([...earlier, ...clusterNames(result)]) : clusterNames(result));
     }
   }
 }
@@ -180,5 +181,5 @@ function sameLimits(a: SchedulingLimits, b: SchedulingLimits): boolean {
   if (a === b) return true;
   if (!a.leaders !== !b.leaders || !sameItems(a.leaders ?? NONE, b.leaders ?? NONE)) return false;
   const sameGroups = isDeepStrictEqual(a.affinity, b.affinity) && isDeepStrictEqual(a.antiAffinity, b.antiAffinity);
-  return a.enabledOn === b.enabledOn && sameGroups && sameItems(a.rooms ?? [], b.rooms ?? []);
+  return isDeepStrictEqual(a.enabledOn, b.enabledOn) && sameGroups && sameItems(a.rooms ?? [], b.rooms ?? []);
 }

@@ -51,12 +51,13 @@ export class SchedulingContext {
     return obtain(this.#rooms, demand.join(), () => this.#untouched.rooms(demand));
   }
 
-  view({ placement, placementId }: Rules): PlacementView {
-    return obtain(this.#views, placementId, () => {
+  view({ placement, placementId, bound }: Rules): PlacementView {
+    return obtain(this.#views, bound ? `${placementId} ${bound.id}` : placementId, () => {
       const { clusters } = this.fleet;
       const tolerations = placement.clusterTolerations ?? [];
       const judge = () => clusters.map((cluster) => checkTaints(cluster, tolerations, this.now));
-      const [terms, constraints] = [termsOf(placement, clusters), constraintsOf(placement)];
+      const allowed = bound ? clusters.filter(({ name }) => bound.has(name)) : clusters;
+      const [terms, constraints] = [termsOf(placement, allowed), constraintsOf(placement)];
       const picks = constraints.some((rule) => leavesOut(rule, terms));
       return {
         terms,

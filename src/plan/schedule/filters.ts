@@ -54,10 +54,12 @@ export function filtersFor(
   current: ReadonlyMap<string, number>,
 ): ClusterFilter {
   const { apiVersion, kind } = unit.item.resource;
+  const { bound } = unit.rules;
   const api = `${apiVersion} ${kind}`;
   const noApi: FilterReason = { filter: 'apiEnablements', why: `does not serve ${api}` };
   const runFilters: ClusterFilter = (cluster) => {
     if (cluster.removed) return REMOVED;
+    if (bound && !bound.has(cluster.name)) return bound.reasonAgainst(cluster.name);
     if (unit.evicting.includes(cluster.name)) return EVICTING;
     const tainted = taintReason(unit, cluster, view);
     if (tainted && !tainted.keeps) return tainted;

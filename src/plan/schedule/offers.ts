@@ -6,6 +6,7 @@ import { FitError, guarded } from '../fit-error.ts';
 import type { ClusterInfo } from '../fleet/cluster-info.ts';
 import { hashText, tieOf } from '../hash.ts';
 import type { ClusterInput, Plugin } from '../plugin.ts';
+import type { Bound } from '../sources/bounds.ts';
 import type { AffinityTerm, PlacementView, SchedulingContext } from './context.ts';
 import type { ExcludedClusters } from './failover.ts';
 import type { FeasibleCluster } from './feasible.ts';
@@ -21,6 +22,7 @@ export interface Offer {
   readonly candidates: readonly FeasibleCluster[];
   /** Those of the term's clusters that were rejected, or that take nothing new. */
   readonly reasons: ReadonlyMap<string, FilterReason>;
+  readonly bound?: Bound;
 }
 
 /** Filters and scores the fleet for one object. */
@@ -63,12 +65,13 @@ export class Offers {
       for (const { name, weight } of candidates) if (weight === 0) reasons.set(name, UNWEIGHTED);
       candidates = candidates.filter(({ weight }) => weight > 0);
     }
-    return { term, candidates, reasons };
+    return { term, candidates, reasons, bound: this.unit.rules.bound };
   }
 
   /** Whether the object could be there at all, whatever its policy says: the kind is served, and no plugin objects. */
   canHold(cluster: ClusterInfo): boolean {
     const { apiVersion, kind } = this.unit.item.resource;
+    if (this.unit.rules.bound?.has(cluster.name) === false) return false;
     if (!servesKind(cluster, `${apiVersion} ${kind}`, this.limits, this.current)) return false;
     if (this.context.plugins.length === 0) return true;
     const answer = this.#consultPlugins(this.#candidate(cluster, 0, false));
@@ -138,7 +141,11 @@ export function unmeasuredIn({ candidates }: Offer, { weighsRoom }: Strategy): r
 }
 
 /** Why a cluster has no part in an offer, or takes nothing new. */
-export function reasonAgainst(cluster: ClusterInfo, { term, candidates, reasons }: Offer): FilterReason | undefined {
+export function reasonAgainst(
+  cluster: ClusterInfo,
+  { term, candidates, reasons, bound }: Offer,
+): FilterReason | undefined {
+  if (bound && !bound.has(cluster.name)) return bound.reasonAgainst(cluster.name);
   const reason = reasons.get(cluster.name);
   if (reason) return reason;
   const miss = affinityMiss(term.affinity, cluster.facts);

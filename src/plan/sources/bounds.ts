@@ -1,0 +1,96 @@
+import type { Binding } from '../../api/binding.ts';
+import { digest } from '../../api/object.ts';
+import type { Sourced } from '../../api/repository.ts';
+import { matchesCluster } from '../../api/selectors.ts';
+import type { Source } from '../../api/source.ts';
+import { NONE, obtain } from '../../lib/collections.ts';
+import type { ClusterInfo, ClusterSet } from '../fleet/cluster-info.ts';
+import { type Item, idIn } from '../item.ts';
+import type { FilterReason } from '../schedule/filters.ts';
+import { namesOf } from '../targets.ts';
+
+/** The only clusters that an object may go to. No policy, plugin or failover passes it. */
+export interface Bound {
+  /** Equal for equal bounds. */
+  readonly id: string;
+  /** Sorted. */
+  readonly names: readonly string[];
+  readonly has: (cluster: string) => boolean;
+  /** Why another cluster is outside it. */
+  readonly reasonAgainst: (cluster: string) => FilterReason;
+}
+
+const NOT_RENDERED: FilterReason = { filter: 'capabilities', why: 'lacks what its chart asks of a cluster' };
+
+function boundOf(id: string, names: readonly string[], reasonAgainst: Bound['reasonAgainst']): Bound {
+  const inside = new Set(names);
+  return { id: `${id} ${digest(names.join())}`, names, has: (name) => inside.has(name), reasonAgainst };
+}
+
+/** The clusters of each source in one fleet. */
+export class Bounds {
+  readonly #affinities: ReadonlyMap<string, Source['clusters']>;
+  readonly #known = new Map<string, Bound>();
+  readonly #overlaps = new Map<string, boolean>();
+
+  constructor(
+    sources: readonly Source[],
+    private readonly fleet: ClusterSet,
+  ) {
+    this.#affinities = new Map(sources.map(({ name, clusters }) => [name, clusters]));
+  }
+
+  /** The clusters of any of these sources. */
+  ofSources(sources: readonly string[]): Bound {
+    return obtain(this.#known, sources.join(), (id) => {
+      const isInside = ({ facts }: ClusterInfo) =>
+        sources.some((name) => matchesCluster(this.#affinities.get(name), facts));
+      const reason = { filter: 'source', why: `is not a cluster of the source ${sources.join(' or ')}` };
+      return boundOf(id, namesOf(this.fleet.clusters.filter(isInside)), () => reason);
+    });
+  }
+
+  /** Undefined for an object of the root that is the same for every cluster, which may go anywhere. */
+  of(sourced: Sourced | undefined, stored: Binding | undefined): Bound | undefined {
+    const sources = sourced && sourcesOf(sourced);
+    const outer = sources?.length ? this.ofSources(sources) : undefined;
+    const renditions = sourced?.renditions;
+    if (!renditions || !Object.values(renditions).includes(null)) return outer;
+    // Until the chart has been rendered for a cluster, the object neither comes to it nor leaves it.
+    const isRendered = ({ name, capabilities }: ClusterInfo) =>
+      renditions[capabilities] === undefined
+        ? stored?.spec.clusters?.some((target) => target.name === name)
+        : renditions[capabilities] !== null;
+    const names = namesOf(this.fleet.clusters.filter((one) => outer?.has(one.name) !== false && isRendered(one)));
+    return obtain(this.#known, `${outer?.id} ${names}`, () =>
+      boundOf(`${outer?.id}`, names, (name) => (outer?.has(name) === false ? outer.reasonAgainst(name) : NOT_RENDERED)),
+    );
+  }
+
+  /** Whether two sources have a cluster in common. The root has all. */
+  overlap(one: string | undefined, other: string | undefined): boolean {
+    if (one === undefined || other === undefined) return true;
+    return obtain(this.#overlaps, `${one} ${other}`, () =>
+      this.ofSources([one]).names.some(this.ofSources([other]).has),
+    );
+  }
+}
+
+export const sourcesOf = ({ sourceName, boundBy }: Sourced): readonly string[] =>
+  boundBy ?? (sourceName === undefined ? NONE : [sourceName]);
+
+/**
+ * Whether one object can be there for another, as a ConfigMap is for a Deployment. A source that has its own version
+ * of either does not look to another's.
+ */
+export function togetherness(items: readonly Item[], bounds: Bounds): (one: Item, other: Item) => boolean {
+  let ids: Set<string> | undefined;
+  const defines = (sourceName: string | undefined, { key }: Item) => {
+    ids ??= new Set(items.map(({ id }) => id));
+    return ids.has(idIn(sourceName, key));
+  };
+  return (one, other) => {
+    const [first, second] = [one.source?.sourceName, other.source?.sourceName];
+    return first === second || (bounds.overlap(first, second) && !defines(first, other) && !defines(second, one));
+  };
+}
