@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { count, labelSelectorSchema, optionalList, optionalObject, stringMap, strings } from './common.ts';
+import { textAt } from './fault.ts';
 
 const text = z.string().optional();
 const flag = z.boolean().optional();
@@ -70,3 +71,9 @@ export const buildSettings = {
     "Set on each object's own metadata, and not on selectors or pod templates.",
   ),
 };
+
+/** Flux's mark for an object that `postBuild` leaves as it is. */
+export const optsOutOfPostBuild = (document: unknown): boolean =>
+  ['labels', 'annotations'].some(
+    (part) => textAt(document, 'metadata', part, 'kustomize.toolkit.fluxcd.io/substitute') === 'disabled',
+  );

@@ -10,6 +10,8 @@ export interface EncryptedValue {
   readonly keys: readonly string[];
   /** Whether `${cluster.…}` would change its plain text. Known only with the key. */
   readonly hasPlaceholder?: boolean;
+  /** The same for the variables of `postBuild`. */
+  readonly hasVariable?: boolean;
 }
 
 /** A file that sops encrypted, or those documents of one that it encrypted together. */
@@ -17,18 +19,18 @@ export interface EncryptedFile {
   readonly file: string;
   /** A digest of the ciphertext. */
   readonly version: string;
-  /** An `entry` is a whole file under one key of a Secret. */
-  readonly use: 'manifest' | 'values' | 'env' | 'entry';
+  /** An `entry` is a whole file under one key of a Secret. `variables` reach other objects through `postBuild`. */
+  readonly use: 'manifest' | 'values' | 'env' | 'entry' | 'variables';
   readonly format: SopsFormat;
   /** An entry's key. */
   readonly key?: string;
-  /** By placeholder. */
+  /** By surrogate. */
   readonly values: Readonly<Record<string, EncryptedValue>>;
   /** What sops keeps beside the values. A dotenv file's is flat. */
   readonly metadata: Readonly<Record<string, unknown>>;
   /** An encrypted field that Berth cannot place an object without, such as `metadata.name`. */
   readonly hides?: string;
-  /** Its decrypted values, for the redactor. Absent when the objects still hold placeholders. */
+  /** Its decrypted values, for the redactor. Absent when the objects still hold surrogates. */
   readonly plain?: readonly string[];
   /** Why sops did not decrypt it, if it was asked to. */
   readonly failure?: string;
@@ -41,16 +43,15 @@ export const keepsCiphertext = (value: unknown): boolean =>
 export const isCiphertext = (value: unknown): value is string =>
   typeof value === 'string' && value.startsWith('ENC[AES256_GCM,data:');
 
-export const PLACEHOLDER = /encrypted[0-9a-f]{23}/g;
+export const SURROGATE = /encrypted[0-9a-f]{23}/g;
 
 /**
  * What stands for an encrypted value while a build runs, and wherever it is not decrypted. It is valid as a word of
  * YAML and as base64, changes with the ciphertext, and says nothing about the plain text.
  */
-export const placeholderFor = (ciphertext: string): string => `encrypted${digest(ciphertext, 23)}`;
+export const surrogateFor = (ciphertext: string): string => `encrypted${digest(ciphertext, 23)}`;
 
-export const placeholdersIn = (value: unknown): string[] =>
-  (typeof value === 'string' && value.match(PLACEHOLDER)) || [];
+export const surrogatesIn = (value: unknown): string[] => (typeof value === 'string' && value.match(SURROGATE)) || [];
 
 /** Every value that is neither a map nor a list. */
 export function* leavesOf(value: unknown, path: Path = []): Generator<[leaf: unknown, path: Path]> {
@@ -86,6 +87,10 @@ export function formatOfName(name: string): SopsFormat {
 
 /** Without its key, such a file leaves open which objects there are. */
 export const leavesObjectsOpen = ({ plain, hides, use }: EncryptedFile): boolean =>
-  !plain && (hides !== undefined || use === 'values');
+  !plain && (hides !== undefined || use === 'values' || use === 'variables');
 
 export const ENCRYPT_LESS = "Encrypt only its secret values, as --encrypted-regex '^(data|stringData)$' does.";
+
+/** The files that an object's values are still encrypted in. */
+export const undecrypted = (files: readonly EncryptedFile[] = []): EncryptedFile[] =>
+  files.filter(({ plain }) => !plain);

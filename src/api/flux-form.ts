@@ -1,17 +1,6 @@
-import {
-  ENCRYPT_LESS,
-  type EncryptedFile,
-  entryAt,
-  formatOfName,
-  keysOf,
-  leavesOf,
-  mapLeaves,
-  placeholdersIn,
-} from './encrypted.ts';
+import { type EncryptedFile, entryAt, keysOf, leavesOf, mapLeaves, surrogatesIn } from './encrypted.ts';
 import { type Fault, formatFault } from './fault.ts';
-import { describe, type KubeObject, refOf } from './object.ts';
-import { errorIn, type Problem } from './problem.ts';
-import type { Repository } from './repository.ts';
+import type { KubeObject } from './object.ts';
 import type { Path } from './yaml/syntax.ts';
 
 /**
@@ -30,12 +19,12 @@ interface PlacedValue {
   readonly ciphertext: string;
 }
 
-const UNDER_GIT = 'Under --deliver git it has to stay encrypted, and Flux could not decrypt it.';
+export const UNDER_GIT = 'Under --deliver git it has to stay encrypted, and Flux could not decrypt it.';
 /** Berth and Flux both add plain text under these. */
 const NEVER_ENCRYPTED = ['metadata', 'labels', 'annotations', 'name', 'namespace'];
 const RULE = /^(un)?encrypted_(suffix|regex|comment_regex)$/;
 
-/** `manifest` has placeholders for the values of `files`. Gives a sentence when there is no such form. */
+/** `manifest` has surrogates for the values of `files`. Gives a sentence when there is no such form. */
 export function fluxFormOf(manifest: KubeObject, files: readonly EncryptedFile[] = []): FluxForm | string {
   if (files.length === 0) return { manifest, envFiles: [] };
   const refusal = (fault: Fault) => `${formatFault(fault)} ${UNDER_GIT}`;
@@ -76,14 +65,14 @@ export function fluxFormOf(manifest: KubeObject, files: readonly EncryptedFile[]
 
 /** Undefined for plain text, and the end of a sentence for a value that would not decrypt where it is. */
 function placedValue(leaf: unknown, inside: string | undefined, path: Path, files: readonly EncryptedFile[]) {
-  const [placeholder] = [...placeholdersIn(leaf), ...placeholdersIn(inside)];
-  if (!placeholder) return undefined;
-  const source = files.find(({ values }) => placeholder in values);
-  const value = source?.values[placeholder];
+  const [surrogate] = [...surrogatesIn(leaf), ...surrogatesIn(inside)];
+  if (!surrogate) return undefined;
+  const source = files.find(({ values }) => surrogate in values);
+  const value = source?.values[surrogate];
   if (!source || !value) return 'is encrypted, and an override edits it.';
   const [whole, keys] = source.use === 'env' ? [inside, ['data', ...value.keys]] : [leaf, value.keys];
   if (source.use === 'env' && inside === undefined) return `is from ${source.file}, and is not in a Secret's data.`;
-  if (whole !== placeholder) return `has a value from ${source.file} as a part of its text.`;
+  if (whole !== surrogate) return `has a value from ${source.file} as a part of its text.`;
   if (keysOf(path).join(':') !== keys.join(':')) return `was encrypted as ${value.keys.join('.')} in ${source.file}.`;
   return { path, source, ciphertext: value.ciphertext };
 }
@@ -108,29 +97,4 @@ function envFile(file: EncryptedFile, variables: readonly PlacedValue[]): string
     ...Object.entries(metadata).map(([name, value]) => `sops_${name}=${value}\n`),
   ];
   return [lines.join('')];
-}
-
-/** What in a repository cannot stay encrypted on its way to Flux, whatever cluster it is for. */
-export function fluxProblems({ objects, encrypted = [] }: Pick<Repository, 'objects' | 'encrypted'>): Problem[] {
-  const problems = encrypted.flatMap((file) => {
-    const why = fileFault(file);
-    return why ? [errorIn(file.file, why)] : [];
-  });
-  for (const sourced of encrypted.length > 0 ? objects : []) {
-    const { object, file, encrypted: files } = sourced;
-    const form = files && !files.some(fileFault) && fluxFormOf(object, files);
-    if (typeof form === 'string') problems.push(errorIn(file, `${describe(refOf(object))}: ${form}`, sourced.line));
-  }
-  return problems;
-}
-
-function fileFault({ use, hides, key = '', format }: EncryptedFile): string | undefined {
-  if (use === 'values') {
-    return 'is an encrypted values file. Under --deliver git, what Helm makes of it would be plain text on the deploy branch. Move the values to an encrypted Secret that the chart refers to.';
-  }
-  if (hides)
-    return `${hides} is encrypted. Under --deliver git it would be plain text on the deploy branch. ${ENCRYPT_LESS}`;
-  const named = formatOfName(key);
-  if (use !== 'entry' || (named === 'binary') === (format === 'binary') || key.endsWith('.json')) return undefined;
-  return `The Secret's key ${key} was encrypted as ${format}, but Flux takes it for ${named} by its ending. ${UNDER_GIT} Rename the key, or encrypt the file with --input-type ${named}.`;
 }

@@ -26,7 +26,7 @@ export interface Sourced<T extends KubeObject = KubeObject> {
    * object out. '' is for a cluster whose capabilities are not known. Absent where all are the same as `object`.
    */
   readonly renditions?: Readonly<Record<string, KubeObject | null>>;
-  /** The files that it has encrypted values from. Where one was not decrypted, it holds placeholders for them. */
+  /** The files that it has encrypted values from. Where one was not decrypted, it holds surrogates for them. */
   readonly encrypted?: readonly EncryptedFile[];
   /** The text that the reader found it in. A Secret's includes its values. */
   readonly position?: Position;

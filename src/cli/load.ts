@@ -2,13 +2,16 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Command, OptionValues } from 'commander';
+import { undecrypted } from '../api/encrypted.ts';
 import { messageOf } from '../api/problem.ts';
 import { NO_LIVE_STATE, type Repository } from '../api/repository.ts';
 import { Checkout, openCheckout } from '../git/checkout.ts';
 import { askGit } from '../git/command.ts';
+import { sortedSet } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { checkPlugin, type Plugin } from '../plan/plugin.ts';
 import type { Snapshot } from '../plan/types.ts';
+import { someOf } from '../plan/words.ts';
 import type { LiveState } from '../preview/comparison.ts';
 import type { LiveOrigin } from '../report/comparison.ts';
 import { redactorFor } from '../report/outcome.ts';
@@ -167,9 +170,11 @@ async function checkoutAround(folder: string): Promise<Checkout | undefined> {
 }
 
 export async function load(folder: string, options: ReadingOptions): Promise<Loaded> {
-  const loaded = await (await Workspace.open(folder, options)).load();
+  const loaded = await (await Workspace.open(folder, { ...options, sops: 'try' })).load();
   const { state } = loaded;
   if (state?.remark) tell(state.remark);
+  const closed = sortedSet(undecrypted(loaded.repository.encrypted).map(({ file }) => file));
+  if (closed.length > 0) tell(`Not decrypted, so read without the encrypted values: ${someOf(closed)}.`);
   if (state && options.ref !== undefined) {
     tell(
       `The files are those of ${options.ref}, but the live state is today's, from ${state.liveOrigin.name}. ` +

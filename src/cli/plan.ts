@@ -43,7 +43,7 @@ addReadingOptions(command).action(async (folder, options) => {
     if (failing) process.exitCode = 1;
     return;
   }
-  const workspace = await Workspace.open(folder, options);
+  const workspace = await Workspace.open(folder, { ...options, sops: 'try' });
   const { redrawOnChange } = await import('./watch.ts');
   await redrawOnChange([await workspace.root(), ...(options.live ? [options.live] : [])], async () => {
     const loaded = await workspace.load();

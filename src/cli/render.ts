@@ -1,9 +1,12 @@
 import { Command } from 'commander';
+import { leavesObjectsOpen, undecrypted } from '../api/encrypted.ts';
 import { describe, type KubeObject } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
-import { hasErrors, type Problem } from '../api/problem.ts';
+import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
+import type { Repository } from '../api/repository.ts';
 import { toYamlDocuments } from '../api/yaml.ts';
 import { plan } from '../plan/planner.ts';
+import { partOn } from '../plan/sources/parts.ts';
 import type { Plan } from '../plan/types.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { problemsSection } from '../report/sections.ts';
@@ -19,7 +22,8 @@ export const command = new Command('render')
   .addHelpText(
     'after',
     `
-Secrets are printed with their values. Exit status 1 means that the output may be incomplete: do not prune by it.
+Secrets are printed with their values, decrypted if sops has the key.
+Exit status 1 means that the output may be incomplete: do not prune by it.
 
 Example:
   berth render example-repo --cluster aws-dublin`,
@@ -32,20 +36,21 @@ addReadingOptions(command).action(async (folder, options) => {
   const known = names.includes(options.cluster);
   // A broken file may be the one that declares the cluster, and then its error is the better message.
   if (!known && !hasErrors(repository.problems)) throw new Error(noSuch('cluster', options.cluster, names));
-  const { manifests, gaps } = manifestsFor(planned, options.cluster);
+  const { manifests, gaps, blamed } = manifestsFor(planned, options.cluster);
   if (options.output === 'json') printJson({ apiVersion: 'v1', kind: 'List', items: manifests });
   else process.stdout.write(toYamlDocuments(manifests));
 
-  const problems = problemsOf(redactor, repository.problems, planned.problems, gaps);
+  const problems = problemsOf(redactor, repository.problems, planned.problems, gaps, unread(repository, blamed));
   printDocument([...problemsSection('warning', problems), ...problemsSection('error', problems)], process.stderr);
   if (hasErrors(problems)) process.exitCode = 1;
   else if (!manifests.length) tell(`Nothing is placed on ${options.cluster}.`);
 });
 
 /** In an order that `kubectl apply` can take, with an error for each object that may be missing. */
-function manifestsFor(planned: Plan, cluster: string): { manifests: KubeObject[]; gaps: Problem[] } {
+function manifestsFor(planned: Plan, cluster: string) {
   const manifests: KubeObject[] = [];
   const gaps: Problem[] = [];
+  const blamed = new Set<string>();
   for (const binding of planned.bindings) {
     const { file, line } = binding.source ?? {};
     const gap = (news: string) =>
@@ -53,9 +58,23 @@ function manifestsFor(planned: Plan, cluster: string): { manifests: KubeObject[]
     if (!binding.scheduled) gap(`is unschedulable: ${binding.message}`);
     if (!binding.clusters.some(({ name }) => name === cluster)) continue;
     const rendered = planned.render(binding, cluster);
-    if ('manifest' in rendered) manifests.push(rendered.manifest);
+    const [closed] = undecrypted(partOn(binding, cluster)?.source?.encrypted);
+    if (closed) blamed.add(closed.file);
+    if (closed) gap(`is left out, because ${closed.file} cannot be decrypted.`);
+    else if ('manifest' in rendered) manifests.push(rendered.manifest);
     else gap(`is left out: ${rendered.held}`);
   }
   const rank = (manifest: KubeObject) => Number(tierOf(manifest) > TIERS.container);
-  return { manifests: manifests.sort((a, b) => rank(a) - rank(b)), gaps };
+  return { manifests: manifests.sort((a, b) => rank(a) - rank(b)), gaps, blamed };
+}
+
+/** Why sops did not decrypt each file that something is missing for, or may be. */
+function unread({ encrypted, problems }: Repository, blamed: ReadonlySet<string>): Problem[] {
+  const said = new Set(problems.map(({ file, message }) => `${file} ${message}`));
+  return undecrypted(encrypted).flatMap((source) => {
+    const message = `cannot be decrypted: ${source.failure}`;
+    if (said.has(`${source.file} ${message}`) || !(blamed.has(source.file) || leavesObjectsOpen(source))) return [];
+    said.add(`${source.file} ${message}`);
+    return [errorIn(source.file, message)];
+  });
 }

@@ -26,6 +26,8 @@ export class Commits {
   #baseline?: InForce;
   #approvalsUsed = false;
   #readAgain = false;
+  /** The baseline could not be read again, for a cause that may pass, such as a key service that is down. */
+  #awaitsBaseline = false;
 
   constructor(
     private readonly store: Store,
@@ -53,6 +55,7 @@ export class Commits {
     const baseline = this.#baseline;
     if (baseline && !this.inForce && (await this.store.has(baseline.revision))) {
       const repository = await this.#read(baseline.revision, { isInForce: true });
+      this.#awaitsBaseline = repository.transient === true;
       if (!hasErrors(repository.problems)) await this.#accept({ ...baseline, repository });
     }
     if (head === this.inForce?.revision) this.refused = undefined;
@@ -76,11 +79,12 @@ export class Commits {
   /** Whether a refusal may have had a passing cause, such as a tool that ran out of time, and is now due again. */
   reconsider(): boolean {
     this.#readAgain = this.refused?.transient === true;
-    return this.#readAgain;
+    return this.#readAgain || (this.#awaitsBaseline && !this.inForce);
   }
 
   async #read(revision: string, options: ReadOptions): Promise<Repository> {
     const repository = await this.reader.read(this.store.tree(revision), { ...options, folder: this.folder });
+    this.ambient.redactor.learnDecrypted(repository.encrypted);
     for (const { object } of repository.objects) this.ambient.redactor.learnFrom(object);
     return repository;
   }

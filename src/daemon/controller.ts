@@ -86,7 +86,8 @@ export class Controller {
       },
     };
     this.#status = new StatusBranch(statusStore, settings.statusBranch, this.#runtime);
-    this.#commits = new Commits(fetcher.store, new Reader(settings), settings.folder, services);
+    const reader = new Reader({ ...settings, sops: settings.delivery.mode === 'git' ? 'verify' : 'decrypt' });
+    this.#commits = new Commits(fetcher.store, reader, settings.folder, services);
     if (!settings.dryRun) {
       this.publisher = new Publisher(this.#runtime, this.#status, () => this.report());
       this.#progress = new Progress(this.#runtime, services, () => this.report());

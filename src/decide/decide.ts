@@ -13,6 +13,7 @@ import { atOnce } from '../plan/work-meter.ts';
 import { gateDrafts } from './changes.ts';
 import { admitClusters, clusterChanges } from './clusters.ts';
 import { draftSteps } from './drafts.ts';
+import { keptEncrypted } from './encrypted.ts';
 import { withFound } from './found.ts';
 import { identify } from './identity.ts';
 import { decideTemplates, scheduledObjects } from './karmada.ts';
@@ -63,7 +64,14 @@ export function* decideInSteps(
 
   const unreachable = new Set(plan.clusters.filter(({ ready }) => !ready).map(({ name }) => name));
   const context = { desired, stored, now, pauses, unreachable, twins: identities.twins };
-  const drafts = yield* draftSteps(plan, withFound(bindings, found, now, plan), observed, desired, now);
+  const encrypted = observed.staysEncrypted ? keptEncrypted(plan) : undefined;
+  const drafts = yield* draftSteps(
+    encrypted?.renderable ?? plan,
+    withFound(bindings, found, now, plan),
+    observed,
+    desired,
+    now,
+  );
   const changes = yield* gateDrafts({ ...context, ...drafts, copies, delegated: karmada }, plan);
   const templates =
     karmada && !stored.templatesFault
@@ -89,6 +97,7 @@ export function* decideInSteps(
     holds: [...admitted.holds, ...(templates?.holds ?? []), ...(provisional ? [] : changes.holds)],
     problems: [
       ...plan.problems,
+      ...(encrypted?.problems ?? []),
       ...identities.problems,
       ...clusters.problems,
       ...unreadableRecords(observed),

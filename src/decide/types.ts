@@ -56,6 +56,8 @@ export interface Observed {
   /** The UID of each cluster's kube-system namespace, where a probe has read it. */
   readonly clusterIds?: ReadonlyMap<string, string>;
   readonly karmada?: KarmadaView;
+  /** Whoever applies the manifests also decrypts them. */
+  readonly staysEncrypted?: boolean;
 }
 
 /** What one cluster is to do about one object now. */

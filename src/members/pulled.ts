@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { surrogatesIn } from '../api/encrypted.ts';
 import { isRecord, type KubeObject, valueAt } from '../api/object.ts';
 import { amountOf } from '../api/quantity.ts';
 import { parseStored } from '../api/stored.ts';
@@ -29,7 +30,8 @@ export function isPulled(live: KubeObject, manifest: KubeObject, replicasPath?: 
 
 /** Allows for what a server and its webhooks do: defaults, sidecars, image mirrors and respelled quantities. */
 function resembles(live: unknown, wanted: unknown, field?: string): boolean {
-  if (isBlank(wanted) || wanted === '') return true;
+  // Flux has decrypted it, and Berth has not.
+  if (isBlank(wanted) || wanted === '' || [live, wanted].some((value) => surrogatesIn(value).length > 0)) return true;
   if (live === undefined) return !wanted;
   if (Array.isArray(wanted)) {
     const items: unknown[] = Array.isArray(live) ? live : [];

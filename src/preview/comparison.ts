@@ -14,6 +14,7 @@ import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
 import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
 import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/outcome.ts';
+import { asFarAsReadable, encryptedChanges } from './encrypted.ts';
 import { copiesLeaving, decideUnderKarmada, frozenKeys, withScheduled } from './karmada.ts';
 import { reportedCopies, withSurge } from './reported.ts';
 import { settled, storedFrom } from './settled.ts';
@@ -55,7 +56,9 @@ interface Played {
 }
 
 /** What merging would do: the daemon's own decisions, first on the base and then on the merge. */
-export function compare(input: ComparisonInput): Comparison {
+export function compare(given: ComparisonInput): Comparison {
+  const input = asFarAsReadable(given);
+  const encrypted = encryptedChanges(input.base, input.merged);
   const { conflicts = [] } = input;
   const approvals = [...(input.approvals ?? [])];
   const redactor = redactorFor(input.base, input.merged);
@@ -100,6 +103,7 @@ export function compare(input: ComparisonInput): Comparison {
     holds: merged?.daemon.holds.map((hold) => ({ ...hold, new: !earlierHolds.has(hold.id) })) ?? [],
     ...effects,
     ...(merged && { changes: withSurge(effects.changes, merged.daemon.changes) }),
+    ...(merged && encrypted.length > 0 && { encrypted }),
     problems,
   };
 }
@@ -114,11 +118,12 @@ function startingPoint({ live, state = NO_STATE, base }: ComparisonInput): Store
 function play(repository: Repository, stored: [Stored, Stored], input: ComparisonInput, approvals: string[]): Played {
   const { now, plugins, mode, schedulerName = SCHEDULER_NAME, live = NO_LIVE_STATE } = input;
   const [desired, cache] = [{ repository, approvals }, new DecisionCache(plugins)];
-  const delivered = decide(desired, { stored: stored[0] }, now, cache);
+  const start = { stored: stored[0], staysEncrypted: mode === 'git' };
+  const delivered = decide(desired, start, now, cache);
   const estimated = estimatedKeys(input, repository, delivered.plan, live);
   if (mode !== 'karmada') {
     const waitsForHealth = input.observed !== false && delivered.changes.removals.length > 0;
-    const observed = waitsForHealth && { stored: stored[0], copies: reportedCopies(stored[0].bindings) };
+    const observed = waitsForHealth && { ...start, copies: reportedCopies(stored[0].bindings) };
     return { delivered, daemon: observed ? decide(desired, observed, now, cache) : delivered, estimated };
   }
   const selected = delivered.plan.bindings.filter(

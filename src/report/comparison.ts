@@ -8,6 +8,13 @@ export interface LiveOrigin {
   readonly ageMs: number;
 }
 
+export interface EncryptedChange {
+  readonly file: string;
+  readonly change: 'added' | 'changed' | 'removed';
+  /** False when, without the key, there is no telling which objects it changes. */
+  readonly complete: boolean;
+}
+
 /** Plain JSON, with no Secret values. `berth diff -o json` prints it as it is. */
 export interface Comparison extends Effects {
   readonly removals: readonly Removal[];
@@ -23,6 +30,8 @@ export interface Comparison extends Effects {
   /** The merged repository has errors or conflicts. None of it would be delivered, so no changes are listed. */
   readonly refused: boolean;
   readonly live?: LiveOrigin;
+  /** Absent when no encrypted file changes. */
+  readonly encrypted?: readonly EncryptedChange[];
   /** All of the merged repository's. `new` is false for those that the base has too. */
   readonly problems: readonly (Problem & { new: boolean })[];
 }

@@ -2,7 +2,7 @@ import { describe, keyOf } from '../api/object.ts';
 import type { Removal } from '../decide/types.ts';
 import { groupBy } from '../lib/collections.ts';
 import { sameTargets } from '../plan/targets.ts';
-import type { Comparison, LiveOrigin } from './comparison.ts';
+import type { Comparison, EncryptedChange, LiveOrigin } from './comparison.ts';
 import {
   type Block,
   code,
@@ -27,9 +27,10 @@ const GITHUB_COMMENT_LIMIT = 65_536;
 
 type Removals = [Removal, ...Removal[]];
 
-export function hasChanges({ changes, removals, holds, fleet, summary }: Comparison): boolean {
+export function hasChanges({ changes, removals, holds, fleet, summary, encrypted = [] }: Comparison): boolean {
   return (
-    changes.length + removals.length + fleet.length + summary.newlyUnschedulable > 0 || holds.some((hold) => hold.new)
+    changes.length + removals.length + fleet.length + encrypted.length + summary.newlyUnschedulable > 0 ||
+    holds.some((hold) => hold.new)
   );
 }
 
@@ -44,6 +45,7 @@ export function diffHeadline(comparison: Comparison): string {
     `${counted(replicasMoved, 'replica')} moved`,
     counted(removals, 'removal'),
     `${number(newlyUnschedulable)} newly unschedulable`,
+    ...(comparison.encrypted ? [`${counted(comparison.encrypted.length, 'encrypted file')} changed`] : []),
     ...tail,
   ].join(', ');
 }
@@ -65,6 +67,7 @@ export function diffDocument(comparison: Comparison): Block[] {
     ...(inherited('error') ? [note(`The base has ${inherited('error')} of these too.`)] : []),
     ...section('Unschedulable', unschedulableTable(comparison.unschedulable)),
     ...section('Placement', changesBlocks(comparison.changes)),
+    ...section('Encrypted files', encryptedTable(comparison.encrypted)),
     ...section('Manifests', folds.length ? [{ type: 'folds', noun: 'manifest diff', items: folds }] : []),
     ...section('Clusters', fleetTable(fleet.filter(({ kind }) => kind === 'Cluster'))),
     ...section('Services and traffic', fleetTable(fleet.filter(({ kind }) => kind !== 'Cluster'))),
@@ -79,6 +82,15 @@ export function diffDocument(comparison: Comparison): Block[] {
  */
 export function diffMarkdown(comparison: Comparison, limit = GITHUB_COMMENT_LIMIT): string {
   return toMarkdown(diffDocument(comparison), limit);
+}
+
+function encryptedTable(changes: readonly EncryptedChange[] = []): Block[] {
+  return table('encrypted file', changes, {
+    File: ({ file }) => code(file),
+    Change: ({ change }) => change,
+    Note: ({ complete }) =>
+      complete ? 'Its values are not shown.' : 'A preview does not decrypt, so it may do more than is shown here.',
+  });
 }
 
 function liveText(live: LiveOrigin | undefined): Text {

@@ -1,4 +1,5 @@
 import { structuredPatch } from 'diff';
+import { mapLeaves, SURROGATE, surrogatesIn } from '../api/encrypted.ts';
 import { canonicalJson, isRecord, type KubeObject, type ResourceRef, valueAt } from '../api/object.ts';
 import { isSecret } from '../api/roles.ts';
 import { withValue } from '../api/values.ts';
@@ -61,8 +62,11 @@ export function manifestDiffs(
 }
 
 function patchOf(before: KubeObject | undefined, after: KubeObject): string {
-  const print = (manifest: KubeObject | undefined, compared?: KubeObject) =>
-    manifest ? toYaml(JSON.parse(canonicalJson(isSecret(manifest) ? masked(manifest, compared) : manifest))) : '';
+  const print = (manifest: KubeObject | undefined, compared?: KubeObject) => {
+    if (!manifest) return '';
+    const shown = JSON.parse(canonicalJson(isSecret(manifest) ? masked(manifest, compared) : manifest));
+    return toYaml(withoutSurrogates(shown, compared));
+  };
   const [from, to] = [print(before), print(after, before)];
   const patch = structuredPatch('', '', from, to, '', '', { context: 3, maxEditLength: LONGEST_EDIT });
   if (!patch) return ['@@ rewritten @@', ...marked('-', from), ...marked('+', to)].join('\n');
@@ -72,6 +76,13 @@ function patchOf(before: KubeObject | undefined, after: KubeObject): string {
       ...lines,
     ])
     .join('\n');
+}
+
+/** Says only whether each encrypted value changed. */
+function withoutSurrogates(manifest: KubeObject, earlier: KubeObject | undefined): KubeObject {
+  const known = earlier && new Set(surrogatesIn(canonicalJson(earlier)));
+  const word = (surrogate: string) => (!known || known.has(surrogate) ? '(encrypted)' : '(encrypted, changed)');
+  return mapLeaves(manifest, (leaf) => (typeof leaf === 'string' ? leaf.replace(SURROGATE, word) : leaf));
 }
 
 function marked(sign: string, text: string): string[] {

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import type { EncryptedFile } from '../api/encrypted.ts';
 import { formatFault } from '../api/fault.ts';
 import { isRecord } from '../api/object.ts';
 import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
@@ -6,10 +7,14 @@ import { lineOfField, type Sourced } from '../api/repository.ts';
 import { lineIn, type Position } from '../api/yaml/documents.ts';
 import { AliasBudget, LimitError, YamlError } from '../api/yaml/limits.ts';
 import { lineAt, type Path } from '../api/yaml/syntax.ts';
+import { NONE } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { classify, headingOf } from './check/object.ts';
 import { itemsOf, type YamlDocument } from './documents.ts';
 import { MAX_ERRORS_PER_FILE, type Meter, type Size, valuesIn } from './limits.ts';
+import type { Decryptor } from './sops/decryptor.ts';
+import { fillEncrypted } from './sops/fill.ts';
+import { EncryptedInputs } from './sops/inputs.ts';
 import { decode } from './text.ts';
 
 /** Where a document was written. */
@@ -19,6 +24,7 @@ export interface Origin {
   readonly position?: Position;
   /** The kustomization or chart whose output it is. */
   readonly builtBy?: string;
+  readonly encrypted?: Sourced['encrypted'];
 }
 
 /** An object that is valid as far as its own file can tell. Its namespace may still be missing. */
@@ -57,6 +63,9 @@ export class Contents {
   bytes = 0;
   /** The same input may give another result next time. */
   transient = false;
+  encrypted: readonly EncryptedFile[] = NONE;
+  /** With the key it would give more objects. */
+  isIncomplete = false;
   readonly #aliases = new AliasBudget();
   readonly #ofRejected = new Set<Problem>();
   #values = 0;
@@ -108,8 +117,9 @@ export class Contents {
   add(value: unknown, origin: Origin, defaultNamespace?: string) {
     const classification = classify(value);
     if (classification.is === 'object') {
-      const { file, position, builtBy } = origin;
-      const sourced = { object: classification.object, file, line: position && lineIn(position), position };
+      const { file, position, builtBy, encrypted } = origin;
+      const line = position && lineIn(position);
+      const sourced = { object: classification.object, file, line, position, ...(encrypted && { encrypted }) };
       this.candidates.push({ sourced, custom: classification.custom, defaultNamespace, builtBy });
       this.#values += valuesIn(value);
       this.meter?.(this.size);
@@ -131,15 +141,21 @@ const STRAY_DOCUMENT = 'This document has no apiVersion and kind. If it belongs 
 const BARE_ARRAY = 'This is a bare list of objects. Separate them with --- lines, or put them in a List.';
 
 /** Reads a YAML or JSON file that may or may not be a manifest. */
-export async function readManifest(file: string, bytes: Uint8Array, meter?: Meter): Promise<Contents> {
+export async function readManifest(
+  file: string,
+  bytes: Uint8Array,
+  decryptor: Decryptor,
+  meter?: Meter,
+): Promise<Contents> {
   const loaded = new Contents(meter);
+  const encrypted = new EncryptedInputs(decryptor);
   loaded.bytes = bytes.length;
   const text = decode(bytes);
   const misread = encodingProblem(file, bytes, text);
   if (misread) loaded.problems.push(misread);
-  else if (/\b(apiVersion|kind)["']?\s*:/i.test(text)) await readDocuments(loaded, file, text);
+  else if (/\b(apiVersion|kind)["']?\s*:/i.test(text)) await readDocuments(loaded, file, text, encrypted);
   else loaded.skipped.push({ file, reason: /^[ \t]*[^\s#-]/m.test(text) ? NOT_A_MANIFEST : 'empty' });
-  return loaded;
+  return fillEncrypted(loaded, encrypted);
 }
 
 /** Text in another encoding would be delivered with its letters replaced, or not be recognised at all. */
@@ -151,12 +167,15 @@ export function encodingProblem(file: string, bytes: Uint8Array, text: string): 
   return errorIn(file, message, lineAt({ text, line: 1 }, offset));
 }
 
-async function readDocuments(loaded: Contents, file: string, text: string): Promise<void> {
+async function readDocuments(loaded: Contents, file: string, text: string, encrypted: EncryptedInputs): Promise<void> {
+  const open = await encrypted.openYaml(file, text, { manifestsOnly: true });
   const strays: Origin[] = [];
   const seen = new Set<string>();
   for await (const item of loaded.documentsIn(text, { file })) {
     const origin = { file, position: item.position };
-    const was = loaded.add(item.value, origin);
+    const value = open ? open(item.value) : item.value;
+    if (value === undefined) continue;
+    const was = loaded.add(value, origin);
     seen.add(was);
     if (was === 'object' || was === 'invalid') {
       for (const { line, reason } of item.doubts) {
@@ -168,7 +187,7 @@ async function readDocuments(loaded: Contents, file: string, text: string): Prom
   }
   if (seen.has('object') || seen.has('invalid')) {
     for (const origin of strays) loaded.report('error', origin, [], STRAY_DOCUMENT);
-  } else if (loaded.problems.length === 0) {
+  } else if (loaded.problems.length + encrypted.problems.length === 0) {
     const reason = seen.has('settings') ? "another tool's settings" : seen.has('other') ? NOT_A_MANIFEST : 'empty';
     loaded.skipped.push({ file, reason });
   }

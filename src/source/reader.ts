@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
 import { DEFAULT_CONFIG } from '../api/config.ts';
+import { fluxProblems } from '../api/flux-problems.ts';
 import { compareText } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
@@ -24,6 +25,7 @@ import { BYTES_ONLY, MAX_FILES, type Meter, SizeBudget, TooLarge, tooManyFiles }
 import { Contents, readManifest } from './manifest.ts';
 import type { ReaderOptions } from './options.ts';
 import { overlooked } from './overlooked.ts';
+import { Decryptor } from './sops/decryptor.ts';
 import type { Tree, TreeEntry } from './tree.ts';
 
 export interface ReadOptions {
@@ -43,8 +45,11 @@ export class Reader {
   readonly #loaded = new RecentCache<Contents>();
   readonly #overlooked = new RecentCache<boolean>();
   readonly #documents = new RecentCache<Documents>();
+  readonly #decryptor: Decryptor;
 
-  constructor(private readonly options: ReaderOptions = {}) {}
+  constructor(private readonly options: ReaderOptions = {}) {
+    this.#decryptor = new Decryptor(options.sops);
+  }
 
   /** Throws when the tree cannot be listed. Whatever is wrong inside it is among the problems. */
   async read(tree: Tree, options: ReadOptions = {}): Promise<Repository> {
@@ -61,12 +66,19 @@ export class Reader {
       return refusal({ severity: 'error', message: error.message });
     } finally {
       for (const cache of [this.#loaded, this.#documents, this.#overlooked]) cache.finishRead(tooLarge);
+      this.#decryptor.finishRead();
     }
   }
 
   async #read(files: Files, { inForce, isInForce, onProgress }: ReadOptions): Promise<Repository> {
     const budget = new SizeBudget(isInForce ? BYTES_ONLY : undefined);
-    const context: BuildContext = { files, options: this.options, budget, parsed: this.#documents };
+    const context: BuildContext = {
+      files,
+      options: this.options,
+      budget,
+      parsed: this.#documents,
+      decryptor: this.#decryptor,
+    };
     const settings = await settingsIn(files);
     const layouts = await findLayouts(context, settings);
     const readings = await this.#load(layouts, context, onProgress);
@@ -81,9 +93,12 @@ export class Reader {
     const unlisted = layouts.flatMap(({ unlisted }) => unlisted);
     for (const problem of await overlooked(unlisted, files, this.#overlooked)) problems.push(problem);
     const layoutProblems = [...settings.problems, ...layouts.flatMap(({ problems }) => problems)];
+    const encrypted = [...new Set(results.flatMap(({ loaded }) => loaded.encrypted))];
+    this.#decryptor.keepUsed(encrypted);
     const findings = new Findings();
     findings.addAll([...layoutProblems, ...problems]);
     const current = { config: settings.config, objects: collected.flatMap(({ objects }) => objects) };
+    if (this.options.sops === 'verify') findings.addAll(fluxProblems({ ...current, encrypted }));
     const change = inForce && new Change(inForce, current);
     // A comparison is left out where another error may be the cause, which refuses the commit in any case.
     const isWhole = !findings.hasErrors;
@@ -103,6 +118,8 @@ export class Reader {
       ),
       origins: new Map(collected.map(({ layout, origins }) => [layout.source?.name, keysByFile(origins)])),
       parts: new Map(layouts.flatMap(({ parts }) => [...parts])),
+      encrypted,
+      incomplete: results.flatMap(({ name, loaded }) => (loaded.isIncomplete ? name : [])),
       transient: files.failedToRead || results.some(({ loaded }) => loaded.transient),
     };
   }
@@ -131,7 +148,7 @@ export class Reader {
   /** All bytes are counted before any are parsed: they lie outside the heap, so a refusal costs little. */
   async #readFiles(
     entries: readonly TreeEntry[],
-    { files, budget }: BuildContext,
+    { files, budget, decryptor }: BuildContext,
     advance: () => void,
   ): Promise<NamedContents[]> {
     const results: NamedContents[] = [];
@@ -159,8 +176,8 @@ export class Reader {
     for (let next = unparsed.pop(); next; next = unparsed.pop()) {
       const { entry, bytes, meter } = next;
       const name = files.name(entry.path);
-      const loaded = await readManifest(name, bytes, meter);
-      take(name, this.#loaded.keep(entry.path, files.versionOf(entry), loaded), meter);
+      const loaded = await readManifest(name, bytes, decryptor, meter);
+      take(name, loaded.transient ? loaded : this.#loaded.keep(entry.path, files.versionOf(entry), loaded), meter);
       if (shouldYield()) await yieldIfDue();
     }
     return results.sort((a, b) => compareText(a.name, b.name));

@@ -1,13 +1,16 @@
+import type { EncryptedFile } from '../../api/encrypted.ts';
+import { fluxFormOf } from '../../api/flux-form.ts';
 import { ON_REMOVAL_ANNOTATION } from '../../api/marks.ts';
 import type { KubeObject } from '../../api/object.ts';
-import { isReleased } from '../../api/roles.ts';
+import { isReleased, isSecret } from '../../api/roles.ts';
 import { toYaml } from '../../api/yaml.ts';
 import type { BindingChange, ChangeSet } from '../../decide/types.ts';
 import { idOf } from '../../git/objects.ts';
-import { remembered, sameItems } from '../../lib/collections.ts';
+import { obtain, sameItems } from '../../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
+import { partOn } from '../../plan/sources/parts.ts';
 import type { Placements } from '../../plan/types.ts';
-import { folderFiles, neverPruned, objectFile } from './layout.ts';
+import { folderFiles, generatorFile, generatorTexts, neverPruned, objectFile } from './layout.ts';
 
 export interface Content {
   readonly text: string;
@@ -32,9 +35,27 @@ export const isBornProtected = (object: KubeObject): boolean =>
   isReleased(object, object.metadata.annotations?.[ON_REMOVAL_ANNOTATION], false);
 
 const contentOf = (text: string): Content => ({ text, id: idOf({ type: 'blob', bytes: Buffer.from(text) }) });
-const printed = remembered((manifest: KubeObject) =>
-  contentOf(toYaml(isBornProtected(manifest) ? neverPruned(manifest) : manifest)),
-);
+const printedManifests = new WeakMap<KubeObject, Content[]>();
+
+/** An object's file, and then those of its generator. */
+function printed(manifest: KubeObject, encrypted: readonly EncryptedFile[] | undefined): Content[] {
+  return obtain(printedManifests, manifest, () => {
+    const form = fluxFormOf(isBornProtected(manifest) ? neverPruned(manifest) : manifest, encrypted);
+    // The decision holds such a copy, so this is never reached.
+    if (typeof form === 'string') throw new Error(form);
+    return [toYaml(form.manifest), ...generatorTexts(manifest, form.envFiles)].map(contentOf);
+  });
+}
+
+/** A Secret whose file stays needs the files that it is generated from. */
+async function keepGenerator(folder: Folder, cluster: string, file: string, present: Present): Promise<void> {
+  for (let index = 0; ; index++) {
+    const beside = generatorFile(file, index);
+    const text = present.has(cluster, beside) ? null : await present.formerText(cluster, beside);
+    if (text === undefined) return;
+    folder.set(beside, text === null ? null : contentOf(text));
+  }
+}
 
 /** Works out what each cluster's folder has to hold. */
 export class Folders {
@@ -48,12 +69,17 @@ export class Folders {
       const file = objectFile(change.resource);
       for (const { verb, cluster, manifest } of change.works) {
         const folder = folders.get(cluster);
-        if (verb === 'apply' && manifest) folder?.set(file, printed(manifest));
-        else if (verb === 'keep' && present.has(cluster, file)) folder?.set(file, null);
+        if (verb === 'apply' && manifest) {
+          const contents = printed(manifest, partOn(change.planned, cluster)?.source?.encrypted);
+          for (const [at, content] of contents.entries()) folder?.set(at ? generatorFile(file, at - 1) : file, content);
+          continue;
+        }
+        if (verb === 'keep' && present.has(cluster, file)) folder?.set(file, null);
         else if (verb === 'keep' || verb === 'release') {
           const text = await (verb === 'keep' ? present.formerText(cluster, file) : present.handOver(cluster, change));
           if (text !== undefined) folder?.set(file, contentOf(text));
         }
+        if (folder?.has(file) && isSecret(change.resource)) await keepGenerator(folder, cluster, file, present);
       }
       if (shouldYield()) await yieldIfDue();
     }

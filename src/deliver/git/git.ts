@@ -19,6 +19,7 @@ export function gitDelivery(runtime: Runtime, branch: DeployBranch, members?: Ku
       const [seen] = await Promise.all([fleet?.observe(repository, stored), branch.refresh()]);
       return {
         ...seen,
+        staysEncrypted: true,
         gone: goneCopies(stored.bindings, (cluster, _key, resource) => !branch.has(cluster, resource)),
         found: await branch.unrecorded(stored, repository.config),
       };

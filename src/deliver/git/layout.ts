@@ -4,10 +4,12 @@ import { remembered } from '../../lib/collections.ts';
 
 const LONGEST_STEP = 200;
 const OBJECT_FILE = /^[^/]+\/[^/]+\/[^/]+\.yaml$/;
+const GENERATOR_FILE = /^[^/]+\/secret\/[^/]+\.yaml\.d\/(kustomization\.yaml|\d+\.env)$/;
 const FOLDER_FILE = /^(kustomization|namespaces|empty)\.yaml$/;
 /** No namespace has an underscore in its name. */
 const CLUSTER_SCOPED = '_cluster';
 const BUILT_IN_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
+const KUSTOMIZE_VERSION = 'kustomize.config.k8s.io/v1beta1';
 const HEADER = '# Written by Berth. Edits here are overwritten.\n';
 
 const FLUX_PRUNE = 'kustomize.toolkit.fluxcd.io/prune';
@@ -37,7 +39,21 @@ export function pathOf(cluster: string, file: string): string {
 /** Undefined for a file that Berth does not write, which stays as it is. */
 export function placeOf(path: string): { cluster: string; file: string } | undefined {
   const [, cluster, file = ''] = /^clusters\/([^/]+)\/(.+)$/.exec(path) ?? [];
-  return cluster && (OBJECT_FILE.test(file) || FOLDER_FILE.test(file)) ? { cluster, file } : undefined;
+  return cluster && [OBJECT_FILE, FOLDER_FILE, GENERATOR_FILE].some((form) => form.test(file))
+    ? { cluster, file }
+    : undefined;
+}
+
+/** The files beside a Secret's own, counted from 0: a kustomization, and then the dotenv files that it names. */
+export const generatorFile = (file: string, index: number): string =>
+  `${file}.d/${index === 0 ? 'kustomization.yaml' : `${index}.env`}`;
+
+/** Makes a Secret from encrypted dotenv files, in the order of `generatorFile`. The Secret's own file patches it. */
+export function generatorTexts({ metadata: { name, namespace } }: KubeObject, envFiles: readonly string[]): string[] {
+  if (envFiles.length === 0) return [];
+  const envs = envFiles.map((_, index) => `${index + 1}.env`);
+  const secretGenerator = [{ name, namespace, envs, options: { disableNameSuffixHash: true } }];
+  return [HEADER + toYaml({ apiVersion: KUSTOMIZE_VERSION, kind: 'Kustomization', secretGenerator }), ...envFiles];
 }
 
 /** Tells Argo CD and Flux to leave the object running when its file goes. */
@@ -54,8 +70,11 @@ export function neverPruned(object: KubeObject): KubeObject {
 }
 
 /** What makes a folder of these object files build: their list, the namespaces they need, and never nothing. */
-export function folderFiles(cluster: string, objectFiles: readonly string[]): [string, string][] {
-  const present = new Set(objectFiles);
+export function folderFiles(cluster: string, files: readonly string[]): [string, string][] {
+  const present = new Set(files);
+  const objectFiles = files.filter(isObjectFile).sort();
+  const isGenerated = (file: string) => present.has(generatorFile(file, 0));
+  const patches = objectFiles.filter(isGenerated);
   const namespaces = [...new Set(objectFiles.map((file) => file.slice(0, file.indexOf('/'))))]
     .filter((name) => name !== CLUSTER_SCOPED && !BUILT_IN_NAMESPACES.includes(name))
     .filter((name) => !present.has(objectFile({ apiVersion: 'v1', kind: 'Namespace', name })))
@@ -71,12 +90,16 @@ export function folderFiles(cluster: string, objectFiles: readonly string[]): [s
     const data = { note: `Berth places nothing on ${cluster}. This keeps its folder from being empty.` };
     extras.push(['empty.yaml', toYaml({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data })]);
   }
-  const resources = [...extras.map(([name]) => name), ...objectFiles.toSorted()];
+  const resources = [
+    ...extras.map(([name]) => name),
+    ...objectFiles.map((file) => (isGenerated(file) ? `${file}.d` : file)),
+  ];
   const kustomization = [
-    'apiVersion: kustomize.config.k8s.io/v1beta1',
+    `apiVersion: ${KUSTOMIZE_VERSION}`,
     'kind: Kustomization',
     'resources:',
     ...resources.map((path) => `  - ${path}`),
+    ...(patches.length > 0 ? ['patches:', ...patches.map((path) => `  - path: ${path}`)] : []),
   ];
   extras.push(['kustomization.yaml', `${kustomization.join('\n')}\n`]);
   return extras.map(([name, text]) => [name, HEADER + text]);

@@ -1,5 +1,6 @@
+import { surrogateFor, surrogatesIn } from '../../api/encrypted.ts';
 import { formatImage, type Image, isDigest, isImage, parseImage } from '../../api/image.ts';
-import { type KubeObject, valueAt } from '../../api/object.ts';
+import { canonicalJson, type KubeObject, valueAt } from '../../api/object.ts';
 import type { Overriders } from '../../api/override.ts';
 import { messageOf } from '../../api/problem.ts';
 import { withValue } from '../../api/values.ts';
@@ -84,10 +85,19 @@ function textAt({ object }: EditTarget, path: readonly string[]): string {
   throw new Error(value === undefined ? `there is no ${pointerOf(path)}` : `${pointerOf(path)} is not text`);
 }
 
+/** An edit inside a value that is still encrypted cannot be tried. Its result is another value that is not known. */
+function editsUnseen(target: EditTarget, path: readonly string[], edit: unknown): boolean {
+  const text = textAt(target, path);
+  if (surrogatesIn(text)[0] !== text) return false;
+  set(target, path, surrogateFor(text + canonicalJson(edit)));
+  return true;
+}
+
 function editImages(target: EditTarget, edit: ImageEdit): void {
   const paths = edit.predicate ? [stepsOf(edit.predicate.path)] : containerPaths(target).map((at) => [...at, 'image']);
   for (const path of paths) {
     const text = textAt(target, path);
+    if (editsUnseen(target, path, edit)) continue;
     if (!isImage(text)) throw new Error(`${pointerOf(path)} is not an image reference`);
     set(target, path, formatImage(editImage(parseImage(text), edit)));
   }
@@ -130,6 +140,7 @@ function editEmbedded(target: EditTarget, { fieldPath, json, yaml }: FieldEdit<'
     ? ['JSON', json, JSON.parse, JSON.stringify]
     : ['YAML', yaml, parseYaml, toYaml];
   const text = textAt(target, path);
+  if (editsUnseen(target, path, edits)) return;
   let document: unknown;
   try {
     document = parse(text);

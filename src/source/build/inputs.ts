@@ -1,8 +1,9 @@
 import { digest, isRecord } from '../../api/object.ts';
-import { errorIn, type Problem } from '../../api/problem.ts';
+import { errorIn, hasErrors, type Problem } from '../../api/problem.ts';
 import { splitDocuments, withUnixLines } from '../../api/yaml/documents.ts';
 import { AliasBudget, YamlError } from '../../api/yaml/limits.ts';
 import { lineAt } from '../../api/yaml/syntax.ts';
+import { toYamlDocuments } from '../../api/yaml.ts';
 import { sumOf } from '../../lib/collections.ts';
 import { Redactor } from '../../lib/redact.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
@@ -12,6 +13,9 @@ import { asUnreadable, type Files, Unreadable } from '../files.ts';
 import { MAX_ERRORS_PER_FILE, type Meter, type SizeBudget, valuesIn } from '../limits.ts';
 import { Contents, encodingProblem } from '../manifest.ts';
 import type { ReaderOptions } from '../options.ts';
+import type { Decryptor } from '../sops/decryptor.ts';
+import { fillEncrypted, withFindings } from '../sops/fill.ts';
+import { EncryptedInputs } from '../sops/inputs.ts';
 import { decode } from '../text.ts';
 import type { TreeEntry } from '../tree.ts';
 import { ToolFailure, withScratch } from './tool.ts';
@@ -22,6 +26,7 @@ export interface BuildContext {
   readonly options: ReaderOptions;
   readonly budget: SizeBudget;
   readonly parsed: RecentCache<Documents>;
+  readonly decryptor: Decryptor;
 }
 
 /** A kustomization or a chart that is ready to be built. */
@@ -85,6 +90,8 @@ export class Staging {
   transient = false;
   readonly #redactor = new Redactor();
 
+  constructor(readonly encrypted: EncryptedInputs) {}
+
   async add(files: Files, inputs: Iterable<[string, Input]>, budget: SizeBudget): Promise<this> {
     for (const [path, { entry, form, secret }] of inputs) {
       const bytes = await files.read(entry).catch(asUnreadable);
@@ -100,10 +107,22 @@ export class Staging {
         budget.spend(documents);
       } else budget.spend({ bytes: bytes.length });
       const saved = form === 'bytes' ? bytes : form === 'yaml' ? asYaml(bytes) : withUnixLines(decode(bytes));
-      this.contents.set(path, saved);
+      const name = files.name(entry.path);
+      this.contents.set(path, typeof saved === 'string' ? await this.#opened(path, name, saved, form) : saved);
       if (secret) for (const line of decode(bytes).split('\n')) this.hide([line, line.slice(line.indexOf('=') + 1)]);
     }
+    for (const { plain } of this.encrypted.handedOver) this.hide(plain);
     return this;
+  }
+
+  /** What the tool gets in place of a file that sops encrypted. */
+  async #opened(path: string, name: string, text: string, form: Input['form']): Promise<string> {
+    if (form === 'text') return (await this.encrypted.openEnv(name, text)) ?? text;
+    const open = await this.encrypted.openYaml(name, text);
+    if (!open) return text;
+    const items = this.items.get(path)?.map((item) => ({ ...item, value: open(item.value) })) ?? [];
+    this.items.set(path, items);
+    return toYamlDocuments(items.flatMap(({ value }) => (value === undefined ? [] : [value])));
   }
 
   /** Both tools quote their input when they fail, and some of it may be secret. */
@@ -127,13 +146,17 @@ export class Staging {
 }
 
 /** Runs the tool unless the input is faulty. A tool that crashes or times out is a transient error. */
-export async function runBuild({ name, inputs, run }: Build, { files, budget }: BuildContext, meter: Meter) {
-  const staging = await new Staging().add(files, inputs, budget.forBuild(name));
-  if (staging.problems.length > 0) return Contents.failed(staging.problems, staging.transient);
-  return withScratch((scratch) => run(staging, scratch, meter)).catch((error) => {
+export async function runBuild({ name, inputs, run }: Build, { files, budget, decryptor }: BuildContext, meter: Meter) {
+  const encrypted = new EncryptedInputs(decryptor);
+  const staging = await new Staging(encrypted).add(files, inputs, budget.forBuild(name));
+  if (staging.problems.length > 0 || hasErrors(encrypted.problems)) {
+    return withFindings(Contents.failed(staging.problems, staging.transient), encrypted);
+  }
+  const loaded = await withScratch((scratch) => run(staging, scratch, meter)).catch((error) => {
     if (!(error instanceof ToolFailure)) throw error;
     return Contents.failed([errorIn(name, `cannot be built: ${error.message}`)], true);
   });
+  return fillEncrypted(loaded, encrypted, true);
 }
 
 /** With no empty documents, which a tool that reads only the first would take for the whole file. Lines stay put. */

@@ -7,7 +7,11 @@ import { sourceBefore } from './change.ts';
 /** A file that is still there but gives nothing was more likely cut short, or commented out, than retired. */
 export async function emptiedFiles(inForce: Repository, all: readonly Collected[], files: Files): Promise<Problem[]> {
   const emptied: Problem[] = [];
-  const givesObjects = (file: string) => all.some(({ origins }) => origins.has(file));
+  // Without the key, what an encrypted file gives is not known.
+  const unknown = new Set(
+    all.flatMap(({ results }) => results.flatMap(({ name, loaded }) => (loaded.isIncomplete ? name : []))),
+  );
+  const givesObjects = (file: string) => unknown.has(file) || all.some(({ origins }) => origins.has(file));
   // A file that now reaches the result through a build may have its objects renamed.
   const isPassedOn = (path: string) =>
     all.some(({ layout: { used, builds } }) => used.has(path) && !builds.some(({ name }) => name === files.name(path)));

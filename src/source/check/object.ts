@@ -1,4 +1,5 @@
-import { type Fault, quoted, wrongType } from '../../api/fault.ts';
+import { isCiphertext, keepsCiphertext } from '../../api/encrypted.ts';
+import { each, type Fault, quoted, wrongType } from '../../api/fault.ts';
 import { karmadaKindOf } from '../../api/kinds.ts';
 import { describe, isRecord, type KubeObject, valueAt } from '../../api/object.ts';
 import { nearest } from '../../api/suggest.ts';
@@ -20,8 +21,9 @@ export type Classification =
 
 const IGNORE_ADVICE = ' If this file is not a manifest, list it under ignore in berth.yaml.';
 const ENCRYPTED =
-  'shows that this is encrypted with SOPS, which Berth cannot decrypt, and the ciphertext would be delivered. ' +
-  'Use a SealedSecret or an ExternalSecret, or list the file under ignore in berth.yaml.';
+  'shows that this is encrypted with SOPS, but not in a form that sops can decrypt here, and the ciphertext would be ' +
+  'delivered. Keep it in a file of the repository as sops wrote it, and not in a template or a remote base.';
+const NO_METADATA = 'is encrypted with SOPS, but the sops field that it is decrypted by is missing. Restore the file.';
 
 /** Classifies one document. A valid object is the same value, tidied in place. */
 export function classify(value: unknown): Classification {
@@ -30,7 +32,7 @@ export function classify(value: unknown): Classification {
   if (typeof apiVersion === 'string' && isToolSettings(apiVersion, kind)) return { is: 'settings' };
   if (valueAt(value, ['metadata', 'annotations', 'config.kubernetes.io/local-config']) === 'true')
     return { is: 'settings' };
-  if (isRecord(value.sops) && 'mac' in value.sops && (apiVersion || kind)) {
+  if (isRecord(value.sops) && 'mac' in value.sops && (apiVersion || kind) && !keepsCiphertext(value)) {
     return { is: 'invalid', faults: [{ path: ['sops'], text: ENCRYPTED }] };
   }
   if (typeof apiVersion !== 'string' || typeof kind !== 'string') {
@@ -58,6 +60,10 @@ function classifyObject(object: KubeObject): Classification {
   const faults = metadataFaults(object.metadata, type).concat(
     karmadaKind ? karmadaFaults(object, karmadaKind) : builtInFaults(object, type),
   );
+  if (type === 'Secret.' && !keepsCiphertext(object)) {
+    const values = [...each(object, 'data.*'), ...each(object, 'stringData.*')];
+    for (const [value, path] of values) if (isCiphertext(value)) faults.push({ path, text: NO_METADATA });
+  }
   return faults.length > 0 ? { is: 'invalid', faults } : { is: 'object', object, custom: !known };
 }
 

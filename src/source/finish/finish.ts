@@ -33,7 +33,7 @@ export async function finish(
     }
     const problemAt = ({ path, text }: Fault) =>
       settings.problemAt({ path: ['sources', settings.config.sources?.indexOf(source) ?? 0, ...path], text });
-    const { values, faults } = finder.of(source);
+    const { values, encrypted, faults } = finder.of(source);
     if (faults.length > 0) {
       // With a variable missing, every object would have a complaint of its own.
       const problems = [...faults.map(problemAt), ...reading.results.flatMap(({ loaded }) => loaded.lastingProblems)];
@@ -42,13 +42,17 @@ export async function finish(
       continue;
     }
     const { omit, commonMetadata, substitute, namespace } = source;
-    const recipe = digest(JSON.stringify([values && [...values], omit, commonMetadata, substitute, namespace]), 40);
+    const versions = [...(encrypted?.values() ?? [])].flat().map(({ version }) => version);
+    const recipe = digest(
+      JSON.stringify([values && [...values], versions, omit, commonMetadata, substitute, namespace]),
+      40,
+    );
     const results: NamedContents[] = [];
     for (const { name, loaded } of reading.results) {
       if (!values && !omit && !commonMetadata && loaded.rejected.length === 0) results.push({ name, loaded });
       else {
         const meter = budget.meter();
-        const make = () => reshaped(loaded, source, values, meter);
+        const make = () => reshaped(loaded, source, { values, encrypted }, meter);
         const result = await cache.obtain(name, `${serialOf(loaded)} ${recipe}`, make);
         meter(result.size);
         results.push({ name, loaded: result });

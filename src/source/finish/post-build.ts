@@ -1,3 +1,4 @@
+import { optsOutOfPostBuild } from '../../api/build-settings.ts';
 import { type Fault, textAt } from '../../api/fault.ts';
 import { isRecord } from '../../api/object.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
@@ -5,7 +6,6 @@ import type { Path } from '../../api/yaml/syntax.ts';
 import { parseYaml } from '../../api/yaml.ts';
 import { BadSubstitution, envsubst } from './envsubst.ts';
 
-const OPT_OUT = 'kustomize.toolkit.fluxcd.io/substitute';
 /** The strings that Flux prints in quotes or as a block. */
 const QUOTED =
   /^[ #,[\]{}&*!|>'"%@`]|^(?:[-?]( |$)|---|\.\.\.)|:( |$)| (#|$)|[\p{Cc}\u2028\u2029\u{10000}-\u{10ffff}]/u;
@@ -36,7 +36,7 @@ export interface Substituted {
 export function substituted(document: unknown, { variables, perCluster, spend }: Substitution): Substituted {
   const result = { value: document, faults: [] as Fault[], used: new Set<string>(), unset: new Map<string, Path>() };
   const marked = (part: string, key: string) => textAt(document, 'metadata', part, key);
-  if ([marked('labels', OPT_OUT), marked('annotations', OPT_OUT)].includes('disabled')) return result;
+  if (optsOutOfPostBuild(document)) return result;
   const keepsEscapes = perCluster || marked('annotations', 'berth.dev/substitute') === 'true';
 
   const fill = (text: string, path: Path, isKey = false): unknown => {

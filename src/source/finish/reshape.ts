@@ -1,26 +1,32 @@
 import type { ObjectPattern } from '../../api/build-settings.ts';
+import { type EncryptedFile, undecrypted } from '../../api/encrypted.ts';
 import { formatFault, textAt } from '../../api/fault.ts';
 import { groupOf, isRecord, type KubeObject, valueAt } from '../../api/object.ts';
 import { type Labels, matchesLabels } from '../../api/selectors.ts';
 import type { Source } from '../../api/source.ts';
 import { without, withValue } from '../../api/values.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
-import { headingOf } from '../check/object.ts';
+import { classify, headingOf } from '../check/object.ts';
 import type { Meter } from '../limits.ts';
 import { Contents, type Origin, type ParsedObject } from '../manifest.ts';
 import { substituted } from './post-build.ts';
+import type { Variables } from './variables.ts';
 
 /** What a file or a build gave, as one source delivers it. An object that does not change stays the same value. */
 export async function reshaped(
   loaded: Contents,
   source: Source,
-  variables: ReadonlyMap<string, string> | undefined,
+  { values: variables, encrypted }: Omit<Variables, 'faults'>,
   meter: Meter,
 ): Promise<Contents> {
   const result = new Contents(meter);
   result.problems.push(...loaded.lastingProblems);
   result.skipped.push(...loaded.skipped);
   result.transient = loaded.transient;
+  result.isIncomplete = loaded.isIncomplete;
+  const allFiles = new Set(loaded.encrypted);
+  /** The encrypted files that each shaped document has values from, its variables' among them. */
+  const marks = new Map<unknown, EncryptedFile[]>();
   const spend = (bytes: number) => {
     result.bytes += bytes;
     meter(result.size);
@@ -33,6 +39,14 @@ export async function reshaped(
     const value = withHookName(filled ? filled.value : document);
     if (isOmitted(value)) return undefined;
     const heading = headingOf(document);
+    const files = [...(filled?.used ?? [])].flatMap((name) => encrypted?.get(name) ?? []);
+    for (const file of files) allFiles.add(file);
+    const [closed] = undecrypted(files);
+    if (closed && (filled?.faults.length || classify(structuredClone(value)).is === 'invalid')) {
+      const text = `left out, because it is not valid without the key to its variables in ${closed.file}.`;
+      result.isIncomplete = true;
+      return void result.report('warning', origin, [], heading + text);
+    }
     for (const fault of filled?.faults ?? []) result.report('error', origin, fault.path, heading + formatFault(fault));
     if (filled?.faults.length) return undefined;
     for (const [name, path] of filled?.unset ?? []) {
@@ -41,7 +55,9 @@ export async function reshaped(
       const text = `has ${variable}, which postBuild does not set, so it is empty. Set it, or write $$ for the $.`;
       result.report('warning', origin, path, heading + formatFault({ path, text }));
     }
-    return withCommonMetadata(value, source);
+    const shaped = withCommonMetadata(value, source);
+    if (files.length > 0) marks.set(shaped, [...new Set([...(origin.encrypted ?? []), ...files])]);
+    return shaped;
   };
   const take = (candidate: ParsedObject) => {
     const { sourced, builtBy, defaultNamespace } = candidate;
@@ -56,8 +72,10 @@ export async function reshaped(
       id,
       (object && (shape(object, origin, defaultNamespace) as KubeObject)) ?? null,
     ]);
+    const files = [value, ...renditions.map(([, object]) => object)].flatMap((shaped) => marks.get(shaped) ?? []);
     const changed = {
       object: checked.object,
+      ...(files.length > 0 && { encrypted: [...new Set(files)] }),
       ...(sourced.renditions && { renditions: Object.fromEntries(renditions) }),
     };
     result.candidates.push({ ...candidate, custom, sourced: { ...sourced, ...changed } });
@@ -69,9 +87,11 @@ export async function reshaped(
   }
   for (const { value: document, origin, defaultNamespace } of loaded.rejected) {
     const value = shape(document, origin, defaultNamespace);
-    if (value !== undefined) result.add(structuredClone(value), origin, defaultNamespace);
+    const marked = { ...origin, encrypted: marks.get(value) ?? origin.encrypted };
+    if (value !== undefined) result.add(structuredClone(value), marked, defaultNamespace);
     if (shouldYield()) await yieldIfDue();
   }
+  result.encrypted = [...allFiles];
   return result;
 }
 

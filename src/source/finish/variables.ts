@@ -1,8 +1,9 @@
 import type { VariablesReference } from '../../api/build-settings.ts';
+import { type EncryptedFile, surrogatesIn } from '../../api/encrypted.ts';
 import { type Fault, quoted, textAt } from '../../api/fault.ts';
 import { canonicalJson, isRecord, valueAt } from '../../api/object.ts';
 import type { Source } from '../../api/source.ts';
-import { groupBy, obtain } from '../../lib/collections.ts';
+import { groupBy, obtain, remembered } from '../../lib/collections.ts';
 import type { Reading } from '../collect.ts';
 import { isVariableName, VARIABLE_NAME_RULE } from './envsubst.ts';
 import { substituted } from './post-build.ts';
@@ -10,6 +11,8 @@ import { substituted } from './post-build.ts';
 export interface Variables {
   /** Absent when nothing is substituted, as in Flux when there are no variables. */
   readonly values?: ReadonlyMap<string, string>;
+  /** The files that each variable from an encrypted object has its value from. */
+  readonly encrypted?: ReadonlyMap<string, readonly EncryptedFile[]>;
   /** Paths lead from the source. */
   readonly faults: readonly Fault[];
 }
@@ -18,7 +21,10 @@ interface Definition {
   readonly source?: Source;
   readonly namespace: string;
   readonly value: unknown;
+  readonly encrypted?: readonly EncryptedFile[];
 }
+
+type VariableEntry = [name: string, value: string, encrypted?: readonly EncryptedFile[]];
 
 /** Works out each source's variables from the ConfigMaps and Secrets that one read found. */
 export class VariableFinder {
@@ -37,13 +43,14 @@ export class VariableFinder {
         this.#entries(reference, (text) => faults.push({ path: ['postBuild', 'substituteFrom', index], text })),
       );
       this.#underWay.delete(source);
-      const all = [...entries, ...Object.entries(substitute)];
+      const all: VariableEntry[] = [...entries, ...Object.entries(substitute)];
       const values = new Map(all.map(([name, value]) => [name, value.replace(/\r?\n/g, '')]));
-      return values.size > 0 || substituteStrategy === 'Always' ? { values, faults } : { faults };
+      const encrypted = new Map(all.map(([name, , files = []]) => [name, files]));
+      return values.size > 0 || substituteStrategy === 'Always' ? { values, encrypted, faults } : { faults };
     });
   }
 
-  #entries(reference: VariablesReference, refuse: (why: string) => void): [string, string][] {
+  #entries(reference: VariablesReference, refuse: (why: string) => void): VariableEntry[] {
     const { kind, name, namespace, source, optional } = reference;
     this.#definitions ??= groupBy(definitionsIn(this.readings), ({ value }) => idOf(value));
     const found = (this.#definitions.get(`${kind} ${name}`) ?? []).filter(
@@ -60,7 +67,8 @@ export class VariableFinder {
     }
     const misnamed = Object.keys(entries ?? {}).find((key) => !isVariableName(key));
     if (misnamed !== undefined) refuse(`names ${subject}, whose key ${quoted(misnamed)} ${VARIABLE_NAME_RULE}`);
-    return Object.entries(entries ?? {});
+    const files = found[0]?.encrypted?.map(asVariables);
+    return Object.entries(entries ?? {}).map(([key, value]) => [key, value, files]);
   }
 
   /** A source may take variables from what it delivers itself, and then reads that as it was written. */
@@ -70,6 +78,8 @@ export class VariableFinder {
   }
 }
 
+const asVariables = remembered((file: EncryptedFile): EncryptedFile => ({ ...file, use: 'variables' }));
+
 const idOf = (value: unknown) => `${textAt(value, 'kind')} ${textAt(value, 'metadata', 'name')}`;
 
 function* definitionsIn(readings: readonly Reading[]): Generator<Definition> {
@@ -78,7 +88,7 @@ function* definitionsIn(readings: readonly Reading[]): Generator<Definition> {
       const { object: value } = sourced;
       if (value.apiVersion !== 'v1' || !['ConfigMap', 'Secret'].includes(value.kind)) continue;
       const namespace = value.metadata.namespace ?? defaultNamespace ?? layout.source?.namespace ?? 'default';
-      yield { source: layout.source, namespace, value };
+      yield { source: layout.source, namespace, value, encrypted: sourced.encrypted };
     }
   }
 }
@@ -89,5 +99,6 @@ function entriesOf(object: unknown): Record<string, string> {
     return Object.entries(isRecord(map) ? map : {}).map(([key, value]) => [key, decode(String(value ?? ''))]);
   };
   if (textAt(object, 'kind') !== 'Secret') return Object.fromEntries(at('data'));
-  return Object.fromEntries([...at('data', (text) => Buffer.from(text, 'base64').toString()), ...at('stringData')]);
+  const decode = (text: string) => (surrogatesIn(text)[0] === text ? text : Buffer.from(text, 'base64').toString());
+  return Object.fromEntries([...at('data', decode), ...at('stringData')]);
 }
