@@ -23,7 +23,7 @@ export interface Sourced<T extends KubeObject = KubeObject> {
   readonly boundBy?: readonly string[];
   /**
    * What a chart renders for each set of capabilities that it was given, by the set's id, and null where it leaves the
-   * object out. '' is for a cluster whose capabilities are not known. Absent where all are the same as `object`.
+   * object out. '' is for a cluster whose capabilities are not known. Absent where no chart can tell clusters apart.
    */
   readonly renditions?: Readonly<Record<string, KubeObject | null>>;
   /** The files that it has encrypted values from. Where one was not decrypted, it holds surrogates for them. */
@@ -32,6 +32,11 @@ export interface Sourced<T extends KubeObject = KubeObject> {
   readonly position?: Position;
   /** Finds a field's line in an object that a library's user has read in some other way. */
   readonly lineOf?: (path: Path) => number | undefined;
+}
+
+/** The object, and each other form that a chart gives it. */
+export function everyForm({ object, renditions }: Sourced): KubeObject[] {
+  return renditions ? [...new Set([object, ...Object.values(renditions).filter((form) => form !== null)])] : [object];
 }
 
 /** The line of a field, or of its nearest parent that was written. Slow: meant for problems. */
@@ -56,6 +61,10 @@ export interface Repository {
   readonly encrypted?: readonly EncryptedFile[];
   /** The files and builds, as `origins` names them, that would give more objects with the key. */
   readonly incomplete?: readonly string[];
+  /** The repositories and registries that its remote charts come from. */
+  readonly chartRepos?: readonly string[];
+  /** The ids of the sets of capabilities that its charts were given. Absent where no chart can tell clusters apart. */
+  readonly capabilities?: readonly string[];
   /** Set when an error may not lie in the files, such as a tool that ran out of time: reading again may succeed. */
   readonly transient?: boolean;
 }

@@ -7,6 +7,7 @@ import { messageOf } from '../api/problem.ts';
 import { NO_LIVE_STATE, type Repository } from '../api/repository.ts';
 import { Checkout, openCheckout } from '../git/checkout.ts';
 import { askGit } from '../git/command.ts';
+import { userCache } from '../lib/cache-home.ts';
 import { sortedSet } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { checkPlugin, type Plugin } from '../plan/plugin.ts';
@@ -16,10 +17,11 @@ import type { LiveState } from '../preview/comparison.ts';
 import type { LiveOrigin } from '../report/comparison.ts';
 import { redactorFor } from '../report/outcome.ts';
 import { duration } from '../report/words.ts';
+import type { ChartSurvey } from '../source/charts/relock.ts';
 import { folderTree } from '../source/folder.ts';
 import { readLivePath } from '../source/live.ts';
 import type { ReaderOptions } from '../source/options.ts';
-import { Reader } from '../source/reader.ts';
+import { Reader, type ReadOptions } from '../source/reader.ts';
 import type { Tree } from '../source/tree.ts';
 import { type Published, readPublished } from '../state/published.ts';
 import { tell, withProgress } from './output.ts';
@@ -90,7 +92,7 @@ export class Workspace {
     readonly plugins: readonly Plugin[],
     private readonly options: ReadingOptions,
   ) {
-    this.#reader = new Reader(options);
+    this.#reader = new Reader({ ...options, chartCache: userCache('charts') });
   }
 
   static async open(folder: string, options: ReadingOptions): Promise<Workspace> {
@@ -105,8 +107,14 @@ export class Workspace {
   }
 
   /** Reads this folder out of a tree of the whole repository, so that a kustomization may reach a base beside it. */
-  read(tree: Tree, folder = this.checkout?.folder, inForce?: Repository): Promise<Repository> {
-    return withProgress('Reading files', (onProgress) => this.#reader.read(tree, { folder, inForce, onProgress }));
+  read(tree: Tree, options: ReadOptions): Promise<Repository> {
+    const folder = options.folder ?? this.checkout?.folder;
+    return withProgress('Reading files', (onProgress) => this.#reader.read(tree, { ...options, folder, onProgress }));
+  }
+
+  async surveyCharts(): Promise<ChartSurvey> {
+    const { tree, folder } = await this.#current();
+    return this.#reader.surveyCharts(tree, folder);
   }
 
   async liveState(): Promise<LiveState | undefined> {
@@ -131,18 +139,19 @@ export class Workspace {
 
   async load(): Promise<Loaded> {
     const state = await this.liveState();
-    const repository = await this.#readCurrent();
+    const { tree, folder } = await this.#current();
+    const repository = await this.read(tree, { folder, clusters: state?.live.clusters });
     const snapshot = { repository, live: state?.live ?? NO_LIVE_STATE, now: Date.now(), plugins: this.plugins };
     return { repository, snapshot, redactor: redactorFor(repository), state };
   }
 
-  async #readCurrent(): Promise<Repository> {
+  async #current(): Promise<{ tree: Tree; folder: string }> {
     if (this.options.ref !== undefined) {
       const checkout = this.checkoutFor('--ref');
-      return this.read(checkout.tree(await checkout.resolve(this.options.ref)));
+      return { tree: checkout.tree(await checkout.resolve(this.options.ref)), folder: checkout.folder };
     }
     const root = await this.root();
-    return root === this.checkout?.root ? this.read(folderTree(root)) : this.read(folderTree(root), '.');
+    return { tree: folderTree(root), folder: root === this.checkout?.root ? this.checkout.folder : '.' };
   }
 
   /** The outermost folder that a read may reach. A folder that Git ignores is no part of the repository around it. */

@@ -12,6 +12,7 @@ const COMMANDS = new Map<string, () => Promise<{ command: CommandUnknownOpts }>>
   ['diff', () => import('./diff.ts')],
   ['simulate', () => import('./simulate.ts')],
   ['preview', () => import('./preview.ts')],
+  ['lock', () => import('./lock.ts')],
   ['run', () => import('./run.ts')],
   ['status', () => import('./status.ts')],
   ['approve', () => import('./approve.ts')],

@@ -1,3 +1,4 @@
+import path from 'node:path';
 import { Store } from '../git/store.ts';
 import { compareMerge, previewOf } from '../preview/compare.ts';
 import type { LiveState } from '../preview/comparison.ts';
@@ -14,14 +15,11 @@ export async function runPreviewJob(job: PreviewJob): Promise<Preview> {
   try {
     const merge = await fetchMerge(store, job);
     const state = job.statusBranch ? await fetchLiveState(store, job.statusBranch) : undefined;
-    // With no options: a pull request runs no program, fetches no base and reads nothing outside the repository.
-    const reader = new Reader();
-    const comparison = await compareMerge(
-      merge,
-      { plugins, read: (tree, folder, inForce) => reader.read(tree, { folder, inForce }) },
-      job.folder,
-      state,
-    );
+    // A pull request runs no program, fetches no base and reads nothing outside the repository. Its charts have a
+    // cache of their own, so that it cannot crowd out those of the commit in force.
+    const reader = new Reader({ chartCache: path.join(job.cacheDir, 'charts') });
+    const source = { plugins, read: reader.read.bind(reader) };
+    const comparison = await compareMerge(merge, source, job.folder, state, { isPullRequest: true });
     return previewOf(comparison, merge, job.commentLimit);
   } finally {
     await store.close();

@@ -100,7 +100,8 @@ async function addressFor(options: PreviewOptions, ci: CiContext | undefined, cl
 async function fromClone(workspace: Workspace, { base, head, folder, commentLimit }: Pull): Promise<Preview> {
   const checkout = workspace.checkoutFor('berth preview');
   const merge = await checkout.mergedTree((await checkout.branchTip(base)) ?? base, head);
-  return previewOf(await compareMerge(merge, workspace, folder, await workspace.liveState()), merge, commentLimit);
+  const comparison = await compareMerge(merge, workspace, folder, await workspace.liveState(), { isPullRequest: true });
+  return previewOf(comparison, merge, commentLimit);
 }
 
 function fromRemote(options: PreviewOptions, pull: Pull): Promise<Preview> {

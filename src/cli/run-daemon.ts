@@ -1,5 +1,4 @@
 import fs from 'node:fs/promises';
-import os from 'node:os';
 import path from 'node:path';
 import cron from 'node-cron';
 import { digest } from '../api/object.ts';
@@ -9,6 +8,7 @@ import { createLog } from '../daemon/log.ts';
 import type { Settings } from '../daemon/settings.ts';
 import { parseLocation, refOf } from '../git/location.ts';
 import { KubeconfigFile } from '../kube/credentials.ts';
+import { userCache } from '../lib/cache-home.ts';
 import { systemClock } from '../lib/clock.ts';
 import { Redactor } from '../lib/redact.ts';
 import { recordingWriter } from '../lib/writer.ts';
@@ -63,16 +63,15 @@ async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Omit<Set
   const sameHost = source.kind === 'http' && deploy.kind === 'http' && source.url.origin === deploy.url.origin;
   const deployToken =
     (await secret('BERTH_DEPLOY_TOKEN', flags.deployTokenFile)) ?? (sameHost ? remote.token : undefined);
-  const cacheHome = process.env.XDG_CACHE_HOME || path.join(os.homedir(), '.cache');
   const stateDir =
-    flags.stateDir ??
-    path.join(cacheHome, 'berth', 'state', digest(`${source.display} ${branch} ${statusBranch} ${flags.dryRun}`));
+    flags.stateDir ?? userCache('state', digest(`${source.display} ${branch} ${statusBranch} ${flags.dryRun}`));
   const deployRemote = { ...remote, url: flags.deployRepo ?? repo, token: deployToken };
   const forgeToken = await secret('BERTH_FORGE_TOKEN', flags.forgeTokenFile);
   return {
     ...flags,
     remote,
     stateDir,
+    chartCache: path.join(stateDir, 'charts'),
     folder: flags.path,
     pluginFiles: flags.plugin,
     webhookSecret: await secret('BERTH_WEBHOOK_SECRET', flags.webhookSecretFile),

@@ -1,7 +1,10 @@
+import { capabilitiesOf } from '../api/capabilities.ts';
+import type { Cluster } from '../api/cluster.ts';
 import { formatProblem, hasErrors, messageOf, type Problem } from '../api/problem.ts';
-import type { Repository } from '../api/repository.ts';
+import { everyForm, type Repository } from '../api/repository.ts';
 import type { FleetState } from '../api/state.ts';
 import type { Store } from '../git/store.ts';
+import { NONE, sortedSet } from '../lib/collections.ts';
 import type { Ambient } from '../lib/runtime.ts';
 import type { Reader, ReadOptions } from '../source/reader.ts';
 
@@ -18,6 +21,8 @@ export interface BuiltCommit extends InForce {
 const PIN = 'in-force';
 const MOST_LOGGED_ERRORS = 20;
 
+const keyOfSets = (ids: readonly string[]) => sortedSet(ids).join('\n');
+
 /** Decides which commit is in force: the newest one that has no errors. */
 export class Commits {
   inForce?: BuiltCommit;
@@ -28,6 +33,11 @@ export class Commits {
   #readAgain = false;
   /** The baseline could not be read again, for a cause that may pass, such as a key service that is down. */
   #awaitsBaseline = false;
+  #fleet = { clusters: NONE as readonly Cluster[], key: '' };
+  /** The key of the fleet that the commit in force was read for. */
+  #readFor = '';
+  #refusalFollowsFleet = false;
+  #headRead?: AbortController;
 
   constructor(
     private readonly store: Store,
@@ -53,23 +63,59 @@ export class Commits {
   /** Takes `head` into force unless it has errors. */
   async advance(head: string | undefined): Promise<void> {
     const baseline = this.#baseline;
+    const { key } = this.#fleet;
+    this.#headRead = new AbortController();
+    const { signal } = this.#headRead;
     if (baseline && !this.inForce && (await this.store.has(baseline.revision))) {
       const repository = await this.#read(baseline.revision, { isInForce: true });
       this.#awaitsBaseline = repository.transient === true;
-      if (!hasErrors(repository.problems)) await this.#accept({ ...baseline, repository });
+      if (!hasErrors(repository.problems)) await this.#accept({ ...baseline, repository }, key);
     }
     if (head === this.inForce?.revision) this.refused = undefined;
     if (!head || head === this.inForce?.revision || (head === this.refused?.revision && !this.#readAgain)) return;
     this.#readAgain = false;
 
-    const repository = await this.#read(head, { inForce: this.inForce?.repository });
+    const repository = await this.#read(head, { inForce: this.inForce?.repository, signal });
+    if (signal.aborted && repository.transient) return;
     if (hasErrors(repository.problems)) return this.#refuse(head, repository);
     const earlier = this.inForce ?? baseline;
     // An approval that no pass has recorded yet, as during a pause, outlives its commit.
     const unused = this.#approvalsUsed ? [] : (earlier?.approvals ?? []);
     const approvals = [...new Set([...unused, ...(await this.store.approvals(head, earlier?.revision))])].sort();
     this.refused = undefined;
-    await this.#accept({ revision: head, approvals, repository });
+    await this.#accept({ revision: head, approvals, repository }, key);
+  }
+
+  /** Gives up the downloads for a commit that is no longer the newest, so that they delay no other. */
+  interrupt(): void {
+    this.#headRead?.abort();
+  }
+
+  /** Takes note of the clusters that charts are rendered for. True if that calls for a build. */
+  seeFleet(clusters: readonly Cluster[]): boolean {
+    const key = keyOfSets(clusters.map((cluster) => capabilitiesOf(cluster)?.id ?? ''));
+    const mayNowFit = key !== this.#fleet.key && this.refused !== undefined && this.#refusalFollowsFleet;
+    this.#fleet = { clusters, key };
+    this.#readAgain ||= mayNowFit;
+    return mayNowFit || this.#isRenderedForOthers;
+  }
+
+  /** Renders the commit in force again if the fleet's versions or APIs have changed. A failure leaves it as it was. */
+  async followFleet(): Promise<void> {
+    const { inForce } = this;
+    if (!inForce || !this.#isRenderedForOthers) return;
+    const { key } = this.#fleet;
+    const repository = await this.#read(inForce.revision, { inForce: inForce.repository, isInForce: true });
+    const error = repository.problems.find(({ severity }) => severity === 'error');
+    if (error) throw new Error(`Cannot render the charts for the clusters as they are now: ${formatProblem(error)}`);
+    this.inForce = { ...inForce, repository };
+    this.#readFor = key;
+    this.ambient.log.info({ revision: inForce.revision }, 'charts rendered again');
+  }
+
+  get #isRenderedForOthers(): boolean {
+    const rendered = this.inForce?.repository.capabilities;
+    return rendered !== undefined && ![this.#readFor, keyOfSets(rendered)].includes(this.#fleet.key);
   }
 
   recorded(commit: BuiltCommit): void {
@@ -78,18 +124,23 @@ export class Commits {
 
   /** Whether a refusal may have had a passing cause, such as a tool that ran out of time, and is now due again. */
   reconsider(): boolean {
-    this.#readAgain = this.refused?.transient === true;
+    this.#readAgain = this.refused !== undefined && (this.#readAgain || this.refused.transient === true);
     return this.#readAgain || (this.#awaitsBaseline && !this.inForce);
   }
 
   async #read(revision: string, options: ReadOptions): Promise<Repository> {
-    const repository = await this.reader.read(this.store.tree(revision), { ...options, folder: this.folder });
+    const repository = await this.reader.read(this.store.tree(revision), {
+      ...options,
+      folder: this.folder,
+      clusters: this.#fleet.clusters,
+    });
     this.ambient.redactor.learnDecrypted(repository.encrypted);
-    for (const { object } of repository.objects) this.ambient.redactor.learnFrom(object);
+    for (const object of repository.objects.flatMap(everyForm)) this.ambient.redactor.learnFrom(object);
     return repository;
   }
 
-  async #accept(commit: BuiltCommit): Promise<void> {
+  async #accept(commit: BuiltCommit, readFor: string): Promise<void> {
+    this.#readFor = readFor;
     this.inForce = commit;
     this.#approvalsUsed = false;
     this.ambient.log.info({ revision: commit.revision, objects: commit.repository.objects.length }, 'commit in force');
@@ -100,7 +151,8 @@ export class Commits {
       );
   }
 
-  #refuse(revision: string, { problems, transient }: Repository): void {
+  #refuse(revision: string, { problems, transient, capabilities }: Repository): void {
+    this.#refusalFollowsFleet = capabilities !== undefined;
     const errors = problems.filter(({ severity }) => severity === 'error');
     if (this.refused?.revision !== revision) {
       const shown = { count: errors.length, errors: errors.slice(0, MOST_LOGGED_ERRORS).map(formatProblem) };

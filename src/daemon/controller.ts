@@ -97,7 +97,10 @@ export class Controller {
       longestRetryMs: LONGEST_RETRY_MS,
       onFailure: (_key, error, repeated) => this.#failed(error, repeated),
     });
-    fetcher.onAttempt = (moved) => (moved || this.#commits.reconsider()) && this.#builds.restart(BUILD);
+    fetcher.onAttempt = (moved) => {
+      if (moved) this.#commits.interrupt();
+      if (moved || this.#commits.reconsider()) this.#builds.restart(BUILD);
+    };
     this.#builds.add(BUILD);
   }
 
@@ -135,6 +138,7 @@ export class Controller {
   async stop(): Promise<void> {
     this.#stopped = true;
     this.services.fetcher.onAttempt = () => {};
+    this.#commits.interrupt();
     this.#rebalances.set(undefined);
     await Promise.all(
       [this.#builds, this.#session?.reconciler, this.publisher, this.#progress].map((part) => part?.stop()),
@@ -143,8 +147,13 @@ export class Controller {
 
   async #build(): Promise<void> {
     this.#session ??= await this.#start();
-    const { reconciler } = this.#session;
     await this.#commits.advance(this.services.fetcher.head?.revision);
+    this.#follow(this.#session);
+    await this.#commits.followFleet();
+    this.#follow(this.#session);
+  }
+
+  #follow({ reconciler }: Session): void {
     const commit = this.#commits.inForce;
     if (commit && !this.#stopped) {
       const { rebalancer } = reconciler;
@@ -174,6 +183,7 @@ export class Controller {
       const { installation, state } = establish(settings, stored, published?.state);
       this.#installation = installation.id;
       if (state !== stored.state) await store.saveState(state);
+      this.#commits.seeFleet(stored.clusters);
       await this.#commits.resume(state, opened.mayLag);
       if (this.#stopped) throw new Error('Berth is stopping.');
       const reconciler = new Reconciler<BuiltCommit>(this.#runtime, {
@@ -193,7 +203,8 @@ export class Controller {
     }
   }
 
-  #passed({ desired, recorded, ms }: PassResult<BuiltCommit>): void {
+  #passed({ desired, decision, recorded, ms }: PassResult<BuiltCommit>): void {
+    if (this.#commits.seeFleet(decision.plan.clusters.map(({ cluster }) => cluster))) this.#builds.add(BUILD);
     if (recorded) this.#commits.recorded(desired);
     this.services.metrics.passSeconds.observe(ms / 1000);
     this.#runtime.refreshReport();

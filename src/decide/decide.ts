@@ -5,6 +5,7 @@ import { isPaused } from '../api/state.ts';
 import { LOOK_AGAIN_MS } from '../gates/karmada-catch-up.ts';
 import { faultOf } from '../gates/stored-format.ts';
 import type { Desired } from '../gates/types.ts';
+import { unrenderedClusters } from '../gates/unrendered.ts';
 import { karmadaWarnings } from '../plan/karmada.ts';
 import { Planner } from '../plan/planner.ts';
 import type { Plugin } from '../plan/plugin.ts';
@@ -63,7 +64,8 @@ export function* decideInSteps(
   cache.plan = plan;
 
   const unreachable = new Set(plan.clusters.filter(({ ready }) => !ready).map(({ name }) => name));
-  const context = { desired, stored, now, pauses, unreachable, twins: identities.twins };
+  const unrendered = new Set(unrenderedClusters(desired.repository, plan));
+  const context = { desired, stored, now, pauses, unreachable, unrendered, twins: identities.twins };
   const encrypted = observed.staysEncrypted ? keptEncrypted(plan) : undefined;
   const drafts = yield* draftSteps(
     encrypted?.renderable ?? plan,

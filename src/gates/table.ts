@@ -10,6 +10,7 @@ import { removalOrder } from './removal-order.ts';
 import { storedFormat } from './stored-format.ts';
 import { suspension } from './suspension.ts';
 import type { Gate } from './types.ts';
+import { unrendered } from './unrendered.ts';
 
 /** Every gate is asked about every step, and a step goes ahead when none makes it wait. The first gives the reason. */
 export const GATES: readonly Gate[] = [
@@ -18,6 +19,7 @@ export const GATES: readonly Gate[] = [
   suspension,
   credentials,
   oneName,
+  unrendered,
   purgeMode,
   karmadaCatchUp,
   growBeforeShrink,

@@ -7,7 +7,7 @@ import type { PlannedBinding } from '../plan/types.ts';
 
 /** A commit, built and checked. */
 export interface Desired {
-  readonly repository: Pick<Repository, 'config' | 'objects'>;
+  readonly repository: Pick<Repository, 'config' | 'objects' | 'capabilities'>;
   readonly revision?: string;
   /** Who delivers it. */
   readonly installation?: { readonly id: string; readonly follows: Followed };
@@ -127,6 +127,8 @@ export interface GateContext {
   /** The pauses in force. */
   readonly pauses: readonly Pause[];
   readonly unreachable: ReadonlySet<string>;
+  /** The clusters whose version and APIs the commit's charts have yet to be rendered for. */
+  readonly unrendered?: ReadonlySet<string>;
   /** The names of servers that have several at once. */
   readonly twins?: ReadonlySet<string>;
   /** Absent where health cannot be seen. */

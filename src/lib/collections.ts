@@ -70,4 +70,10 @@ export function defined<T extends object>(value: T): T {
   return copy;
 }
 
+/** As `Promise.all`, but nothing is still running when it rejects. */
+export async function allFinished<T>(running: readonly Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(running);
+  return Promise.all(running);
+}
+
 export const NONE: readonly never[] = [];

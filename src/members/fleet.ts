@@ -107,7 +107,10 @@ export class Fleet {
     for (const name of this.#links.keys()) if (!specs.has(name) && !inUse.has(name)) this.#disconnect(name);
     for (const name of inUse) if (!specs.has(name) && !this.#links.has(name)) this.#link(name, undefined);
     const links = [...specs].map(([name, spec]) => ({ name, link: this.#link(name, spec) }));
-    for (const [name, link] of this.#links) link.listed = specs.has(name);
+    for (const [name, link] of this.#links) {
+      link.listed = specs.has(name);
+      link.probe.storedApis = stored.get(name)?.status?.apiEnablements;
+    }
 
     const fresh = links.filter(({ name, link }) => {
       const isNew =

@@ -34,6 +34,8 @@ export const NOT_PROBED: ProbeResult = {
 /** Asks a member how it is, every few seconds, and what it has, once an interval. */
 export class Probe {
   reading?: ProbeResult;
+  /** What the store has, for an API that is down when a new process first looks. */
+  storedApis?: ProbeResult['apiEnablements'];
   /** Resolves when the first attempt has ended, either way. */
   readonly tried: Promise<void>;
   readonly #queue: WorkQueue;
@@ -87,7 +89,7 @@ export class Probe {
       client
         .send<{ gitVersion: string }>({ method: 'GET', path: '/version' })
         .then(({ gitVersion }) => ({ kubernetesVersion: gitVersion })),
-      listApis(client, this.reading?.apiEnablements).then((apiEnablements) => ({ apiEnablements })),
+      listApis(client, this.reading?.apiEnablements ?? this.storedApis).then((apiEnablements) => ({ apiEnablements })),
       measureCapacity(client),
       client.findByList(NAMESPACES, { name: 'kube-system' }).then((namespace) => ({ uid: namespace?.metadata.uid })),
     ]);

@@ -5,13 +5,14 @@ import type { Plugin } from '../plan/plugin.ts';
 import type { Comparison } from '../report/comparison.ts';
 import { diffHeadline, diffMarkdown } from '../report/diff-document.ts';
 import { shortRevision } from '../report/words.ts';
+import type { ReadOptions } from '../source/reader.ts';
 import type { Tree } from '../source/tree.ts';
 import { compare, type LiveState } from './comparison.ts';
 import type { Preview } from './types.ts';
 
 interface RepositoryReader {
   readonly plugins: readonly Plugin[];
-  read(tree: Tree, folder: string, inForce?: Repository): Promise<Repository>;
+  read(tree: Tree, options: ReadOptions): Promise<Repository>;
 }
 
 /** Room for the marker above a comment and the line below it. */
@@ -23,13 +24,19 @@ export async function compareMerge(
   source: RepositoryReader,
   folder: string,
   state?: LiveState,
+  { isPullRequest = false } = {},
 ): Promise<Comparison> {
   const kept = state?.keptRevision;
+  const reading = { folder, clusters: state?.live.clusters };
   // A shallow clone may lack it.
-  const inForce = kept ? await source.read(history.tree(kept), folder).catch(() => undefined) : undefined;
-  const base = await source.read(baseTree, folder, inForce);
-  // A base that is refused never comes into force, so the daemon judges the merge by the commit that it kept.
-  const merged = await source.read(tree, folder, inForce && hasErrors(base.problems) ? inForce : base);
+  const inForce = kept ? await source.read(history.tree(kept), reading).catch(() => undefined) : undefined;
+  const base = await source.read(baseTree, { ...reading, inForce });
+  const merged = await source.read(tree, {
+    ...reading,
+    // A base that is refused never comes into force, so the daemon judges the merge by the commit that it kept.
+    inForce: inForce && hasErrors(base.problems) ? inForce : base,
+    allowedChartRepos: isPullRequest ? [base, inForce].flatMap((trusted) => trusted?.chartRepos ?? []) : undefined,
+  });
   return compare({ ...state, base, merged, conflicts, approvals, plugins: source.plugins, now: Date.now() });
 }
 

@@ -3,10 +3,10 @@ import { formatFault } from '../api/fault.ts';
 import { type KarmadaKind, karmadaKindOf } from '../api/kinds.ts';
 import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
 import { errorIn, type Problem } from '../api/problem.ts';
-import { lineOfField, type Sourced } from '../api/repository.ts';
+import { everyForm, lineOfField, type Sourced } from '../api/repository.ts';
 import type { Source } from '../api/source.ts';
 import { stepsOf, typeOf } from '../api/workloads.ts';
-import { obtain } from '../lib/collections.ts';
+import { obtain, remembered } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { isWellKnownClusterScoped, KNOWN_KINDS } from './check/catalog.ts';
 import { shapeFaults } from './check/workload.ts';
@@ -125,7 +125,8 @@ function applyScope(
   const { object, file } = sourced;
   const counts = rule?.replicasPath ? [stepsOf(rule.replicasPath)] : [];
   const podTemplate = rule?.podTemplatePath ? stepsOf(rule.podTemplatePath) : undefined;
-  const problems = shapeFaults(object, { counts, podTemplate }).map((fault) =>
+  const faults = everyForm(sourced).flatMap((form) => shapeFaults(form, { counts, podTemplate }));
+  const problems = faults.map((fault) =>
     errorIn(file, `${describe(refOf(object))}: ${formatFault(fault)}`, lineOfField(sourced, fault.path)),
   );
   if (source && ROOT_ONLY.has(karmadaKindOf(object))) {
@@ -145,12 +146,22 @@ function withScope(
   rule: KindRule | undefined,
   otherwise: string,
 ): Sourced {
-  const { object } = sourced;
+  const { object, renditions } = sourced;
   const { clusterScoped } = rule ?? KNOWN_KINDS.get(typeOf(object)) ?? {};
-  if (clusterScoped === (object.metadata.namespace === undefined)) return sourced;
+  const namespace = defaultNamespace ?? otherwise;
+  if (!renditions) {
+    const placed = inScope(object, clusterScoped, namespace);
+    return placed === object ? sourced : { ...sourced, object: placed };
+  }
+  const place = remembered((form: KubeObject) => inScope(form, clusterScoped, namespace));
+  const placed = Object.entries(renditions).map(([id, form]) => [id, form && place(form)]);
+  return { ...sourced, object: place(object), renditions: Object.fromEntries(placed) };
+}
+
+function inScope(object: KubeObject, clusterScoped: boolean | undefined, namespace: string): KubeObject {
+  if (clusterScoped === (object.metadata.namespace === undefined)) return object;
   const { name, namespace: _, ...rest } = object.metadata;
-  const metadata = clusterScoped ? { name, ...rest } : { name, namespace: defaultNamespace ?? otherwise, ...rest };
-  return { ...sourced, object: { ...object, metadata } };
+  return { ...object, metadata: clusterScoped ? { name, ...rest } : { name, namespace, ...rest } };
 }
 
 /** Apps that share a namespace each declare it. That is one object, so long as they agree. */

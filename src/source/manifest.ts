@@ -9,6 +9,7 @@ import { AliasBudget, LimitError, YamlError } from '../api/yaml/limits.ts';
 import { lineAt, type Path } from '../api/yaml/syntax.ts';
 import { NONE } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
+import type { Asks } from './build/asks.ts';
 import { classify, headingOf } from './check/object.ts';
 import { itemsOf, type YamlDocument } from './documents.ts';
 import { MAX_ERRORS_PER_FILE, type Meter, type Size, valuesIn } from './limits.ts';
@@ -66,6 +67,10 @@ export class Contents {
   encrypted: readonly EncryptedFile[] = NONE;
   /** With the key it would give more objects. */
   isIncomplete = false;
+  /** What its charts can tell of a cluster. */
+  asks?: Asks;
+  /** The ids of the sets of capabilities that its charts cannot be rendered for. */
+  failedFor: readonly string[] = NONE;
   readonly #aliases = new AliasBudget();
   readonly #ofRejected = new Set<Problem>();
   #values = 0;

@@ -6,6 +6,8 @@ export interface ReaderOptions {
   readonly allowRemoteBases?: boolean;
   /** Lets kustomizations and berth.yaml name paths outside the repository. Symbolic links still may not. */
   readonly allowOutside?: boolean;
+  /** The folder that keeps downloaded charts. Safe for a pull request. */
+  readonly chartCache?: string;
   /**
    * Lets sops use the operator's keys. `try` decrypts what it has a key for, and `decrypt` refuses what it has none
    * for. `verify` refuses the same, and whatever Flux could not decrypt, but leaves the objects encrypted.

@@ -1,13 +1,13 @@
-import { availableParallelism } from 'node:os';
-import pLimit from 'p-limit';
+import type { Cluster } from '../api/cluster.ts';
 import { DEFAULT_CONFIG } from '../api/config.ts';
 import { fluxProblems } from '../api/flux-problems.ts';
 import { compareText } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
-import { NONE, obtain, sumOf } from '../lib/collections.ts';
+import { allFinished, NONE, sumOf } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
-import { type Build, type BuildContext, type Documents, runBuild } from './build/inputs.ts';
+import { Builder } from './build/builder.ts';
+import type { BuildContext, Documents } from './build/inputs.ts';
 import { RecentCache } from './cache.ts';
 import { Change } from './change/change.ts';
 import { emptiedFiles } from './change/emptied.ts';
@@ -15,30 +15,35 @@ import { leftBehind } from './change/orphans.ts';
 import { findRepeatedItems } from './change/repeated-items.ts';
 import { staleKinds } from './change/stale-kinds.ts';
 import { findStaleSelectors } from './change/stale-selectors.ts';
+import { type ChartLock, lockIn } from './charts/lock.ts';
+import type { ChartSurvey } from './charts/relock.ts';
+import { type RemoteChartOptions, RemoteCharts } from './charts/remote.ts';
 import { type Collected, collect, type NamedContents, type Reading } from './collect.ts';
 import { settingsIn } from './config.ts';
 import { asUnreadable, Files, Unreadable } from './files.ts';
 import { Findings } from './findings.ts';
 import { finish } from './finish/finish.ts';
+import { acrossFleet } from './fleet-builds.ts';
 import { findLayouts, type Layout } from './layout.ts';
 import { BYTES_ONLY, MAX_FILES, type Meter, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
 import { Contents, readManifest } from './manifest.ts';
 import type { ReaderOptions } from './options.ts';
 import { overlooked } from './overlooked.ts';
+import { leftUntold } from './renditions.ts';
 import { Decryptor } from './sops/decryptor.ts';
 import type { Tree, TreeEntry } from './tree.ts';
 
-export interface ReadOptions {
+export interface ReadOptions extends RemoteChartOptions {
   /** The folder of the tree to read. Kustomizations and charts may reach the rest of the tree. */
   readonly folder?: string;
   /** What the commit in force gave, so that a change which would harm what runs is an error. */
   readonly inForce?: Repository;
   /** This very commit is in force, perhaps since before a limit was lowered. */
   readonly isInForce?: boolean;
+  /** The live Clusters. Charts are rendered for their versions and APIs, and for those of the tree's own. */
+  readonly clusters?: readonly Cluster[];
   readonly onProgress?: (done: number, total: number) => void;
 }
-
-const BUILDS_AT_ONCE = Math.min(4, availableParallelism());
 
 /** Turns trees into objects. It keeps what recent reads parsed and built, so reading a similar tree is quick. */
 export class Reader {
@@ -58,7 +63,8 @@ export class Reader {
     try {
       if (files.entries.length > MAX_FILES) throw tooManyFiles();
       await files.enter(options.folder ?? '.');
-      return await this.#read(files, options);
+      const context = this.#contextOf(files, await lockIn(files), options);
+      return await this.#read(context, options).finally(() => context.charts.close());
     } catch (error) {
       if (error instanceof Unreadable) return refusal(error.problem, error.transient);
       if (!(error instanceof TooLarge)) throw error;
@@ -70,18 +76,31 @@ export class Reader {
     }
   }
 
-  async #read(files: Files, { inForce, isInForce, onProgress }: ReadOptions): Promise<Repository> {
-    const budget = new SizeBudget(isInForce ? BYTES_ONLY : undefined);
-    const context: BuildContext = {
-      files,
-      options: this.options,
-      budget,
-      parsed: this.#documents,
-      decryptor: this.#decryptor,
-    };
+  /** The remote charts that a tree asks for, and its lock. Nothing is built or fetched. */
+  async surveyCharts(tree: Tree, folder = '.'): Promise<ChartSurvey> {
+    const files = new Files(tree, await tree.list());
+    await files.enter(folder);
+    const context = this.#contextOf(files, undefined, {});
     const settings = await settingsIn(files);
     const layouts = await findLayouts(context, settings);
-    const readings = await this.#load(layouts, context, onProgress);
+    const problems = [...settings.problems, ...layouts.flatMap(({ problems }) => problems)];
+    return { charts: context.charts, lock: await lockIn(files), problems };
+  }
+
+  #contextOf(files: Files, lock: ChartLock | undefined, read: ReadOptions): BuildContext {
+    const budget = new SizeBudget(read.isInForce ? BYTES_ONLY : undefined);
+    const charts = new RemoteCharts(lock, this.options.chartCache, read);
+    return { files, options: this.options, budget, parsed: this.#documents, decryptor: this.#decryptor, charts };
+  }
+
+  async #read(context: BuildContext, options: ReadOptions): Promise<Repository> {
+    const { inForce, isInForce, clusters = NONE, onProgress } = options;
+    const { files, budget } = context;
+    const settings = await settingsIn(files);
+    const layouts = await findLayouts(context, settings);
+    const builder = new Builder(context, this.#loaded);
+    const loaded = await this.#load(layouts, context, builder, onProgress);
+    const { readings, capabilities } = await acrossFleet(loaded, clusters, builder);
     const collected = await collect(await finish(readings, settings, this.#loaded, budget), settings.config);
     const results = collected.flatMap(({ results }) => results);
     const problems = collected.flatMap(({ problems }) => problems);
@@ -97,9 +116,11 @@ export class Reader {
     this.#decryptor.keepUsed(encrypted);
     const findings = new Findings();
     findings.addAll([...layoutProblems, ...problems]);
-    const current = { config: settings.config, objects: collected.flatMap(({ objects }) => objects) };
+    const objects = collected.flatMap(({ objects }) => objects);
+    if (inForce && capabilities) objects.push(...leftUntold(readings, collected, capabilities, inForce));
+    const current = { config: settings.config, objects };
     if (this.options.sops === 'verify') findings.addAll(fluxProblems({ ...current, encrypted }));
-    const change = inForce && new Change(inForce, current);
+    const change = inForce && !isInForce ? new Change(inForce, current) : undefined;
     // A comparison is left out where another error may be the cause, which refuses the commit in any case.
     const isWhole = !findings.hasErrors;
     if (!hasErrors(layoutProblems))
@@ -120,6 +141,8 @@ export class Reader {
       parts: new Map(layouts.flatMap(({ parts }) => [...parts])),
       encrypted,
       incomplete: results.flatMap(({ name, loaded }) => (loaded.isIncomplete ? name : [])),
+      chartRepos: [...context.charts.repos],
+      ...(capabilities && { capabilities }),
       transient: files.failedToRead || results.some(({ loaded }) => loaded.transient),
     };
   }
@@ -127,6 +150,7 @@ export class Reader {
   async #load(
     layouts: readonly Layout[],
     context: BuildContext,
+    builder: Builder,
     onProgress: ReadOptions['onProgress'],
   ): Promise<Reading[]> {
     const total = sumOf(layouts, ({ manifests, builds }) => manifests.length + builds.length);
@@ -134,10 +158,9 @@ export class Reader {
     const advance = () => onProgress?.(++done, total);
     const raw: NamedContents[][] = [];
     for (const { manifests } of layouts) raw.push(await this.#readFiles(manifests, context, advance));
-    const built = await this.#build(
-      layouts.flatMap(({ builds }) => builds),
-      context,
-      advance,
+    const builds = layouts.flatMap(({ builds }) => builds);
+    const built = await allFinished(
+      builds.map(async (build) => ({ name: build.name, loaded: await builder.run(build).finally(advance) })),
     );
     return layouts.map((layout, index) => ({
       layout,
@@ -181,29 +204,6 @@ export class Reader {
       if (shouldYield()) await yieldIfDue();
     }
     return results.sort((a, b) => compareText(a.name, b.name));
-  }
-
-  async #build(builds: Build[], context: BuildContext, advance: () => void): Promise<NamedContents[]> {
-    const limit = pLimit(BUILDS_AT_ONCE);
-    // Sources that share a path share its builds.
-    const started = new Map<string, Promise<Contents>>();
-    const buildOne = async (build: Build): Promise<NamedContents> => {
-      const { name, cacheKey } = build;
-      // Once the budget is spent, this stops the builds that were waiting.
-      context.budget.spend();
-      const meter = context.budget.meter();
-      const run = () => runBuild(build, context, meter);
-      let loaded = cacheKey
-        ? (this.#loaded.get(name, cacheKey) ?? (await obtain(started, cacheKey, run)))
-        : await run();
-      if (cacheKey && !loaded.transient) loaded = this.#loaded.keep(name, cacheKey, loaded);
-      meter(loaded.size);
-      advance();
-      return { name, loaded };
-    };
-    const running = builds.map((build) => limit(buildOne, build));
-    await Promise.allSettled(running);
-    return Promise.all(running);
   }
 }
 

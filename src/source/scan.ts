@@ -1,4 +1,5 @@
 import { errorIn, type Problem } from '../api/problem.ts';
+import { LOCK_NAME } from './charts/lock.ts';
 import { CONFIG_NAME } from './config.ts';
 import { asUnreadable, baseOf, below, type Files, isWithin, parentOf } from './files.ts';
 import type { TreeEntry } from './tree.ts';
@@ -112,7 +113,7 @@ export class FileScan {
       this.problems.push({ severity: 'warning', file: this.files.name(path), message });
     } else if (KUSTOMIZATION_NAMES.includes(base)) this.kustomizations.set(parentOf(path), path);
     else if (base === 'Chart.yaml') this.#charts.set(parentOf(path), path);
-    else if (CONFIG_NAME.test(name)) return;
+    else if (CONFIG_NAME.test(name) || name === LOCK_NAME) return;
     else if (/^kustomization\.ya?ml$/i.test(base)) {
       const message =
         'is not a name that kustomize knows, so its folder would be read raw. Name it kustomization.yaml.';

@@ -125,7 +125,7 @@ test.each([
   [kustomization('resource: [a.yaml]'), /:1 resource is not a field. Did you mean resources\?/],
   [kustomization('resources: [.]'), /includes itself/],
   [kustomization(''), /is empty/],
-  [kustomization('helmCharts: [{name: a}]'), /list it under charts in berth.yaml/],
+  [kustomization('helmCharts: [{name: a}]'), /helmCharts\[0\].name has no repo/],
   [kustomization('resources: [a.yaml]', { 'app/kustomization.yml': '' }), /takes only one/],
   [
     kustomization('resources: [a.yaml]\nreplicas: [{name: b, count: 1}]'),

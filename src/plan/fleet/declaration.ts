@@ -43,9 +43,10 @@ export function overlay(name: string, git: Cluster | undefined, live: Cluster | 
 
 function statusOf(git: Cluster | undefined, live: Cluster | undefined): { status: ClusterStatus; fromGit: string[] } {
   const reported = without(live?.status, live?.metadata.annotations?.[DECLARED_STATUS_ANNOTATION]?.split(','));
-  const { resourceSummary, apiEnablements, conditions } = git?.status ?? {};
+  const { resourceSummary, kubernetesVersion, apiEnablements, conditions } = git?.status ?? {};
   const fallback = defined({
     resourceSummary: unlessEmpty(reported.resourceSummary?.allocatable ?? {}) ? undefined : resourceSummary,
+    kubernetesVersion: reported.kubernetesVersion ? undefined : kubernetesVersion,
     apiEnablements: reported.apiEnablements?.length ? undefined : apiEnablements,
     conditions: reported.conditions?.length ? undefined : conditions,
   });

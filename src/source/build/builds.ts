@@ -35,7 +35,7 @@ export async function findBuilds(context: BuildContext, scan: FileScan, listing:
   const parents = new Map<string, string>();
   for (const kustomization of all.values()) {
     for (const problem of kustomization.problems) problems.push(problem);
-    for (const path of kustomization.inputs.keys()) inputs.set(path, kustomization.name);
+    for (const { entry } of kustomization.inputs.values()) inputs.set(entry.path, kustomization.name);
     for (const folder of kustomization.includes) parents.set(folder, kustomization.name);
   }
   for (const root of all.values()) {
@@ -49,7 +49,7 @@ export async function findBuilds(context: BuildContext, scan: FileScan, listing:
       inputs.set(root.path, root.name);
       for (const part of parts) {
         if (part !== root) used.add(part.path);
-        for (const path of part.inputs.keys()) used.add(path);
+        for (const { entry } of part.inputs.values()) used.add(entry.path);
       }
       builds.push(kustomizeBuild(context, root, parts));
       const around = scan.kustomizationAround(root.folder);

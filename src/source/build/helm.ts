@@ -1,45 +1,58 @@
 import path from 'node:path';
-import { isRecord, valueAt } from '../../api/object.ts';
+import { valueAt } from '../../api/object.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
 import { toYaml } from '../../api/yaml.ts';
 import { headingOf } from '../check/object.ts';
 import type { Meter } from '../limits.ts';
 import { Contents, type Origin } from '../manifest.ts';
+import type { ReaderOptions } from '../options.ts';
+import { ASKS_ALL, asksOf, seenBy, unlessGiven } from './asks.ts';
 import type { Chart } from './chart.ts';
 import { type Build, type BuildContext, keyOfInputs, type Staging } from './inputs.ts';
 import { runTool, writeInto } from './tool.ts';
 
 const INLINE_VALUES = 'values-inline.yaml';
 const STANDARD_SCHEMA = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/(2019-09|2020-12)\/)?schema#?$/;
-const UNSTABLE =
+export const UNSTABLE =
   'renders differently each time, as randAlphaNum, genCA and now do. Its objects would change at every restart. ' +
   'Set those values in a values file.';
 
 export function helmBuild({ options }: BuildContext, chart: Chart): Build {
   const { listed, name, release, location, valuesFiles, inputs } = chart;
+  const reachesOut = [location, ...valuesFiles].some((file) => path.isAbsolute(file));
   const run: Build['run'] = async (staging, scratch, meter) => {
-    await writeInto(scratch, [...staging.contents, [INLINE_VALUES, toYaml(listed.values ?? {})]]);
+    const unavailable = await chart.fetchInto(staging);
+    if (unavailable.length > 0) return Contents.failed(unavailable, true);
+    staging.contents.set(INLINE_VALUES, toYaml(listed.values ?? {}));
+    await writeInto(scratch, staging.contents);
+    if (!staging.capabilities)
+      staging.asks = unlessGiven(reachesOut ? ASKS_ALL : await asksOf(staging.contents), listed);
+    const { kubeVersion, apiVersions } = seenBy(listed, staging.capabilities);
     const args = [
       'template',
       '--include-crds',
       '--skip-tests',
       `--namespace=${listed.namespace ?? 'default'}`,
       ...[...valuesFiles, INLINE_VALUES].map((file) => `--values=${path.resolve(scratch, file)}`),
-      ...(listed.kubeVersion ? [`--kube-version=${listed.kubeVersion}`] : []),
-      ...(listed.apiVersions ?? []).map((version) => `--api-versions=${version}`),
-      ...(!options.allowRemoteBases && schemasMayReachOut(staging) ? ['--skip-schema-validation'] : []),
+      ...(kubeVersion ? [`--kube-version=${kubeVersion}`] : []),
+      ...(apiVersions ?? []).map((version) => `--api-versions=${version}`),
+      ...schemaFlags(options, staging),
       ...['--', release, path.resolve(scratch, location)],
     ];
     const result = await runTool('helm', args, scratch);
     if (!result.ok) return Contents.failed([failureOf(result.stderr, scratch, chart, staging)]);
     const loaded = await loadOutput(result.stdout, chart, meter);
-    const again = await runTool('helm', args, scratch);
-    if (again.stdout !== result.stdout) loaded.report('warning', { file: name }, [], UNSTABLE);
+    if (!staging.capabilities && (await runTool('helm', args, scratch)).stdout !== result.stdout) {
+      loaded.report('warning', { file: name }, [], UNSTABLE);
+    }
     return loaded;
   };
-  const reachesOut = [location, ...valuesFiles].some((file) => path.isAbsolute(file));
-  return { name, inputs, run, cacheKey: reachesOut ? undefined : keyOfInputs([name, release, listed], inputs) };
+  const settings = [name, release, listed, chart.remoteKey];
+  return { name, inputs, run, cacheKey: reachesOut ? undefined : keyOfInputs(settings, inputs) };
 }
+
+export const schemaFlags = ({ allowRemoteBases }: ReaderOptions, staging: Staging) =>
+  !allowRemoteBases && schemasMayReachOut(staging) ? ['--skip-schema-validation'] : [];
 
 /** Helm follows a values schema's references to any URL or file. An archive may hide such a schema. */
 function schemasMayReachOut({ contents }: Staging): boolean {
@@ -75,12 +88,16 @@ async function loadOutput(output: string, chart: Chart, meter: Meter): Promise<C
   return loaded;
 }
 
+/** Whether a document is a hook that Helm runs when it installs or upgrades. Undefined for what is no hook. */
+export function runsOnInstall(value: unknown): boolean | undefined {
+  const hook = valueAt(value, ['metadata', 'annotations', 'helm.sh/hook']);
+  return typeof hook === 'string' ? /install|upgrade/.test(hook) : undefined;
+}
+
 /** Whether a document is delivered. Berth has no install or upgrade to run a hook before or after. */
 function takeHook(value: unknown, origin: Origin, { listed }: Chart, loaded: Contents): boolean {
-  const annotations = valueAt(value, ['metadata', 'annotations']);
-  const hook = isRecord(annotations) ? annotations['helm.sh/hook'] : undefined;
-  if (typeof hook !== 'string') return true;
-  const onInstall = /install|upgrade/.test(hook);
+  const onInstall = runsOnInstall(value);
+  if (onInstall === undefined) return true;
   if (onInstall && listed.hooks) return true;
   if (onInstall && listed.hooks === undefined) {
     const advice = 'Set hooks: true on the chart in berth.yaml to deliver it, or hooks: false to silence this.';
@@ -89,15 +106,20 @@ function takeHook(value: unknown, origin: Origin, { listed }: Chart, loaded: Con
   return false;
 }
 
-function failureOf(stderr: string, scratch: string, chart: Chart, staging: Staging): Problem {
-  // Which values end up in a Secret is not known until the chart renders.
-  staging.hide(chart.listed.values);
+/** Which values end up in a Secret is not known until the chart renders. */
+export function hideValues(staging: Staging, inline: unknown): void {
+  staging.hide(inline);
   for (const [file, items] of staging.items)
-    if (/values[^/]*$/.test(file)) staging.hide(items.map(({ value }) => value));
+    if (/values[^/]*$/i.test(file)) staging.hide(items.map(({ value }) => value));
+}
+
+function failureOf(stderr: string, scratch: string, chart: Chart, staging: Staging): Problem {
+  hideValues(staging, chart.listed.values);
   const [, template, line] = /([^\s"(]+\/templates\/[^\s:")]+)(?::(\d+))?/.exec(stderr) ?? [];
   const file = template ? chart.fileOf(template) : chart.name;
   const complaint = stderr.replace(/^[\s\S]*?^Error: /m, '').replace(/\s*Use --debug flag[\s\S]*/, '');
-  const advice = /missing in charts\/ directory/.test(stderr) ? '. Commit the dependencies in its charts folder.' : '';
+  const lacksCharts = !chart.listed.repo && /missing in charts\/ directory/.test(stderr);
+  const advice = lacksCharts ? '. Commit the dependencies in its charts folder, or give each a repository.' : '';
   const message = `Helm cannot render the release ${chart.release}: ${staging.retell(complaint, scratch)}${advice}`;
   return errorIn(file, message, line && file !== chart.name ? Number(line) : undefined);
 }

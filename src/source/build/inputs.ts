@@ -1,3 +1,4 @@
+import type { Capabilities } from '../../api/capabilities.ts';
 import { digest, isRecord } from '../../api/object.ts';
 import { errorIn, hasErrors, type Problem } from '../../api/problem.ts';
 import { splitDocuments, withUnixLines } from '../../api/yaml/documents.ts';
@@ -8,6 +9,7 @@ import { sumOf } from '../../lib/collections.ts';
 import { Redactor } from '../../lib/redact.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import type { RecentCache } from '../cache.ts';
+import type { RemoteCharts } from '../charts/remote.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
 import { asUnreadable, type Files, Unreadable } from '../files.ts';
 import { MAX_ERRORS_PER_FILE, type Meter, type SizeBudget, valuesIn } from '../limits.ts';
@@ -18,6 +20,7 @@ import { fillEncrypted, withFindings } from '../sops/fill.ts';
 import { EncryptedInputs } from '../sops/inputs.ts';
 import { decode } from '../text.ts';
 import type { TreeEntry } from '../tree.ts';
+import type { Asks } from './asks.ts';
 import { ToolFailure, withScratch } from './tool.ts';
 
 /** What every build of one read shares. */
@@ -27,6 +30,7 @@ export interface BuildContext {
   readonly budget: SizeBudget;
   readonly parsed: RecentCache<Documents>;
   readonly decryptor: Decryptor;
+  readonly charts: RemoteCharts;
 }
 
 /** A kustomization or a chart that is ready to be built. */
@@ -36,6 +40,8 @@ export interface Build {
   /** Equal for equal input. Absent when some of the input lies outside the tree. */
   readonly cacheKey?: string;
   readonly inputs: ReadonlyMap<string, Input>;
+  /** What its charts see of a cluster. Absent for Helm's defaults. */
+  readonly capabilities?: Capabilities;
   readonly run: (staging: Staging, scratch: string, meter: Meter) => Promise<Contents>;
 }
 
@@ -88,9 +94,14 @@ export class Staging {
   readonly items = new Map<string, readonly YamlDocument[]>();
   readonly problems: Problem[] = [];
   transient = false;
+  /** What its charts can tell of a cluster, once they are at hand. */
+  asks?: Asks;
   readonly #redactor = new Redactor();
 
-  constructor(readonly encrypted: EncryptedInputs) {}
+  constructor(
+    readonly encrypted: EncryptedInputs,
+    readonly capabilities?: Capabilities,
+  ) {}
 
   async add(files: Files, inputs: Iterable<[string, Input]>, budget: SizeBudget): Promise<this> {
     for (const [path, { entry, form, secret }] of inputs) {
@@ -146,9 +157,10 @@ export class Staging {
 }
 
 /** Runs the tool unless the input is faulty. A tool that crashes or times out is a transient error. */
-export async function runBuild({ name, inputs, run }: Build, { files, budget, decryptor }: BuildContext, meter: Meter) {
+export async function runBuild(build: Build, { files, budget, decryptor }: BuildContext, meter: Meter) {
+  const { name, inputs, run, capabilities } = build;
   const encrypted = new EncryptedInputs(decryptor);
-  const staging = await new Staging(encrypted).add(files, inputs, budget.forBuild(name));
+  const staging = await new Staging(encrypted, capabilities).add(files, inputs, budget.forBuild(name));
   if (staging.problems.length > 0 || hasErrors(encrypted.problems)) {
     return withFindings(Contents.failed(staging.problems, staging.transient), encrypted);
   }
@@ -156,6 +168,7 @@ export async function runBuild({ name, inputs, run }: Build, { files, budget, de
     if (!(error instanceof ToolFailure)) throw error;
     return Contents.failed([errorIn(name, `cannot be built: ${error.message}`)], true);
   });
+  loaded.asks = staging.asks;
   return fillEncrypted(loaded, encrypted, true);
 }
 

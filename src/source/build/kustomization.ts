@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { formatFault, quoted, wrongType } from '../../api/fault.ts';
+import { type Fault, formatFault, quoted, wrongType } from '../../api/fault.ts';
 import { isRecord } from '../../api/object.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
 import { didYouMean } from '../../api/suggest.ts';
@@ -12,6 +12,7 @@ import { yieldIfDue } from '../../lib/yield.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
 import { joined } from '../files.ts';
 import { type Amendment, amended } from './amendment.ts';
+import { type KustomizeChart, takeHelmCharts } from './helm-charts.ts';
 import { type BuildContext, documentsOf, type Input } from './inputs.ts';
 import { outsidePath } from './outside.ts';
 import { kustomizationNames, pluginSettings } from './plugins.ts';
@@ -46,6 +47,8 @@ export class Kustomization {
   /** The folders of its bases and components. */
   readonly includes = new Set<string>();
   value: Record<string, unknown> = {};
+  /** Its `helmCharts`, which are not in `value`. */
+  charts: readonly KustomizeChart[] = [];
   /** Whether it reaches what is in no tree: a URL, or a path outside. */
   reachesOut = false;
   runsPlugins = false;
@@ -100,10 +103,9 @@ export class Kustomization {
     this.value = structuredClone(item.value);
     for (const key of Object.keys(this.value)) {
       if (!KNOWN_FIELDS.has(folded(key))) complain([key], `is not a field.${didYouMean(key, KUSTOMIZATION_FIELDS)}`);
-      else if (folded(key).startsWith('helmchart')) {
-        complain([key], 'is not supported. Keep the chart in the repository, and list it under charts in berth.yaml.');
-      }
     }
+    const problemAt = (fault: Fault) => errorIn(this.name, formatFault(fault), lineIn(item.position, fault.path));
+    this.charts = await takeHelmCharts(this, this.context, problemAt);
     await this.#check(this.value, complain);
   }
 

@@ -8,6 +8,8 @@ import { itemsOf } from '../documents.ts';
 import { type Files, joined } from '../files.ts';
 import type { Meter } from '../limits.ts';
 import { Contents, type Origin } from '../manifest.ts';
+import { hideValues, runsOnInstall, schemaFlags, UNSTABLE } from './helm.ts';
+import { helmChartsField, helmComplaint, helmFlags, stageCharts } from './inflation.ts';
 import { type Build, type BuildContext, type Input, keyOfInputs, type Staging } from './inputs.ts';
 import type { Kustomization } from './kustomization.ts';
 import { referencesAt } from './references.ts';
@@ -16,11 +18,12 @@ import { runTool, ToolMissing, writeInto } from './tool.ts';
 const ORIGIN = 'config.kubernetes.io/origin';
 
 /** The build of a kustomization. `parts` is itself and all that it includes. */
-export function kustomizeBuild({ files }: BuildContext, root: Kustomization, parts: Kustomization[]): Build {
+export function kustomizeBuild({ files, options }: BuildContext, root: Kustomization, parts: Kustomization[]): Build {
   const inputs = new Map<string, Input>();
   for (const [at, input] of parts.flatMap((part) => [...part.inputs])) {
     if (inputs.get(at)?.form !== 'bytes') inputs.set(at, input);
   }
+  const charts = parts.flatMap((part) => part.charts);
   const reachesOut = parts.some((part) => part.reachesOut);
   const runsPlugins = parts.some((part) => part.runsPlugins);
   const asked = Array.isArray(root.value.buildMetadata) ? root.value.buildMetadata : [];
@@ -31,31 +34,58 @@ export function kustomizeBuild({ files }: BuildContext, root: Kustomization, par
 
   const run: Build['run'] = async (staging, scratch, meter) => {
     const top = path.join(scratch, 'repository');
-    for (const part of parts)
-      staging.contents.set(part.path, toYaml(part === root ? { ...part.value, ...traced } : part.value));
+    const unavailable = await stageCharts(charts, staging);
+    if (unavailable.length > 0) return Contents.failed(unavailable, true);
+    const helm = charts.length > 0 ? await helmFlags(scratch, schemaFlags(options, staging)) : [];
+    for (const part of parts) {
+      const value = { ...part.value, ...helmChartsField(part.charts, staging), ...(part === root && traced) };
+      staging.contents.set(part.path, toYaml(value));
+    }
     await writeInto(top, staging.contents, runsPlugins ? 0o700 : 0o600);
-    const args = [path.join(top, root.folder), '--load-restrictor=LoadRestrictionsNone', ...plugins];
-    const { ok, stdout, stderr } = await runTool('kustomize', ['build', ...args], scratch).catch((error) => {
-      if (error instanceof ToolMissing) return runTool('kubectl', ['kustomize', ...args], scratch);
-      throw error;
-    });
-    if (ok) return loadOutput(stdout, root.name, meter, (value) => originOf(value, files, root, staging, keepOrigin));
+    const args = [path.join(top, root.folder), '--load-restrictor=LoadRestrictionsNone', ...plugins, ...helm];
+    const { ok, stdout, stderr } = await runKustomize(args, scratch);
+    if (ok) {
+      const locate = (value: unknown) => originOf(value, files, root, staging, keepOrigin);
+      const loaded = await loadOutput(stdout, root.name, meter, locate, charts.length > 0);
+      if (charts.length > 0 && !staging.capabilities && (await runKustomize(args, scratch)).stdout !== stdout) {
+        loaded.report('warning', { file: root.name }, [], `has a chart that ${UNSTABLE}`);
+      }
+      return loaded;
+    }
+    for (const { entry } of charts) hideValues(staging, entry.valuesInline);
     hideSecrets(staging, parts);
     const complaint = stderr.replace(/^(# Warning|.*\bwarning:).*\n/gim, '').replace(/^error: /i, '');
-    const message = `kustomize cannot build this: ${staging.retell(complaint, top)}`;
-    return Contents.failed([errorIn(root.name, message)], reachesOut || runsPlugins);
+    const { said, helmCrashed } = helmComplaint(complaint);
+    const message = `kustomize cannot build this: ${staging.retell(said, top)}`;
+    return Contents.failed([errorIn(root.name, message)], reachesOut || runsPlugins || helmCrashed);
   };
-  const settings = [root.name, parts.map((part) => [part.path, part.value])];
+  const chartKeys = (part: Kustomization) => part.charts.map(({ entry, files }) => [entry, files.remoteKey]);
+  const settings = [root.name, parts.map((part) => [part.path, part.value, chartKeys(part)])];
   return { name: root.name, inputs, run, cacheKey: reachesOut ? undefined : keyOfInputs(settings, inputs) };
+}
+
+function runKustomize(args: string[], scratch: string) {
+  return runTool('kustomize', ['build', ...args], scratch).catch((error) => {
+    if (error instanceof ToolMissing) return runTool('kubectl', ['kustomize', ...args], scratch);
+    throw error;
+  });
 }
 
 const hasContent = (value: object) => Object.keys(value).some((key) => key !== 'apiVersion' && key !== 'kind');
 
-async function loadOutput(output: string, name: string, meter: Meter, originOf: (value: unknown) => Origin) {
+async function loadOutput(
+  output: string,
+  name: string,
+  meter: Meter,
+  originOf: (value: unknown) => Origin,
+  hasCharts: boolean,
+) {
   const loaded = new Contents(meter);
   loaded.bytes = output.length;
   for await (const { value } of loaded.documentsIn(output, { file: name }, 'In what kustomize built: ')) {
-    loaded.add(value, originOf(value));
+    // kustomize passes every hook on, and one that is meant for uninstalling would run at once.
+    if (hasCharts && runsOnInstall(value) === false) loaded.skipped.push({ file: name, reason: 'a Helm hook' });
+    else loaded.add(value, originOf(value));
   }
   return loaded;
 }

@@ -17,13 +17,16 @@ const WHERE_TO_GET: Record<string, string> = {
 };
 const MAX_STDERR = 64 * 1024;
 
+export const makeScratch = async () => fs.realpath(await fs.mkdtemp(path.join(os.tmpdir(), 'berth-build-')));
+export const removeScratch = (scratch: string) => fs.rm(scratch, { recursive: true, force: true, maxRetries: 3 });
+
 /** A folder for one build, removed afterwards. */
 export async function withScratch<T>(work: (scratch: string) => Promise<T>): Promise<T> {
-  const scratch = await fs.realpath(await fs.mkdtemp(path.join(os.tmpdir(), 'berth-build-')));
+  const scratch = await makeScratch();
   try {
     return await work(scratch);
   } finally {
-    await fs.rm(scratch, { recursive: true, force: true, maxRetries: 3 });
+    await removeScratch(scratch);
   }
 }
 
@@ -43,7 +46,7 @@ export function runTool(
   args: string[],
   scratch: string,
   timeoutMs = TOOL_TIMEOUT_MS,
-  own?: { env: NodeJS.ProcessEnv; encoding: BufferEncoding },
+  own?: { env: NodeJS.ProcessEnv; encoding: BufferEncoding; signal?: AbortSignal },
 ) {
   const nowhere = path.join(scratch, 'nowhere');
   const env = {
@@ -74,6 +77,7 @@ function failureOf(
   if (code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') {
     return new ToolFailure(`the output of ${command} is past the limit of ${inMiB(MAX_BUILD_OUTPUT_BYTES)}.`);
   }
+  if (code === 'ABORT_ERR') return new ToolFailure(`${command} was called off.`);
   if (killed) return new ToolFailure(`${command} ran past the limit of ${timeoutMs / 1000} s.`);
   return new ToolFailure(signal ? `${command} was ended by ${signal}.` : `${command} did not start (${code}).`);
 }

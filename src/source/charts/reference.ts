@@ -1,4 +1,5 @@
 import { cannotBe, type Fault } from '../../api/fault.ts';
+import { isRange } from './versions.ts';
 
 /** A chart in an HTTP repository or an OCI registry, as berth.yaml, a Chart.yaml or a kustomization asks for it. */
 export interface ChartReference {
@@ -9,11 +10,11 @@ export interface ChartReference {
 }
 
 const CHART_NAME = /^\w[\w.-]{0,249}$/;
-const EXACT_VERSION = /^v?\d+\.\d+\.\d+(-[\dA-Za-z.-]+)?(\+[\dA-Za-z.-]+)?$/;
-const RANGE = /^[\w.+*^~<>=!|, -]{1,200}$/;
+
+/** The range that stands for no version. */
+export const NEWEST = '*';
 
 export const isChartName = (name: string) => CHART_NAME.test(name);
-export const isExact = (version = '') => EXACT_VERSION.test(version);
 export const isOci = (repo: string) => repo.startsWith('oci://');
 
 /** One spelling for each repository, so that addresses can be compared. */
@@ -35,7 +36,7 @@ export function referenceFaults({ repo, chart, version }: ChartReference): Fault
   if (!isChartName(chart)) {
     faults.push(cannotBe(['chart'], chart, 'Give the name alone. What leads up to it belongs to the repository.'));
   }
-  if (version !== undefined && !RANGE.test(version)) {
+  if (version !== undefined && !isRange(version)) {
     faults.push(cannotBe(['version'], version, 'Write a version such as 1.2.3, or a range such as 1.x.'));
   }
   return faults;
