@@ -43,6 +43,10 @@ members:
   # The hub's namespaces in which Clusters may name a Secret by `secretRef`. Keep no other Secret in them.
   secretNamespaces: []
 
+sops:
+  # age keys, one a line, for files that SOPS encrypted. A cloud's KMS needs serviceAccount.annotations instead.
+  ageKeySecret: {name: "", key: age.agekey}
+
 karmada:
   # `default-scheduler` replaces Karmada's own scheduler.
   schedulerName: berth

@@ -15,6 +15,7 @@ const EVERYTHING = {
   plugins: { configMap: 'plugins', files: ['a.mjs'] },
   allow: { exec: true, remoteBases: true, outside: true },
   karmada: { ingressStatus: false },
+  sops: { ageKeySecret: secret },
   decisionsNamespace: 'argocd',
   dryRun: true,
   serviceMonitor: { enabled: true, labels: { release: 'prometheus' } },
@@ -40,6 +41,15 @@ test('the Ingress exposes the webhook alone, and the ServiceMonitor finds the Se
   expect(monitor.spec.endpoints[0].port).toBe(service.spec.ports[0].name);
   expect(monitor.metadata.labels.release).toBe('prometheus');
   expect(ofKind(objects, 'PrometheusRule').spec.groups[0].rules[0].alert).toBe('BerthHasNoLeader');
+});
+
+test('sops finds the age key where it is mounted, and scratch files stay in memory', async () => {
+  const { containers, volumes } = podOf(await render({ sops: { ageKeySecret: { name: 'sops-age' } } }));
+  const volume = volumes.find((one) => one.secret?.secretName === 'sops-age');
+  const { mountPath } = containers[0].volumeMounts.find(({ name }) => name === volume.name);
+  expect(volume.secret.items).toEqual([{ key: 'age.agekey', path: 'age.agekey' }]);
+  expect(containers[0].env).toContainEqual({ name: 'SOPS_AGE_KEY_FILE', value: `${mountPath}/age.agekey` });
+  expect(volumes).toContainEqual({ name: 'tmp', emptyDir: { medium: 'Memory' } });
 });
 
 test.each([

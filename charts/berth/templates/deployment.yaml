@@ -1,4 +1,7 @@
 {{- $secrets := include "berth.secretFiles" . | fromYaml -}}
+{{- if .Values.sops.ageKeySecret.name -}}
+{{- $_ := set $secrets "age-key" .Values.sops.ageKeySecret -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -56,6 +59,9 @@ spec:
                 ssh -i /etc/berth/ssh/identity -o IdentitiesOnly=yes
                 -o UserKnownHostsFile=/etc/berth/ssh/known_hosts -o StrictHostKeyChecking=yes
             {{- end }}
+            {{- if .Values.sops.ageKeySecret.name }}
+            - {name: SOPS_AGE_KEY_FILE, value: {{ printf "/etc/berth/age-key/%s" .Values.sops.ageKeySecret.key | quote }}}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -94,7 +100,8 @@ spec:
             {{- end }}
       volumes:
         - {name: state, emptyDir: {}}
-        - {name: tmp, emptyDir: {}}
+        # Helm is given decrypted values as files, which should not reach the node's disk.
+        - {name: tmp, emptyDir: {{ empty .Values.sops.ageKeySecret.name | ternary "{}" "{medium: Memory}" }}}
         {{- range $flag, $secret := $secrets }}
         - name: {{ $flag }}
           secret:

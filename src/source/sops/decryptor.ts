@@ -71,8 +71,10 @@ async function runSops(text: SopsText, output: SopsFormat, scratch: string): Pro
   const { status, stdout, stderr } = await runTool('sops', args, scratch, undefined, { env, encoding: 'latin1' });
   if (status === 0) return { bytes: Buffer.from(stdout, 'latin1') };
   if (status === NO_KEY) return { failure: [noKey(stderr), ...refusals].join(' '), transient: true };
-  const fault = FILE_FAULTS[status] ?? (refusals.length > 0 ? `no key opens it. ${refusals.join(' ')}` : UNREADABLE);
-  return { failure: fault, transient: false };
+  const fault = FILE_FAULTS[status];
+  // sops takes a file that has no key left for unreadable.
+  if (!fault && refusals.length > 0) return { failure: ['no key opens it.', ...refusals].join(' '), transient: true };
+  return { failure: fault ?? UNREADABLE, transient: false };
 }
 
 /** What sops says of each key, without what differs from one try to the next, which would rewrite the status. */
