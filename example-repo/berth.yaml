@@ -2,6 +2,15 @@ ignore:
   - consumers/** # applied to Argo CD or Flux, not placed by Berth
   - spare/**
 
+# Two environments of the checkout app. Staging has a namespace of its own on two of the clusters.
+sources:
+  - name: staging
+    path: apps/checkout/overlays/staging
+    clusters: {labelSelector: {matchLabels: {staging: "true"}}}
+  - name: production
+    path: apps/checkout/overlays/production
+    clusters: {labelSelector: {matchLabels: {env: production}}}
+
 charts:
   - path: charts/search
     namespace: shop

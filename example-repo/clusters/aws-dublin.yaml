@@ -5,6 +5,7 @@ metadata:
   labels:
     env: production
     residency: eu
+    staging: "true"
 spec:
   syncMode: Push
   provider: aws

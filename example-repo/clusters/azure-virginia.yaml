@@ -5,6 +5,7 @@ metadata:
   labels:
     env: production
     residency: us
+    staging: "true"
 spec:
   syncMode: Push
   provider: azure

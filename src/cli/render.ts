@@ -26,7 +26,7 @@ Secrets are printed with their values, decrypted if sops has the key.
 Exit status 1 means that the output may be incomplete: do not prune by it.
 
 Example:
-  berth render example-repo --cluster aws-dublin`,
+  berth render example-repo --cluster azure-virginia`,
   );
 
 addReadingOptions(command).action(async (folder, options) => {
@@ -60,7 +60,7 @@ function manifestsFor(planned: Plan, cluster: string) {
     const rendered = planned.render(binding, cluster);
     const [closed] = undecrypted(partOn(binding, cluster)?.source?.encrypted);
     if (closed) blamed.add(closed.file);
-    if (closed) gap(`is left out, because ${closed.file} cannot be decrypted.`);
+    if (closed) gap(`is left out, because ${closed.file === file ? 'it' : closed.file} cannot be decrypted.`);
     else if ('manifest' in rendered) manifests.push(rendered.manifest);
     else gap(`is left out: ${rendered.held}`);
   }

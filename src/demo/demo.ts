@@ -5,7 +5,7 @@ import { type Block, code, list, note, paragraph, title } from '../report/docume
 import { ownedFolder } from '../sandbox/owned.ts';
 import { findTool, type OnInstall, pathWithTools } from '../sandbox/tools.ts';
 import { DaemonProcess, type DaemonSettings } from './daemon.ts';
-import { copyExample, MEMBERS, type MemberName } from './example.ts';
+import { copyExample, keyFileOf, MEMBERS, type MemberName } from './example.ts';
 import { DemoFleet } from './fleet.ts';
 import { playground } from './playground.ts';
 import { DEPLOY_BRANCH, type ScratchRepository, STATUS_BRANCH } from './repository.ts';
@@ -34,7 +34,7 @@ export async function runDemo({ berth, stay, print, tell }: DemoSettings): Promi
       fleet = await DemoFleet.start(repository);
     }
 
-    const env = { PATH: await pathWithTools(tools) };
+    const env = { PATH: await pathWithTools(tools), SOPS_AGE_KEY_FILE: keyFileOf(repository) };
     const flags = fleet
       ? ['--kubeconfig', fleet.hub.kubeconfig, '--members', fleet.sandbox.kubeconfig(MEMBERS)]
       : ['--deliver', 'git'];

@@ -1,7 +1,7 @@
 import { type Block, code, command, note, paragraph, table, title } from '../report/document.ts';
 import { cacheFolder } from '../sandbox/tools.ts';
 import type { DaemonProcess } from './daemon.ts';
-import { MEMBERS } from './example.ts';
+import { keyFileOf, MEMBERS } from './example.ts';
 import type { DemoFleet } from './fleet.ts';
 import { DEPLOY_BRANCH } from './repository.ts';
 
@@ -17,6 +17,7 @@ export async function playground(daemon: DaemonProcess, fleet?: DemoFleet): Prom
   const commands = [
     `cd ${quoted(repository.work)}`,
     `export PATH="$PATH":${quoted(toolFolders.join(':'))}`,
+    `export SOPS_AGE_KEY_FILE=${quoted(keyFileOf(repository))}`,
     `alias berth=${quoted([process.execPath, ...berth].map(quoted).join(' '))}`,
     ...(fleet ? clusterCommands(fleet) : [`git fetch && git ls-tree -r --name-only origin/${DEPLOY_BRANCH}`]),
     'git revert --no-edit HEAD~1 && git push',

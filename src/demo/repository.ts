@@ -8,9 +8,9 @@ import { parseStatus, STATUS_FILE, type Status } from '../report/status-format.t
 export const STATUS_BRANCH = 'berth/status';
 export const DEPLOY_BRANCH = 'berth/deploy';
 
-/** Without the user's BERTH_* and GIT_* settings, which could point a scratch run at something real. */
+/** Without the user's BERTH_*, GIT_* and SOPS_* settings, which could point a scratch run at something real. */
 export function scratchEnvironment(): NodeJS.ProcessEnv {
-  const kept = Object.entries(process.env).filter(([name]) => !/^(BERTH|GIT)_/.test(name));
+  const kept = Object.entries(process.env).filter(([name]) => !/^(BERTH|GIT|SOPS)_/.test(name));
   return { ...Object.fromEntries(kept), GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' };
 }
 

@@ -5,13 +5,13 @@ import { timestamp } from '../api/object.ts';
 import { code, list, paragraph } from '../report/document.ts';
 import { objectText } from '../report/words.ts';
 import { pathOf } from '../sandbox/client.ts';
-import { clusterFile, declaredCluster, FIRST_MEMBERS, MEMBERS, NEWCOMER } from './example.ts';
+import { clusterFile, declaredCluster, FIRST_MEMBERS, hasEncryptedSecret, MEMBERS, NEWCOMER } from './example.ts';
 import type { DemoFleet } from './fleet.ts';
 import { DEPLOY_BRANCH } from './repository.ts';
 import type { Grid, Tour } from './tour.ts';
 
 const [, DRAINED, AILING] = FIRST_MEMBERS;
-const BUILT_APPS = { checkout: 'a kustomize overlay', search: 'a Helm chart' };
+const BUILT_APPS = { checkout: 'a kustomize overlay for each environment', search: 'a Helm chart' };
 const DNS_CONDITION = 'ServiceDomainNameResolutionReady';
 const INGRESS = pathOf({
   apiVersion: KINDS.MultiClusterIngress.apiVersion,
@@ -22,6 +22,7 @@ const INGRESS = pathOf({
 /** The walk on real API servers. */
 export async function walkFleet(tour: Tour, fleet: DemoFleet): Promise<void> {
   await start(tour, 'The daemon reads the repository and delivers it. These numbers are read from the members.');
+  if (hasEncryptedSecret(tour.repository)) await showSecret(tour, fleet);
   await scale(tour);
   await joinByHub(tour, fleet);
   await remedy(tour, fleet);
@@ -55,6 +56,15 @@ async function start(tour: Tour, explanation: string): Promise<void> {
   const grid = await tour.grid();
   const built = Object.entries(BUILT_APPS).filter(([name]) => grid[name]);
   if (built.length) tour.print(...list('app', built, ([name, origin]) => [code(name), ` was built from ${origin}.`]));
+}
+
+async function showSecret(tour: Tour, fleet: DemoFleet): Promise<void> {
+  const { checkout = {} } = await tour.grid();
+  const holders = MEMBERS.filter((name) => checkout[name]);
+  for (const name of holders) await fleet.sandbox.servers[name].get('/api/v1/namespaces/shop/secrets/payments');
+  tour.print(
+    paragraph('The Secret ', code('payments'), ` is encrypted in Git. sops decrypted it for ${holders.join(' and ')}.`),
+  );
 }
 
 async function scale(tour: Tour): Promise<void> {

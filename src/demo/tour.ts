@@ -80,7 +80,7 @@ export class Tour {
     const grid: Grid = {};
     for (const member of MEMBERS) {
       for (const deployment of await this.deployments(member)) {
-        const { name } = deployment.metadata;
+        const name = rowOf(deployment.metadata);
         grid[name] = { ...grid[name], [member]: valueAt(deployment, ['spec', 'replicas']) as number };
       }
     }
@@ -106,11 +106,14 @@ export class Tour {
       .filter(({ spec }) => spec.resource.kind === 'Deployment')
       .every(({ spec: { resource, clusters = [] } }) =>
         MEMBERS.every(
-          (member) => grid[resource.name]?.[member] === clusters.find(({ name }) => name === member)?.replicas,
+          (member) => grid[rowOf(resource)]?.[member] === clusters.find(({ name }) => name === member)?.replicas,
         ),
       );
   }
 }
+
+const rowOf = ({ name, namespace }: { name: string; namespace?: string }) =>
+  namespace?.endsWith('-staging') ? `${name} (staging)` : name;
 
 function changeText(before = 0, after = 0): Text {
   if (before === after) return after ? String(after) : '';

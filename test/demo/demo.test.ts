@@ -46,7 +46,7 @@ async function bareMachine() {
 }
 
 test('on real API servers it walks through each step, stays, and cleans up', { timeout: LIMIT_MS }, async () => {
-  const PATH = await pathWithTools(['etcd', 'kube-apiserver', 'helm', 'kustomize']);
+  const PATH = await pathWithTools(['etcd', 'kube-apiserver', 'helm', 'kustomize', 'sops']);
   // The user's own settings must not reach the demo's daemon.
   const demo = startDemo(['--stay'], { PATH, BERTH_DRY_RUN: 'true' });
   const output = await demo.prints('Ctrl-C stops');
@@ -54,11 +54,13 @@ test('on real API servers it walks through each step, stays, and cleans up', { t
   expect(introduction).toContain('a stand-in marks workloads ready');
   expect(first).toContain('storefront | 4 | 2 | 2');
   expect(first).toMatch(/checkout was built from a kustomize overlay.*search was built from a Helm chart/s);
+  expect(first).toContain('checkout (staging) | 1 | 1\n');
+  expect(first).toContain('sops decrypted it for');
   expect(push).toContain('storefront | 4 → 6 | 2 → 3 | 2 → 3');
   expect(join).toMatch(/storefront \| 6 → 5 \| .* \| 0 → [23]\n/);
   expect(remedy).toContain('broken DNS, the ingress points at aws-dublin, gcp-frankfurt, gcp-oregon.');
   expect(remedy).toContain('recovers, the ingress points at aws-dublin, gcp-frankfurt, azure-virginia, gcp-oregon.');
-  expect(drain).toMatch(/9 from gcp-frankfurt.*Approved \w{8} in commit/s);
+  expect(drain).toMatch(/10 from gcp-frankfurt.*Approved \w{8} in commit/s);
   const [growing, shrinking] = drain.split('The new pods turn ready');
   expect(growing).toMatch(/storefront \| 5 → 6 \| [23] \| /);
   expect(shrinking).toMatch(/storefront \| 6 \| [23] → 0 \| 3 \| 3/);
@@ -70,6 +72,11 @@ test('on real API servers it walks through each step, stays, and cleans up', { t
   const images = execFileSync(await findTool('kubectl'), [...flags, ...query], { encoding: 'utf8' });
   expect(images).toContain('shop/search:8.1.0');
   expect(images).toContain('shop/checkout:1.9.2');
+  const token = ['get', 'secret', 'payments', '-o', 'jsonpath={.data.PAYMENTS_TOKEN}'];
+  expect(atob(execFileSync(await findTool('kubectl'), [...flags, ...token], { encoding: 'utf8' }))).toBe(
+    'made-up-live-token',
+  );
+  expect(output).not.toContain('made-up-live-token');
   const [, page] = output.match(/Fleet page \| (\S+)/);
   expect(await (await fetch(page)).text()).toContain('gcp-oregon');
 
@@ -91,9 +98,11 @@ test('with no servers to be had it says how to get them, and delivers to a branc
   expect(demo.leftovers()).toEqual([]);
 });
 
-test('Ctrl-C in the middle leaves nothing behind', async () => {
-  const demo = startDemo([], await bareMachine());
-  await demo.prints('1. The first commit');
+test('without sops it leaves the Secret out, and Ctrl-C in the middle leaves nothing behind', async () => {
+  const machine = await bareMachine();
+  fs.symlinkSync(await findTool('kustomize'), path.join(machine.PATH, 'kustomize'));
+  const demo = startDemo([], machine);
+  expect(await demo.prints('2. A push')).toMatch(/The payments Secret is left out.*checkout \(staging\) \| 1 \| 1/s);
   expect(demo.leftovers()).toHaveLength(1);
   demo.child.kill('SIGINT');
   expect(await demo.ended).toEqual([null, 'SIGINT']);

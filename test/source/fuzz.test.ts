@@ -15,7 +15,7 @@ const SAMPLES = fs
   .readdirSync(example, { recursive: true, encoding: 'utf8' })
   .filter((name) => /^(apps|clusters|platform)\/.*\.yaml$/.test(name) && !/kustomization|values/.test(name))
   .sort()
-  .flatMap((name) => fs.readFileSync(`${example}/${name}`, 'utf8').split('---\n'));
+  .flatMap((name) => fs.readFileSync(`${example}/${name}`, 'utf8').split(/^---\n/m));
 
 const PIECES = [
   ...' \n\t#:-"\'\\|>&*!%?{}[],~0a\xa0\ufeff',

@@ -276,7 +276,7 @@ describe('the commands', () => {
     });
     const { status, stdout, stderr } = await run('render', folder, '--cluster', 'ash');
     expect([status, stdout.match(/kind: \w+/g)]).toEqual([1, ['kind: ConfigMap']]);
-    expect(stderr).toMatch(/Secret default\/db is left out, because app\/db.yaml cannot be decrypted/);
+    expect(stderr).toMatch(/Secret default\/db is left out, because it cannot be decrypted/);
     expect(stderr).toContain('no key opens it');
     giveKey();
     expect(await run('render', folder, '--cluster', 'ash')).toMatchObject({

@@ -7,7 +7,9 @@ metadata:
 spec:
   resourceSelectors:
     - {apiVersion: apps/v1, kind: Deployment, name: checkout}
-  propagateDeps: true
+    # These go with its pods. Left unselected, they would go to every cluster of their source.
+    - {apiVersion: v1, kind: ConfigMap, labelSelector: {matchLabels: {app: checkout}}}
+    - {apiVersion: v1, kind: Secret, labelSelector: {matchLabels: {app: checkout}}}
   failover:
     cluster: {purgeMode: Gracefully}
   placement:

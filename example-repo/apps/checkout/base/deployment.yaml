@@ -19,3 +19,4 @@ spec:
             requests: {cpu: 250m, memory: 256Mi}
           envFrom:
             - configMapRef: {name: checkout}
+            - secretRef: {name: payments}

@@ -1,7 +1,9 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: shop
-resources: [../../base]
+resources: [../../base, payments.sops.yaml]
+labels:
+  - pairs: {app: checkout}
 replicas:
   - {name: checkout, count: 4}
 images:
