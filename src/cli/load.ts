@@ -43,6 +43,8 @@ export interface Loaded {
   readonly redactor: Redactor;
   /** Absent when there is no live state. */
   readonly state?: LiveState;
+  /** The same with nothing decrypted. */
+  withoutKey(): Promise<Loaded>;
 }
 
 /** `diff` names its commits by other flags, so it leaves `--ref` out. */
@@ -142,7 +144,9 @@ export class Workspace {
     const { tree, folder } = await this.#current();
     const repository = await this.read(tree, { folder, clusters: state?.live.clusters });
     const snapshot = { repository, live: state?.live ?? NO_LIVE_STATE, now: Date.now(), plugins: this.plugins };
-    return { repository, snapshot, redactor: redactorFor(repository), state };
+    const withoutKey = () =>
+      new Workspace(this.folder, this.checkout, this.plugins, { ...this.options, sops: undefined }).load();
+    return { repository, snapshot, redactor: redactorFor(repository), state, withoutKey };
   }
 
   async #current(): Promise<{ tree: Tree; folder: string }> {

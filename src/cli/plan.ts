@@ -1,4 +1,7 @@
 import { Command, Option } from 'commander';
+import { fluxProblems, fluxWarnings } from '../api/flux-problems.ts';
+import type { Problem } from '../api/problem.ts';
+import { keptEncrypted } from '../decide/encrypted.ts';
 import { karmadaWarnings } from '../plan/karmada.ts';
 import { plan } from '../plan/planner.ts';
 import { estimatedKeys, namedSchedulers } from '../report/estimates.ts';
@@ -22,7 +25,7 @@ export const command = new Command('plan')
   .addOption(new Option('--watch', 'draw again whenever a file is saved').conflicts('ref'))
   .option('--skipped', 'list the files that were not read, and why')
   .addOption(
-    new Option('--deliver <mode>', "with karmada, warn of what Karmada's webhook would refuse").choices(DELIVERY_MODES),
+    new Option('--deliver <mode>', 'also report what that delivery, or Karmada, would refuse').choices(DELIVERY_MODES),
   )
   .addHelpText(
     'after',
@@ -61,9 +64,16 @@ async function draw(loaded: Loaded, options: FlagsOf<typeof command>): Promise<{
     repository.problems,
     planned.problems,
     forKarmada ? karmadaWarnings(repository.objects) : [],
+    mode === 'git' && repository.encrypted?.length ? problemsForFlux(await loaded.withoutKey()) : [],
   );
   const estimated = estimatedKeys({ ...state, mode }, repository, planned, snapshot.live);
   const skipped = options.skipped ? repository.skipped : undefined;
   const view = { plan: planned, problems, redactor, estimated, skipped };
   return { text: await FORMATS[options.output](view), failing: isFailing(problems, planned) };
+}
+
+/** What could not stay encrypted. As in the daemon, overrides count only once the commit itself passes. */
+function problemsForFlux({ repository, snapshot }: Loaded): Problem[] {
+  const refusals = fluxProblems(repository);
+  return [...(refusals.length > 0 ? refusals : keptEncrypted(plan(snapshot)).problems), ...fluxWarnings(repository)];
 }
