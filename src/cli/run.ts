@@ -59,7 +59,7 @@ export const command = addHubOptions(withoutHub)
       .argParser(parseAddress)
       .default(parseAddress('127.0.0.1:8080'), '127.0.0.1:8080'),
   )
-  .option('--state-dir <folder>', 'a cache of Git, safe to delete; by default under ~/.cache/berth')
+  .option('--state-dir <folder>', 'a cache of Git and charts, safe to delete; by default under ~/.cache/berth')
   .option('--no-leader-elect', 'take no Lease on the hub; only for a single replica')
   .addOption(duration('--lease-duration <time>', 'how long a silent leader is waited for', '15s'))
   .addOption(

@@ -1,10 +1,10 @@
 import { execFile } from 'node:child_process';
 import fs from 'node:fs';
-import os from 'node:os';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { digest } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
+import { userCache } from '../lib/cache-home.ts';
 import { downloadEnvtest, ENVTEST_TOOLS } from './envtest.ts';
 import { ownedFolder } from './owned.ts';
 import { type Claim, claim } from './ports.ts';
@@ -51,7 +51,7 @@ function searchPath(): string[] {
 
 /** Where installed programs are kept. */
 export function cacheFolder(): string {
-  return path.resolve(process.env.XDG_CACHE_HOME || path.join(os.homedir(), '.cache'), 'berth', 'bin');
+  return userCache('bin');
 }
 
 function locate(program: string, folders: readonly (string | undefined)[]): string | undefined {

@@ -44,12 +44,19 @@ export function merged(first: Contents, renders: readonly ChartRender[]): Conten
   return result;
 }
 
+/** A chart may refuse a cluster that lacks what the same commit brings, or one that has yet to be probed. */
+function withAdvice(problem: Problem): Problem {
+  if (!/kubeVersion|\bCRDs?\b|\w\.\w+\/v\d/.test(problem.message)) return problem;
+  const advice = 'If no cluster is known to have that yet, give the chart kubeVersion or apiVersions.';
+  return { ...problem, message: `${problem.message.replace(/\.?$/, '.')} ${advice}` };
+}
+
 function failures(failed: readonly ChartRender[], othersWork: boolean): Problem[] {
   const errorsOf = ({ loaded }: ChartRender) => loaded.lastingProblems.filter(({ severity }) => severity === 'error');
   const [one] = failed;
   // A fault that is the same everywhere has nothing to do with the clusters.
   if (one && !othersWork && failed.every((other) => isDeepStrictEqual(errorsOf(other), errorsOf(one)))) {
-    return errorsOf(one);
+    return errorsOf(one).map(withAdvice);
   }
   return failed.flatMap((render) => {
     const { kubeVersion } = render.set;

@@ -121,6 +121,8 @@ test('berth lock pins ranges, keeps them until --update, and drops what is unuse
   await publish('moving', '1.1.0');
   writeFiles(folder, listing(moving));
   front.state = 'down';
+  const mistyped = { ...listing(web('7.0.0')), 'berth.lock': fs.readFileSync(`${folder}/berth.lock`) };
+  expect((await relock(await new Reader().surveyCharts(treeOf(mistyped)), false)).pins).toEqual(pins());
   expect((await berth(['lock', folder])).stdout).toContain('Dropped web 1.1.0');
   const failed = await berth(['lock', folder, '--update']);
   expect(failed).toMatchObject({ status: 1, stderr: expect.stringContaining('cannot be downloaded') });

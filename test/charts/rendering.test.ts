@@ -179,7 +179,7 @@ test('a cluster that a chart refuses keeps what it has, and a chart that fits no
   ]);
   for (const name of ['minor', 'probe']) expect(renditionsOf(partly, name, [upgraded])).toEqual([undefined]);
   expect(errorsOf(await readFor(needing('>=1.31'), [OLD]))).toEqual([
-    expect.stringContaining('incompatible with Kubernetes v1.30.2'),
+    expect.stringMatching(/incompatible with Kubernetes v1.30.2.* give the chart kubeVersion/),
   ]);
 });
 

@@ -3,11 +3,18 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { Header } from 'tar';
 import { expect, test } from 'vitest';
+import { capabilitiesOf } from '../../src/api/capabilities.ts';
+import { chartSchema } from '../../src/api/chart.ts';
 import { ChartUnavailable, digestOf, unpack } from '../../src/source/charts/archive.ts';
 import { ChartCache } from '../../src/source/charts/cache.ts';
 import { formatLock, parseLock } from '../../src/source/charts/lock.ts';
+import { settingsIn } from '../../src/source/config.ts';
+import { Files } from '../../src/source/files.ts';
 import { Reader } from '../../src/source/reader.ts';
+import { cluster, objectsIn } from '../e2e/objects.ts';
+import { repositoryOf, rig } from '../reconcile/rig.ts';
 import { errorsOf, read, runs, SAVED_AS, treeOf } from '../source/support.ts';
+import { projectPath } from '../support/cli.ts';
 import { scratchFolder } from '../support/files.ts';
 import { chartFiles, packaged } from './support.ts';
 
@@ -116,4 +123,28 @@ test('a full cache drops what was used longest ago, but not what is in use', asy
   }
   const kept = await Promise.all([a, b, c, d].map((one) => cache.get(one, one.digest)));
   expect(kept.map((archive) => archive?.toString())).toEqual(['1.0.0', undefined, '3.0.0', '4.0.0']);
+});
+
+test('the charts in the manual are valid and have every setting', async () => {
+  const [, text] = /```yaml\n(.*?)```/s.exec(fs.readFileSync(projectPath('docs/charts.md'), 'utf8'));
+  const { config } = await settingsIn(
+    new Files(treeOf({ 'berth.yaml': text }), [{ path: 'berth.yaml', type: 'file', id: '' }]),
+  );
+  expect(new Set(config.charts.flatMap(Object.keys))).toEqual(new Set(Object.keys(chartSchema.shape)));
+});
+
+test('nothing is removed from a cluster that the charts were not rendered for', async () => {
+  const { push, reconciler, clock, where } = rig();
+  const { configMap, policy } = objectsIn('shop');
+  const ash = { ...cluster('ash'), status: { kubernetesVersion: 'v1.33.1' } };
+  const [extra, kept] = [configMap('extra'), configMap('kept')];
+  const rest = [ash, kept, policy('all', kept)];
+  await push([...rest, extra]);
+  const renderFor = async (...capabilities) => {
+    reconciler.follow({ repository: { ...repositoryOf(rest), capabilities }, revision: 'next' });
+    await clock.advance(1000);
+    return where('extra');
+  };
+  expect(await renderFor('')).toEqual({ ash: true });
+  expect(await renderFor(capabilitiesOf(ash).id)).toEqual({});
 });

@@ -30,7 +30,8 @@ export async function relock(survey: ChartSurvey, update: boolean): Promise<Char
     });
   };
   const resolved = await allFinished(charts.wanted.map(resolve)).finally(() => charts.close());
-  const pins = new Map<string, ChartPin>();
+  // An entry that cannot be read or fetched may be the one that uses a pin, so then none is dropped.
+  const pins = new Map((hasErrors(problems) ? lock.pins : []).map((pin) => [idOfChart(pin), pin]));
   for (const [index, found] of resolved.entries()) {
     if (!found) continue;
     const { version: range } = charts.wanted[index] as WantedChart;
@@ -38,8 +39,6 @@ export async function relock(survey: ChartSurvey, update: boolean): Promise<Char
     const ranges = sortedSet([...(pins.get(id)?.ranges ?? []), ...(isExact(range) ? [] : [range])]);
     pins.set(id, { ...found, ranges: ranges.length > 0 ? ranges : undefined });
   }
-  // A file that cannot be read may be the one that uses a pin.
-  for (const pin of hasErrors(survey.problems) ? lock.pins : []) obtain(pins, idOfChart(pin), () => pin);
   return { pins: [...pins.values()], problems };
 }
 

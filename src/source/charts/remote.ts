@@ -54,7 +54,7 @@ export class RemoteCharts {
     this.repos.add(repo);
     if (this.options.allowedChartRepos?.includes(repo) === false) {
       const rule = 'A pull request may use only chart repositories that its base names';
-      return refuse('repo', `is ${quoted(repo)}, which is new. ${rule}, so this one has no preview.`);
+      return refuse('repo', `is ${quoted(repo)}, which is new. ${rule}. Add it there first.`);
     }
     const { lock } = this;
     const reference = { repo, chart, version };
