@@ -1,4 +1,5 @@
-import { digest, isRecord, type KubeObject, valueAt } from './object.ts';
+import { textAt } from './fault.ts';
+import { digest, isRecord, type KubeObject } from './object.ts';
 import { isSecret } from './roles.ts';
 import type { Path } from './yaml/syntax.ts';
 
@@ -38,7 +39,7 @@ export interface EncryptedFile {
 
 /** Flux's own switch, for an object whose controller does the decrypting. */
 export const keepsCiphertext = (value: unknown): boolean =>
-  /^disabled$/i.test(String(valueAt(value, ['metadata', 'annotations', 'kustomize.toolkit.fluxcd.io/decrypt'])));
+  /^disabled$/i.test(textAt(value, 'metadata', 'annotations', 'kustomize.toolkit.fluxcd.io/decrypt'));
 
 export const isCiphertext = (value: unknown): value is string =>
   typeof value === 'string' && value.startsWith('ENC[AES256_GCM,data:');

@@ -11,7 +11,6 @@ import {
 } from '../../api/encrypted.ts';
 import { textAt } from '../../api/fault.ts';
 import { karmadaKindOf } from '../../api/kinds.ts';
-import type { KubeObject } from '../../api/object.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
 import { headingOf } from '../check/object.ts';
 import type { Decryptor } from './decryptor.ts';
@@ -124,7 +123,7 @@ export class EncryptedInputs {
       // A chart's default is a better guess at a number or a switch than any surrogate.
       return use === 'values' && !isText(leaf) ? undefined : surrogate;
     });
-    if (use === 'manifest' && karmadaKindOf(opened as KubeObject)) {
+    if (karmadaKindOf({ apiVersion: textAt(opened, 'apiVersion'), kind: textAt(opened, 'kind') })) {
       if (![...leavesOf(document)].some(([leaf]) => isCiphertext(leaf))) return opened;
       return void this.problems.push(errorIn(file, headingOf(document) + SHOWN_IN_PLANS));
     }
