@@ -247,6 +247,19 @@ test("credentials come from Helm's configuration, go only to their address, and 
   for (const secret of [token, btoa(`acme:${token}`)]) expect(seen).not.toContain(secret);
 });
 
+test('charts that are each within the limit may not fill one build past its own', async () => {
+  await publish('heavy', '1.0.0', { files: { 'zeros.bin': Buffer.alloc(45 * 2 ** 20) } });
+  const helmCharts = ['a', 'b', 'c'].map((releaseName) => ({
+    name: 'heavy',
+    repo: helmRepo(),
+    version: '1.0.0',
+    releaseName,
+  }));
+  expect(errorsOf(await read({ 'kustomization.yaml': JSON.stringify({ helmCharts }) }))).toEqual([
+    expect.stringMatching(/a build with heavy 1.0.0 .* past the limit of 128 MiB/),
+  ]);
+});
+
 test('the cache stands in for a registry that is down, and a damaged file for nothing', async () => {
   const chartCache = scratchFolder();
   const files = listing(web('1.0.0'), db('1.0.0'));

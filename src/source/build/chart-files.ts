@@ -1,6 +1,7 @@
 import { errorIn, type Problem } from '../../api/problem.ts';
+import { sumOf } from '../../lib/collections.ts';
 import { unpack } from '../charts/archive.ts';
-import type { ChartReference } from '../charts/reference.ts';
+import { type ChartReference, describeChart } from '../charts/reference.ts';
 import { type ChartProblemAt, type WantedChart, whyUnavailable } from '../charts/remote.ts';
 import { below, isWithin, type Place } from '../files.ts';
 import { MAX_FILES, tooManyFiles } from '../limits.ts';
@@ -59,6 +60,9 @@ export class ChartFiles {
       } catch (error) {
         problems.push(whyUnavailable(wanted, error));
       }
+      // Each archive is bounded, but a build may name any number of them.
+      const bytes = sumOf([...contents.values()], ({ length }) => length);
+      this.context.budget.forBuild(`a build with ${describeChart(wanted)}`).spend({ bytes });
     }
     return problems;
   }
