@@ -1,4 +1,4 @@
-import { compareText } from './object.ts';
+import { compareText, type ResourceRef } from './object.ts';
 
 export interface Problem {
   severity: 'error' | 'warning';
@@ -7,6 +7,9 @@ export interface Problem {
   line?: number;
   /** Names the object and the field, and says what to do next. Never quotes a Secret's value. */
   message: string;
+  /** On an error of the plan: the object that it holds, and where, unless that is everywhere. */
+  resource?: ResourceRef;
+  clusters?: string[];
 }
 
 export function errorIn(file: string | undefined, message: string, line?: number): Problem {
@@ -28,6 +31,14 @@ export function compareProblems(a: Problem, b: Problem): number {
     (a.line ?? 0) - (b.line ?? 0) ||
     compareText(a.message, b.message)
   );
+}
+
+/** Sorted, and each once. */
+export function distinctProblems(problems: readonly Problem[]): Problem[] {
+  return problems.toSorted(compareProblems).filter((problem, index, all) => {
+    const previous = all[index - 1];
+    return !previous || compareProblems(previous, problem) !== 0;
+  });
 }
 
 export function messageOf(error: unknown): string {

@@ -1,9 +1,11 @@
 import { Command, Option } from 'commander';
 import { fluxProblems, fluxWarnings } from '../api/flux-problems.ts';
+import { SCHEDULER_NAME } from '../api/marks.ts';
 import type { Problem } from '../api/problem.ts';
 import { keptEncrypted } from '../decide/encrypted.ts';
 import { karmadaWarnings } from '../plan/karmada.ts';
 import { plan } from '../plan/planner.ts';
+import { controlPlaneProblems } from '../plan/sources/control-plane.ts';
 import { estimatedKeys, namedSchedulers } from '../report/estimates.ts';
 import { isFailing, problemsOf } from '../report/outcome.ts';
 import { type PlanView, planDocument, planJson } from '../report/plan-document.ts';
@@ -65,6 +67,7 @@ async function draw(loaded: Loaded, options: FlagsOf<typeof command>): Promise<{
     planned.problems,
     forKarmada ? karmadaWarnings(repository.objects) : [],
     mode === 'git' && repository.encrypted?.length ? problemsForFlux(await loaded.withoutKey()) : [],
+    mode === 'karmada' ? controlPlaneProblems(repository, state?.schedulerName ?? SCHEDULER_NAME) : [],
   );
   const estimated = estimatedKeys({ ...state, mode }, repository, planned, snapshot.live);
   const skipped = options.skipped ? repository.skipped : undefined;

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
 import { Command } from 'commander';
+import { sourceOf, storedParts } from '../api/parts.ts';
 import { hasErrors, messageOf } from '../api/problem.ts';
 import { askGit, runGit } from '../git/command.ts';
 import { refOf } from '../git/location.ts';
@@ -52,10 +53,17 @@ command.action(async (folder, { repo, statusBranch, output, all, check }) => {
   const { status, live } = await readStatusBranch(published.tree, statusBranch);
   if (!status) throw new Error(`The branch ${statusBranch} has no ${STATUS_FILE}: Berth has not reported to it.`);
   if (output === 'json') {
-    const bindings = live.bindings.map((binding) => {
+    const bindings = live.bindings.flatMap(storedParts).map((binding) => {
       const { state, detail } = objectStateOf(binding);
       const copies = binding.status?.aggregatedStatus ?? [];
-      return { resource: binding.spec.resource, state, message: detail, clusters: placesOf(binding), copies };
+      return {
+        resource: binding.spec.resource,
+        source: sourceOf(binding),
+        state,
+        message: detail,
+        clusters: placesOf(binding),
+        copies,
+      };
     });
     printJson({ ...status, changedAt: new Date(published.time).toISOString(), bindings: bindings.sort(byResource) });
   } else {

@@ -27,6 +27,7 @@ export function reportOf(
     mode: settings.delivery.mode,
     revision: last?.desired.revision ?? revision ?? '',
     refused: refused?.revision,
+    sources: last?.desired.repository.config.sources?.map(({ name }) => name),
     plan: { ...plan, trace: last?.trace },
     changes: { bindings: changes.bindings, removals: [...(templates?.removals ?? []), ...changes.removals] },
     live: { clusters: store.clusters.values(), bindings: store.bindings.values() },

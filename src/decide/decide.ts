@@ -6,6 +6,7 @@ import { LOOK_AGAIN_MS } from '../gates/karmada-catch-up.ts';
 import { faultOf } from '../gates/stored-format.ts';
 import type { Desired } from '../gates/types.ts';
 import { unrenderedClusters } from '../gates/unrendered.ts';
+import { NONE } from '../lib/collections.ts';
 import { karmadaWarnings } from '../plan/karmada.ts';
 import { Planner } from '../plan/planner.ts';
 import type { Plugin } from '../plan/plugin.ts';
@@ -17,7 +18,7 @@ import { draftSteps } from './drafts.ts';
 import { keptEncrypted } from './encrypted.ts';
 import { withFound } from './found.ts';
 import { identify } from './identity.ts';
-import { decideTemplates, scheduledObjects } from './karmada.ts';
+import { decideTemplates, forControlPlane, scheduledObjects, templateProblems } from './karmada.ts';
 import { nextState, withRemovals } from './next-state.ts';
 import { startingPoint } from './starting-point.ts';
 import type { Decision, Observed } from './types.ts';
@@ -36,31 +37,39 @@ export function decide(desired: Desired, observed: Observed, now: number, cache 
   return atOnce(decideInSteps(desired, observed, now, cache));
 }
 
-/** The same, yielding often, so that a daemon can answer its probes meanwhile. */
-export function* decideInSteps(
-  desired: Desired,
-  observed: Observed,
-  now: number,
-  cache: DecisionCache,
-): Generator<void, Decision> {
-  const { stored, karmada, copies } = observed;
+/** The first two stages of a decision: its starting point, and where everything belongs. */
+export function* planInSteps(desired: Desired, observed: Observed, now: number, cache: DecisionCache) {
+  const { stored, karmada } = observed;
   const admitted = admitClusters(desired, stored);
   const identities = identify(admitted.repository, observed);
-  const { repository, bindings, found, pauses, ...start } = startingPoint(
-    admitted.repository,
-    observed,
-    identities,
-    now,
-  );
-
+  const start = startingPoint(admitted.repository, observed, identities, now);
   const plan = yield* cache.planner.steps({
-    repository: karmada ? scheduledObjects(repository, karmada) : repository,
-    live: { clusters: start.clusters, bindings: withFound(bindings, found, now) },
+    repository: karmada ? scheduledObjects(start.repository, karmada) : start.repository,
+    live: { clusters: start.clusters, bindings: withFound(start.bindings, start.found, now) },
     now,
     plugins: cache.plugins,
     rebalance: desired.rebalance,
     schedulerName: karmada?.schedulerName,
   });
+  return { ...start, admitted, identities, plan };
+}
+
+/** As `decide`, yielding often, so that a daemon can answer its probes meanwhile. */
+export function* decideInSteps(
+  written: Desired,
+  observed: Observed,
+  now: number,
+  cache: DecisionCache,
+): Generator<void, Decision> {
+  const { stored, karmada, copies } = observed;
+  const desired = karmada ? forControlPlane(written) : written;
+  const inexpressible = karmada ? templateProblems(written, karmada) : NONE;
+  const { repository, bindings, found, pauses, admitted, identities, plan } = yield* planInSteps(
+    desired,
+    observed,
+    now,
+    cache,
+  );
   cache.plan = plan;
 
   const unreachable = new Set(plan.clusters.filter(({ ready }) => !ready).map(({ name }) => name));
@@ -77,7 +86,7 @@ export function* decideInSteps(
   const changes = yield* gateDrafts({ ...context, ...drafts, copies, delegated: karmada }, plan);
   const templates =
     karmada && !stored.templatesFault
-      ? yield* decideTemplates({ ...context, stored: withRemovals(stored, changes) }, observed, karmada)
+      ? yield* decideTemplates({ ...context, stored: withRemovals(stored, changes) }, observed, karmada, inexpressible)
       : undefined;
   const clusters = clusterChanges(plan, observed, pauses, now);
 
@@ -100,6 +109,7 @@ export function* decideInSteps(
     problems: [
       ...plan.problems,
       ...(encrypted?.problems ?? []),
+      ...inexpressible,
       ...identities.problems,
       ...clusters.problems,
       ...unreadableRecords(observed),

@@ -1,11 +1,14 @@
 import { bindingsByKey, recordedClusters } from '../api/binding.ts';
 import { isKind, isPropagationPolicy } from '../api/kinds.ts';
 import { type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
+import type { PropagationPolicy } from '../api/policy.ts';
+import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { withValue } from '../api/values.ts';
 import type { Desired, GateContext } from '../gates/types.ts';
 import { boundClusters } from '../plan/networking.ts';
 import { withoutForeignMarks } from '../plan/render/marks.ts';
+import { controlPlaneProblems, flattened } from '../plan/sources/control-plane.ts';
 import { namesOf } from '../plan/targets.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import type { Renderable } from './apply-step.ts';
@@ -19,6 +22,20 @@ export const CONTROL_PLANE = 'the hub';
 const REPLICAS = ['spec', 'replicas'];
 
 const templates = new WeakMap<Sourced, { schedulerName?: string; planned: PlannedBinding }>();
+
+export function forControlPlane(desired: Desired): Desired {
+  const { config } = desired.repository;
+  return { ...desired, repository: { config, objects: flattened(desired.repository).objects } };
+}
+
+/** Karmada refuses any change of a policy's scheduler, so one that exists keeps its own unless Git names one. */
+function schedulerOf(policy: PropagationPolicy, { schedulerName, policySchedulers }: KarmadaView): string {
+  return policy.spec.schedulerName ?? policySchedulers?.get(keyOf(refOf(policy))) ?? schedulerName;
+}
+
+export function templateProblems({ repository }: Desired, karmada: KarmadaView): Problem[] {
+  return controlPlaneProblems(repository, karmada.schedulerName, (policy) => schedulerOf(policy, karmada));
+}
 
 /** What the planner reads. Whoever applied a MultiClusterIngress, its status follows the control plane's copy. */
 export function scheduledObjects(
@@ -34,6 +51,7 @@ export function* decideTemplates(
   context: Omit<GateContext, 'drafts' | 'leaving'>,
   { gone }: Observed,
   karmada: KarmadaView,
+  problems: readonly Problem[],
 ): Generator<void, ChangeSet> {
   const { desired, stored, now } = context;
   const bindings: PlannedBinding[] = [];
@@ -41,7 +59,11 @@ export function* decideTemplates(
     if (!isKind(source.object, 'Cluster')) bindings.push(templateOf(source, karmada));
     yield;
   }
-  const plan: Renderable = { bindings, render: ({ source }) => ({ manifest: source?.object as KubeObject }) };
+  const held = new Map(
+    problems.flatMap(({ resource, message }) => (resource ? [[keyOf(resource), { held: message }]] : [])),
+  );
+  const render: Renderable['render'] = ({ key, source }) => held.get(key) ?? { manifest: source?.object as KubeObject };
+  const plan: Renderable = { bindings, render };
   const copies = karmada.templates && new Map([[CONTROL_PLANE, karmada.templates]]);
   const drafts = yield* draftSteps(plan, stored.state.templates ?? [], { gone, copies }, desired, now);
   // A change to a template reaches every cluster that it is on.
@@ -53,12 +75,9 @@ export function* decideTemplates(
   return yield* gateDrafts({ ...context, ...drafts, reach, copies }, plan);
 }
 
-function templateOf(source: Sourced, { schedulerName: served, policySchedulers }: KarmadaView): PlannedBinding {
+function templateOf(source: Sourced, karmada: KarmadaView): PlannedBinding {
   const written = source.object;
-  // Karmada refuses any change of a policy's scheduler, so one that exists keeps its own unless Git names one.
-  const schedulerName = isPropagationPolicy(written)
-    ? (written.spec.schedulerName ?? policySchedulers?.get(keyOf(refOf(written))) ?? served)
-    : undefined;
+  const schedulerName = isPropagationPolicy(written) ? schedulerOf(written, karmada) : undefined;
   const known = templates.get(source);
   if (known && known.schedulerName === schedulerName) return known.planned;
 

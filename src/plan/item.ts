@@ -31,7 +31,9 @@ const VOLUMES = new Set(['PersistentVolumeClaim.', 'PersistentVolume.']);
 export const NAMESPACE = 'Namespace.';
 export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
 
-export const idIn = (sourceName: string | undefined, key: string) => (sourceName ? `${key} ${sourceName}` : key);
+/** No name has a tab in it. */
+export const idIn = (sourceName: string | undefined, key: string) => (sourceName ? `${key}\t${sourceName}` : key);
+export const keyAndSourceOf = (id: string) => id.split('\t') as [key: string, sourceName?: string];
 
 export function pathsOf(resource: TypeMeta, type: string, kinds: Config['kinds']) {
   const custom = kinds.find(({ apiVersion, kind }) => apiVersion === resource.apiVersion && kind === resource.kind);

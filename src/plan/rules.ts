@@ -62,6 +62,9 @@ export const rulesOf = remembered(
 /** Stands where a policy's kind would, for an object that only its source places. */
 export const SOURCE_KIND = 'Source';
 
+/** Whether an object is placed in its own right, and not for the sake of another. */
+export const isSelected = ({ kind }: PolicyRef): boolean => kind.endsWith('PropagationPolicy') || kind === SOURCE_KIND;
+
 const sourceRules = remembered((_: Bound) => new Map<string, Rules>());
 const boundRules = remembered((_: Bound) => new WeakMap<Rules, Rules>());
 

@@ -5,11 +5,13 @@ import { hasErrors, type Problem } from '../api/problem.ts';
 import { type Live, NO_LIVE_STATE, type Repository } from '../api/repository.ts';
 import { type FleetState, NO_STATE, type Stored } from '../api/state.ts';
 import { DecisionCache, decide } from '../decide/decide.ts';
+import { errorsBrought } from '../decide/refusal.ts';
 import type { Decision, Removal } from '../decide/types.ts';
 import { trustedRoutes } from '../gates/credentials.ts';
 import { copyId } from '../gates/types.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { Plugin } from '../plan/plugin.ts';
+import { isSelected } from '../plan/rules.ts';
 import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
 import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
@@ -68,10 +70,13 @@ export function compare(given: ComparisonInput): Comparison {
   const after = (decision: Decision) =>
     hasErrors(input.base.problems) && input.live ? { ...known, state: settled(decision).state } : settled(decision);
   const stored = after(base.leaving ? base.daemon : base.delivered);
-  const refused = conflicts.length > 0 || hasErrors(input.merged.problems);
-  const merged = refused
-    ? undefined
-    : play(input.merged, [withScheduled(after(base.delivered), stored), stored], input, approvals);
+  const played =
+    conflicts.length > 0 || hasErrors(input.merged.problems)
+      ? undefined
+      : play(input.merged, [withScheduled(after(base.delivered), stored), stored], input, approvals);
+  const merged =
+    played && errorsBrought(played.daemon.problems, base.daemon.problems).length === 0 ? played : undefined;
+  const refused = !merged;
 
   const idOf = ({ file, message }: Problem) => `${file} ${message}`;
   const old = new Set(problemsOf(redactor, input.base.problems, problemsIn(base)).map(idOf));
@@ -79,7 +84,7 @@ export function compare(given: ComparisonInput): Comparison {
     redactor,
     conflicts.map(conflictProblem),
     input.merged.problems,
-    merged ? problemsIn(merged) : [],
+    played ? problemsIn(played) : [],
   ).map((problem) => ({ ...problem, new: !old.has(idOf(problem)) }));
   const frozen = frozenKeys(base.daemon.changes);
   const stillFrozen = new Set(merged && [...frozenKeys(merged.daemon.changes)].filter((key) => frozen.has(key)));
@@ -126,9 +131,7 @@ function play(repository: Repository, stored: [Stored, Stored], input: Compariso
     const observed = waitsForHealth && { ...start, copies: reportedCopies(stored[0].bindings) };
     return { delivered, daemon: observed ? decide(desired, observed, now, cache) : delivered, estimated };
   }
-  const selected = delivered.plan.bindings.filter(
-    ({ key, policy }) => policy.kind.endsWith('PropagationPolicy') && !estimated.has(key),
-  );
+  const selected = delivered.plan.bindings.filter(({ key, policy }) => isSelected(policy) && !estimated.has(key));
   const daemon = decideUnderKarmada(desired, stored[1], selected, { schedulerName, now, cache });
   return { delivered, daemon, estimated, leaving: copiesLeaving(daemon, stored[1]) };
 }

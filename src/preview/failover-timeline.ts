@@ -3,6 +3,7 @@ import { mergeConditions } from '../api/common.ts';
 import { timestamp } from '../api/object.ts';
 import type { Live } from '../api/repository.ts';
 import { DecisionCache } from '../decide/decide.ts';
+import { bindingsBySource, idOfPart } from '../plan/sources/parts.ts';
 import type { Placements, PlannedBinding, Snapshot } from '../plan/types.ts';
 import { decideOn, settled } from './settled.ts';
 
@@ -17,7 +18,7 @@ export function failoverTimeline(
   lost: ReadonlySet<string>,
 ): { delays: Map<string, number>; notices: string[] } {
   const cache = new DecisionCache(running.plugins);
-  const waiting = new Set(affected.map(({ key }) => key));
+  const waiting = new Set(affected.map(idOfPart));
   const delays = new Map<string, number>();
   const known = new Set(baseline.problems.map(({ message }) => message));
   const notices = new Set<string>();
@@ -29,10 +30,11 @@ export function failoverTimeline(
   for (let step = 0; step < MOST_TIMERS && waiting.size; step++) {
     const decision = decideOn({ ...running, live, now }, cache);
     const next = decision.plan;
-    for (const { key, clusters } of next.bindings) {
-      if (waiting.has(key) && !clusters.some(({ name }) => lost.has(name))) {
-        waiting.delete(key);
-        delays.set(key, Math.round((now - running.now) / 1000));
+    for (const binding of bindingsBySource(next)) {
+      const id = idOfPart(binding);
+      if (waiting.has(id) && !binding.clusters.some(({ name }) => lost.has(name))) {
+        waiting.delete(id);
+        delays.set(id, Math.round((now - running.now) / 1000));
       }
     }
     for (const { file, message } of next.problems) if (!file && !known.has(message)) notices.add(message);

@@ -5,6 +5,8 @@ import { memoryOf } from '../api/stored.ts';
 import type { Decision } from '../decide/types.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
+import { isSelected } from '../plan/rules.ts';
+import { bindingsBySource, idOfPart } from '../plan/sources/parts.ts';
 import { deliveredOf } from '../plan/targets.ts';
 import type { Placements, PlannedBinding, Snapshot } from '../plan/types.ts';
 import { someOf } from '../plan/words.ts';
@@ -22,16 +24,16 @@ export function simulate(snapshot: Snapshot, decision: Decision, lose: readonly 
   // Taints are stamped in whole seconds, and delays are counted from them.
   const running = { ...snapshot, now: snapshot.now - (snapshot.now % 1000), live: settled(decision) };
   const afterwards = planWithout(running, lost);
-  const failedOver = new Map(afterwards.bindings.map((binding) => [binding.key, binding]));
+  const failedOver = new Map(bindingsBySource(afterwards).map((binding) => [idOfPart(binding), binding]));
   const loads = new Map(afterwards.clusters.map(({ name, load = 0 }) => [name, load]));
-  const hit = baseline.bindings.filter(
+  const hit = bindingsBySource(baseline).filter(
     (binding) => !isFollower(binding) && deliveredOf(binding).some((target) => runsOn(lost, target)),
   );
   const affected = hit.filter((binding) => !isFixedJob(binding));
   const { delays, notices } = failoverTimeline(running, baseline, affected, lost);
   notices.push(...jobNotices(hit.filter(isFixedJob)));
   const changes = affected
-    .map((binding) => impactOf(binding, failedOver.get(binding.key), lost, loads, delays.get(binding.key)))
+    .map((binding) => impactOf(binding, failedOver.get(idOfPart(binding)), lost, loads, delays.get(idOfPart(binding))))
     .filter((impact) => runsPods(impact) || isDown(impact))
     .map((impact) => ({ ...impact, message: redactor.text(impact.message) }))
     .sort(byResource);
@@ -52,7 +54,7 @@ function runsPods({ resource, before }: Impact): boolean {
 
 /** What is placed only because something else is, such as a pod's ConfigMap, shares that object's fate. */
 function isFollower({ policy }: PlannedBinding): boolean {
-  return !policy.kind.endsWith('PropagationPolicy') && policy.kind !== 'MultiClusterService';
+  return !isSelected(policy) && policy.kind !== 'MultiClusterService';
 }
 
 /** It may have finished long ago, so it decides nothing about survival. */
@@ -86,6 +88,7 @@ function impactOf(
   const whole = !isDown({ remaining }) && replicasOf(remaining) >= (binding.record.spec.replicas ?? 0);
   return {
     resource: binding.resource,
+    ...(binding.sourceName && { source: binding.sourceName }),
     before,
     remaining,
     after,

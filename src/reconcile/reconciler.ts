@@ -4,6 +4,7 @@ import type { FleetState, Pause } from '../api/state.ts';
 import { placedAt } from '../api/stored.ts';
 import { admitClusters } from '../decide/clusters.ts';
 import { DecisionCache, decideInSteps } from '../decide/decide.ts';
+import { refusalOf } from '../decide/refusal.ts';
 import type { Decision, Observed } from '../decide/types.ts';
 import type { Desired } from '../gates/types.ts';
 import { WorkQueue } from '../lib/queue.ts';
@@ -58,6 +59,7 @@ export class Reconciler<Commit extends Desired = Desired> {
   /** Records that may be newer than the store's, until a pass has stored what came of them. */
   readonly #remembered: Set<Binding>;
   #desired?: Commit;
+  #observed?: Observed;
 
   constructor(
     private readonly runtime: Runtime,
@@ -89,6 +91,7 @@ export class Reconciler<Commit extends Desired = Desired> {
     const { repository } = admitClusters(desired, stored);
     const remembered = [...this.#remembered];
     const observed = { stored, remembered, ...(await delivery.observe({ ...desired, repository }, stored)) };
+    this.#observed = observed;
     const decision = await this.#decide(desired, observed);
     this.state = decision.state;
     const unrecorded = await this.#recorder.record(decision, stored);
@@ -99,6 +102,14 @@ export class Reconciler<Commit extends Desired = Desired> {
     for (const binding of recorded ? remembered : []) this.#remembered.delete(binding);
     if (recorded) this.rebalancer.recorded(delivery.health === 'berth');
     return { desired, decision, trace: this.#cache.plan?.trace, pauses: stored.pauses, recorded };
+  }
+
+  /** The errors that planning finds in a commit and not in the one in force. Nothing is sent to a member for this. */
+  async refusalOf(next: Desired, inForce: Desired | undefined): Promise<Problem[]> {
+    const { store, delivery } = this.options;
+    const { probed, clusterIds, karmada = delivery.controlPlane?.() } = this.#observed ?? {};
+    const observed = { stored: await store.read(), probed, clusterIds, karmada };
+    return runYielding(refusalOf(next, inForce, observed, this.runtime.clock.now(), this.#cache));
   }
 
   /** Makes a commit the one that passes deliver. */

@@ -1,10 +1,14 @@
-import type { Target } from '../api/binding.ts';
+import { recordedClusters, type Target } from '../api/binding.ts';
 import { keyOf, type ResourceRef, refOf } from '../api/object.ts';
+import { sourceOf, storedParts } from '../api/parts.ts';
 import type { Repository } from '../api/repository.ts';
 import { deliveredBy } from '../api/stored.ts';
 import { type BindingChange, type ChangeSet, type Decision, isSuspended, type Removal } from '../decide/types.ts';
+import { groupBy, sortedSet } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
-import { sameTargets } from '../plan/targets.ts';
+import { idIn } from '../plan/item.ts';
+import { bindingsBySource, idOfPart, partOn, partsOf } from '../plan/sources/parts.ts';
+import { namesOf, sameTargets } from '../plan/targets.ts';
 import type { PlannedBinding, Reason } from '../plan/types.ts';
 import { type FleetChange, fleetChanges } from './fleet-diff.ts';
 import { type ManifestDiff, manifestDiffs } from './manifest-diff.ts';
@@ -12,6 +16,8 @@ import { byResource, plainTargets, targetsOf } from './outcome.ts';
 
 export interface PlacementChange {
   readonly resource: ResourceRef;
+  /** Absent for the root. */
+  readonly source?: string;
   readonly before: readonly Target[];
   readonly after: readonly Target[];
   readonly cause: string;
@@ -25,6 +31,7 @@ export interface PlacementChange {
 
 export interface Unschedulable {
   readonly resource: ResourceRef;
+  readonly source?: string;
   readonly reason: Reason;
   readonly message: string;
   /** False when it is unschedulable on the base too. */
@@ -52,7 +59,7 @@ export function effectsOf(
   redactor: Redactor,
 ): Effects {
   const onBase = new Map(base.changes.bindings.map((change) => [change.key, change]));
-  const inGit = new Set(objects.map(({ object }) => keyOf(refOf(object))));
+  const inGit = new Set(objects.map(({ object, sourceName }) => idIn(sourceName, keyOf(refOf(object)))));
   const changes: PlacementChange[] = [];
   const manifests: ManifestDiff[] = [];
   for (const change of merged.changes.bindings) {
@@ -63,28 +70,46 @@ export function effectsOf(
     // Another scheduler's binding does not record what overrides make of its shares, and the base's plan does.
     const recorded = estimated.has(key) && earlier && was?.record ? { ...was.record, spec: earlier.spec } : earlier;
     const before = isBasesMove ? after : plainTargets(deliveredBy(recorded));
-    const stays = sameTargets(before, after);
     const diffs = manifestDiffs(was, change, redactor);
-    const suspended = suspendedOn(change);
-    if (stays && !diffs.length && suspended.join() === suspendedOn(was).join()) continue;
-    const cause = stays ? `its ${diffs.length ? 'manifest' : 'suspension'} changed` : causeOf(planned, inGit.has(key));
-    manifests.push(...diffs);
-    changes.push({
-      resource,
-      before,
-      after,
-      cause: redactor.text(cause),
-      ...(estimated.has(key) && { estimate: true }),
-      ...(suspended.length > 0 && { suspended }),
-    });
+    const sourceOn = sourcesByCluster(change);
+    for (const diff of diffs) {
+      const sources = sortedSet(diff.clusters.flatMap((name) => sourceOn(name) ?? []));
+      manifests.push(sources.length > 0 ? { ...diff, sources } : diff);
+    }
+    const [suspended, wasSuspended] = [suspendedOn(change), suspendedOn(was)];
+    for (const [source, names] of groupBy(sortedSet(namesOf([...before, ...after]).concat(suspended)), sourceOn)) {
+      const own = new Set(names);
+      const [from, to] = [before.filter(({ name }) => own.has(name)), after.filter(({ name }) => own.has(name))];
+      const [resting, rested] = [suspended, wasSuspended].map((all) => all.filter((name) => own.has(name)));
+      const [stays, differs] = [
+        sameTargets(from, to),
+        diffs.some(({ clusters }) => clusters.some((name) => own.has(name))),
+      ];
+      if (stays && !differs && String(resting) === String(rested)) continue;
+      const part = planned && partsOf(planned).find(({ sourceName }) => sourceName === source);
+      const cause = stays
+        ? `its ${differs ? 'manifest' : 'suspension'} changed`
+        : causeOf(part, inGit.has(idIn(source, key)), source);
+      changes.push({
+        resource,
+        ...(source && { source }),
+        before: from,
+        after: to,
+        cause: redactor.text(cause),
+        ...(estimated.has(key) && { estimate: true }),
+        ...(resting?.length && { suspended: resting }),
+      });
+    }
   }
-  const unschedulable = merged.plan.bindings
+  const wasStuck = new Set(bindingsBySource(base.plan).flatMap((one) => (one.scheduled ? [] : idOfPart(one))));
+  const unschedulable = bindingsBySource(merged.plan)
     .filter(({ scheduled }) => !scheduled)
-    .map(({ key, resource, reason, message }) => ({
-      resource,
-      reason,
-      message: redactor.text(message),
-      new: onBase.get(key)?.planned?.scheduled !== false,
+    .map((binding) => ({
+      resource: binding.resource,
+      ...(binding.sourceName && { source: binding.sourceName }),
+      reason: binding.reason,
+      message: redactor.text(binding.message),
+      new: !wasStuck.has(idOfPart(binding)),
     }));
   return {
     changes: changes.sort(byResource),
@@ -94,8 +119,19 @@ export function effectsOf(
   };
 }
 
-function causeOf(planned: PlannedBinding | undefined, inGit: boolean): string {
-  return planned?.cause ?? (inGit ? 'no policy selects it any more' : 'it is no longer in the repository');
+/** The source that has a say on each cluster, or that last had one. */
+function sourcesByCluster({ planned, earlier }: BindingChange): (cluster: string) => string | undefined {
+  return (cluster) => {
+    const part = partOn(planned, cluster);
+    if (part || !earlier) return part?.sourceName;
+    return sourceOf(storedParts(earlier).find((stored) => recordedClusters(stored).includes(cluster)));
+  };
+}
+
+function causeOf(planned: PlannedBinding | undefined, isThere: boolean, source: string | undefined): string {
+  if (planned) return planned.cause || 'its cluster changed source';
+  if (source) return isThere ? 'its source has no cluster any more' : 'it is no longer in its source';
+  return isThere ? 'no policy selects it any more' : 'it is no longer in the repository';
 }
 
 function suspendedOn(change: BindingChange | undefined): string[] {

@@ -1,4 +1,5 @@
 import { canonicalJson, compareText } from '../api/object.ts';
+import { obtain, sortedSet } from '../lib/collections.ts';
 import type { Placements, PlannedCluster } from '../plan/types.ts';
 import { ingressSummary } from './fleet.ts';
 
@@ -36,7 +37,7 @@ function clusterFacts({ cluster: { metadata, spec }, remedyActions }: PlannedClu
 
 function factsOf(plan: Placements): Map<string, { subject: FleetObject; facts: Facts }> {
   const entry = (subject: FleetObject, facts: Facts) => [canonicalJson(subject), { subject, facts }] as const;
-  return new Map([
+  const entries = [
     ...plan.clusters
       .filter((cluster) => !cluster.removed)
       .map((cluster) => entry({ kind: 'Cluster', name: cluster.name }, clusterFacts(cluster))),
@@ -53,7 +54,15 @@ function factsOf(plan: Placements): Map<string, { subject: FleetObject; facts: F
         },
       ),
     ),
-  ]);
+  ];
+  // Sources may each have one of a name, on their own clusters.
+  const all = new Map<string, { subject: FleetObject; facts: Facts }>();
+  for (const [id, { subject, facts }] of entries) {
+    const known: Facts = obtain(all, id, () => ({ subject, facts: {} })).facts;
+    for (const [field, values] of Object.entries(facts))
+      known[field] = known[field] ? sortedSet([...known[field], ...values]) : values;
+  }
+  return all;
 }
 
 export function fleetChanges(base: Placements, merged: Placements, clean: (text: string) => string): FleetChange[] {

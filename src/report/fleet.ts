@@ -49,14 +49,22 @@ function clusterSummary(planned: PlannedCluster, totals = { objects: 0, replicas
   };
 }
 
-function serviceSummary({ namespace, name, providers, consumers, blocked }: PlannedService): ServiceSummary {
-  return { namespace, name, providers: [...providers], consumers: [...consumers], blocked: [...blocked] };
+function serviceSummary({
+  namespace,
+  name,
+  sourceName: source,
+  providers,
+  consumers,
+  blocked,
+}: PlannedService): ServiceSummary {
+  return { namespace, name, source, providers: [...providers], consumers: [...consumers], blocked: [...blocked] };
 }
 
 export function ingressSummary(ingress: PlannedIngress): IngressSummary {
   return {
     namespace: ingress.namespace,
     name: ingress.name,
+    source: ingress.sourceName,
     hosts: [...new Set(ingress.object.spec.rules?.flatMap(({ host }) => host ?? []))],
     serviceLocations: [...ingress.serviceLocations],
     trafficBlockClusters: [...ingress.trafficBlockClusters],

@@ -6,6 +6,8 @@ import type { Loss } from './losses.ts';
 /** What an outage does to one object. */
 export interface Impact {
   readonly resource: ResourceRef;
+  /** Absent for the root. */
+  readonly source?: string;
   readonly before: readonly Target[];
   /** What still runs at the moment of the outage. */
   readonly remaining: readonly Target[];

@@ -1,6 +1,6 @@
 import type { Target } from '../api/binding.ts';
 import { compareText, type ResourceRef } from '../api/object.ts';
-import { compareProblems, hasErrors, type Problem } from '../api/problem.ts';
+import { distinctProblems, hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import { Redactor } from '../lib/redact.ts';
 import { deliveredOf, sharesOf } from '../plan/targets.ts';
@@ -20,8 +20,9 @@ export function redactorFor(...repositories: Pick<Repository, 'objects' | 'encry
   return redactor;
 }
 
-export function problemsOf(redactor: Redactor, ...sources: (readonly Problem[])[]): Problem[] {
-  return redactor.problems(sources.flat()).sort(compareProblems);
+export function problemsOf(redactor: Redactor, ...lists: (readonly Problem[])[]): Problem[] {
+  // Sources that share a file share its problems.
+  return distinctProblems(redactor.problems(lists.flat()));
 }
 
 /** What exit status 1 stands for. */

@@ -1,5 +1,6 @@
 import { TRAFFIC_CONTROL } from '../api/cluster.ts';
 import type { Problem } from '../api/problem.ts';
+import { byCause } from './causes.ts';
 import { type Block, type Columns, code, joined, list, note, section, state, type Text, table } from './document.ts';
 import type { ClusterSummary, FleetSummary, IngressSummary, ServiceSummary } from './status-format.ts';
 import { namesText, number, percent, placeText, some } from './words.ts';
@@ -10,8 +11,14 @@ export const ESTIMATE_NOTE = note(
 
 export function problemsSection(severity: Problem['severity'], problems: readonly Problem[], most?: number): Block[] {
   const matching = problems.filter((problem) => problem.severity === severity);
-  const problemText = (problem: Problem) => [placeText(problem), problem.file ? ' ' : '', problem.message];
-  return section(severity === 'error' ? 'Errors' : 'Warnings', list(severity, matching, problemText, most));
+  const problemText = ({ alike, ...problem }: ReturnType<typeof byCause>[number]) => [
+    placeText(problem),
+    problem.file ? ' ' : '',
+    problem.message,
+    alike ? ` (${number(alike)} like this. The JSON output lists them all.)` : '',
+  ];
+  const shown = severity === 'warning' ? byCause(matching) : matching;
+  return section(severity === 'error' ? 'Errors' : 'Warnings', list(severity, shown, problemText, most));
 }
 
 /** A cluster's most pressing state, or nothing when it has never been probed and nothing is amiss. */
@@ -52,6 +59,7 @@ function blockedText(blocked: readonly string[], locations: readonly string[]): 
 
 const SERVICE_COLUMNS: Columns<ServiceSummary> = {
   Service: ({ namespace, name }) => code(`${namespace}/${name}`),
+  Source: ({ source = '' }) => source,
   Providers: ({ providers }) => namesText(providers),
   Consumers: ({ consumers }) => namesText(consumers),
   'Traffic blocked': ({ blocked, providers }) => blockedText(blocked, providers),
@@ -59,6 +67,7 @@ const SERVICE_COLUMNS: Columns<ServiceSummary> = {
 
 const INGRESS_COLUMNS: Columns<IngressSummary> = {
   Ingress: ({ namespace, name }) => code(`${namespace}/${name}`),
+  Source: ({ source = '' }) => source,
   Hosts: ({ hosts }) => namesText(hosts),
   Backends: ({ serviceLocations: backends }) =>
     some(backends, ({ name, clusters }) => [code(name), ' on ', clusters.length ? namesText(clusters) : 'no cluster']),

@@ -44,7 +44,11 @@ export function outageDocument(outage: Outage): Block[] {
   const unfit = changes.filter((impact) => !impact.fits);
   const moving = fitting.filter(moves);
   const staying = fitting.filter((impact) => !moves(impact));
-  const named = { Workload: ({ resource }: Impact) => objectText(resource), 'At once': atOnce };
+  const named = {
+    Workload: ({ resource }: Impact) => objectText(resource),
+    Source: ({ source = '' }: Impact) => source,
+    'At once': atOnce,
+  };
   return [
     paragraph(
       strong('Losing '),
@@ -106,6 +110,7 @@ export function survivalDocument(field: OutageField, outages: readonly Outage[])
       table('workload', casualties, {
         [field]: ({ outage }) => lost(outage),
         Workload: ({ impact }) => objectText(impact.resource),
+        Source: ({ impact }) => impact.source ?? '',
         Why: ({ impact }) => impact.message,
       }),
     ),

@@ -1,7 +1,9 @@
 import type { Binding } from '../api/binding.ts';
 import { TRAFFIC_CONTROL } from '../api/cluster.ts';
 import { compareText, keyOf } from '../api/object.ts';
-import { groupBy, sumOf } from '../lib/collections.ts';
+import { sourceOf, storedParts } from '../api/parts.ts';
+import { groupBy, sortedSet, sumOf } from '../lib/collections.ts';
+import { namesOf } from '../plan/targets.ts';
 import {
   type Block,
   type Columns,
@@ -35,12 +37,13 @@ const UNOBSERVED_NOTE = note(
 
 /** The state of a fleet for people, with what needs attention first. No table has more than `most` rows. */
 export function statusDocument(status: Status, stored: readonly Binding[], most: number): Block[] {
-  const bindings = inOrder(stored);
+  const bindings = inOrder(stored.flatMap(storedParts));
   const namespaces = bindings.length > most ? [...groupBy(bindings, ({ metadata }) => metadata.namespace)] : [];
   return [
     title('Fleet status'),
     ...attentionBlocks(status, bindings, most),
     ...clustersSection(status.clusters, most),
+    ...sourcesSection(status, bindings, most),
     ...section('Namespaces', table('namespace', namespaces, NAMESPACE_COLUMNS, most)),
     ...section('What runs where', table('object', bindings, placementColumns(status), most)),
     ...trafficSections(status, most),
@@ -51,7 +54,7 @@ export function statusDocument(status: Status, stored: readonly Binding[], most:
 /** The state at a glance, then whatever someone may have to act on. */
 export function attentionBlocks(status: Status, bindings: readonly Binding[], most: number): Block[] {
   const rank = (binding: Binding) => Object.keys(STATES).indexOf(objectStateOf(binding).state);
-  const troubled = inOrder(bindings.filter(isTroubled)).sort((a, b) => rank(a) - rank(b));
+  const troubled = inOrder(bindings.flatMap(storedParts).filter(isTroubled)).sort((a, b) => rank(a) - rank(b));
   return [
     ...glance(status, troubled.length),
     ...problemsSection('error', status.problems, most),
@@ -128,6 +131,7 @@ const PAUSE_COLUMNS: Columns<Status['pauses'][number]> = {
 
 const TROUBLE_COLUMNS: Columns<Binding> = {
   Object: ({ spec }) => objectText(spec.resource),
+  Source: (binding) => sourceOf(binding) ?? '',
   State: (binding) => stateText(STATES[objectStateOf(binding).state]),
   Why: (binding) => objectStateOf(binding).detail,
 };
@@ -139,16 +143,33 @@ const MOVE_COLUMNS: Columns<Status['moves'][number]> = {
   'Waiting for': ({ waitingFor }) => waitingFor,
 };
 
-const NAMESPACE_COLUMNS: Columns<[namespace: string | undefined, group: Binding[]]> = {
-  Namespace: ([namespace]) => ({ file: bindingsFile(namespace), label: namespace ?? '(cluster-scoped)' }),
+const GROUP_COLUMNS: Columns<[name: string | undefined, group: Binding[]]> = {
   Objects: ([, group]) => number(group.length),
   Replicas: ([, group]) => number(sumOf(group, (binding) => replicasOf(placesOf(binding)))),
   'Need attention': ([, group]) =>
     group.some(isTroubled) ? state('bad', number(group.filter(isTroubled).length)) : '',
 };
 
+const NAMESPACE_COLUMNS: typeof GROUP_COLUMNS = {
+  Namespace: ([namespace]) => ({ file: bindingsFile(namespace), label: namespace ?? '(cluster-scoped)' }),
+  ...GROUP_COLUMNS,
+};
+
+const SOURCE_COLUMNS: typeof GROUP_COLUMNS = {
+  Source: ([name = '']) => name,
+  Clusters: ([, group]) => namesText(sortedSet(group.flatMap((binding) => namesOf(placesOf(binding))))),
+  ...GROUP_COLUMNS,
+};
+
+export function sourcesSection({ sources = [] }: Status, bindings: readonly Binding[], most: number): Block[] {
+  const groups = groupBy(sources.length > 0 ? bindings.flatMap(storedParts) : [], sourceOf);
+  const rows = sources.map(({ name }): [string, Binding[]] => [name, groups.get(name) ?? []]);
+  return section('Sources', table('source', rows, SOURCE_COLUMNS, most));
+}
+
 const placementColumns = ({ observed }: Status): Columns<Binding> => ({
   Object: ({ spec }) => objectText(spec.resource),
+  Source: (binding) => sourceOf(binding) ?? '',
   State: (binding) => stateText(shownState(binding, observed)),
   Where: (binding) => targetsText(placesOf(binding)),
 });

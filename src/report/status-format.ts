@@ -25,10 +25,18 @@ const cluster = z.object({
   objects: z.number(),
   replicas: z.number(),
 });
-const service = z.object({ namespace: text, name: text, providers: strings, consumers: strings, blocked: strings });
+const service = z.object({
+  namespace: text,
+  name: text,
+  source: text.optional(),
+  providers: strings,
+  consumers: strings,
+  blocked: strings,
+});
 const ingress = z.object({
   namespace: text,
   name: text,
+  source: text.optional(),
   hosts: strings,
   serviceLocations: z.array(z.object({ name: text, clusters: strings })),
   trafficBlockClusters: strings,
@@ -43,6 +51,8 @@ const statusSchema = z.object({
   /** The scheduler that Berth serves as, in `karmada` mode. */
   schedulerName: text.optional(),
   observed: z.boolean(),
+  /** Each with the commit that is in force for it, and a later one that was refused. */
+  sources: z.array(z.object({ name: text, revision: text, refused: text.optional() })).optional(),
   counts: z.record(text, z.number()),
   problems: z.array(
     z.object({

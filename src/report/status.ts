@@ -1,4 +1,5 @@
 import { compareText } from '../api/object.ts';
+import { storedParts } from '../api/parts.ts';
 import { compareProblems } from '../api/problem.ts';
 import type { BindingChange } from '../decide/types.ts';
 import { sumOf } from '../lib/collections.ts';
@@ -14,7 +15,8 @@ export function statusOf(report: Report): Status {
   const problems = [...report.problems].sort(compareProblems);
   const errors = problems.filter((problem) => problem.severity === 'error').length;
   const states: Record<string, number> = Object.fromEntries(Object.keys(STATES).map((state) => [state, 0]));
-  for (const { state } of report.live.bindings.map(objectStateOf)) states[state] = (states[state] ?? 0) + 1;
+  const parts = report.live.bindings.flatMap(storedParts);
+  for (const { state } of parts.map(objectStateOf)) states[state] = (states[state] ?? 0) + 1;
   return {
     format: STATUS_FORMAT,
     revision: report.revision,
@@ -22,10 +24,11 @@ export function statusOf(report: Report): Status {
     mode: report.mode,
     schedulerName: report.mode === 'karmada' ? servedScheduler(report.plan) : undefined,
     observed: report.observed,
+    sources: report.sources?.map((name) => ({ name, revision: report.revision, refused: report.refused })),
     counts: {
       clusters: fleet.clusters.length,
       readyClusters: fleet.clusters.filter((cluster) => cluster.ready).length,
-      bindings: report.live.bindings.length,
+      bindings: parts.length,
       replicas: sumOf(fleet.clusters, (cluster) => cluster.replicas),
       ...states,
       held: sumOf(report.holds, (hold) => hold.items.length),

@@ -15,6 +15,8 @@ export interface Report {
   readonly revision: string;
   /** A later commit that was refused. Its errors are among the problems. */
   readonly refused?: string;
+  /** The names of the sources of the commit in force. */
+  readonly sources?: readonly string[];
   readonly plan: Placements & Pick<Plan, 'trace'>;
   readonly changes: Pick<ChangeSet, 'bindings' | 'removals'>;
   /** Clusters and bindings as they are stored, with their statuses. */

@@ -1,4 +1,4 @@
-import { compareProblems, type Problem } from '../api/problem.ts';
+import { distinctProblems, type Problem } from '../api/problem.ts';
 import { MAX_PROBLEMS } from './limits.ts';
 
 type Severity = Problem['severity'];
@@ -17,8 +17,9 @@ export class Findings {
     if (++this.#counts[severity] <= MAX_PROBLEMS) this.#kept.push({ severity, ...make() });
   }
 
+  /** Overlays that share a base share its problems, which count once. */
   addAll(problems: readonly Problem[]): void {
-    for (const problem of distinct(problems)) this.add(problem.severity, () => problem);
+    for (const problem of distinctProblems(problems)) this.add(problem.severity, () => problem);
   }
 
   list(): Problem[] {
@@ -27,14 +28,6 @@ export class Findings {
       const noun = more === 1 ? `${severity} is` : `${severity}s are`;
       return more > 0 ? [{ severity, message: `${more.toLocaleString('en')} more ${noun} not shown.` }] : [];
     });
-    return distinct([...this.#kept, ...notes]);
+    return distinctProblems([...this.#kept, ...notes]);
   }
-}
-
-/** Overlays that share a base share its problems. */
-function distinct(problems: readonly Problem[]): Problem[] {
-  return problems.toSorted(compareProblems).filter((problem, index, all) => {
-    const previous = all[index - 1];
-    return !previous || compareProblems(previous, problem) !== 0;
-  });
 }

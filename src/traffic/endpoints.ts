@@ -4,6 +4,7 @@ import { isSuspended } from '../decide/types.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { ENDPOINT_SLICES, idOf } from '../kube/paths.ts';
+import { groupBy } from '../lib/collections.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import type { ClusterView } from '../members/cluster-view.ts';
 import type { Fleet } from '../members/fleet.ts';
@@ -16,7 +17,8 @@ export class Endpoints {
   readonly #consumers = new Map<string, Consumer>();
   /** By cluster and namespace. */
   readonly #sources = new Map<string, { view: ClusterView; informer: Informer<Slice> }>();
-  #services = new Map<string, PlannedService>();
+  /** By namespace and name, of which each source may have one. */
+  #services = new Map<string, PlannedService[]>();
 
   constructor(
     private readonly fleet: Fleet,
@@ -26,15 +28,15 @@ export class Endpoints {
 
   follow(services: readonly PlannedService[]): void {
     const shared = services.filter(({ object }) => object.spec.types.includes('CrossCluster'));
-    this.#services = new Map(shared.map((service) => [idOf(service), service]));
+    this.#services = groupBy(shared, idOf);
     this.#connect();
 
     for (const [name, consumer] of this.#consumers) {
       consumer.queue.setOpen(this.fleet.isReachable(name) !== false && !this.isPaused(name));
       const inputs = [...this.#services.keys(), ...consumer.services()].map((id) => {
-        const { providers, consumers, blocked } = this.#services.get(id) ?? {};
+        const { providers, blocked } = this.#consumedOn(id, name) ?? {};
         const reach = [name, ...(providers ?? [])].map((cluster) => this.fleet.isReachable(cluster));
-        return [id, [providers, consumers?.includes(name), blocked, reach, this.#isFrozen(id, name)]] as const;
+        return [id, [providers, blocked, reach, this.#isFrozen(id, name)]] as const;
       });
       consumer.follow(new Map(inputs));
     }
@@ -43,6 +45,7 @@ export class Endpoints {
   problems(): Problem[] {
     const warnings = [
       ...[...this.#services.values()]
+        .flat()
         .filter((service) => this.#servesRegardless(service))
         .map(
           (service) =>
@@ -81,7 +84,7 @@ export class Endpoints {
     }
 
     const needed = new Map<string, { view: ClusterView; namespace: string }>();
-    for (const { namespace, providers } of this.#services.values()) {
+    for (const { namespace, providers } of [...this.#services.values()].flat()) {
       for (const name of providers) {
         const view = this.fleet.get(name)?.view;
         if (view) needed.set(`${namespace} on ${name}`, { view, namespace });
@@ -105,18 +108,23 @@ export class Endpoints {
       labelSelector: `${SERVICE_LABEL},${MANAGER_LABEL} notin (${COPIERS.join(',')})`,
       keep: (slice) => ({ ...(slice as Slice), metadata: { ...slice.metadata, managedFields: undefined } }),
       onChange: (now, before) => {
-        for (const slice of [now, before]) if (slice) this.#wake(this.#services.get(serviceIdOf(slice)));
+        for (const slice of [now, before])
+          for (const service of (slice && this.#services.get(serviceIdOf(slice))) ?? []) this.#wake(service);
       },
       onState: () => {
-        for (const service of this.#services.values()) if (service.namespace === namespace) this.#wake(service);
+        for (const service of [...this.#services.values()].flat())
+          if (service.namespace === namespace) this.#wake(service);
       },
     });
     this.runtime.activity.during(informer.tried);
     return informer;
   }
 
-  #wake(service: PlannedService | undefined): void {
-    if (!service) return;
+  #consumedOn(id: string, cluster: string): PlannedService | undefined {
+    return this.#services.get(id)?.find(({ consumers }) => consumers.includes(cluster));
+  }
+
+  #wake(service: PlannedService): void {
     for (const name of service.consumers) this.#consumers.get(name)?.queue.add(idOf(service));
     if (service.blocked.length > 0) this.runtime.refreshReport();
   }
@@ -138,14 +146,14 @@ export class Endpoints {
     const [namespace, name = ''] = id.split('/');
     const change = this.fleet.dispatcher.get(keyOf({ apiVersion: 'v1', kind: 'Service', namespace, name }));
     const work = change?.works.find((candidate) => candidate.cluster === cluster);
-    return work?.verb === 'keep' && (isSuspended(work) || !this.#services.get(id)?.consumers.includes(cluster));
+    return work?.verb === 'keep' && (isSuspended(work) || !this.#consumedOn(id, cluster));
   }
 
   #importsOf(id: string, cluster: string): Imports | undefined {
     if (this.#isFrozen(id, cluster)) return undefined;
-    const service = this.#services.get(id);
+    const service = this.#consumedOn(id, cluster);
     const imports = { slices: [] as Slice[], unknown: new Set<string>() };
-    if (!service?.consumers.includes(cluster)) return imports;
+    if (!service) return imports;
     const blocked = this.#servesRegardless(service) ? [] : service.blocked;
     for (const provider of service.providers) {
       if (provider === cluster || blocked.includes(provider)) continue;

@@ -3,15 +3,17 @@ import { KINDS } from '../api/kinds.ts';
 import type { Address } from '../api/networking.ts';
 import { keyOf, type TypeMeta } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
+import { withValue } from '../api/values.ts';
 import type { ChangeSet } from '../decide/types.ts';
 import { idOf } from '../kube/paths.ts';
+import { groupBy, sortedSet } from '../lib/collections.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Dispatcher } from '../members/dispatch.ts';
 import type { Placements, PlannedIngress, PlannedService } from '../plan/types.ts';
 import type { Hub } from '../state/hub/hub.ts';
 import { type Projected, Projection } from '../state/hub/projection.ts';
 import type { Collection } from '../state/store.ts';
-import { dnsRecords, gatherAddresses } from './addresses.ts';
+import { type DnsRecord, dnsRecords, gatherAddresses } from './addresses.ts';
 
 const DNS_ENDPOINTS = { apiVersion: 'externaldns.k8s.io/v1alpha1', kind: 'DNSEndpoint', plural: 'dnsendpoints' };
 
@@ -23,6 +25,37 @@ const loadBalancer = (addresses: Address[]) => ({ ingress: listed(addresses) });
 
 export function locationStatus({ serviceLocations, trafficBlockClusters }: PlannedIngress): object {
   return { serviceLocations: listed(serviceLocations), trafficBlockClusters: listed(trafficBlockClusters) };
+}
+
+/** The hub has one object for a name, so where several sources have one, each is named after its source too. */
+function namedApart<T extends PlannedService | PlannedIngress>(
+  all: readonly T[],
+  project: (one: T) => Projected,
+): Projected[] {
+  return [...groupBy(all, idOf).values()].flatMap((group) =>
+    group.map((one) => {
+      const projected = project(one);
+      if (group.length === 1 || !one.sourceName) return projected;
+      return withValue(projected, ['object', 'metadata', 'name'], `${one.name}.${one.sourceName}`);
+    }),
+  );
+}
+
+/** One for all the sources that have an ingress of this name, so that no record moves when they change. */
+function dnsEndpoint({ namespace, name }: PlannedIngress, lists: readonly DnsRecord[][]): Projected | undefined {
+  if (lists.length === 0) return undefined;
+  const alike = groupBy(lists.flat(), ({ dnsName, recordType }) => `${dnsName} ${recordType}`);
+  const endpoints = Array.from(alike.values(), ([first, ...others]) =>
+    others.length === 0 || first.recordType === 'CNAME'
+      ? first
+      : { ...first, targets: sortedSet([first, ...others].flatMap(({ targets }) => targets)) },
+  );
+  const { apiVersion, kind } = DNS_ENDPOINTS;
+  // With no address known, the last record is better than none.
+  return {
+    object: { apiVersion, kind, metadata: { namespace, name }, spec: { endpoints } },
+    asStored: !endpoints.length,
+  };
 }
 
 /** How the fleet is reached from outside: MultiClusterServices, MultiClusterIngresses and DNS records on the hub. */
@@ -77,10 +110,21 @@ export class Ingresses {
     if (!this.#planned) return;
     const { services, ingresses, lingering } = this.#planned;
     this.#warnings = [];
-    this.#services.set(services.map((service) => this.#service(service)));
-    const published = ingresses.map((ingress) => this.#ingress(ingress));
-    this.#ingresses.set([...lingering, ...published.map(({ ingress }) => ingress)]);
-    this.#dns.set([...lingering, ...published.flatMap(({ dns }) => dns ?? [])]);
+    this.#services.set(namedApart(services, (service) => this.#service(service)));
+    const published = new Map(ingresses.map((ingress) => [ingress, this.#ingress(ingress)]));
+    this.#ingresses.set([
+      ...lingering,
+      ...namedApart(ingresses, (ingress) => published.get(ingress)?.ingress as Projected),
+    ]);
+    const names = [...groupBy(ingresses, idOf).values()];
+    const records = names.flatMap(
+      (group) =>
+        dnsEndpoint(
+          group[0],
+          group.flatMap((one) => published.get(one)?.records ?? []),
+        ) ?? [],
+    );
+    this.#dns.set([...lingering, ...records]);
   }
 
   problems(): Problem[] {
@@ -101,7 +145,7 @@ export class Ingresses {
     return { object, status: { loadBalancer: loadBalancer(addresses) } };
   }
 
-  #ingress(planned: PlannedIngress): { ingress: Projected; dns?: Projected } {
+  #ingress(planned: PlannedIngress): { ingress: Projected; records?: DnsRecord[][] } {
     const { namespace, name, object, serviceLocations, trafficBlockClusters: blocked } = planned;
     const subject = `MultiClusterIngress ${idOf(planned)}`;
     const binding = this.#bindingOf(keyOf({ apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', namespace, name }));
@@ -121,13 +165,7 @@ export class Ingresses {
         `${subject}: DNS cannot list a host name beside other targets, so it leaves out ${unused.join(', ')}.`,
       );
     }
-    const { apiVersion, kind } = DNS_ENDPOINTS;
-    // With no address known, the last record is better than none.
-    const dns = {
-      object: { apiVersion, kind, metadata: { namespace, name }, spec: { endpoints } },
-      asStored: !endpoints.length,
-    };
-    return { ingress, dns };
+    return { ingress, records: [endpoints] };
   }
 
   #warnAllBlocked(subject: string): void {

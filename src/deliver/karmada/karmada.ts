@@ -3,6 +3,7 @@ import { isKind } from '../../api/kinds.ts';
 import { KARMADA_SCHEDULER } from '../../api/marks.ts';
 import { keyOf, refOf } from '../../api/object.ts';
 import { CONTROL_PLANE } from '../../decide/karmada.ts';
+import type { KarmadaView } from '../../decide/types.ts';
 import { WarningQueue } from '../../kube/failure.ts';
 import { idOf } from '../../kube/paths.ts';
 import { Activity } from '../../lib/activity.ts';
@@ -56,8 +57,15 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
     },
   });
 
+  const schedulers = (): KarmadaView => {
+    const existing = policies.flatMap((kind) => kind.values());
+    const entries = existing.map((one) => [keyOf(refOf(one)), one.spec.schedulerName ?? KARMADA_SCHEDULER] as const);
+    return { schedulerName, policySchedulers: new Map(entries) };
+  };
+
   return {
     health: 'karmada',
+    controlPlane: schedulers,
     emit: eventRecorder(hub),
     parts: [controlPlane, locations],
 
@@ -65,14 +73,10 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
       const applied = () => objects.flatMap(({ object }) => (isKind(object, 'Cluster') ? [] : object));
       void controlPlane.survey(() => kindsAmong(applied(), config));
       if (revision !== state.revision) catchUp.expectChanges(runtime.clock.elapsed());
-      const existing = policies.flatMap((kind) => kind.values());
       return {
         gone: goneCopies(state.templates ?? [], (_cluster, key) => controlPlane.isGone(key)),
         karmada: {
-          schedulerName,
-          policySchedulers: new Map(
-            existing.map((policy) => [keyOf(refOf(policy)), policy.spec.schedulerName ?? KARMADA_SCHEDULER]),
-          ),
+          ...schedulers(),
           templates: controlPlane.copies(),
           ingresses: ingresses?.values(),
           catchingUp: catchUp.isUnderWay(bindings, applying.busy, runtime.clock.elapsed()),

@@ -9,7 +9,7 @@ import { append, groupBy, NONE, obtain, remembered, sortedSet, sumOf } from '../
 import type { ClusterSet } from '../fleet/cluster-info.ts';
 import type { Item } from '../item.ts';
 import type { Rendered } from '../types.ts';
-import { someOf, warning } from '../words.ts';
+import { planError, someOf, warning } from '../words.ts';
 import { addedRepeat } from './added-repeat.ts';
 import { withoutForeignMarks } from './marks.ts';
 import { hasBlanketEdit, missedImages } from './missed-images.ts';
@@ -121,12 +121,10 @@ export class Renderer {
       if (isCount && replicas !== undefined && count !== replicas) counts.push([name, count]);
       delivered += isCount ? count : (replicas ?? 0);
     }
-    const problems = [...failed].map(
-      ([why, { isError, names }]): Problem => ({
-        ...warning(this.source, `is held on ${someOf(names)}. ${why}`),
-        severity: isError ? 'error' : 'warning',
-      }),
-    );
+    const problems = [...failed].map(([why, { isError, names }]) => {
+      const text = `is held on ${someOf(names)}. ${why}`;
+      return isError ? planError(this.source, text, names) : warning(this.source, text);
+    });
     for (const text of substitutes(this.source) ? placeholdersIn(this.source.object).misspelt : NONE) {
       const known = 'name, provider, region, labels.KEY or annotations.KEY';
       problems.push(warning(this.source, `${text}… stays as it is written, since it names none of ${known}.`));

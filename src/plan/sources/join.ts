@@ -27,7 +27,7 @@ import { type CachedBinding, renderCopy } from '../cached-object.ts';
 import { Memo } from '../memo.ts';
 import { deliveredOf, namesOf, sharesOf, sortedTargets } from '../targets.ts';
 import type { PlannedBinding, Rendered } from '../types.ts';
-import { someOf, warning } from '../words.ts';
+import { planError, someOf } from '../words.ts';
 import { sourceText } from './parts.ts';
 
 /** An object with all the sources that place it. A cluster has one copy of it, and the store one binding. */
@@ -74,7 +74,7 @@ function collisionsAmong(entries: readonly CachedBinding[]): Pick<Joined, 'colli
     const text =
       `both ${place(first)} and ${place(rival)} put it on ${someOf(names.sort())}, and they differ. ` +
       'It stays as it is there until they agree, or their clusters are kept apart.';
-    return { ...warning(rival.binding.source as Sourced, text), severity: 'error' };
+    return planError(rival.binding.source as Sourced, text, names);
   });
   return { collisions, problems };
 }

@@ -1,4 +1,5 @@
 import { findNamed } from '../../lib/collections.ts';
+import { idIn } from '../item.ts';
 import type { Placements, PlannedBinding } from '../types.ts';
 
 /** One for each source that places the object. */
@@ -7,6 +8,8 @@ export const partsOf = (binding: PlannedBinding): readonly PlannedBinding[] => b
 /** Each source's bindings by themselves, as they are shown. */
 export const bindingsBySource = ({ bindings }: Pick<Placements, 'bindings'>): PlannedBinding[] =>
   bindings.flatMap(partsOf);
+
+export const idOfPart = ({ sourceName, key }: PlannedBinding): string => idIn(sourceName, key);
 
 /** The part that has a say on a cluster: the one that is placed there, or that leaves it. */
 export function partOn(binding: PlannedBinding | undefined, cluster: string): PlannedBinding | undefined {

@@ -3,6 +3,8 @@ import type { Sourced } from '../../api/repository.ts';
 import { obtain } from '../../lib/collections.ts';
 import type { Redactor } from '../../lib/redact.ts';
 import { explain } from '../../plan/explain.ts';
+import { keyAndSourceOf } from '../../plan/item.ts';
+import { bindingsBySource } from '../../plan/sources/parts.ts';
 import { type Block, type Columns, code, paragraph, section, table } from '../document.ts';
 import { redactedExplanation } from '../explain.ts';
 import { copyState, refusal, stateText } from '../health.ts';
@@ -11,7 +13,7 @@ import type { Report } from '../types.ts';
 import { htmlPieces } from './html.ts';
 import { whyBlocks } from './why.ts';
 
-/** What a click on an object shows, by its key: why it is where it is, and how each copy is doing. */
+/** What a click on an object shows, by its id: why it is where it is, and how each copy is doing. */
 export function detailsOf(
   plan: Report['plan'],
   stored: ReadonlyMap<string, Binding>,
@@ -20,8 +22,8 @@ export function detailsOf(
 ): (key: string) => string[] {
   const cleaned = new Map<string, string>();
   const clean = (text: string) => obtain(cleaned, text, () => redactor.text(text));
-  return (key) => {
-    const [why, binding] = [explain(plan, key), stored.get(key)];
+  return (id) => {
+    const [why, binding] = [explain(plan, ...keyAndSourceOf(id)), stored.get(id)];
     const unplanned = binding?.spec.gracefulEvictionTasks?.length
       ? 'It is no longer in the plan.'
       : 'Berth does not place it.';
@@ -33,7 +35,10 @@ export function detailsOf(
 }
 
 function objectsIn({ bindings, clusters }: Report['plan']): Sourced[] {
-  return [...bindings.flatMap(({ source }) => source ?? []), ...clusters.map(({ cluster }) => ({ object: cluster }))];
+  return [
+    ...bindingsBySource({ bindings }).flatMap(({ source }) => source ?? []),
+    ...clusters.map(({ cluster }) => ({ object: cluster })),
+  ];
 }
 
 const COPY_COLUMNS: Columns<CopyStatus> = {

@@ -6,6 +6,7 @@ import type { StateLabel } from '../health.ts';
 export interface Row {
   readonly key: string;
   readonly resource: ResourceRef;
+  readonly source?: string;
   readonly state?: StateLabel;
   readonly cells: readonly { readonly name: string; readonly replicas?: number; readonly tone?: Tone }[];
 }
@@ -49,7 +50,7 @@ export function gridData(
     return [
       row.key,
       kind,
-      namespace ? `${namespace}/${name}` : name,
+      `${namespace ? `${namespace}/` : ''}${name}${row.source ? ` (${row.source})` : ''}`,
       states.indexOf(row.state?.label ?? '', row.state ?? {}),
       placements.indexOf(JSON.stringify(cells), cells),
       details?.(row.key).map((piece) => pieces.indexOf(piece, piece)),

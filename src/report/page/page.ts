@@ -1,12 +1,15 @@
 import type { Binding } from '../../api/binding.ts';
 import { compareText, keyOf } from '../../api/object.ts';
+import { sourceOf, storedParts } from '../../api/parts.ts';
+import { idIn } from '../../plan/item.ts';
+import { bindingsBySource } from '../../plan/sources/parts.ts';
 import { paragraph } from '../document.ts';
 import { fleetOf } from '../fleet.ts';
 import { objectStateOf, placesOf, STATES, shownState } from '../health.ts';
 import { type PlanView, planSummary, skippedSection, unschedulableSection } from '../plan-document.ts';
 import { problemsSection, trafficSections } from '../sections.ts';
 import { statusOf } from '../status.ts';
-import { attentionBlocks } from '../status-document.ts';
+import { attentionBlocks, sourcesSection } from '../status-document.ts';
 import type { Report } from '../types.ts';
 import { detailsOf } from './details.ts';
 import type { Row } from './grid.ts';
@@ -24,18 +27,28 @@ const MOST_CARRIED_ROWS = 20;
  * explanation that is clicked, and this answers that too. Without it, the page carries every explanation.
  */
 export function fleetPage(report: Report, query?: URLSearchParams): string {
-  const stored = new Map(report.live.bindings.map((binding) => [keyOf(binding.spec.resource), binding]));
+  const stored = new Map(
+    report.live.bindings.flatMap(storedParts).map((part) => [idIn(sourceOf(part), keyOf(part.spec.resource)), part]),
+  );
   const details = detailsOf(report.plan, stored, query ? MOST_ROWS : MOST_CARRIED_ROWS);
   const asked = query?.get('explain');
   if (asked) return details(asked).join('');
 
   const status = statusOf(report);
-  const rows = new Map(report.plan.bindings.map((binding) => [binding.key, plannedRow(binding)]));
+  const rows = new Map(
+    bindingsBySource(report.plan)
+      .map(plannedRow)
+      .map((row) => [row.key, row]),
+  );
   for (const [key, binding] of stored) rows.set(key, storedRow(key, binding, report.observed));
   return layOut({
     title: 'Fleet',
     above: attentionBlocks(status, report.live.bindings, MOST_ROWS),
-    below: [...trafficSections(status, MOST_ROWS), ...problemsSection('warning', status.problems, MOST_ROWS)],
+    below: [
+      ...sourcesSection(status, report.live.bindings, MOST_ROWS),
+      ...trafficSections(status, MOST_ROWS),
+      ...problemsSection('warning', status.problems, MOST_ROWS),
+    ],
     clusters: status.clusters,
     rows: [...rows.values()].sort((a, b) => compareText(a.key, b.key)),
     details: query ? undefined : details,
@@ -60,9 +73,11 @@ export function planPage(view: PlanView): string {
       ...skippedSection(view),
     ],
     clusters: fleet.clusters,
-    rows: plan.bindings.map((binding) => {
+    rows: bindingsBySource(plan).map((binding) => {
       const row = plannedRow(binding);
-      return !row.state && view.estimated.has(row.key) ? { ...row, state: { label: 'Estimate', tone: 'quiet' } } : row;
+      return !row.state && view.estimated.has(binding.key)
+        ? { ...row, state: { label: 'Estimate', tone: 'quiet' } }
+        : row;
     }),
     details: details,
   });
@@ -71,11 +86,18 @@ export function planPage(view: PlanView): string {
 function plannedRow({
   key,
   resource,
+  sourceName: source,
   scheduled,
   clusters,
   delivered = clusters,
 }: Report['plan']['bindings'][number]): Row {
-  return { key, resource, state: scheduled ? undefined : STATES.unschedulable, cells: delivered };
+  return {
+    key: idIn(source, key),
+    resource,
+    source,
+    state: scheduled ? undefined : STATES.unschedulable,
+    cells: delivered,
+  };
 }
 
 function storedRow(key: string, binding: Binding, observed: boolean): Row {
@@ -89,5 +111,5 @@ function storedRow(key: string, binding: Binding, observed: boolean): Row {
       return { name, replicas: replicas && (seen?.status?.replicas ?? replicas), tone: 'warn' };
     }),
   ];
-  return { key, resource, state: shownState(binding, observed), cells };
+  return { key, resource, source: sourceOf(binding), state: shownState(binding, observed), cells };
 }

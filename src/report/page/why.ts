@@ -1,5 +1,6 @@
 import { groupBy } from '../../lib/collections.ts';
 import type { ExplainedCluster, ExplainedOverride, ExplainedPolicy, Explanation } from '../../plan/explain.ts';
+import { SOURCE_KIND } from '../../plan/rules.ts';
 import { type Block, type Columns, code, list, paragraph, section, state, type Text, table } from '../document.ts';
 import { counted, namesText, number, objectText, placeText, some } from '../words.ts';
 
@@ -49,8 +50,11 @@ function factsOf(why: Explanation): Text[] {
   const moreLeaders = followsCount - follows.length;
   const facts: (Text | undefined | false)[] = [
     why.file && ['Declared in ', placeText(why)],
+    why.source && ['From the source ', code(why.source)],
     winner && ['Selected by ', objectText(winner), winner.file ? [' in ', placeText(winner)] : ''],
-    !winner && !follows.length && policy && ['Placed by ', objectText(policy)],
+    policy?.kind === SOURCE_KIND
+      ? "No policy selects it, so it goes to each of its source's clusters"
+      : !winner && !follows.length && policy && ['Placed by ', objectText(policy)],
     follows.length > 0 && [
       'Goes along with ',
       some(follows, objectText),

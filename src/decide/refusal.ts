@@ -1,0 +1,36 @@
+import { keyOf } from '../api/object.ts';
+import { hasErrors, type Problem } from '../api/problem.ts';
+import { substitutes } from '../api/substitution.ts';
+import { copyId, type Desired } from '../gates/types.ts';
+import { NONE } from '../lib/collections.ts';
+import { type DecisionCache, planInSteps } from './decide.ts';
+import { templateProblems } from './karmada.ts';
+import type { Observed } from './types.ts';
+
+/**
+ * The errors of a plan that an earlier plan did not have. They refuse a commit. One that the fleet brought about, as by
+ * a change of labels, holds only its own object, so that other commits still go through.
+ */
+export function errorsBrought(after: readonly Problem[], before: readonly Problem[]): Problem[] {
+  const subjectsOf = ({ severity, resource, clusters = [''] }: Problem) =>
+    severity === 'error' && resource ? clusters.map((cluster) => copyId(cluster, keyOf(resource))) : [];
+  const known = new Set(before.flatMap(subjectsOf));
+  return after.filter((problem) => subjectsOf(problem).some((subject) => !known.has(subject)));
+}
+
+/** The errors that refuse `next`, where `inForce` is what runs. */
+export function* refusalOf(
+  next: Desired,
+  inForce: Desired | undefined,
+  observed: Observed,
+  now: number,
+  cache: DecisionCache,
+): Generator<void, Problem[]> {
+  function* problemsIn(desired: Desired): Generator<void, readonly Problem[]> {
+    if (observed.karmada) return templateProblems(desired, observed.karmada);
+    if (!desired.repository.objects.some((one) => one.sourceName || substitutes(one))) return NONE;
+    return (yield* planInSteps(desired, observed, now, cache)).plan.problems;
+  }
+  const problems = yield* problemsIn(next);
+  return hasErrors(problems) ? errorsBrought(problems, inForce ? yield* problemsIn(inForce) : NONE) : [];
+}
