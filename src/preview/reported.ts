@@ -24,7 +24,10 @@ export function reportedCopies(bindings: readonly Binding[]): Copies {
 export function withSurge(changes: readonly PlacementChange[], { bindings }: ChangeSet): PlacementChange[] {
   const works = new Map(bindings.map((change) => [change.key, change.works]));
   return changes.map((change) => {
-    const raised = works.get(keyOf(change.resource))?.filter(({ floor }) => floor !== undefined) ?? [];
+    const raised =
+      works
+        .get(keyOf(change.resource))
+        ?.filter(({ floor, cluster }) => floor !== undefined && findNamed(change.after, cluster)) ?? [];
     return raised.length > 0
       ? { ...change, autoscaled: raised.map(({ cluster, floor }) => ({ name: cluster, replicas: floor })) }
       : change;

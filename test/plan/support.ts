@@ -33,6 +33,15 @@ export function deployment(name, replicas, { pod, ...metadata } = {}) {
   return object('apps/v1', 'Deployment', name, { spec: { replicas, template: template(pod) } }, metadata);
 }
 
+/** Objects as the reader gives them for a source. */
+export const from = (sourceName, ...objects) =>
+  objects.flat().map((object) => ({ object, sourceName, file: `${sourceName}/${object.metadata.name}.yaml`, line: 1 }));
+export const aimedAt = (name, env = name) => ({
+  name,
+  path: name,
+  clusters: { labelSelector: { matchLabels: { env } } },
+});
+
 export const configMap = (name, data = {}) => object('v1', 'ConfigMap', name, { data });
 export const selecting = ({ apiVersion, kind, metadata }) => ({ apiVersion, kind, name: metadata.name });
 export const DEPLOYMENTS = { apiVersion: 'apps/v1', kind: 'Deployment' };
@@ -89,7 +98,7 @@ export class Hub {
 
   snapshot(objects, fields = {}) {
     const sourced = objects.flat().map((each) => {
-      if (!this.sources.has(each)) this.sources.set(each, { object: each });
+      if (!this.sources.has(each)) this.sources.set(each, each.kind ? { object: each } : each);
       return this.sources.get(each);
     });
     const { config, clusters, bindings, now, plugins } = this;

@@ -14,7 +14,7 @@ import { manualClock, runtimeOf } from '../support/clock.ts';
 
 export const repositoryOf = (objects, settings = {}) => ({
   config: configSchema.parse(settings),
-  objects: objects.map((object) => ({ object, file: 'fleet.yaml', line: 1 })),
+  objects: objects.map((one) => ({ file: 'fleet.yaml', line: 1, ...(one.kind ? { object: one } : one) })),
   problems: [],
   skipped: [],
 });
