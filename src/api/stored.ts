@@ -68,6 +68,8 @@ export type Memory = z.infer<typeof memorySchema>;
 const partSchema = z.object({
   /** Absent for the root. */
   source: z.string().optional(),
+  /** A digest of its folder and its choice of clusters, by which it is known under another name. */
+  aim: z.string().optional(),
   policy: z.string(),
   clusters: strings,
   /** Its shares, where the binding has another source's. */

@@ -3,7 +3,7 @@ import type { Problem } from '../api/problem.ts';
 import { append } from '../lib/collections.ts';
 import { partOn, partsOf } from '../plan/sources/parts.ts';
 import type { Plan } from '../plan/types.ts';
-import { someOf, warning } from '../plan/words.ts';
+import { planError, someOf } from '../plan/words.ts';
 import type { Renderable } from './apply-step.ts';
 
 /** For a delivery that leaves the decrypting to Flux. A copy that an override has made unfit for that is held. */
@@ -24,7 +24,7 @@ export function keptEncrypted(plan: Plan): { renderable: Renderable; problems: P
         if (fault) append(held, fault, name);
       }
       for (const [fault, names] of held) {
-        problems.push({ ...warning(source, `is held on ${someOf(names)}. ${fault}`), severity: 'error' });
+        problems.push(planError(source, `is held on ${someOf(names)}. ${fault}`, names));
       }
     }
   }

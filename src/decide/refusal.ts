@@ -4,6 +4,7 @@ import { substitutes } from '../api/substitution.ts';
 import { copyId, type Desired } from '../gates/types.ts';
 import { NONE } from '../lib/collections.ts';
 import { type DecisionCache, planInSteps } from './decide.ts';
+import { keptEncrypted } from './encrypted.ts';
 import { templateProblems } from './karmada.ts';
 import type { Observed } from './types.ts';
 
@@ -28,8 +29,10 @@ export function* refusalOf(
 ): Generator<void, Problem[]> {
   function* problemsIn(desired: Desired): Generator<void, readonly Problem[]> {
     if (observed.karmada) return templateProblems(desired, observed.karmada);
-    if (!desired.repository.objects.some((one) => one.sourceName || substitutes(one))) return NONE;
-    return (yield* planInSteps(desired, observed, now, cache)).plan.problems;
+    // Nothing else can be wrong with a plan, and most commits need not wait for one.
+    if (!desired.repository.objects.some((one) => one.sourceName || one.encrypted || substitutes(one))) return NONE;
+    const { plan } = yield* planInSteps(desired, observed, now, cache);
+    return [...plan.problems, ...(observed.staysEncrypted ? keptEncrypted(plan).problems : NONE)];
   }
   const problems = yield* problemsIn(next);
   return hasErrors(problems) ? errorsBrought(problems, inForce ? yield* problemsIn(inForce) : NONE) : [];

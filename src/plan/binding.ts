@@ -12,7 +12,7 @@ import { requestTexts } from './requests.ts';
 import { policyPath, policyRef } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
 import type { SchedulingUnit } from './schedule/unit.ts';
-import { type Bound, sourcesOf } from './sources/bounds.ts';
+import { type Bound, sourcesOf, within } from './sources/bounds.ts';
 import { namesOf, sameTargets, sortedTargets } from './targets.ts';
 import type { Departure, PlannedBinding, PolicyRef } from './types.ts';
 import { someOf } from './words.ts';
@@ -43,7 +43,7 @@ export function makeBinding(inputs: BindingInputs, counts?: Record<string, numbe
   const wanted = unionOf(placed?.result.clusters ?? NONE, leaders, fleet);
   // A mistyped backend must not take the Ingress off every cluster.
   const stranded = ingress !== undefined && wanted.length === 0 && before.length > 0;
-  // This holds for what stays where it was, too: a Job, and what cannot be scheduled.
+  // Whatever its leaders do.
   const clusters = within(bound, stranded ? before : wanted);
   const { reason, message } = stranded
     ? ({ reason: 'NoClusterFit', message: 'No cluster holds any of its backends.' } as const)
@@ -69,12 +69,6 @@ export function makeBinding(inputs: BindingInputs, counts?: Record<string, numbe
     affinityName: placed?.result.memory.affinity,
     record: recordOf(inputs, policy, clusters, counts),
   });
-}
-
-function within(bound: Bound | undefined, targets: readonly Target[]): readonly Target[] {
-  return !bound || targets.every(({ name }) => bound.has(name))
-    ? targets
-    : targets.filter(({ name }) => bound.has(name));
 }
 
 function sourceNameOf({ item, template }: BindingInputs): string | undefined {

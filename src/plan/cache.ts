@@ -14,7 +14,7 @@ import { Memo } from './memo.ts';
 import type { Plugin } from './plugin.ts';
 import { Chain } from './render/overrides.ts';
 import { Allocator } from './schedule/allocate.ts';
-import { Bounds } from './sources/bounds.ts';
+import { aimOf, Bounds } from './sources/bounds.ts';
 import type { WorkMeter } from './work-meter.ts';
 
 /** What one planning cycle leaves for the next. It is keyed by inputs, so a cycle may be dropped half-way. */
@@ -47,7 +47,7 @@ export class Cache {
   }
 
   bounds(sources: readonly Source[], fleet: ClusterSet): Bounds {
-    const aims = JSON.stringify(sources.map(({ name, clusters }) => [name, clusters]));
+    const aims = JSON.stringify(sources.map((source) => [source.name, aimOf(source)]));
     return this.#bounds.for([aims, fleet], () => new Bounds(sources, fleet));
   }
 

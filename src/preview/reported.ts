@@ -2,7 +2,7 @@ import type { Binding } from '../api/binding.ts';
 import { keyOf } from '../api/object.ts';
 import type { ChangeSet } from '../decide/types.ts';
 import type { Copies, ObservedCopy } from '../gates/types.ts';
-import { obtain } from '../lib/collections.ts';
+import { findNamed, obtain } from '../lib/collections.ts';
 import type { PlacementChange } from '../report/effects.ts';
 
 /** The counts that the daemon last reported of autoscaled objects. No copy is at a version that has yet to be merged. */

@@ -1,6 +1,6 @@
 import type { Problem } from '../api/problem.ts';
 import type { Stored } from '../api/state.ts';
-import type { Decision, KarmadaView, Observed } from '../decide/types.ts';
+import type { Decision, Observed } from '../decide/types.ts';
 import type { Desired, ObservedCopy } from '../gates/types.ts';
 import type { EventRecorder } from '../state/hub/events.ts';
 
@@ -17,8 +17,8 @@ export interface Delivery {
   /** Tells people who look at a binding what has happened to it. */
   readonly emit?: EventRecorder;
   /** What works in the background for it. */
-  /** Under Karmada, what can be known of it before any pass. */
-  readonly controlPlane?: () => KarmadaView;
+  /** What limits the commits that it can deliver. Known without asking any member. */
+  readonly limits?: () => Pick<Observed, 'karmada' | 'staysEncrypted'>;
   readonly parts: readonly Component[];
 }
 

@@ -59,7 +59,7 @@ export class Reconciler<Commit extends Desired = Desired> {
   /** Records that may be newer than the store's, until a pass has stored what came of them. */
   readonly #remembered: Set<Binding>;
   #desired?: Commit;
-  #observed?: Observed;
+  #probes?: Pick<Observed, 'probed' | 'clusterIds'>;
 
   constructor(
     private readonly runtime: Runtime,
@@ -91,7 +91,7 @@ export class Reconciler<Commit extends Desired = Desired> {
     const { repository } = admitClusters(desired, stored);
     const remembered = [...this.#remembered];
     const observed = { stored, remembered, ...(await delivery.observe({ ...desired, repository }, stored)) };
-    this.#observed = observed;
+    this.#probes = { probed: observed.probed, clusterIds: observed.clusterIds };
     const decision = await this.#decide(desired, observed);
     this.state = decision.state;
     const unrecorded = await this.#recorder.record(decision, stored);
@@ -107,8 +107,7 @@ export class Reconciler<Commit extends Desired = Desired> {
   /** The errors that planning finds in a commit and not in the one in force. Nothing is sent to a member for this. */
   async refusalOf(next: Desired, inForce: Desired | undefined): Promise<Problem[]> {
     const { store, delivery } = this.options;
-    const { probed, clusterIds, karmada = delivery.controlPlane?.() } = this.#observed ?? {};
-    const observed = { stored: await store.read(), probed, clusterIds, karmada };
+    const observed = { stored: await store.read(), ...this.#probes, ...delivery.limits?.() };
     return runYielding(refusalOf(next, inForce, observed, this.runtime.clock.now(), this.#cache));
   }
 

@@ -1,7 +1,8 @@
 import { describe, keyOf } from '../api/object.ts';
 import type { Removal } from '../decide/types.ts';
-import { groupBy } from '../lib/collections.ts';
-import { sameTargets } from '../plan/targets.ts';
+import { findNamed, groupBy } from '../lib/collections.ts';
+import { namesOf, sameTargets } from '../plan/targets.ts';
+import { someOf } from '../plan/words.ts';
 import type { Comparison, EncryptedChange, LiveOrigin } from './comparison.ts';
 import {
   type Block,
@@ -55,8 +56,8 @@ export function diffDocument(comparison: Comparison): Block[] {
   const inherited = (severity: string) => problems.filter((found) => found.severity === severity && !found.new).length;
   const brought = problems.filter((problem) => problem.new);
   const old = inherited('warning');
-  const folds = manifests.map(({ resource, clusters, against, patch }) => ({
-    summary: `${describe(resource)} on ${plainText(namesText(clusters))}${against ? `, new there and compared with ${against}` : ''}`,
+  const folds = manifests.map(({ resource, clusters, sources, against, patch }) => ({
+    summary: `${describe(resource)}${sources ? ` (${someOf(sources)})` : ''} on ${plainText(namesText(clusters))}${against ? `, new there and compared with ${against}` : ''}`,
     patch,
   }));
   return [
@@ -111,18 +112,24 @@ function gateBlocks({ holds, removals }: Comparison): Block[] {
 }
 
 function removalsTable({ removals, changes }: Comparison): Block[] {
-  const remaining = new Map(changes.map(({ resource, after }) => [keyOf(resource), after.map(({ name }) => name)]));
-  const rest = ([{ resource }]: Removals) => remaining.get(keyOf(resource)) ?? [];
+  const byKey = groupBy(changes, ({ resource }) => keyOf(resource));
+  const changeOf = ({ resource, cluster }: Removal) => {
+    const all = byKey.get(keyOf(resource));
+    return all?.find(({ before }) => findNamed(before, cluster)) ?? all?.[0];
+  };
+  const rest = ([removal]: Removals) => namesOf(changeOf(removal)?.after ?? []);
   const rows = [
     ...groupBy(
       removals,
-      ({ resource, held, release, usedBy }) => `${keyOf(resource)} ${held} ${release} ${usedBy && keyOf(usedBy)}`,
+      (one) =>
+        `${keyOf(one.resource)} ${changeOf(one)?.source} ${one.held} ${one.release} ${one.usedBy && keyOf(one.usedBy)}`,
     ).values(),
   ];
   // What goes for good comes first, since a long table is cut from its end.
   rows.sort((a, b) => Number(rest(a).length > 0) - Number(rest(b).length > 0));
   return table('removed object', rows, {
     Object: ([{ resource }]) => objectText(resource),
+    Source: ([removal]) => changeOf(removal)?.source ?? '',
     From: (row) => namesText(row.map(({ cluster }) => cluster).sort()),
     Outcome: ([removal]) => outcomeText(removal),
     'Runs on afterwards': (row) => namesText(rest(row)),
@@ -139,6 +146,7 @@ function unschedulableTable(entries: readonly Unschedulable[]): Block[] {
   const newFirst = entries.toSorted((a, b) => Number(b.new) - Number(a.new));
   return table('unschedulable object', newFirst, {
     Object: ({ resource }) => objectText(resource),
+    Source: ({ source = '' }) => source,
     Since: (entry) => (entry.new ? state('bad', 'This change') : state('quiet', 'Before')),
     Why: ({ message, reason }) => message || reason,
   });
@@ -151,6 +159,7 @@ function changesBlocks(changes: readonly PlacementChange[]): Block[] {
   const ranked = changes.toSorted((a, b) => rank(a) - rank(b));
   const rows = table('changed workload', ranked, {
     Workload: ({ resource }) => objectText(resource),
+    Source: ({ source = '' }) => source,
     Before: ({ before, after }) => changedTargetsText(before, after),
     After: (change) => [
       stays(change) ? 'the same' : changedTargetsText(change.after, change.before),

@@ -7,11 +7,15 @@ import { toYaml } from '../api/yaml.ts';
 import type { BindingChange, Work } from '../decide/types.ts';
 import { groupBy, obtain } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
+import { partOn } from '../plan/sources/parts.ts';
+import type { PlannedBinding } from '../plan/types.ts';
 
 /** One change to a manifest, and every cluster that gets exactly that change. */
 export interface ManifestDiff {
   readonly resource: ResourceRef;
   readonly clusters: string[];
+  /** Those of its clusters, apart from the root. */
+  readonly sources?: string[];
   /** Set when the copies are new on their clusters, and so are compared with the one that runs on this cluster. */
   readonly against?: string;
   /** Unified hunks, with no Secret values. */
@@ -35,7 +39,8 @@ export function manifestDiffs(
   redactor: Redactor,
 ): ManifestDiff[] {
   const earlier = new Map(before?.works.filter(({ task }) => !task).map((work) => [work.cluster, work]));
-  const [elsewhere] = earlier.keys();
+  const firstOf = (part: PlannedBinding | undefined) => part?.clusters.find(({ name }) => earlier.has(name))?.name;
+  const [anywhere] = earlier.keys();
   const countIn = (manifest?: KubeObject) =>
     after.planned?.replicasPath && valueAt(manifest, after.planned.replicasPath);
   const patches = new Map<string, string>();
@@ -43,7 +48,9 @@ export function manifestDiffs(
   for (const work of after.works) {
     const { cluster: name, manifest: next } = work;
     // A copy that arrives is set against one that runs already, which shows what is special about its new cluster.
-    const source = earlier.has(name) ? name : elsewhere;
+    const source = earlier.has(name)
+      ? name
+      : ((after.planned?.parts && firstOf(partOn(after.planned, name))) ?? anywhere);
     const was = earlier.get(source ?? '');
     const previous = withShareOf(was, work, before?.planned?.replicasPath);
     if (!next || (was?.hash === work.hash && countIn(previous) === countIn(next))) continue;
@@ -56,7 +63,7 @@ export function manifestDiffs(
   return [...groupBy(copies, ({ patch }) => patch).values()].map((group) => ({
     resource,
     clusters: group.map(({ name }) => name),
-    against: group.every(({ against }) => against) ? elsewhere : undefined,
+    against: group.every(({ against }) => against) ? group[0].against : undefined,
     patch: group[0].patch,
   }));
 }

@@ -60,7 +60,9 @@ async function readSettings(file: string, text: string): Promise<ConfigFile> {
   const settings = settingsOf(file, configSchema.parse(without(shaped, settingsAt(ruleFaults))), [], item);
   const problems = [...shapeFaults, ...ruleFaults].map(settings.problemAt);
   for (const { line, reason } of item.doubts) problems.push({ severity: 'warning', file, line, message: reason });
-  return { ...settings, problems };
+  // Without its sources, all their files would be taken for the root's, and the one error be lost among theirs.
+  const lostSources = settingsAt([...shapeFaults, ...ruleFaults]).includes('sources');
+  return { ...settings, problems, ...(lostSources && { ignores: () => true }) };
 }
 
 function settingsOf(file: string, config: Config, problems: Problem[], item?: YamlDocument): ConfigFile {

@@ -219,14 +219,14 @@ describe('over random fleets and sources', () => {
         for (const { sourceName, clusters } of bindingsBySource(last.plan)) {
           for (const { name } of clusters) expect(state.envs[NAMES.indexOf(name)]).toBe(sourceName);
         }
-        const records = JSON.stringify(cold.bindings);
+        const records = cold.bindings;
         expect([placesOf(cold.plan(objects)), errorsOf(last)]).toEqual([placesOf(last), []]);
-        expect(JSON.stringify(cold.bindings)).toBe(records);
+        expect(cold.bindings).toEqual(records);
         warm.plan(objects);
       }
       cold.config = { ...cold.config, sources: sourcesOf('new-') };
       expect(placesOf(cold.plan(objectsOf(states.at(-1), 'new-')))).toEqual(placesOf(last));
     });
-    fc.assert(property, { seed: 14, numRuns: 150 });
+    fc.assert(property, { seed: 14, numRuns: 1500 });
   });
 });

@@ -13,6 +13,7 @@ export function gitDelivery(runtime: Runtime, branch: DeployBranch, members?: Ku
   return {
     health: fleet ? 'berth' : 'nobody',
     members: fleet,
+    limits: () => ({ staysEncrypted: true }),
     parts: fleet ? [branch, fleet] : [branch],
 
     async observe({ repository }, stored) {

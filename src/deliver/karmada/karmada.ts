@@ -65,7 +65,7 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
 
   return {
     health: 'karmada',
-    controlPlane: schedulers,
+    limits: () => ({ karmada: schedulers() }),
     emit: eventRecorder(hub),
     parts: [controlPlane, locations],
 

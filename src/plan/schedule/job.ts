@@ -89,7 +89,14 @@ function stay(unit: SchedulingUnit, context: SchedulingContext, division: JobDiv
   const { item, previous, earlier } = unit;
   const names = currentNames(division, previous) ?? NONE;
   const parallelism = parallelismOf(unit, division);
-  const isInFleet = (name: string) => fleet.byName.get(name)?.removed === false;
+  const { bound } = unit.rules;
+  const whyGone = (name: string) =>
+    fleet.byName.get(name)?.removed !== false
+      ? REMOVED
+      : bound?.has(name) === false
+        ? bound.reasonAgainst(name)
+        : undefined;
+  const isInFleet = (name: string) => !whyGone(name);
   // A removal that was taken back before it was carried out has left its copy in place.
   const lingers = (name: string) => earlier?.gracefulEvictionTasks?.some(({ fromCluster }) => fromCluster === name);
   // Karmada would deal the completions of a share that is dropped to the others.
@@ -117,7 +124,9 @@ function stay(unit: SchedulingUnit, context: SchedulingContext, division: JobDiv
     reason: 'Success',
     message: '',
     clusters,
-    departures: gone.filter((name) => findNamed(previous, name)).map((name) => departureOf(unit, name, REMOVED)),
+    departures: gone
+      .filter((name) => findNamed(previous, name))
+      .map((name) => departureOf(unit, name, whyGone(name) ?? REMOVED)),
     memory: { ...unit.memory, own: undefined, rebalanced: unit.requests?.slice(), reserved },
     warnings,
     growth,

@@ -5,6 +5,7 @@ import { NONE } from '../../lib/collections.ts';
 import type { FitError } from '../fit-error.ts';
 import type { ClusterInfo, ClusterSet } from '../fleet/cluster-info.ts';
 import type { Entries } from '../fleet/ledger.ts';
+import { within } from '../sources/bounds.ts';
 import { sameTargets, sharesOf } from '../targets.ts';
 import type { Departure, Reason } from '../types.ts';
 import type { SchedulingUnit } from './unit.ts';
@@ -38,7 +39,9 @@ export interface ScheduleResult {
 export function refused(unit: SchedulingUnit, { reason, message }: FitError, validUntil = Infinity): ScheduleResult {
   // A count that cannot be read must not erase the shares.
   const counted = (unit.item.replicas ?? unit.item.replicasPath) !== undefined;
-  const clusters = unit.previous.map(({ name, replicas = 0 }) => (counted ? { name, replicas } : { name }));
+  const clusters = within(unit.rules.bound, unit.previous).map(({ name, replicas = 0 }) =>
+    counted ? { name, replicas } : { name },
+  );
   const memory = { ...unit.memory, own: undefined };
   const rest = { departures: NONE, warnings: NONE, growth: NONE, timer: Infinity };
   return { reason, message, clusters, memory, validUntil, ...rest };

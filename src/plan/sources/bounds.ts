@@ -1,5 +1,5 @@
-import type { Binding } from '../../api/binding.ts';
-import { digest } from '../../api/object.ts';
+import type { Binding, Target } from '../../api/binding.ts';
+import { canonicalJson, digest } from '../../api/object.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { matchesCluster } from '../../api/selectors.ts';
 import type { Source } from '../../api/source.ts';
@@ -13,6 +13,8 @@ import { namesOf } from '../targets.ts';
 export interface Bound {
   /** Equal for equal bounds. */
   readonly id: string;
+  /** Stays the same when its source is renamed. */
+  readonly aim?: string;
   /** Sorted. */
   readonly names: readonly string[];
   readonly has: (cluster: string) => boolean;
@@ -27,9 +29,17 @@ function boundOf(id: string, names: readonly string[], reasonAgainst: Bound['rea
   return { id: `${id} ${digest(names.join())}`, names, has: (name) => inside.has(name), reasonAgainst };
 }
 
+export function within(bound: Bound | undefined, targets: readonly Target[]): readonly Target[] {
+  return !bound || targets.every(({ name }) => bound.has(name))
+    ? targets
+    : targets.filter(({ name }) => bound.has(name));
+}
+
+export const aimOf = (source: Source | undefined) => [source?.path, source?.clusters];
+
 /** The clusters of each source in one fleet. */
 export class Bounds {
-  readonly #affinities: ReadonlyMap<string, Source['clusters']>;
+  readonly #sources: ReadonlyMap<string, Source>;
   readonly #known = new Map<string, Bound>();
   readonly #overlaps = new Map<string, boolean>();
 
@@ -37,16 +47,17 @@ export class Bounds {
     sources: readonly Source[],
     private readonly fleet: ClusterSet,
   ) {
-    this.#affinities = new Map(sources.map(({ name, clusters }) => [name, clusters]));
+    this.#sources = new Map(sources.map((source) => [source.name, source]));
   }
 
   /** The clusters of any of these sources. */
   ofSources(sources: readonly string[]): Bound {
     return obtain(this.#known, sources.join(), (id) => {
       const isInside = ({ facts }: ClusterInfo) =>
-        sources.some((name) => matchesCluster(this.#affinities.get(name), facts));
+        sources.some((name) => matchesCluster(this.#sources.get(name)?.clusters, facts));
       const reason = { filter: 'source', why: `is not a cluster of the source ${sources.join(' or ')}` };
-      return boundOf(id, namesOf(this.fleet.clusters.filter(isInside)), () => reason);
+      const aim = digest(canonicalJson(sources.map((name) => aimOf(this.#sources.get(name)))), 8);
+      return { ...boundOf(id, namesOf(this.fleet.clusters.filter(isInside)), () => reason), aim };
     });
   }
 
@@ -62,9 +73,12 @@ export class Bounds {
         ? stored?.spec.clusters?.some((target) => target.name === name)
         : renditions[capabilities] !== null;
     const names = namesOf(this.fleet.clusters.filter((one) => outer?.has(one.name) !== false && isRendered(one)));
-    return obtain(this.#known, `${outer?.id} ${names}`, () =>
-      boundOf(`${outer?.id}`, names, (name) => (outer?.has(name) === false ? outer.reasonAgainst(name) : NOT_RENDERED)),
-    );
+    return obtain(this.#known, `${outer?.id} ${names}`, () => ({
+      ...boundOf(`${outer?.id}`, names, (name) =>
+        outer?.has(name) === false ? outer.reasonAgainst(name) : NOT_RENDERED,
+      ),
+      aim: outer?.aim,
+    }));
   }
 
   /** Whether two sources have a cluster in common. The root has all. */

@@ -1,10 +1,10 @@
 import type { Binding, Target } from '../../api/binding.ts';
 import { compareText } from '../../api/object.ts';
 import { sourceOf, storedParts } from '../../api/parts.ts';
-import { PARTS_ANNOTATION, POLICY_ANNOTATION } from '../../api/stored.ts';
+import { PARTS_ANNOTATION, partRecordsOf } from '../../api/stored.ts';
 import { groupBy, NONE, sumOf } from '../../lib/collections.ts';
 import type { CachedObject } from '../cached-object.ts';
-import { policyPath, type Rules } from '../rules.ts';
+import type { Rules } from '../rules.ts';
 import { sortedTargets } from '../targets.ts';
 import type { Bound } from './bounds.ts';
 
@@ -21,7 +21,7 @@ export interface Variant {
  */
 function historiesOf(stored: Binding, variants: readonly Variant[]): (Binding | undefined)[] {
   const parts = storedParts(stored);
-  const predecessors = predecessorsOf(parts, variants);
+  const predecessors = predecessorsOf(stored, variants);
   const owned = parts.flatMap((part) => (part.spec.clusters ?? NONE).map((target) => ({ part, target })));
   const heirs = groupBy(variants, (variant) => predecessors.get(variant));
   const orphaned = owned.filter(({ part, target }) => !heirs.get(part)?.some((heir) => mayHave(heir, target)));
@@ -38,32 +38,33 @@ function historiesOf(stored: Binding, variants: readonly Variant[]): (Binding | 
 
 const mayHave = ({ bound }: Variant, { name }: Target): boolean => bound?.has(name) ?? true;
 
-function predecessorsOf(parts: readonly Binding[], variants: readonly Variant[]): Map<Variant, Binding> {
+/** The part that each variant goes on from: the same source under any name, or else the one whose clusters it gets. */
+function predecessorsOf(stored: Binding, variants: readonly Variant[]): Map<Variant, Binding> {
+  const parts = storedParts(stored);
+  const aims = new Map(partRecordsOf(stored)?.map(({ aim }, index) => [parts[index], aim]));
   const overlap = (variant: Variant, { spec }: Binding) =>
     sumOf(spec.clusters ?? NONE, (target) => Number(mayHave(variant, target)));
-  const byName = new Map(parts.map((part) => [sourceOf(part), part]));
+  const hasName = ({ sourceName }: Variant, part: Binding) => sourceOf(part) === sourceName;
+  const hasAim = ({ bound }: Variant, part: Binding) => bound?.aim !== undefined && aims.get(part) === bound.aim;
   const predecessors = new Map<Variant, Binding>();
-  for (const variant of variants) {
-    const part = byName.get(variant.sourceName);
-    if (part && (overlap(variant, part) > 0 || !part.spec.clusters?.length)) predecessors.set(variant, part);
-  }
-  const taken = new Set(predecessors.values());
-  for (const variant of variants.filter((one) => !predecessors.has(one))) {
-    const policy = variant.rules && policyPath(variant.rules.ref);
-    const hasPolicy = ({ metadata }: Binding) => Number(metadata.annotations?.[POLICY_ANNOTATION] === policy);
-    const [best = byName.get(variant.sourceName)] = parts
-      // A source that is new beside one that goes on starts afresh.
-      .filter((part) => overlap(variant, part) > 0 && !(taken.has(part) && isCovered(part, predecessors)))
-      .sort(
-        (a, b) =>
-          Number(taken.has(a)) - Number(taken.has(b)) ||
-          hasPolicy(b) - hasPolicy(a) ||
-          overlap(variant, b) - overlap(variant, a),
-      );
-    if (!best) continue;
-    predecessors.set(variant, best);
-    taken.add(best);
-  }
+  const taken = new Set<Binding>();
+  const match = (fits: (variant: Variant, part: Binding) => boolean) => {
+    for (const variant of variants.filter((one) => !predecessors.has(one))) {
+      const [best] = parts
+        .filter((part) => fits(variant, part))
+        .sort((a, b) => overlap(variant, b) - overlap(variant, a));
+      if (!best) continue;
+      predecessors.set(variant, best);
+      taken.add(best);
+    }
+  };
+  match((variant, part) => hasAim(variant, part) && hasName(variant, part));
+  match((variant, part) => hasAim(variant, part) && !taken.has(part));
+  match((variant, part) => hasName(variant, part) && !taken.has(part));
+  // A source that is new beside one that goes on starts afresh.
+  match((variant, part) => overlap(variant, part) > 0 && !(taken.has(part) && isCovered(part, predecessors)));
+  // A binding of one source has no aim on record, and may be on no cluster.
+  match(({ rules }, part) => parts.length === 1 && rules !== undefined && !taken.has(part));
   return predecessors;
 }
 

@@ -44,15 +44,18 @@ const memoOf = remembered((_: PlannedBinding) => new Memo<Omit<Joined, 'entries'
 /** The same parts give the very same binding, which later steps cache by. */
 export function join(entries: readonly [CachedBinding, ...CachedBinding[]], stored: Binding | undefined): Joined {
   const parts = entries.map(({ binding }) => binding);
-  const joined = memoOf(entries[0].binding).for([...parts, stored?.spec], () => {
-    const { collisions, problems } = collisionsAmong(entries);
-    const running = (stored?.spec.clusters ?? NONE).filter(({ name }) => collisions.has(name));
-    const merged = (targetsOf: (part: PlannedBinding) => readonly Target[]) =>
-      sortedTargets([...parts.toReversed().flatMap(targetsOf), ...running]);
-    const clusters = merged((part) => part.clusters);
-    const delivered = parts.some((part) => part.delivered) ? merged(deliveredOf) : undefined;
-    return { binding: joinedBinding(parts, clusters, delivered), collisions, problems };
-  });
+  const joined = memoOf(entries[0].binding).for(
+    [...parts, ...entries.map(({ inputs }) => inputs.bound), stored?.spec],
+    () => {
+      const { collisions, problems } = collisionsAmong(entries);
+      const running = (stored?.spec.clusters ?? NONE).filter(({ name }) => collisions.has(name));
+      const merged = (targetsOf: (part: PlannedBinding) => readonly Target[]) =>
+        sortedTargets([...parts.toReversed().flatMap(targetsOf), ...running]);
+      const clusters = merged((part) => part.clusters);
+      const delivered = parts.some((part) => part.delivered) ? merged(deliveredOf) : undefined;
+      return { binding: joinedBinding(entries, clusters, delivered), collisions, problems };
+    },
+  );
   return { ...joined, entries };
 }
 
@@ -82,10 +85,11 @@ function collisionsAmong(entries: readonly CachedBinding[]): Pick<Joined, 'colli
 const versionOf = remembered((rendered: Rendered) => digest(canonicalJson(rendered), 32));
 
 function joinedBinding(
-  parts: readonly PlannedBinding[],
+  entries: readonly CachedBinding[],
   clusters: readonly Target[],
   delivered: readonly Target[] | undefined,
 ): PlannedBinding {
+  const parts = entries.map(({ binding }) => binding);
   const first = parts.find((part) => part.clusters.length > 0) ?? (parts[0] as PlannedBinding);
   const stuck = parts.filter(({ scheduled }) => !scheduled);
   return defined({
@@ -102,23 +106,24 @@ function joinedBinding(
     departures: parts.flatMap(({ departures }) => departures).filter(({ cluster }) => !findNamed(clusters, cluster)),
     cause: parts.find(({ cause }) => cause)?.cause ?? '',
     parts,
-    record: joinedRecord(first, parts, clusters),
+    record: joinedRecord(first, entries, clusters),
   });
 }
 
 /** With the careful choice of each setting. What the next plan needs of each source is in an annotation. */
 function joinedRecord(
   { record: { metadata, spec, ...header } }: PlannedBinding,
-  parts: readonly PlannedBinding[],
+  entries: readonly CachedBinding[],
   clusters: readonly Target[],
 ): Binding {
+  const parts = entries.map(({ binding }) => binding);
   const specs = parts.map(({ record }) => record.spec);
   const placement = specs.find((one) => one.placement)?.placement;
   const counts = Object.assign({}, ...parts.map(({ record }) => memoryOf(record).delivered));
   const annotations = defined({
     [POLICY_ANNOTATION]: metadata.annotations?.[POLICY_ANNOTATION],
     [MEMORY_ANNOTATION]: Object.keys(counts).length > 0 ? memoryText({ delivered: counts }) : undefined,
-    [PARTS_ANNOTATION]: canonicalJson(parts.map((part) => partRecord(part, clusters, placement))),
+    [PARTS_ANNOTATION]: canonicalJson(entries.map((entry) => partRecord(entry, clusters, placement))),
   }) as Record<string, string>;
   const requiredBy = groupBy(
     specs.flatMap((one) => one.requiredBy ?? []),
@@ -145,12 +150,17 @@ function joinedRecord(
   };
 }
 
-function partRecord(part: PlannedBinding, joined: readonly Target[], usual: Placement | undefined): PartRecord {
+function partRecord(
+  { binding: part, inputs }: CachedBinding,
+  joined: readonly Target[],
+  usual: Placement | undefined,
+): PartRecord {
   const { metadata, spec } = part.record;
   const apart = part.clusters.filter(({ name, replicas }) => findNamed(joined, name)?.replicas !== replicas);
   const memory = memoryOf(part.record);
   return {
     source: part.sourceName,
+    aim: inputs.bound?.aim,
     policy: metadata.annotations?.[POLICY_ANNOTATION] ?? '',
     clusters: namesOf(part.clusters),
     counts: apart.length > 0 ? Object.fromEntries(sharesOf(apart)) : undefined,
