@@ -6,6 +6,7 @@ import type { FleetState } from '../api/state.ts';
 import type { Store } from '../git/store.ts';
 import { NONE, sortedSet } from '../lib/collections.ts';
 import type { Ambient } from '../lib/runtime.ts';
+import type { Reconciler } from '../reconcile/reconciler.ts';
 import type { Reader, ReadOptions } from '../source/reader.ts';
 
 /** The commit that is in force, with the approvals that came with it. */
@@ -60,8 +61,8 @@ export class Commits {
     this.#baseline = pinIsNewer ? { revision: pinned, approvals: [] } : recalled;
   }
 
-  /** Takes `head` into force unless it has errors. */
-  async advance(head: string | undefined): Promise<void> {
+  /** Takes `head` into force unless it has errors, in its files or in its plan. */
+  async advance(head: string | undefined, planner: Pick<Reconciler, 'refusalOf'>): Promise<void> {
     const baseline = this.#baseline;
     const { key } = this.#fleet;
     this.#headRead = new AbortController();
@@ -78,6 +79,10 @@ export class Commits {
     const repository = await this.#read(head, { inForce: this.inForce?.repository, signal });
     if (signal.aborted && repository.transient) return;
     if (hasErrors(repository.problems)) return this.#refuse(head, repository);
+    const problems = await planner.refusalOf({ repository }, this.inForce);
+    // These depend on the fleet too, which may change.
+    if (problems.length > 0)
+      return this.#refuse(head, { ...repository, problems: this.ambient.redactor.problems(problems), transient: true });
     const earlier = this.inForce ?? baseline;
     // An approval that no pass has recorded yet, as during a pause, outlives its commit.
     const unused = this.#approvalsUsed ? [] : (earlier?.approvals ?? []);

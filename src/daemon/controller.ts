@@ -147,7 +147,7 @@ export class Controller {
 
   async #build(): Promise<void> {
     this.#session ??= await this.#start();
-    await this.#commits.advance(this.services.fetcher.head?.revision);
+    await this.#commits.advance(this.services.fetcher.head?.revision, this.#session.reconciler);
     this.#follow(this.#session);
     await this.#commits.followFleet();
     this.#follow(this.#session);

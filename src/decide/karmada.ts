@@ -24,8 +24,7 @@ const REPLICAS = ['spec', 'replicas'];
 const templates = new WeakMap<Sourced, { schedulerName?: string; planned: PlannedBinding }>();
 
 export function forControlPlane(desired: Desired): Desired {
-  const { config } = desired.repository;
-  return { ...desired, repository: { config, objects: flattened(desired.repository).objects } };
+  return { ...desired, repository: { ...desired.repository, objects: flattened(desired.repository).objects } };
 }
 
 /** Karmada refuses any change of a policy's scheduler, so one that exists keeps its own unless Git names one. */

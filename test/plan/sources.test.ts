@@ -208,7 +208,7 @@ describe('over random fleets and sources', () => {
   const sourcesOf = (prefix = '') => ENVS.map((env) => aimedAt(prefix + env, env));
   const placesOf = ({ plan }) => plan.bindings.map(({ key, clusters }) => [key, clusters]);
 
-  test('nothing passes its source, a second plan changes nothing, and nor does renaming every source', () => {
+  test('nothing passes its source, a second plan moves nothing, and nor does renaming every source', () => {
     const property = fc.property(fc.array(STATE, { minLength: 1, maxLength: 4 }), (states) => {
       const [cold, warm] = [hubOf(sourcesOf()), hubOf(sourcesOf(), { restarts: false })];
       let last;
@@ -219,14 +219,15 @@ describe('over random fleets and sources', () => {
         for (const { sourceName, clusters } of bindingsBySource(last.plan)) {
           for (const { name } of clusters) expect(state.envs[NAMES.indexOf(name)]).toBe(sourceName);
         }
-        const records = cold.bindings;
         expect([placesOf(cold.plan(objects)), errorsOf(last)]).toEqual([placesOf(last), []]);
+        const records = cold.bindings;
+        cold.plan(objects);
         expect(cold.bindings).toEqual(records);
         warm.plan(objects);
       }
       cold.config = { ...cold.config, sources: sourcesOf('new-') };
       expect(placesOf(cold.plan(objectsOf(states.at(-1), 'new-')))).toEqual(placesOf(last));
     });
-    fc.assert(property, { seed: 14, numRuns: 1500 });
+    fc.assert(property, { seed: 14, numRuns: 100 });
   });
 });

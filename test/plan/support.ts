@@ -38,7 +38,7 @@ export const from = (sourceName, ...objects) =>
   objects.flat().map((object) => ({ object, sourceName, file: `${sourceName}/${object.metadata.name}.yaml`, line: 1 }));
 export const aimedAt = (name, env = name) => ({
   name,
-  path: name,
+  path: env,
   clusters: { labelSelector: { matchLabels: { env } } },
 });
 

@@ -64,7 +64,9 @@ function predecessorsOf(stored: Binding, variants: readonly Variant[]): Map<Vari
   // A source that is new beside one that goes on starts afresh.
   match((variant, part) => overlap(variant, part) > 0 && !(taken.has(part) && isCovered(part, predecessors)));
   // A binding of one source has no aim on record, and may be on no cluster.
-  match(({ rules }, part) => parts.length === 1 && rules !== undefined && !taken.has(part));
+  match(
+    ({ rules }, part) => parts.length === 1 && !part.spec.clusters?.length && rules !== undefined && !taken.has(part),
+  );
   return predecessors;
 }
 
@@ -80,7 +82,8 @@ export function withHistories<V extends Variant & { cached: CachedObject }>(
   stored: Binding | undefined,
 ): (V & { history?: Binding })[] {
   const [first, second] = variants;
-  if (!stored || !first || (!second && !stored.metadata.annotations?.[PARTS_ANNOTATION])) {
+  const isShared = second !== undefined || stored?.metadata.annotations?.[PARTS_ANNOTATION] !== undefined;
+  if (!stored || !first || (!isShared && sourceOf(stored) === first.sourceName)) {
     return variants.map((variant) => ({ ...variant, history: stored }));
   }
   const sorted = variants.toSorted((a, b) => compareText(a.cached.item.id, b.cached.item.id));
