@@ -1,7 +1,7 @@
 import type { Target } from '../api/binding.ts';
 import { compareText, type ResourceRef } from '../api/object.ts';
 import { distinctProblems, hasErrors, type Problem } from '../api/problem.ts';
-import type { Repository } from '../api/repository.ts';
+import { everyForm, type Repository } from '../api/repository.ts';
 import { Redactor } from '../lib/redact.ts';
 import { deliveredOf, sharesOf } from '../plan/targets.ts';
 import type { Placements, PlannedBinding } from '../plan/types.ts';
@@ -12,9 +12,9 @@ export function redactorFor(...repositories: Pick<Repository, 'objects' | 'encry
   const redactor = new Redactor();
   for (const { objects, encrypted } of repositories) {
     redactor.learnDecrypted(encrypted);
-    for (const { object, encrypted } of objects) {
-      redactor.learnFrom(object);
-      redactor.learnDecrypted(encrypted);
+    for (const sourced of objects) {
+      for (const form of everyForm(sourced)) redactor.learnFrom(form);
+      redactor.learnDecrypted(sourced.encrypted);
     }
   }
   return redactor;

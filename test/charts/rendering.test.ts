@@ -3,6 +3,7 @@ import http from 'node:http';
 import fc from 'fast-check';
 import { afterEach, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { capabilitiesOf } from '../../src/api/capabilities.ts';
+import { redactorFor } from '../../src/report/outcome.ts';
 import { satisfies } from '../../src/source/charts/versions.ts';
 import { Reader } from '../../src/source/reader.ts';
 import { cluster } from '../preview/support.ts';
@@ -156,6 +157,12 @@ test('clusters that a chart cannot tell apart share one render, which is kept', 
   expect(one).toEqual(other);
   expect((await readFor(files, [WATCHED, NEW], reader)).objects[0]).toBe(first.objects[0]);
   expect(renditionsOf(await readFor(files, [OLD, NEW], reader), 'a', [NEW])).toEqual([one]);
+});
+
+test("a Secret's values are hidden in every rendition", async () => {
+  const secret =
+    '{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: "hunter{{ .Capabilities.KubeVersion.Minor }}"}}';
+  expect(redactorFor(await readFor(local(secret), [OLD, NEW])).text('hunter30 hunter33')).toBe('[redacted] [redacted]');
 });
 
 test('a chart that cannot tell, or is given its version, is the same everywhere', async () => {
