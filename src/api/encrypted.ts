@@ -44,6 +44,8 @@ export const keepsCiphertext = (value: unknown): boolean =>
 export const isCiphertext = (value: unknown): value is string =>
   typeof value === 'string' && value.startsWith('ENC[AES256_GCM,data:');
 
+export const hasCiphertext = (content: string | Buffer): boolean => content.includes('ENC[AES256_GCM,');
+
 export const SURROGATE = /encrypted[0-9a-f]{23}/g;
 
 /**
@@ -73,10 +75,13 @@ export function mapLeaves<T>(value: T, replace: (leaf: unknown, path: Path) => u
 
 export const keysOf = (path: Path): string[] => path.filter((step) => typeof step === 'string');
 
-/** What one entry of a Secret's `data` holds. Undefined for any other leaf. */
+const ENCODED_SURROGATE = /^ZW5jcnlwdGVk[A-Za-z0-9+/]{31}=$/;
+
+/** What an entry of a Secret's `data` holds, or a surrogate that was copied from one. Undefined for any other leaf. */
 export function entryAt(object: KubeObject, leaf: unknown, path: Path): Buffer | undefined {
-  const isEntry = typeof leaf === 'string' && path.length === 2 && path[0] === 'data' && isSecret(object);
-  return isEntry ? Buffer.from(leaf, 'base64') : undefined;
+  if (typeof leaf !== 'string') return undefined;
+  const isEntry = path.length === 2 && path[0] === 'data' && isSecret(object);
+  return isEntry || ENCODED_SURROGATE.test(leaf) ? Buffer.from(leaf, 'base64') : undefined;
 }
 
 /** The format that sops and Flux take a file of this name to have. */

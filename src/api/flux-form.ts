@@ -1,6 +1,7 @@
-import { type EncryptedFile, entryAt, keysOf, leavesOf, mapLeaves, surrogatesIn } from './encrypted.ts';
+import { type EncryptedFile, entryAt, hasCiphertext, keysOf, leavesOf, mapLeaves, surrogatesIn } from './encrypted.ts';
 import { type Fault, formatFault } from './fault.ts';
 import type { KubeObject } from './object.ts';
+import { isSecret } from './roles.ts';
 import type { Path } from './yaml/syntax.ts';
 
 /**
@@ -34,11 +35,11 @@ export function fluxFormOf(manifest: KubeObject, files: readonly EncryptedFile[]
   let entry: Path | undefined;
   for (const [leaf, path] of leavesOf(manifest)) {
     const inside = entryAt(manifest, leaf, path)?.toString();
-    const placed = placedValue(leaf, inside, path, files);
+    const placed = placedValue(manifest, leaf, path, files);
     if (typeof placed === 'string') return refusal({ path, text: placed });
     if (placed) (placed.source.use === 'env' ? variables : fields).push(placed);
     else if (leaf !== '' && leaf !== null) for (const key of keysOf(path)) plainKeys.add(key);
-    if (inside?.includes('ENC[AES256_GCM,') && files.some(({ use }) => use === 'entry')) entry = path;
+    if (inside && hasCiphertext(inside) && files.some(({ use }) => use === 'entry')) entry = path;
   }
   const [first] = fields;
   const other = fields.find(({ source }) => source.version !== first?.source.version);
@@ -64,14 +65,15 @@ export function fluxFormOf(manifest: KubeObject, files: readonly EncryptedFile[]
 }
 
 /** Undefined for plain text, and the end of a sentence for a value that would not decrypt where it is. */
-function placedValue(leaf: unknown, inside: string | undefined, path: Path, files: readonly EncryptedFile[]) {
+function placedValue(manifest: KubeObject, leaf: unknown, path: Path, files: readonly EncryptedFile[]) {
+  const inside = entryAt(manifest, leaf, path)?.toString();
   const [surrogate] = [...surrogatesIn(leaf), ...surrogatesIn(inside)];
   if (!surrogate) return undefined;
   const source = files.find(({ values }) => surrogate in values);
   const value = source?.values[surrogate];
   if (!source || !value) return 'is encrypted, and an override edits it.';
   const [whole, keys] = source.use === 'env' ? [inside, ['data', ...value.keys]] : [leaf, value.keys];
-  if (source.use === 'env' && inside === undefined) return `is from ${source.file}, and is not in a Secret's data.`;
+  if (source.use === 'env' && !isSecret(manifest)) return `is from ${source.file}, and is not in a Secret's data.`;
   if (whole !== surrogate) return `has a value from ${source.file} as a part of its text.`;
   if (keysOf(path).join(':') !== keys.join(':')) return `was encrypted as ${value.keys.join('.')} in ${source.file}.`;
   return { path, source, ciphertext: value.ciphertext };

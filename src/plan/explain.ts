@@ -1,6 +1,6 @@
 import type { Target } from '../api/binding.ts';
 import { keyOf, type ResourceRef, refOf, valueAt } from '../api/object.ts';
-import { append, defined, findNamed, groupBy, NONE } from '../lib/collections.ts';
+import { append, defined, findNamed, groupBy, NONE, sortedSet } from '../lib/collections.ts';
 import type { CachedBinding, CachedObject } from './cached-object.ts';
 import type { PlanningCycle } from './cycle.ts';
 import { FitError } from './fit-error.ts';
@@ -62,6 +62,8 @@ export interface Explanation {
   readonly source?: string;
   readonly file?: string;
   readonly line?: number;
+  /** The files that it has encrypted values from. */
+  readonly encrypted?: readonly string[];
   readonly scheduled: boolean;
   readonly reason: Reason | 'NoPolicy';
   readonly message: string;
@@ -122,6 +124,7 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string, source?: string)
     source: entry?.binding.sourceName ?? candidate.sourceName,
     file: item.source?.file,
     line: item.source?.line,
+    encrypted: item.source?.encrypted && sortedSet(item.source.encrypted.map(({ file }) => file)),
     scheduled: entry?.binding.scheduled ?? false,
     reason: entry?.binding.reason ?? 'NoPolicy',
     message: entry?.binding.message ?? `${unplaced}, so it goes to no cluster.`,

@@ -10,6 +10,7 @@ import { buildAsFlux } from '../support/flux-stand-in.ts';
 import { newKey } from '../support/sops.ts';
 import { statusAt, statusWhere } from './daemon.ts';
 import { fleetOf, soon } from './fleet.ts';
+import { standInKarmada } from './karmada-stand-in.ts';
 import { cluster } from './objects.ts';
 
 const test = fleetOf('ash');
@@ -127,6 +128,20 @@ test('git delivery verifies, keeps the ciphertext, and after a restart waits for
   await restarted.says('commit refused', { revision: broken });
   restarted.giveKey();
   await restarted.says('commit in force', { revision: first });
-  await restarted.passes(1);
+  await restarted.says('planned');
   expect(repo.remote('rev-parse', 'berth/deploy')).toBe(deployed);
+});
+
+test('under Karmada the template on the control plane is decrypted', async ({ world }) => {
+  const { repo, hub, secret, policy } = world;
+  const db = secret('db', { password: SENTINEL });
+  world.after(await standInKarmada(hub));
+  await world.makeNamespace(hub);
+  const first = repo.push({ 'db.yaml': key.seal(toYaml(db)), 'policy.yaml': policy('db', db) });
+  const TMPDIR = scratchFolder();
+  const flags = ['--deliver', 'karmada', '--kubeconfig', hub.kubeconfig, '--no-leader-elect'];
+  const daemon = world.start(flags, { env: { ...key.env, TMPDIR } });
+  await soon(async () => (await hub.find(pathOf(db)))?.data).toEqual({ password: btoa(SENTINEL) });
+  await statusAt(repo, first);
+  expect(await placesWith([...FORMS, stamp(db).hash], world, { ...daemon, TMPDIR })).toEqual([]);
 });

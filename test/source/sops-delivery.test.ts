@@ -272,7 +272,7 @@ describe('the commands', () => {
     });
     expect(await run('explain', 'secret/db', folder)).toMatchObject({
       status: 0,
-      stdout: expect.stringContaining('Declared in app/db.yaml'),
+      stdout: expect.stringContaining('Has encrypted values from app/db.yaml'),
     });
     const { status, stdout, stderr } = await run('render', folder, '--cluster', 'ash');
     expect([status, stdout.match(/kind: \w+/g)]).toEqual([1, ['kind: ConfigMap']]);

@@ -1,7 +1,12 @@
+import fs from 'node:fs';
+import path from 'node:path';
 import fc from 'fast-check';
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
+import { until } from '../../src/sandbox/until.ts';
 import { Reader } from '../../src/source/reader.ts';
 import { sopsTextsIn } from '../../src/source/sops/formats.ts';
+import { berth } from '../support/cli.ts';
+import { scratchFolder } from '../support/files.ts';
 import { newKey } from '../support/sops.ts';
 import {
   configMap,
@@ -200,6 +205,24 @@ secretGenerator:
     );
   });
 
+  test('a replacement may copy an encrypted value, but not a whole encrypted file', async () => {
+    const files = (field, env, tls) => ({
+      'kustomization.yaml': `resources: [copy.yaml]
+generatorOptions: {disableNameSuffixHash: true}
+secretGenerator: [{name: app, envs: [app.env], files: [tls]}]
+replacements: [{source: {kind: Secret, fieldPath: data.${field}}, targets: [{select: {name: copy}, fieldPaths: [data.a]}]}]`,
+      ...{ 'copy.yaml': configMap('copy', 'data: {a: a}'), 'app.env': env, tls },
+    });
+    const encrypted = [key.encrypt(`A=${PASSWORD}`, 'dotenv'), key.encrypt('key', 'binary')];
+    await expectSame(files('A', ...encrypted), files('A', `A=${PASSWORD}`, 'key'));
+    expect(errorsOf(await decrypt(files('A', ...encrypted), { sops: 'verify' }))).toEqual([
+      expect.stringContaining("data.a is from app.env, and is not in a Secret's data"),
+    ]);
+    expect(errorsOf(await read(files('tls', ...encrypted)))).toEqual([
+      expect.stringContaining('ConfigMap copy: data.a is a copy of an encrypted file'),
+    ]);
+  });
+
   test('a file is decrypted once, however many commits go by', async () => {
     giveKey();
     const reader = new Reader({ sops: 'decrypt' });
@@ -237,6 +260,25 @@ describe('a values file', () => {
       expect(problems).toEqual([]);
       expect(objects.map(({ encrypted }) => encrypted?.[0].file)).toEqual(['secrets.yaml', undefined]);
     }
+  });
+
+  test("is decrypted for kustomize's helmCharts too", () => {
+    const inflated = (values) => ({
+      ...chart(values),
+      'berth.yaml': '{}',
+      'kustomization.yaml':
+        'helmGlobals: {chartHome: .}\nhelmCharts: [{name: app, releaseName: a, valuesFile: secrets.yaml}]',
+    });
+    return expectSame(inflated(key.encrypt(VALUES)), inflated(VALUES));
+  });
+
+  test('lies in a private folder, which goes even when Berth is killed in the middle of a build', async () => {
+    const [TMPDIR, bin] = [scratchFolder(), scratchFolder({ helm: '#!/bin/sh\nls -ld . > "$0.saw"; kill -9 $PPID\n' })];
+    fs.chmodSync(path.join(bin, 'helm'), 0o755);
+    const env = { ...key.env, TMPDIR, PATH: bin + path.delimiter + process.env.PATH };
+    expect((await berth(['plan', scratchFolder(chart(key.encrypt(VALUES)))], { env })).status).toBeNull();
+    expect(fs.readFileSync(path.join(bin, 'helm.saw'), 'utf8')).toMatch(/^drwx------/);
+    await until('the folder to go', () => !fs.readdirSync(TMPDIR).some((name) => name.startsWith('berth-')));
   });
 
   test("is kept out of Helm's complaint, which without the key is only a warning", async () => {

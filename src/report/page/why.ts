@@ -51,6 +51,7 @@ function factsOf(why: Explanation): Text[] {
   const facts: (Text | undefined | false)[] = [
     why.file && ['Declared in ', placeText(why)],
     why.source && ['From the source ', code(why.source)],
+    why.encrypted && ['Has encrypted values from ', some(why.encrypted, code)],
     winner && ['Selected by ', objectText(winner), winner.file ? [' in ', placeText(winner)] : ''],
     policy?.kind === SOURCE_KIND
       ? "No policy selects it, so it goes to each of its source's clusters"

@@ -164,10 +164,12 @@ export async function runBuild(build: Build, { files, budget, decryptor }: Build
   if (staging.problems.length > 0 || hasErrors(encrypted.problems)) {
     return withFindings(Contents.failed(staging.problems, staging.transient), encrypted);
   }
-  const loaded = await withScratch((scratch) => run(staging, scratch, meter)).catch((error) => {
-    if (!(error instanceof ToolFailure)) throw error;
-    return Contents.failed([errorIn(name, `cannot be built: ${error.message}`)], true);
-  });
+  const loaded = await withScratch((scratch) => run(staging, scratch, meter), encrypted.handedOver.size > 0).catch(
+    (error) => {
+      if (!(error instanceof ToolFailure)) throw error;
+      return Contents.failed([errorIn(name, `cannot be built: ${error.message}`)], true);
+    },
+  );
   loaded.asks = staging.asks;
   return fillEncrypted(loaded, encrypted, true);
 }

@@ -2,6 +2,7 @@ import { type ExecFileException, execFile } from 'node:child_process';
 import fs from 'node:fs/promises';
 import os from 'node:os';
 import path from 'node:path';
+import { ownedFolder } from '../../sandbox/owned.ts';
 import { inMiB, MAX_BUILD_OUTPUT_BYTES, TOOL_TIMEOUT_MS } from '../limits.ts';
 
 /** A program that neither built nor refused its input. */
@@ -15,18 +16,20 @@ const WHERE_TO_GET: Record<string, string> = {
   sops: 'Install it: https://getsops.io',
   kubectl: 'Nor is kustomize. Install either: https://kubectl.docs.kubernetes.io/installation/kustomize/',
 };
+const SCRATCH = 'berth-build-';
 const MAX_STDERR = 64 * 1024;
 
-export const makeScratch = async () => fs.realpath(await fs.mkdtemp(path.join(os.tmpdir(), 'berth-build-')));
+export const makeScratch = async () => fs.realpath(await fs.mkdtemp(path.join(os.tmpdir(), SCRATCH)));
 export const removeScratch = (scratch: string) => fs.rm(scratch, { recursive: true, force: true, maxRetries: 3 });
 
-/** A folder for one build, removed afterwards. */
-export async function withScratch<T>(work: (scratch: string) => Promise<T>): Promise<T> {
-  const scratch = await makeScratch();
+/** A folder for one build, removed afterwards. One that will hold secrets goes even if this process is killed. */
+export async function withScratch<T>(work: (scratch: string) => Promise<T>, holdsSecrets = false): Promise<T> {
+  const owned = holdsSecrets ? ownedFolder(SCRATCH) : undefined;
+  const scratch = await (owned ? fs.realpath(owned.path) : makeScratch());
   try {
     return await work(scratch);
   } finally {
-    await removeScratch(scratch);
+    await (owned?.remove() ?? removeScratch(scratch));
   }
 }
 

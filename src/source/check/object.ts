@@ -23,7 +23,9 @@ const IGNORE_ADVICE = ' If this file is not a manifest, list it under ignore in 
 const ENCRYPTED =
   'shows that this is encrypted with SOPS, but not in a form that sops can decrypt here, and the ciphertext would be ' +
   'delivered. Keep it in a file of the repository as sops wrote it, and not in a template or a remote base.';
-const NO_METADATA = 'is encrypted with SOPS, but the sops field that it is decrypted by is missing. Restore the file.';
+const ENCODED_CIPHERTEXT = btoa('ENC[AES256_GCM,data:').slice(0, 24);
+const NO_METADATA =
+  'is encrypted with SOPS, but the sops field that it is decrypted by is missing. Keep the file in the repository, as sops wrote it.';
 
 /** Classifies one document. A valid object is the same value, tidied in place. */
 export function classify(value: unknown): Classification {
@@ -62,7 +64,11 @@ function classifyObject(object: KubeObject): Classification {
   );
   if (type === 'Secret.' && !keepsCiphertext(object)) {
     const values = [...each(object, 'data.*'), ...each(object, 'stringData.*')];
-    for (const [value, path] of values) if (isCiphertext(value)) faults.push({ path, text: NO_METADATA });
+    // A generator or a chart encodes what it is given from outside the repository, where nothing is decrypted.
+    const isEncoded = (value: unknown) => typeof value === 'string' && value.startsWith(ENCODED_CIPHERTEXT);
+    for (const [value, path] of values) {
+      if (isCiphertext(value) || isEncoded(value)) faults.push({ path, text: NO_METADATA });
+    }
   }
   return faults.length > 0 ? { is: 'invalid', faults } : { is: 'object', object, custom: !known };
 }

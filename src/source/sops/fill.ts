@@ -1,6 +1,7 @@
 import {
   type EncryptedFile,
   entryAt,
+  hasCiphertext,
   keepsCiphertext,
   leavesObjectsOpen,
   leavesOf,
@@ -8,12 +9,14 @@ import {
   SURROGATE,
   surrogatesIn,
 } from '../../api/encrypted.ts';
+import { each, formatFault } from '../../api/fault.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { hasErrors } from '../../api/problem.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { isSecret } from '../../api/roles.ts';
 import { hideAll } from '../../lib/redact.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
+import { headingOf } from '../check/object.ts';
 import type { Contents } from '../manifest.ts';
 import { decode } from '../text.ts';
 import type { EncryptedInputs } from './inputs.ts';
@@ -33,6 +36,7 @@ export async function fillEncrypted(loaded: Contents, inputs: EncryptedInputs, i
       Object.assign(problem, { severity: 'warning', message: `${problem.message} ${UNBUILT}` });
     }
   }
+  if (isBuild) refuseCopiedFiles(loaded);
   for (const [index, candidate] of candidates.entries()) {
     if (inputs.files.length === 0 && !isSecret(candidate.sourced.object)) continue;
     candidates[index] = { ...candidate, sourced: await fillSourced(candidate.sourced, inputs) };
@@ -47,6 +51,25 @@ export async function fillEncrypted(loaded: Contents, inputs: EncryptedInputs, i
     Object.assign(document, { value: object, origin: { ...document.origin, encrypted } });
   }
   return withFindings(loaded, inputs);
+}
+
+/** `replacements` may take an encrypted file out of a Secret, to where nothing decrypts it. */
+function refuseCopiedFiles(loaded: Contents): void {
+  const objects = loaded.candidates.map(({ sourced }) => sourced);
+  const entries = objects.flatMap(({ object }) =>
+    isSecret(object) && !keepsCiphertext(object) ? each(object, 'data.*') : [],
+  );
+  const files = new Set(
+    entries.flatMap(([text]) => (hasCiphertext(Buffer.from(String(text), 'base64')) ? [text] : [])),
+  );
+  for (const { object, file = '', position } of files.size > 0 ? objects : []) {
+    for (const [leaf, path] of leavesOf(object)) {
+      if (!files.has(leaf) || entryAt(object, leaf, path)) continue;
+      const text =
+        "is a copy of an encrypted file, which is decrypted only in a Secret's data. Refer to the Secret instead.";
+      loaded.report('error', { file, position }, path, headingOf(object) + formatFault({ path, text }));
+    }
+  }
 }
 
 /** Adds what came of opening the encrypted files. */
@@ -90,7 +113,7 @@ async function fillObject(object: KubeObject, file: string, inputs: EncryptedInp
   const filled = (value: string) => value.replace(SURROGATE, (word) => String(inputs.plain.get(word) ?? word));
   return mapLeaves(object, (leaf, path) => {
     const inside = entryAt(object, leaf, path)?.toString();
-    if (inside !== undefined && entries.has(path[1])) return entries.get(path[1]);
+    if (inside !== undefined && path[0] === 'data' && entries.has(path[1])) return entries.get(path[1]);
     if (inside && filled(inside) !== inside) return Buffer.from(filled(inside)).toString('base64');
     return typeof leaf === 'string' ? filled(leaf) : leaf;
   });

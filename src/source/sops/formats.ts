@@ -1,5 +1,5 @@
 import { isMap, isNode, isScalar } from 'yaml';
-import { isCiphertext, mapLeaves, type SopsFormat } from '../../api/encrypted.ts';
+import { hasCiphertext, isCiphertext, mapLeaves, type SopsFormat } from '../../api/encrypted.ts';
 import { textAt } from '../../api/fault.ts';
 import { digest, isRecord, valueAt } from '../../api/object.ts';
 import { parseFragment, splitDocuments, withUnixLines } from '../../api/yaml/documents.ts';
@@ -25,11 +25,9 @@ export interface SopsText {
   readonly withMetadata: (metadata: SopsText['metadata']) => string;
 }
 
-const MARK = 'ENC[AES256_GCM,';
-
 /** The encrypted parts of a file, known by its content. Names such as `secret.enc` say nothing. */
 export function sopsTextsIn(saved: string): SopsText[] {
-  if (!saved.includes(MARK)) return [];
+  if (!hasCiphertext(saved)) return [];
   const text = withUnixLines(saved);
   if (/^sops_mac=ENC\[/m.test(text)) return [dotenvText(text)];
   return /^\[sops\] *$/m.test(text) && /^mac *= *ENC\[/m.test(text) ? [iniText(text)] : yamlTexts(text);
