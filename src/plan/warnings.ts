@@ -22,6 +22,9 @@ const SERVICE_SIDES = [
 ];
 const CLUSTER_LISTS = ['clusterNames', 'exclude', ...SERVICE_SIDES];
 
+const NO_WILDCARDS =
+  ' A selector has no wildcards. To send all of a folder to some clusters, list it under sources in berth.yaml.';
+
 const clustersNamedBy = remembered(({ object }: Sourced) =>
   fieldsNamed<(string | { name: string })[]>(object.spec, CLUSTER_LISTS, ['spec']).flatMap(([list, path]) =>
     list.map((entry, index) => ({ name: typeof entry === 'string' ? entry : entry.name, path: [...path, index] })),
@@ -97,7 +100,8 @@ function* unmatched(cycle: PlanningCycle): Generator<void, Problem[]> {
       if (used.has(selector)) return;
       byKind ??= groupBy(cycle.catalog.manifests, ({ object }) => object.kind);
       // Each hint reads all objects of a kind, which a repository with thousands of such selectors cannot afford.
-      const hint = problems.length < 200 ? selectorHint(source, selector, byKind) : '';
+      const isWild = `${selector.kind}${selector.apiVersion}`.includes('*');
+      const hint = isWild ? NO_WILDCARDS : problems.length < 200 ? selectorHint(source, selector, byKind) : '';
       problems.push(fieldWarning(source, `matches no object.${hint}`, ['spec', 'resourceSelectors', index]));
     });
     if (meter.shouldYield()) yield;
@@ -106,9 +110,6 @@ function* unmatched(cycle: PlanningCycle): Generator<void, Problem[]> {
 }
 
 function selectorHint(policy: Sourced, selector: ResourceSelector, byKind: ReadonlyMap<string, Sourced[]>): string {
-  if (selector.kind === '*' || selector.apiVersion.includes('*')) {
-    return ' A selector has no wildcards. To send all of a folder to some clusters, list it under sources in berth.yaml.';
-  }
   const ofKind = byKind.get(selector.kind)?.map(({ object }) => object);
   if (!ofKind) return didYouMean(selector.kind, byKind.keys());
   const versions = new Set(ofKind.map(({ apiVersion }) => apiVersion));

@@ -91,6 +91,25 @@ const isObserved = async (object) => {
 };
 
 describe(`--deliver karmada, against ${real ? 'a running Karmada' : 'a stand-in'}`, () => {
+  test('keeps a source to its clusters, and refuses what one control plane cannot hold', async () => {
+    const [web, api] = [make.deployment('web', 2), make.deployment('api', 1)];
+    const sources = Object.entries({ staging: ash, production: birch }).map(([name, cluster]) => ({
+      name,
+      path: name,
+      clusters: { clusterNames: [cluster] },
+    }));
+    repo.push({ 'berth.yaml': { sources }, 'staging/all.yaml': [web, api], 'production/all.yaml': web });
+    run();
+    await soon(() => Promise.all([web, api].map(sharesOf))).toEqual([{ [ash]: 2, [birch]: 2 }, { [ash]: 1 }]);
+    const revision = repo.push({ 'production/all.yaml': make.deployment('web', 5) });
+    await statusWhere(repo, 'a refusal', ({ refused }) => refused === revision);
+    await problemLike(
+      repo,
+      /one template for a name, since it differs in the source staging and the source production/,
+    );
+    expect((await hub.find(web)).spec.replicas).toBe(2);
+  });
+
   test("applies Git, schedules, keeps Karmada's conditions, and follows each generation", async () => {
     const web = make.deployment('web', 6);
     const policy = make.policy('web', web, weighted({ [ash]: 2, [birch]: 1 }));

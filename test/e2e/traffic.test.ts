@@ -38,6 +38,43 @@ const importsOf = (world, server) => async () =>
   (await copiesOn(world, server)).flatMap(({ endpoints }) => endpoints.flatMap(({ addresses }) => addresses)).sort();
 
 describe('services and ingress', () => {
+  test('each source has its own endpoints and hosts, under one name', async ({ world }) => {
+    const { repo, hub, ash, birch, cedar, service, multiService, multiIngress } = world;
+    world.kubelets();
+    const definition = crd('externaldns.k8s.io', 'DNSEndpoint', { version: 'v1alpha1' });
+    const annotations = { 'api-approved.kubernetes.io': 'unapproved, a stand-in for the real CRD' };
+    await hub.apply({ ...definition, metadata: { ...definition.metadata, annotations } });
+    await serveFrom(world, ash, '10.1.0.1');
+    await serveFrom(world, birch, '10.2.0.1');
+    const aims = { staging: ['ash'], production: ['birch', 'cedar'] };
+    const filesOf = (name) => {
+      const [rule] = multiIngress('web', 'web').spec.rules;
+      const ingress = multiIngress('web', 'web', { rules: [{ ...rule, host: `${name}.example.com` }] });
+      return { [`${name}/all.yaml`]: [service('web'), multiService('web'), ingress] };
+    };
+    const sources = Object.entries(aims).map(([name, clusterNames]) => ({
+      name,
+      path: name,
+      clusters: { clusterNames },
+    }));
+    repo.push({
+      'berth.yaml': { sources },
+      'clusters.yaml': world.clusters,
+      ...filesOf('staging'),
+      ...filesOf('production'),
+    });
+    world.run();
+    const records = async () =>
+      (await hub.find(pathOf(world.object('externaldns.k8s.io/v1alpha1', 'DNSEndpoint', 'web'))))?.spec.endpoints;
+    await soon(records).toEqual([
+      { dnsName: 'production.example.com', recordType: 'A', targets: [birch.address, cedar.address].sort() },
+      { dnsName: 'staging.example.com', recordType: 'A', targets: [ash.address] },
+    ]);
+    await soon(importsOf(world, cedar)).toEqual(['10.2.0.1']);
+    expect([await importsOf(world, ash)(), await importsOf(world, birch)()]).toEqual([[], []]);
+    expect((await hub.get(pathOf(multiIngress('web.staging', 'web')))).spec.rules[0].host).toBe('staging.example.com');
+  });
+
   test('endpoints follow pods, joins and lists, with no pass and no copy of a copy', async ({ world }) => {
     const { repo, hub, ash, birch, cedar, service, multiService } = world;
     await serveFrom(world, ash, '10.1.0.1');
