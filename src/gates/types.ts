@@ -32,6 +32,8 @@ export interface ObservedCopy extends Omit<CopyStatus, 'clusterName' | 'health'>
   readonly autoscaler?: { readonly maxReplicas: number };
   /** False when it shows nothing to judge it by, and counts as healthy because it exists. */
   readonly judged?: boolean;
+  /** How the live Job or Pod ended, once it has. */
+  readonly finished?: 'Complete' | 'Failed';
   /** Berth never reads it, so there is nothing to wait for. */
   readonly unwatched?: boolean;
 }

@@ -4,7 +4,7 @@ import type { Address } from '../api/networking.ts';
 import { groupOf, type KubeObject, valueAt } from '../api/object.ts';
 import { isCrd } from '../api/roles.ts';
 import { isBlank } from '../api/values.ts';
-import type { CopyHealth } from '../gates/types.ts';
+import type { CopyHealth, ObservedCopy } from '../gates/types.ts';
 
 export interface Assessment {
   readonly health: CopyHealth;
@@ -12,6 +12,7 @@ export interface Assessment {
   readonly reason?: string;
   /** False when the object shows nothing to judge it by, and counts as healthy because it exists. */
   readonly judged: boolean;
+  readonly finished?: ObservedCopy['finished'];
   readonly status?: CopyStatus['status'];
 }
 
@@ -116,6 +117,14 @@ function failureOf(object: KubeObject, type: string): string | undefined {
     : undefined;
 }
 
+/** A Job's FailureTarget and SuccessCriteriaMet come while its pods still run, so they do not count. */
+function finishOf(object: KubeObject, type: string): Assessment['finished'] {
+  if (type === 'batch/Job') return (['Complete', 'Failed'] as const).find((end) => isTrue(object, end));
+  if (type !== '/Pod') return undefined;
+  const phase = valueAt(object, ['status', 'phase']);
+  return phase === 'Succeeded' ? 'Complete' : phase === 'Failed' ? 'Failed' : undefined;
+}
+
 export function assess(object: KubeObject, replicas: number | undefined): Assessment {
   const type = `${groupOf(object.apiVersion)}/${object.kind}`;
   const generic: Rule = () => {
@@ -126,8 +135,8 @@ export function assess(object: KubeObject, replicas: number | undefined): Assess
   };
   const [isReady, failure] = [(RULES.get(type) ?? generic)(object), failureOf(object, type)];
   const judged = isReady !== undefined || failure !== undefined;
-  const status = summary(object, replicas);
-  const is = (health: CopyHealth, reason?: string): Assessment => ({ health, reason, judged, status });
+  const [status, finished] = [summary(object, replicas), finishOf(object, type)];
+  const is = (health: CopyHealth, reason?: string): Assessment => ({ health, reason, judged, finished, status });
   if (object.metadata.deletionTimestamp) return is('Progressing', 'it is being deleted');
   if (judged && !isCurrent(object)) return is('Progressing', 'its controller has not seen this version');
   if (failure) return is('Failed', failure);

@@ -88,3 +88,19 @@ test.each([
   const object = { apiVersion: 'argoproj.io/v1alpha1', kind, metadata, spec: { replicas: 3 }, status };
   expect(assess(object, 3).health).toBe(health);
 });
+
+const pod = (phase) => of('v1', 'Pod')({}, { phase });
+
+test.each([
+  ['Complete', job({}, condition('Complete', 'True'))],
+  ['Failed', job({}, condition('Failed', 'True'))],
+  [undefined, job({}, { ...condition('FailureTarget', 'True'), active: 1 })],
+  [undefined, job({}, { ...condition('SuccessCriteriaMet', 'True'), active: 1 })],
+  ['Complete', pod('Succeeded')],
+  ['Failed', pod('Failed')],
+  [undefined, pod('Running')],
+  [undefined, gadget({}, condition('Complete', 'True'))],
+])('finished is %s, even during a deletion: %j', (finished, object) => {
+  const deleted = { ...object, metadata: { ...object.metadata, deletionTimestamp: '2026-01-01T00:00:00Z' } };
+  expect([object, deleted].map((each) => assess(each, undefined).finished)).toEqual([finished, finished]);
+});
