@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { NO_LIVE_STATE } from '../../src/api/repository.ts';
+import { runPreviewJob } from '../../src/cli/preview-job.ts';
 import { decide } from '../../src/decide/decide.ts';
 import { Folders } from '../../src/deliver/git/folders.ts';
 import { compare } from '../../src/preview/comparison.ts';
@@ -10,12 +11,9 @@ import { diffHeadline, diffMarkdown } from '../../src/report/diff-document.ts';
 import { run } from '../cli/run.ts';
 import { scratchFolder, scratchRepository } from '../support/files.ts';
 import { buildAsFlux } from '../support/flux-stand-in.ts';
-import { newKey } from '../support/sops.ts';
-import { configMap, deployment, errorsOf, problemsOf, read } from './support.ts';
+import { newKey, PASSWORD, secret } from '../support/sops.ts';
+import { configMap, deployment, errorsOf, problemsOf, read, SAVED_AS } from './support.ts';
 
-const PASSWORD = 'correct-horse-battery';
-const secret = (name = 'db', rest = `stringData:\n  password: ${PASSWORD}\n`) =>
-  `apiVersion: v1\nkind: Secret\nmetadata:\n  name: ${name}\n${rest}`;
 const CLUSTER = 'apiVersion: cluster.karmada.io/v1alpha1\nkind: Cluster\nmetadata: {name: ash}\n';
 /** A fleet of one cluster, with these files in a source. */
 const fleet = (files, settings = '') => ({
@@ -95,7 +93,7 @@ secretGenerator:
       'tls.key': key.encrypt(Buffer.from([0, 255, 10]), 'binary'),
       'app.yaml': key.encrypt(`token: ${PASSWORD}`),
       'app.ini': key.encrypt('[db]\nuser = ann', 'ini'),
-      'auth.json': key.encrypt('{"auths": "x"}', 'json'),
+      'auth.json': SAVED_AS['UTF-16 and CRLF'](key.encrypt('{"auths": "x"}', 'json')),
     });
     const [verified, decrypted] = [await readWith('verify', files), await readWith('decrypt', files)];
     const decision = decideForGit(verified);
@@ -295,15 +293,18 @@ describe('the commands', () => {
     });
   });
 
-  test('diff never starts sops, even with the key at hand', async () => {
+  test("a diff and a pull request's preview never start sops, even with the key at hand", async () => {
     const repo = scratchRepository(chartWith(key.encrypt('password: old-password')));
-    repo.commit({ 'app/secrets.yaml': key.encrypt(`password: ${PASSWORD}`) });
+    const head = repo.commit({ 'app/secrets.yaml': key.encrypt(`password: ${PASSWORD}`) });
     const bin = scratchFolder({ sops: '#!/bin/sh\ntouch "$0.ran"\n' });
     fs.chmodSync(path.join(bin, 'sops'), 0o755);
     giveKey();
     vi.stubEnv('PATH', bin + path.delimiter + process.env.PATH);
     const { stdout } = await run('diff', repo.work, '--base', 'origin/main');
     expect(stdout).toContain('db://(encrypted, changed)@db');
+    repo.git('push', '-q', 'origin', 'HEAD:refs/heads/topic');
+    const job = { repoUrl: repo.bare, cacheDir: scratchFolder(), base: 'main', headRef: 'topic', head, folder: '.' };
+    expect((await runPreviewJob({ ...job, commentLimit: 9000 })).markdown).toContain('db://(encrypted, changed)@db');
     expect(fs.readdirSync(bin)).toEqual(['sops']);
   });
 });

@@ -7,7 +7,7 @@ import { Reader } from '../../src/source/reader.ts';
 import { sopsTextsIn } from '../../src/source/sops/formats.ts';
 import { berth } from '../support/cli.ts';
 import { scratchFolder } from '../support/files.ts';
-import { newKey } from '../support/sops.ts';
+import { newKey, PASSWORD, secret } from '../support/sops.ts';
 import {
   configMap,
   deployment,
@@ -21,9 +21,6 @@ import {
   treeOf,
 } from './support.ts';
 
-const PASSWORD = 'correct-horse-battery';
-const secret = (name = 'db', rest = `stringData:\n  password: ${PASSWORD}\n`) =>
-  `apiVersion: v1\nkind: Secret\nmetadata:\n  name: ${name}\n${rest}`;
 const base64 = (content) => Buffer.from(content).toString('base64');
 const SURROGATE = expect.stringMatching(/^encrypted[0-9a-f]{23}$/);
 

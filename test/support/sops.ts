@@ -4,6 +4,10 @@ import path from 'node:path';
 import { pathWithTools } from '../../src/sandbox/tools.ts';
 import { scratchFolder } from './files.ts';
 
+export const PASSWORD = 'correct-horse-battery';
+export const secret = (name = 'db', rest = `stringData:\n  password: ${PASSWORD}\n`) =>
+  `apiVersion: v1\nkind: Secret\nmetadata:\n  name: ${name}\n${rest}`;
+
 export const SECRET_FIELDS = ['--encrypted-regex', '^(data|stringData)$'];
 
 /** Puts the real sops on PATH and makes an age key. sops finds the key only with `env`. */

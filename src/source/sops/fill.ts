@@ -14,6 +14,7 @@ import type { KubeObject } from '../../api/object.ts';
 import { hasErrors } from '../../api/problem.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { isSecret } from '../../api/roles.ts';
+import { withUnixLines } from '../../api/yaml/documents.ts';
 import { hideAll } from '../../lib/redact.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { headingOf } from '../check/object.ts';
@@ -101,7 +102,8 @@ async function fillObject(object: KubeObject, file: string, inputs: EncryptedInp
     const opened = inside && !keepsCiphertext(object) && (await inputs.openEntry(file, inside, String(path[1])));
     if (!opened) continue;
     used.add(opened.source);
-    if (opened.bytes) entries.set(path[1], opened.bytes.toString('base64'));
+    // What stays encrypted is passed on as it was verified: Flux reads no byte order mark or CRLF in some formats.
+    entries.set(path[1], (opened.bytes ?? Buffer.from(withUnixLines(inside))).toString('base64'));
   }
   const text = texts.join('\n');
   const surrogates = surrogatesIn(text);
