@@ -28,6 +28,7 @@ const kustomizeSchema = z.strictObject({
   images: optionalList({ name: z.string(), newName: text, newTag: text, digest: text }),
   replicas: optionalList({ name: z.string(), count }),
   labels: optionalList({ pairs: stringMap, includeSelectors: flag, includeTemplates: flag }),
+  commonLabels: stringMap.optional().describe('Set on selectors and pod templates too.'),
   commonAnnotations: stringMap.optional(),
   buildMetadata: z.array(z.enum(['originAnnotations', 'transformerAnnotations'])).optional(),
 });

@@ -11,7 +11,7 @@ import { baseOf } from './files.ts';
 import { type FileScan, KUSTOMIZATION_NAMES } from './scan.ts';
 
 /** The files that a source's `directory` passes over, by their names from its folder. */
-export function outsideDirectory({ directory }: Source): (name: string) => boolean {
+export function outsideDirectory({ directory }: Pick<Source, 'directory'>): (name: string) => boolean {
   if (!directory) return () => false;
   const matcher = (glob: string) => picomatch(glob, { bash: true, dot: true, nonegate: true, noextglob: true });
   const [isIncluded, isExcluded] = [directory.include, directory.exclude].map((glob) => glob && matcher(glob));

@@ -252,3 +252,13 @@ test('a hook with only a generateName is named after it, and any other such obje
   expect(namesOf(repository)).toEqual(['migrate']);
   expect(errorsOf(repository)).toEqual([expect.stringMatching(/^app\/b.yaml:4 .*generateName/)]);
 });
+
+test.each([
+  [{ fileParameters: [{ name: 'a=values.yaml,b', path: 'berth.yaml' }] }, 'fileParameters[0].name cannot be'],
+  [{ fileParameters: [{ name: 'a', path: '../a' }] }, 'fileParameters[0].path "../a" is outside the repository.'],
+  [{ parameters: [{ name: 'a', value: 'a'.repeat(30_000) }] }, 'past the limit of 30,000 characters.'],
+])("a chart's parameters are checked: %#", async (fields, expected) => {
+  const files = { 'chart/Chart.yaml': 'apiVersion: v2\nname: chart\nversion: 1.0.0' };
+  const repository = await readSource({ path: undefined, charts: [{ path: 'chart', ...fields }] }, files);
+  expect(errorsOf(repository)).toEqual([expect.stringContaining(expected)]);
+});

@@ -36,7 +36,7 @@ export function amended(kustomization: Fields, { images, replicas, ...settings }
   }
   for (const image of images ?? []) {
     // A digest that stayed beside a new tag would decide what is pulled.
-    const version = image.newTag || image.digest ? { newTag: undefined, digest: undefined } : {};
+    const version = 'newTag' in image || 'digest' in image ? { newTag: undefined, digest: undefined } : {};
     update('images', (own) => withEntry(own, { ...version, ...image }));
   }
   for (const replica of replicas ?? []) update('replicas', (own) => withEntry(own, replica));

@@ -20,6 +20,7 @@ export class Chart extends ChartFiles {
   release = '';
   location = CHART_FOLDER;
   readonly valuesFiles: string[] = [];
+  readonly fileParameters: { name: string; file: string }[] = [];
 
   constructor(
     context: BuildContext,
@@ -38,13 +39,19 @@ export class Chart extends ChartFiles {
       this.addRemote({ repo, chart, version }, this.problemAt);
     } else await this.#loadFolder(listed.path ?? '');
     for (const [index, reference] of listed.valuesFiles?.entries() ?? []) {
-      const found = await this.#find(reference, ['valuesFiles', index], 'file');
-      this.valuesFiles.push(typeof found === 'string' ? found : `values-${index}.yaml`);
-      if (typeof found === 'object' && found.type === 'file') {
-        this.inputs.set(`values-${index}.yaml`, { entry: found.entry, form: 'yaml' });
-      }
+      this.valuesFiles.push(await this.#addFile(reference, ['valuesFiles', index], `values-${index}.yaml`, 'yaml'));
+    }
+    for (const [index, { name, path: reference }] of listed.fileParameters?.entries() ?? []) {
+      const file = await this.#addFile(reference, ['fileParameters', index, 'path'], `parameter-${index}`, 'bytes');
+      this.fileParameters.push({ name, file });
     }
     return this;
+  }
+
+  async #addFile(reference: string, field: Path, staged: string, form: 'yaml' | 'bytes'): Promise<string> {
+    const found = await this.#find(reference, field, 'file');
+    if (typeof found === 'object' && found.type === 'file') this.inputs.set(staged, { entry: found.entry, form });
+    return typeof found === 'string' ? found : staged;
   }
 
   /** Helm names a template from the chart's name, which need not be its folder's. */

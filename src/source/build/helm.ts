@@ -19,7 +19,7 @@ export const UNSTABLE =
 
 export function helmBuild({ options }: BuildContext, chart: Chart): Build {
   const { listed, name, release, location, valuesFiles, inputs } = chart;
-  const reachesOut = [location, ...valuesFiles].some((file) => path.isAbsolute(file));
+  const reachesOut = [location, ...valuesFiles, ...chart.fileParameters.map(({ file }) => file)].some(path.isAbsolute);
   const run: Build['run'] = async (staging, scratch, meter) => {
     const unavailable = await chart.fetchInto(staging);
     if (unavailable.length > 0) return Contents.failed(unavailable, true);
@@ -30,13 +30,14 @@ export function helmBuild({ options }: BuildContext, chart: Chart): Build {
     const { kubeVersion, apiVersions } = seenBy(listed, staging.capabilities);
     const args = [
       'template',
-      '--include-crds',
+      ...(listed.skipCrds ? [] : ['--include-crds']),
       '--skip-tests',
       `--namespace=${listed.namespace ?? 'default'}`,
       ...[...valuesFiles, INLINE_VALUES].map((file) => `--values=${path.resolve(scratch, file)}`),
+      ...parameterFlags(chart),
       ...(kubeVersion ? [`--kube-version=${kubeVersion}`] : []),
       ...(apiVersions ?? []).map((version) => `--api-versions=${version}`),
-      ...schemaFlags(options, staging),
+      ...(listed.skipSchemaValidation ? ['--skip-schema-validation'] : schemaFlags(options, staging)),
       ...['--', release, path.resolve(scratch, location)],
     ];
     const result = await runTool('helm', args, scratch);
@@ -49,6 +50,17 @@ export function helmBuild({ options }: BuildContext, chart: Chart): Build {
   };
   const settings = [name, release, listed, chart.remoteKey];
   return { name, inputs, run, cacheKey: reachesOut ? undefined : keyOfInputs(settings, inputs) };
+}
+
+/** As in Argo CD, a comma is part of the value, unless that is a list in braces. */
+function parameterFlags({ listed, fileParameters }: Chart): string[] {
+  const escaped = (value: string) => (/^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, '\\,'));
+  return [
+    ...(listed.parameters ?? []).map(
+      (one) => `--set${one.forceString ? '-string' : ''}=${one.name}=${escaped(one.value)}`,
+    ),
+    ...fileParameters.map(({ name, file }) => `--set-file=${name}=${escaped(file)}`),
+  ];
 }
 
 export const schemaFlags = ({ allowRemoteBases }: ReaderOptions, staging: Staging) =>
@@ -114,7 +126,7 @@ export function hideValues(staging: Staging, inline: unknown): void {
 }
 
 function failureOf(stderr: string, scratch: string, chart: Chart, staging: Staging): Problem {
-  hideValues(staging, chart.listed.values);
+  hideValues(staging, [chart.listed.values, chart.listed.parameters?.map(({ value }) => value)]);
   const [, template, line] = /([^\s"(]+\/templates\/[^\s:")]+)(?::(\d+))?/.exec(stderr) ?? [];
   const file = template ? chart.fileOf(template) : chart.name;
   const complaint = stderr.replace(/^[\s\S]*?^Error: /m, '').replace(/\s*Use --debug flag[\s\S]*/, '');

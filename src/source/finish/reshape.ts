@@ -95,7 +95,7 @@ export async function reshaped(
   return result;
 }
 
-export function matches(pattern: ObjectPattern, value: unknown, defaultNamespace: string): boolean {
+function matches(pattern: ObjectPattern, value: unknown, defaultNamespace: string): boolean {
   const facts = {
     group: groupOf(textAt(value, 'apiVersion')),
     kind: textAt(value, 'kind'),
