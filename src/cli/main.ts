@@ -6,6 +6,7 @@ import { scrubUrls } from '../lib/redact.ts';
 
 // Only the command that was asked for is loaded, which keeps `plan` from paying for the daemon's imports.
 const COMMANDS = new Map<string, () => Promise<{ command: CommandUnknownOpts }>>([
+  ['init', () => import('./init.ts')],
   ['plan', () => import('./plan.ts')],
   ['render', () => import('./render.ts')],
   ['explain', () => import('./explain.ts')],

@@ -42,6 +42,11 @@ export class KubeconfigFile {
     return (await this.#current()).contexts.some((context) => context.name === name);
   }
 
+  async contexts(): Promise<{ name: string; server: string }[]> {
+    const config = await this.#current();
+    return config.contexts.map(({ name, cluster }) => ({ name, server: config.getCluster(cluster)?.server ?? '' }));
+  }
+
   /** Those of a context, or of the current one. */
   credentials(context?: string): Credentials {
     let own: { from: KubeConfig; config: KubeConfig } | undefined;
