@@ -3,7 +3,7 @@ import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { onTestFinished } from 'vitest';
 import { until } from '../../src/sandbox/until.ts';
-import { projectPath, spawnBerth } from '../support/cli.ts';
+import { projectPath, spawnBerth, UNBUNDLED } from '../support/cli.ts';
 import { scratchFolder, writeFiles } from '../support/files.ts';
 
 const ACCOUNT_MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -50,6 +50,7 @@ export async function startPod(server, { metadata: { namespace }, spec: { templa
   const args = container.args.map((arg) => (arg === listen ? '--listen=127.0.0.1:0' : arg.replace('=/', `=${root}/`)));
   const { hostname, port } = new URL(server.url);
   const child = spawnBerth(args, {
+    entry: UNBUNDLED,
     nodeArgs: ['--import', remountAccount(root)],
     env: { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port, HOME: path.join(root, 'tmp') },
   });

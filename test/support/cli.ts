@@ -5,9 +5,13 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 
 export const projectPath = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
-const ENTRY = process.env.TEST_BUILT_CLI
+/** The command as it is shipped, or its source in a run with no build. */
+export const UNBUNDLED = process.env.TEST_BUILT_CLI
   ? [projectPath('dist/cli/main.js')]
   : ['--import', pathToFileURL(projectPath('node_modules/tsx/dist/loader.mjs')).href, projectPath('src/cli/main.ts')];
+
+/** The same code, which starts in a third of the time. */
+const ENTRY = process.env.TEST_BUNDLED_CLI ? [process.env.TEST_BUNDLED_CLI] : UNBUNDLED;
 
 /** Starts the `berth` command: this checkout's, unless `entry` names another. */
 export const spawnBerth = (args, { env = {}, nodeArgs = [], entry = ENTRY, ...options } = {}) =>

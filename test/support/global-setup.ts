@@ -1,6 +1,9 @@
 import path from 'node:path';
+import { ownedFolder } from '../../src/sandbox/owned.ts';
 import { findTool } from '../../src/sandbox/tools.ts';
 import { FORMATS, releaseAt } from '../upgrade/releases.ts';
+import { bundle } from './bundle.ts';
+import { projectPath } from './cli.ts';
 import { environment } from './programs.ts';
 
 /** Fetches all that the tests need, so that no download counts against a test's time limit. */
@@ -16,4 +19,8 @@ export async function setup() {
   }
   // For a system that has no bash or openssl of its own.
   process.env.PATH += path.delimiter + path.join(shell, 'bin');
+
+  const bundled = ownedFolder('berth-bundle-');
+  process.env.TEST_BUNDLED_CLI = await bundle(projectPath('dist/cli/main.js'), bundled.path);
+  return bundled.remove;
 }
