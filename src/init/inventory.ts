@@ -17,7 +17,7 @@ import { KUSTOMIZATION_NAMES, MANIFEST_NAME } from '../source/scan.ts';
 import { decode } from '../source/text.ts';
 import type { Tree, TreeEntry } from '../source/tree.ts';
 import { ClusterList } from './clusters.ts';
-import { listAt } from './fields.ts';
+import { listAt, mapAt } from './fields.ts';
 import type { GitIdentity } from './identity.ts';
 import { NotCarried, Remarks, type SourceSettings, type Trial } from './proposal.ts';
 
@@ -100,6 +100,12 @@ export class Inventory {
     const all = listAt(fields, 'components');
     const exist = await Promise.all(all.map((component) => this.has(folder, textAt(component))));
     return all.filter((_, index) => exist[index] || !fields.ignoreMissingComponents);
+  }
+
+  /** The entry for an image in a folder's own kustomization. Empty if there is none. */
+  async ownImage(folder: string, name: string): Promise<Record<string, unknown>> {
+    const documents = await Promise.all(KUSTOMIZATION_NAMES.map((file) => this.documents(joined(folder, file))));
+    return mapAt(listAt(documents.flat()[0], 'images').find((image) => textAt(image, 'name') === name));
   }
 
   /** A path as berth.yaml has it. */

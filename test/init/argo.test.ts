@@ -37,7 +37,11 @@ test('follows an app of apps, in which an app that another includes stays one', 
   });
   const children = [
     application('web', { path: 'web' }, { ...HERE, namespace: 'one' }),
-    application('copy', { path: 'copy' }, { name: 'Edge 1', namespace: 'two' }),
+    application(
+      'copy',
+      { path: 'copy', directory: { recurse: false, jsonnet: {} } },
+      { name: 'Edge 1', namespace: 'two' },
+    ),
     application('plain', { path: 'plain', directory: { exclude: 'skip*' } }, { ...HERE, namespace: 'REPLACE' }),
     application('code', { path: 'code' }),
     application('plugin', { path: 'web', plugin: { name: 'x' } }),
@@ -147,7 +151,12 @@ test('carries Helm settings and several sources, and downloads nothing', async (
         ['first', 'last'].map((folder) => ({ repoURL: REPO, path: folder })),
       ),
       application('remote', [
-        { repoURL: repo, chart: 'far', targetRevision: '1.2.3', helm: { valueFiles: ['$values/values/all.yaml'] } },
+        {
+          repoURL: repo,
+          chart: 'far',
+          targetRevision: '1.2.3',
+          helm: { valueFiles: ['values.yaml', '$values/values/all.yaml'] },
+        },
         own,
       ]),
     ],

@@ -202,7 +202,7 @@ test("variables may come from an encrypted Secret, and no Secret's value is writ
     'child/b.yaml': config('b', { copy: ref('COPY') }),
   });
   expect(await result.dataOn('eu')).toEqual({ 'default/a': { url: 'https://hidden-host' }, 'flux-system/vars': {} });
-  expect(result.stdout).toMatch(/writes a Secret's value into it.*\s+- Kustomization flux-system\/child/);
+  expect(result.stdout).toMatch(/has a Secret's value.*\s+- Kustomization flux-system\/child/);
   expect(result.read('berth.yaml')).not.toMatch(/hidden-host|COPY/);
   vi.unstubAllEnvs();
 });

@@ -1,6 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { toYaml } from '../../src/api/yaml.ts';
 import { Reader } from '../../src/source/reader.ts';
+import { runJson } from '../cli/run.ts';
+import { scratchFolder } from '../support/files.ts';
 import {
   configMap,
   deployment,
@@ -9,6 +11,7 @@ import {
   objectsOf,
   problemsOf,
   read,
+  readChange,
   SAVED_AS,
   treeOf,
   useBuildTools,
@@ -60,7 +63,7 @@ describe('kustomize', () => {
           replicas: 7,
           paused: false,
           selector: { matchLabels: { team: 'a' } },
-          template: { spec: { containers: [{ image: 'mirror/app:3' }] } },
+          template: { spec: { containers: [{ image: 'app:3' }] } },
         },
       },
     ]);
@@ -261,4 +264,42 @@ test.each([
   const files = { 'chart/Chart.yaml': 'apiVersion: v2\nname: chart\nversion: 1.0.0' };
   const repository = await readSource({ path: undefined, charts: [{ path: 'chart', ...fields }] }, files);
   expect(errorsOf(repository)).toEqual([expect.stringContaining(expected)]);
+});
+
+test("a cluster's values pass through postBuild, and a chart's renditions through commonMetadata", async () => {
+  const cluster = (name, kubernetesVersion) =>
+    toYaml({
+      apiVersion: 'cluster.karmada.io/v1alpha1',
+      kind: 'Cluster',
+      metadata: { name },
+      status: { kubernetesVersion },
+    });
+  const files = {
+    'berth.yaml': settings({
+      substitute: true,
+      postBuild: { substitute: { HOST: `${ref('cluster.name')}.example.com` } },
+      commonMetadata: { labels: { team: 'a' } },
+      charts: [{ path: 'chart' }],
+    }),
+    'clusters.yaml': `${cluster('ash', 'v1.31.0')}---\n${cluster('elm', 'v1.33.0')}`,
+    'app/a.yaml': configMap('a', `data:\n  text: ${ref('HOST')} $${ref('cluster.name')}`),
+    'chart/Chart.yaml': 'apiVersion: v2\nname: chart\nversion: 1.0.0',
+    'chart/templates/b.yaml': configMap('b', 'data: {text: "{{ .Capabilities.KubeVersion.Minor }}"}'),
+  };
+  const { items } = await runJson('render', scratchFolder(files), '--cluster', 'elm');
+  expect(items.map(({ metadata, data }) => [metadata.labels.team, data.text])).toEqual([
+    ['a', `elm.example.com ${ref('cluster.name')}`],
+    ['a', '33'],
+  ]);
+  const reader = new Reader();
+  const [first, second] = [await reader.read(treeOf(files)), await reader.read(treeOf(files))];
+  expect(second.objects.filter((sourced) => !first.objects.includes(sourced))).toEqual([]);
+});
+
+test('a source may gain and lose build settings while it is in force', async () => {
+  const [plain, built] = [settings({}), settings({ kustomize: { namePrefix: 'eu-' }, omit: [{ name: 'eu-b' }] })];
+  const files = { 'app/a.yaml': configMap('a'), 'app/b.yaml': configMap('b') };
+  expect(problemsOf(await readChange({ ...files, 'berth.yaml': plain }, { 'berth.yaml': built }))).toEqual([]);
+  const alone = settings({ kustomize: {} });
+  expect(problemsOf(await readChange({ ...files, 'berth.yaml': alone }, { 'berth.yaml': plain }))).toEqual([]);
 });

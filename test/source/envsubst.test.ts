@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { BadSubstitution, envsubst } from '../../src/source/finish/envsubst.ts';
-import { substituted } from '../../src/source/finish/post-build.ts';
+import { withVariables } from '../../src/source/finish/post-build.ts';
 import { runs } from './support.ts';
 
 const variables = new Map(Object.entries({ A: 'one.two.three', UP: 'ABC', EMPTY: '', N: '3', Q: '"', P: 'a/b' }));
@@ -40,7 +40,7 @@ test('any text is expanded or refused, and doubling each $ keeps it', () => {
   fc.assert(
     fc.property(texts, (text) => {
       expect(envsubst(text.split('$').join('$$'), { variables })).toBe(text);
-      const { value, faults } = substituted({ text, other: 'kept' }, { variables, perCluster: false });
+      const { value, faults } = withVariables({ text, other: 'kept' }, { variables, perCluster: false });
       expect(Object.keys(value)).toEqual(['text', 'other']);
       if (faults.length > 0) expect(value.text).toBe(text);
     }),
@@ -52,7 +52,7 @@ test('only what Flux would print without quotes is read again as YAML', () => {
   const fill = (document, perCluster = false) =>
     JSON.parse(
       JSON.stringify(
-        substituted(JSON.parse(dollars(JSON.stringify(document))), { variables, perCluster }).value,
+        withVariables(JSON.parse(dollars(JSON.stringify(document))), { variables, perCluster }).value,
       ).replaceAll('$', '@'),
     );
   expect(

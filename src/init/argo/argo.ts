@@ -6,12 +6,12 @@ import { groupBy } from '../../lib/collections.ts';
 import { baseOf, joined, parentOf } from '../../source/files.ts';
 import { hookOf } from '../../source/finish/reshape.ts';
 import { listAt, mapAt, otherFields } from '../fields.ts';
-import type { Inventory } from '../inventory.ts';
+import { type Inventory, isOfKind } from '../inventory.ts';
 import { omitting, patternOf } from '../omit.ts';
 import { kustomizationsIn } from '../overlays.ts';
 import { outermost, type Proposal } from '../proposal.ts';
 import { addClusterSecret, IN_CLUSTER, isClusterSecret } from './destinations.ts';
-import { ApplicationWalk, type Declared, isApplication } from './follow.ts';
+import { ApplicationWalk, type DeclaredApplication, isApplication } from './follow.ts';
 
 const MAKES_APPLICATIONS = /^kind: *["']?Application(Set)?["']?\s*$/m;
 /** What Berth does in any case. */
@@ -20,7 +20,7 @@ const USUAL_OPTION = /^(CreateNamespace|ServerSideApply|ApplyOutOfSyncOnly|SkipD
 /** A file, a kustomization or a chart that has Applications, and that someone may have applied by hand. */
 interface Start {
   readonly folder: string;
-  readonly declared: readonly Declared[];
+  readonly declared: readonly DeclaredApplication[];
   readonly files: readonly string[];
 }
 
@@ -98,6 +98,10 @@ function defineOneTwice(starts: readonly Start[]): boolean {
 function leftOut({ notCarried, toCheck }: Inventory, { object }: Sourced): ObjectPattern | undefined {
   const subject = describe(refOf(object));
   if (isApplication(object)) return { group: 'argoproj.io', kind: object.kind };
+  if (isOfKind(object, 'argoproj.io', 'AppProject')) {
+    notCarried.add("Argo CD's own projects are not delivered.", subject);
+    return { group: 'argoproj.io', kind: object.kind };
+  }
   const hook = hookOf(object);
   if (object.metadata.annotations?.['argocd.argoproj.io/sync-wave']) {
     notCarried.add('Sync waves: Berth does not wait for one wave before it applies the next.', subject);

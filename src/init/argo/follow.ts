@@ -9,12 +9,13 @@ import { type Inventory, isOfKind } from '../inventory.ts';
 import { NotCarried, type ProposedSource, reasonOf } from '../proposal.ts';
 import { destinationOf } from './destinations.ts';
 import { ANY_CLUSTER, generate, kindOfGenerator } from './generators.ts';
-import { SourceConverter, sourcesOf } from './source.ts';
+import { sourcesOfApplication } from './origin.ts';
+import { converted } from './source.ts';
 import { applicationsFrom } from './templates.ts';
 
 export const isApplication = (value: unknown) => isOfKind(value, 'argoproj.io', 'Application', 'ApplicationSet');
 
-export interface Declared extends Pick<Sourced, 'file'> {
+export interface DeclaredApplication extends Pick<Sourced, 'file' | 'encrypted'> {
   readonly object: unknown;
 }
 
@@ -38,14 +39,18 @@ export class ApplicationWalk {
   constructor(private readonly inventory: Inventory) {}
 
   /** `home` is the cluster that the Applications themselves are on. */
-  async follow(declared: readonly Declared[], home: string): Promise<this> {
-    for (const { object, file } of declared) {
+  async follow(declared: readonly DeclaredApplication[], home: string): Promise<this> {
+    for (const { object, file, encrypted } of declared) {
       const subject = `${textAt(object, 'kind')} ${textAt(object, 'metadata', 'name')}`;
       const key = canonicalJson([home, subject, mapAt(object, 'spec')]);
       if (this.#seen.has(key)) continue;
       this.#seen.add(key);
       if (this.#seen.size > 2 * MAX_SOURCES)
         throw new Error(`There are more Applications than the limit of ${MAX_SOURCES} sources.`);
+      if (encrypted || valueAt(object, ['sops'])) {
+        this.failures.push({ subject, reason: 'It has encrypted values, which berth.yaml must not hold.' });
+        continue;
+      }
       const instances =
         textAt(object, 'kind') === 'Application'
           ? [{ application: object, subject }]
@@ -100,14 +105,13 @@ export class ApplicationWalk {
   async #convert({ application, subject, file, general }: Instance, home: string): Promise<void> {
     const { inventory } = this;
     const name = textAt(application, 'metadata', 'name');
-    const all = sourcesOf(application);
+    const all = sourcesOfApplication(application);
     if (all.length === 0) this.failures.push({ subject, reason: 'It has no source.' });
     // Of two sources with the same object Argo CD takes the later, and the first to be proposed keeps an object.
     for (const [index, source] of [...all.entries()].reverse()) {
       if (valueAt(source, ['ref']) && !textAt(source, 'path') && !textAt(source, 'chart')) continue;
       await this.#attempt(subject, async () => {
-        const converter = new SourceConverter(inventory, application, source);
-        const settings = await converter.convert();
+        const { settings, lost } = await converted(inventory, application, source);
         const cluster = destinationOf(inventory.clusters, application, home).name;
         const twin = general?.application;
         const followsCluster = JSON.stringify(mapAt(twin, 'spec', 'destination'), ['name', 'server']).includes(
@@ -115,14 +119,14 @@ export class ApplicationWalk {
         );
         const generalSettings =
           followsCluster &&
-          (await new SourceConverter(inventory, twin, sourcesOf(twin)[index]).convert().catch(reasonOf));
+          (await converted(inventory, twin, sourcesOfApplication(twin)[index]).then((one) => one.settings, reasonOf));
         const affinity = canonicalJson(generalSettings) === canonicalJson(settings) ? general?.affinity : undefined;
         const id = digest(`${this.sources.length} ${home} ${subject} ${file}`);
         const trial = await inventory.try(id, settings);
         const base = (affinity && textAt(twin, 'metadata', 'name').replaceAll(ANY_CLUSTER, '')) || name;
         const names = [base, `${base}-${textAt(source, 'chart') || textAt(source, 'path')}`];
         this.sources.push({ id, names, subject, file, clusters: [cluster], affinity, settings, trial });
-        this.carried.push({ application, subject, lost: converter.lost });
+        this.carried.push({ application, subject, lost });
         await this.follow(
           trial.objects.filter(({ object }) => isApplication(object)),
           cluster,

@@ -15,17 +15,17 @@ import { isSet, listAt, mapAt, otherFields } from '../fields.ts';
 import type { Inventory } from '../inventory.ts';
 import { NotCarried } from '../proposal.ts';
 import { addressOf, SECRET_TYPE } from './destinations.ts';
-import { checkRepository } from './source.ts';
-import { normalized, type Parameters, rendered } from './templates.ts';
+import { checkRepository } from './origin.ts';
+import { normalized, rendered, type TemplateParameters } from './templates.ts';
 
 /** Stands for whatever differs between clusters. */
 export const ANY_CLUSTER = 'any-cluster';
 
 /** What one Application is made from. */
 export interface Generated {
-  readonly parameters: Parameters;
+  readonly parameters: TemplateParameters;
   /** From a cluster generator: the clusters that it selects, and the parameters of one that is none in particular. */
-  readonly general?: { readonly affinity: ClusterAffinity; readonly parameters: Parameters };
+  readonly general?: { readonly affinity: ClusterAffinity; readonly parameters: TemplateParameters };
 }
 
 export interface GeneratorContext {
@@ -74,7 +74,7 @@ async function fromList(settings: Record<string, unknown>): Promise<Generated[]>
 }
 
 /** A generator's `values` may be made of its other parameters. */
-async function withValues(sets: Parameters[], settings: unknown, { isGoTemplate }: GeneratorContext) {
+async function withValues(sets: TemplateParameters[], settings: unknown, { isGoTemplate }: GeneratorContext) {
   const values = await rendered(mapAt(settings, 'values'), sets, isGoTemplate);
   return sets.map((set, index) => (isSet(values[index]) ? { ...set, values: values[index] } : set));
 }
@@ -114,7 +114,7 @@ async function fromClusters(settings: Record<string, unknown>, context: Generato
       typeof value === 'string'
         ? ANY_CLUSTER
         : Object.fromEntries(Object.entries(mapAt(value)).map(([key, item]) => [key, blank(item)]));
-    return [parameters, blank(parameters) as Parameters];
+    return [parameters, blank(parameters) as TemplateParameters];
   });
   const all = await withValues(sets, settings, context);
   return selected.map((_, index) => ({
@@ -123,7 +123,7 @@ async function fromClusters(settings: Record<string, unknown>, context: Generato
   }));
 }
 
-function parametersOf(cluster: KnownCluster, home: string): Parameters {
+function parametersOf(cluster: KnownCluster, home: string): TemplateParameters {
   const { name, server } = addressOf(cluster, home);
   const annotations = without(cluster.argo?.annotations, ['kubectl.kubernetes.io/last-applied-configuration']);
   return {
@@ -160,7 +160,7 @@ async function fromGit(settings: Record<string, unknown>, context: GeneratorCont
     return matching.length > 0 && !matching.some(({ excludes }) => excludes);
   });
   checkRepository(inventory, textAt(settings, 'repoURL'), textAt(settings, 'revision'), paths.length > 0);
-  const sets: Parameters[] = [];
+  const sets: TemplateParameters[] = [];
   for (const found of paths) {
     const folder = byFile ? parentOf(found) || '.' : found;
     const path = {
@@ -192,7 +192,8 @@ async function fromMatrix(settings: Record<string, unknown>, context: GeneratorC
     outer.map(({ parameters }) => parameters),
     context.isGoTemplate,
   );
-  const both = (a: Parameters, b: Parameters) => mergePatch.apply(structuredClone(b), a) as Parameters;
+  const both = (a: TemplateParameters, b: TemplateParameters) =>
+    mergePatch.apply(structuredClone(b), a) as TemplateParameters;
   const all: Generated[] = [];
   for (const [index, a] of outer.entries()) {
     const isFixed = JSON.stringify(inners[index]) === JSON.stringify(rest);

@@ -7,7 +7,7 @@ import { parseYaml, toYaml } from '../../api/yaml.ts';
 import { runTool, withScratch, writeInto } from '../../source/build/tool.ts';
 import { NotCarried } from '../proposal.ts';
 
-export type Parameters = Record<string, unknown>;
+export type TemplateParameters = Record<string, unknown>;
 
 const NO_VALUE = '<no value>';
 /** Helm has every function of Argo CD's but `normalize` and `slugify`. */
@@ -21,7 +21,11 @@ export const normalized = (name: string) =>
     .replace(/^[-.]+|[-.]+$/g, '');
 
 /** Fills in every string of a template, once for each set of parameters, in the style that the ApplicationSet uses. */
-export async function rendered<T>(template: T, sets: readonly Parameters[], isGoTemplate: boolean): Promise<T[]> {
+export async function rendered<T>(
+  template: T,
+  sets: readonly TemplateParameters[],
+  isGoTemplate: boolean,
+): Promise<T[]> {
   const texts = new Set<string>();
   mapStrings(template, (text) => texts.add(text) && text);
   const list = [...texts];
@@ -33,7 +37,7 @@ export async function rendered<T>(template: T, sets: readonly Parameters[], isGo
 }
 
 /** An ApplicationSet's template with its `templatePatch`, for each set of parameters. */
-export async function applicationsFrom(spec: unknown, template: unknown, sets: readonly Parameters[]) {
+export async function applicationsFrom(spec: unknown, template: unknown, sets: readonly TemplateParameters[]) {
   const both = { template, patch: textAt(spec, 'templatePatch') };
   return (await rendered(both, sets, !!valueAt(spec, ['goTemplate']))).map(({ template, patch }) => {
     try {
@@ -57,7 +61,7 @@ function mapStrings(value: unknown, replace: (text: string) => string): unknown 
   return Object.fromEntries(Object.entries(value).map((entry) => mapStrings(entry, replace) as [string, unknown]));
 }
 
-function byName(texts: readonly string[], parameters: Parameters): string[] {
+function byName(texts: readonly string[], parameters: TemplateParameters): string[] {
   const flat = new Map(flattened(parameters, ''));
   return texts.map((text) => text.replace(/\{\{([^{}]*)\}\}/g, (whole, name) => flat.get(name.trim()) ?? whole));
 }
@@ -72,7 +76,7 @@ function flattened(value: unknown, name: string): [string, string][] {
 }
 
 /** Helm runs Go templates with the library of functions that Argo CD uses, and with no way out of its folder. */
-async function byHelm(texts: readonly string[], sets: readonly Parameters[]): Promise<string[][]> {
+async function byHelm(texts: readonly string[], sets: readonly TemplateParameters[]): Promise<string[][]> {
   const withNormalize = (text: string) =>
     text.replace(/\{\{[^{}]*\}\}/g, (action) => action.replace(/(?<=[{(|\s])normalize\b/g, 'include "normalize"'));
   const definitions = texts.map((text, index) => `{{ define "t${index}" }}${withNormalize(text)}{{ end }}`);

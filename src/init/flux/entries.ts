@@ -16,13 +16,13 @@ export const isFluxInstance = (value: unknown) => isOfKind(value, 'fluxcd.contro
 export const plainPath = (path: string) => posix.join('/', path, '.').slice(1);
 
 /** A folder that Flux starts from on a cluster. */
-export interface Entry {
+export interface FluxEntry {
   readonly folder: string;
   readonly environment: string;
 }
 
 /** Where the bootstrap files point, the folders under clusters/, or else the Kustomizations that no other takes in. */
-export function findEntries({ written, files, identity }: Inventory): Entry[] {
+export function findEntries({ written, files, identity }: Inventory): FluxEntry[] {
   const kustomizations = written.filter(({ value }) => isFluxKustomization(value));
   if (kustomizations.length === 0) return [];
   const bootstrapped = files

@@ -7,14 +7,15 @@ import { type Inventory, isOfKind } from '../inventory.ts';
 import { omitting, patternOf } from '../omit.ts';
 import { outermost, type Proposal, type ProposedSource } from '../proposal.ts';
 import { BOOTSTRAP_FILE, findEntries, isFluxInstance, isFluxKustomization, KUSTOMIZE_GROUP } from './entries.ts';
-import { type Followed, followEntry } from './follow.ts';
+import { type FollowedKustomization, followEntry } from './follow.ts';
 import { noteLostFields } from './settings.ts';
 
 const PART_OF = 'app.kubernetes.io/part-of';
+const APPLY_ANNOTATIONS = ['ssa', 'reconcile', 'force'].map((name) => `${KUSTOMIZE_GROUP}/${name}`);
 const HELM_RELEASES =
   "HelmReleases are delivered as objects, so keep Flux's helm-controller and source-controller on the clusters.";
 
-const objectsOf = (all: readonly Followed[]) => all.flatMap(({ source }) => source?.trial.objects ?? []);
+const objectsOf = (all: readonly FollowedKustomization[]) => all.flatMap(({ source }) => source?.trial.objects ?? []);
 const isHelmRelease = ({ object }: Sourced) => isOfKind(object, 'helm.toolkit.fluxcd.io', 'HelmRelease');
 
 /** A source for each Flux Kustomization of each cluster. Undefined if there are none. */
@@ -51,6 +52,9 @@ export async function fromFlux(inventory: Inventory): Promise<Proposal | undefin
         notCarried.add(`substituteFrom: ${reference} is not in the repository, so its variables are not set.`, subject);
       }
       for (const sourced of source.trial.objects) {
+        for (const key of APPLY_ANNOTATIONS.filter((one) => sourced.object.metadata.annotations?.[one])) {
+          notCarried.add(`${key}: Berth applies these objects as it does any other.`, describe(refOf(sourced.object)));
+        }
         if (isFluxKustomization(sourced.object) || !ownPattern(sourced, keepsArtifacts)) continue;
         const name = BOOTSTRAP_FILE.test(sourced.file ?? '') ? sourced.file : undefined;
         notCarried.add(

@@ -8,12 +8,12 @@ import { baseOf } from '../../source/files.ts';
 import { listAt } from '../fields.ts';
 import type { Inventory } from '../inventory.ts';
 import { NotCarried, type ProposedSource, reasonOf, type SourceSettings, type Trial } from '../proposal.ts';
-import { type Entry, isFluxKustomization, KUSTOMIZE_GROUP, plainPath } from './entries.ts';
-import { type Lookup, locate } from './locate.ts';
+import { type FluxEntry, isFluxKustomization, KUSTOMIZE_GROUP, plainPath } from './entries.ts';
+import { locate, type ObjectLookup } from './locate.ts';
 import { settingsOf } from './settings.ts';
 
 /** One Kustomization of a cluster, and what came of it. */
-export interface Followed {
+export interface FollowedKustomization {
   readonly kustomization: KubeObject;
   readonly source?: Omit<ProposedSource, 'clusters'>;
   /** Why it has no source. */
@@ -34,10 +34,10 @@ const MOST_KUSTOMIZATIONS = 5000;
  * Follows the Kustomizations of one cluster through what each builds. One may need a GitRepository or a ConfigMap
  * that a later one gives, so this goes round again with what the last round found, until nothing changes.
  */
-export async function followEntry(inventory: Inventory, entry: Entry): Promise<Followed[]> {
-  const outline = (all: readonly Followed[]) =>
+export async function followEntry(inventory: Inventory, entry: FluxEntry): Promise<FollowedKustomization[]> {
+  const outline = (all: readonly FollowedKustomization[]) =>
     canonicalJson(all.map(({ source, failure }) => [source?.settings, failure]));
-  let known: Followed[] = [];
+  let known: FollowedKustomization[] = [];
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const [before, found] = [outline(known), await new Round(inventory, entry, known).run()];
     known = found;
@@ -47,15 +47,15 @@ export async function followEntry(inventory: Inventory, entry: Entry): Promise<F
 }
 
 class Round {
-  readonly #found: Followed[] = [];
+  readonly #found: FollowedKustomization[] = [];
 
   constructor(
     private readonly inventory: Inventory,
-    private readonly entry: Entry,
-    private readonly earlier: readonly Followed[],
+    private readonly entry: FluxEntry,
+    private readonly earlier: readonly FollowedKustomization[],
   ) {}
 
-  async run(): Promise<Followed[]> {
+  async run(): Promise<FollowedKustomization[]> {
     const seen = new Set<string>();
     let wave: Pending[] = [this.#start()];
     while (wave.length > 0) {
@@ -87,19 +87,19 @@ class Round {
     return [...this.#found, ...this.earlier].flatMap(({ source }) => source ?? []);
   }
 
-  readonly #lookup: Lookup = (kind, namespace) =>
+  readonly #lookup: ObjectLookup = (kind, namespace) =>
     this.#sources.flatMap(({ trial }) =>
       trial.objects.flatMap(({ object }) =>
         object.kind === kind && object.metadata.namespace === namespace ? object : [],
       ),
     );
 
-  async #follow(pending: Pending): Promise<{ followed: Followed; children: Pending[] }> {
+  async #follow(pending: Pending): Promise<{ followed: FollowedKustomization; children: Pending[] }> {
     const { object: kustomization, file } = pending;
     const { name, namespace } = kustomization.metadata;
     try {
-      if (pending.holdsSecret)
-        throw new NotCarried("Its parent writes a Secret's value into it, which berth.yaml must not hold.");
+      if (pending.holdsSecret || pending.encrypted)
+        throw new NotCarried("It has a Secret's value or an encrypted one in it, which berth.yaml must not hold.");
       if (valueAt(kustomization, ['spec', 'kubeConfig']))
         throw new NotCarried('It applies to another cluster, through kubeConfig.');
       const { folder, ignore } = await locate(this.inventory, kustomization, this.#lookup);

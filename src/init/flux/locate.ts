@@ -12,7 +12,7 @@ import { NotCarried } from '../proposal.ts';
 import { plainPath } from './entries.ts';
 
 /** The objects that one cluster is known to get. */
-export type Lookup = (kind: string, namespace: string) => readonly KubeObject[];
+export type ObjectLookup = (kind: string, namespace: string) => readonly KubeObject[];
 
 interface SourceReference {
   readonly kind: string;
@@ -27,7 +27,7 @@ const referenceIn = (fields: unknown, namespace = ''): SourceReference => ({
 });
 
 /** The folder of this repository that a Kustomization builds, and the files there that Flux does not see. */
-export async function locate(inventory: Inventory, kustomization: KubeObject, lookup: Lookup) {
+export async function locate(inventory: Inventory, kustomization: KubeObject, lookup: ObjectLookup) {
   let reference = referenceIn(mapAt(kustomization, 'spec', 'sourceRef'), kustomization.metadata.namespace);
   let path = plainPath(textAt(kustomization, 'spec', 'path'));
   if (reference.kind === 'ExternalArtifact') ({ reference, path } = throughArtifact(reference, path, lookup));
@@ -66,7 +66,7 @@ function checkSource(
 }
 
 /** An ArtifactGenerator copies folders about. That can be undone where they keep their places among each other. */
-function throughArtifact(artifact: SourceReference, path: string, lookup: Lookup) {
+function throughArtifact(artifact: SourceReference, path: string, lookup: ObjectLookup) {
   for (const generator of lookup('ArtifactGenerator', artifact.namespace)) {
     const made = listAt(generator, 'spec', 'artifacts').find((one) => textAt(one, 'name') === artifact.name);
     if (!made) continue;

@@ -10,6 +10,8 @@ import type { SourceSettings } from '../proposal.ts';
 const DEALT_WITH = `path sourceRef targetNamespace namePrefix nameSuffix components ignoreMissingComponents patches
   patchesStrategicMerge patchesJson6902 images buildMetadata postBuild commonMetadata prune interval retryInterval
   timeout suspend kubeConfig`;
+const REPLACED_IMAGES =
+  "These images replace the kustomization's own entry whole, as in Flux 2.8. If your Flux merges the two, add the rest.";
 const CONSEQUENCES = new Map([
   ['dependsOn', 'Berth does not wait for one source before it applies another.'],
   ['serviceAccountName', "Berth applies with its own credentials, so that account's limits no longer hold."],
@@ -27,6 +29,13 @@ export async function settingsOf(
   folder: string,
 ): Promise<SourceSettings> {
   const spec = mapAt(kustomization, 'spec');
+  for (const image of listAt(spec, 'images').map((one) => mapAt(one))) {
+    const own = await inventory.ownImage(folder, textAt(image, 'name'));
+    const hasVersion = ({ newTag, digest }: typeof own) => !!(newTag || digest);
+    if ((own.newName && !image.newName) || (hasVersion(own) && !hasVersion(image))) {
+      inventory.toCheck.add(REPLACED_IMAGES, `${describe(refOf(kustomization))} (${image.name})`);
+    }
+  }
   const kustomize = setFields<KustomizeSettings>({
     namespace: spec.targetNamespace,
     namePrefix: spec.namePrefix,

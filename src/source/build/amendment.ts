@@ -14,13 +14,16 @@ export interface Amendment {
   readonly problemAt: (fault: Fault) => Problem;
 }
 
-type Fields = Record<string, unknown>;
+type KustomizationFields = Record<string, unknown>;
 
 /**
  * Writes the settings into the kustomization itself, as Flux and Argo CD do. An overlay around it would give another
  * result: two prefixes in place of one, and patches that come after its images and replacements.
  */
-export function amended(kustomization: Fields, { images, replicas, ...settings }: KustomizeSettings): Fields {
+export function amended(
+  kustomization: KustomizationFields,
+  { images, replicas, ...settings }: KustomizeSettings,
+): KustomizationFields {
   // A source's folder is built even if it calls itself a Component.
   const result = { ...kustomization };
   for (const field of ['apiVersion', 'kind']) delete result[keyIn(result, field)];
@@ -34,19 +37,16 @@ export function amended(kustomization: Fields, { images, replicas, ...settings }
       return isRecord(value) && isRecord(own) ? { ...own, ...value } : value;
     });
   }
-  for (const image of images ?? []) {
-    // A digest that stayed beside a new tag would decide what is pulled.
-    const version = 'newTag' in image || 'digest' in image ? { newTag: undefined, digest: undefined } : {};
-    update('images', (own) => withEntry(own, { ...version, ...image }));
-  }
+  for (const image of images ?? []) update('images', (own) => withEntry(own, image));
   for (const replica of replicas ?? []) update('replicas', (own) => withEntry(own, replica));
   return result;
 }
 
-const keyIn = (fields: Fields, name: string) => Object.keys(fields).find((key) => folded(key) === folded(name)) ?? name;
+const keyIn = (fields: KustomizationFields, name: string) =>
+  Object.keys(fields).find((key) => folded(key) === folded(name)) ?? name;
 
 function withEntry(own: unknown, entry: { name: string }): unknown[] {
   const list = [own ?? []].flat();
   const index = list.findIndex((item) => isRecord(item) && item.name === entry.name);
-  return index < 0 ? [...list, entry] : list.with(index, { ...list[index], ...entry });
+  return index < 0 ? [...list, entry] : list.with(index, entry);
 }

@@ -1,6 +1,7 @@
 import { optsOutOfPostBuild } from '../../api/build-settings.ts';
 import { type Fault, textAt } from '../../api/fault.ts';
 import { isRecord } from '../../api/object.ts';
+import { SUBSTITUTE_ANNOTATION } from '../../api/substitution.ts';
 import { YamlError } from '../../api/yaml/limits.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { parseYaml } from '../../api/yaml.ts';
@@ -33,11 +34,11 @@ export interface Substituted {
  * Flux prints an object, replaces text and reads it again, so what stood without quotes may become a number, a
  * boolean or a list. This does the same to one string at a time, so a value never reaches beyond its own field.
  */
-export function substituted(document: unknown, { variables, perCluster, spend }: Substitution): Substituted {
+export function withVariables(document: unknown, { variables, perCluster, spend }: Substitution): Substituted {
   const result = { value: document, faults: [] as Fault[], used: new Set<string>(), unset: new Map<string, Path>() };
   const marked = (part: string, key: string) => textAt(document, 'metadata', part, key);
   if (optsOutOfPostBuild(document)) return result;
-  const keepsEscapes = perCluster || marked('annotations', 'berth.dev/substitute') === 'true';
+  const keepsEscapes = (marked('annotations', SUBSTITUTE_ANNOTATION) || String(perCluster)) === 'true';
 
   const fill = (text: string, path: Path, isKey = false): unknown => {
     if (!text.includes('$')) return text;

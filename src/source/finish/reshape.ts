@@ -9,7 +9,7 @@ import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { classify, headingOf } from '../check/object.ts';
 import type { Meter } from '../limits.ts';
 import { Contents, type Origin, type ParsedObject } from '../manifest.ts';
-import { substituted } from './post-build.ts';
+import { withVariables } from './post-build.ts';
 import type { Variables } from './variables.ts';
 
 /** What a file or a build gave, as one source delivers it. An object that does not change stays the same value. */
@@ -35,7 +35,7 @@ export async function reshaped(
   /** Undefined for what is left out. */
   const shape = (document: unknown, origin: Origin, defaultNamespace = source.namespace ?? 'default'): unknown => {
     const isOmitted = (value: unknown) => source.omit?.some((pattern) => matches(pattern, value, defaultNamespace));
-    const filled = variables && substituted(document, { variables, perCluster: !!source.substitute, spend });
+    const filled = variables && withVariables(document, { variables, perCluster: !!source.substitute, spend });
     const value = withHookName(filled ? filled.value : document);
     if (isOmitted(value)) return undefined;
     const heading = headingOf(document);

@@ -6,7 +6,7 @@ import type { Source } from '../../api/source.ts';
 import { groupBy, obtain, remembered } from '../../lib/collections.ts';
 import type { Reading } from '../collect.ts';
 import { isVariableName, VARIABLE_NAME_RULE } from './envsubst.ts';
-import { substituted } from './post-build.ts';
+import { withVariables } from './post-build.ts';
 
 export interface Variables {
   /** Absent when nothing is substituted, as in Flux when there are no variables. */
@@ -74,7 +74,7 @@ export class VariableFinder {
   /** A source may take variables from what it delivers itself, and then reads that as it was written. */
   #asDelivered({ source, value }: Definition): unknown {
     const variables = source && !this.#underWay.has(source) && this.of(source).values;
-    return variables ? substituted(value, { variables, perCluster: !!source.substitute }).value : value;
+    return variables ? withVariables(value, { variables, perCluster: !!source.substitute }).value : value;
   }
 }
 
