@@ -78,6 +78,8 @@ const copyStatusSchema = z.strictObject({
       unhealthySince: z.string().optional(),
       /** Why it has failed, which Karmada's `Unhealthy` cannot tell from being on its way. */
       failure: z.string().optional(),
+      /** What keeps it from being healthy, such as its pods' ImagePullBackOff. */
+      cause: z.string().optional(),
       /** An autoscaler has chosen `replicas`, in place of the cluster's share. */
       autoscaled: z.boolean().optional(),
       maxReplicas: count.optional(),

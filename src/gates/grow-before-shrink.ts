@@ -4,7 +4,7 @@ import { obtain, sortedSet } from '../lib/collections.ts';
 import { draftsBySource } from './by-source.ts';
 import { isHealthyAt } from './healthy.ts';
 import { isKept } from './purge-mode.ts';
-import { type Copies, type Draft, type Gate, type Step, type Wait, waitFor } from './types.ts';
+import { type Copies, type Draft, type Gate, type ObservedCopy, type Step, type Wait, waitFor } from './types.ts';
 
 interface Waits {
   readonly toShrink?: Wait;
@@ -23,7 +23,7 @@ export const growBeforeShrink: Gate = {
         waitsByStep(draft, (part) => waitsOf(part, copies, unreachable, now)),
       ).get(step);
       if (step.verb === 'shrink') return wait;
-      const until = patienceOf(step);
+      const until = Math.min(patienceOf(step), wait?.until ?? Infinity);
       return wait && now < until ? { ...wait, until } : undefined;
     };
   },
@@ -56,6 +56,21 @@ function patienceOf(step: Step): number {
   return Date.parse(creationTimestamp) + gracePeriodSeconds * 1000;
 }
 
+/** Until when a move waits for copies that are in place, where their kind is not waited for without end. */
+function kindsPatience(
+  draft: Draft,
+  awaited: readonly string[],
+  copyOn: (step: Step) => ObservedCopy | undefined,
+): number {
+  const arriving = draft.steps.filter(({ verb, cluster }) => verb === 'apply' && awaited.includes(cluster));
+  if (arriving.some((step) => !copyOn(step)?.applied || copyOn(step)?.hash !== step.hash)) return Infinity;
+  // A copy that no controller looks at is not waited for, unless one does look at the copy that leaves.
+  const leaving = draft.leaving.map(copyOn).filter((copy) => copy && copy.health !== 'Unknown');
+  const patience = [...arriving.map(copyOn), ...leaving].map((copy) => copy?.patienceMs ?? Infinity);
+  const started = draft.leaving.map(({ task }) => Date.parse(task?.creationTimestamp ?? '') || 0);
+  return Math.max(0, ...started) + Math.max(...patience);
+}
+
 function waitsOf(draft: Draft, copies: Copies, unreachable: ReadonlySet<string>, now: number): Waits {
   const copyOn = ({ cluster }: Step) => copies.get(cluster)?.get(draft.key);
   // Where one copy has a status to judge by, a copy with none has yet to be seen by its controller.
@@ -85,8 +100,9 @@ function waitsOf(draft: Draft, copies: Copies, unreachable: ReadonlySet<string>,
   const awaited = lagging.filter((name) => growing.includes(name) || (stillServing && !unreachable.has(name)));
   if (awaited.length === 0) return {};
   const wait = waitFor(`${awaited.join(', ')} to turn healthy`);
-  if (growing.length === 0) return { toLeave: wait };
+  const toLeave = { ...wait, until: kindsPatience(draft, awaited, copyOn) };
+  if (growing.length === 0) return { toLeave };
 
   const kept = draft.steps.filter(({ verb }) => verb === 'shrink').map(({ cluster, replicas }) => [cluster, replicas]);
-  return { toShrink: wait, toLeave: wait, moving: { to: growing, keep: Object.fromEntries(kept) } };
+  return { toShrink: wait, toLeave, moving: { to: growing, keep: Object.fromEntries(kept) } };
 }

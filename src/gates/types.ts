@@ -26,6 +26,12 @@ export interface ObservedCopy extends Omit<CopyStatus, 'clusterName' | 'health'>
   readonly health: CopyHealth;
   /** Why it is not healthy. */
   readonly reason?: string;
+  /** The parts of `reason` that its binding stores. */
+  readonly trouble?: { readonly failure?: string; readonly cause?: string };
+  /** It was unhealthy when first seen, and its pods have yet to be asked why. */
+  readonly awaitsCause?: boolean;
+  /** Set where its health holds a move for only so long, and starts no failover. */
+  readonly patienceMs?: number;
   /** The count that it was asked to run. */
   readonly replicas?: number;
   /** The autoscaler that has been seen to choose another count. */

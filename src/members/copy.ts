@@ -32,8 +32,8 @@ export function observedCopy(
   if (state === 'unwatched') return { applied: true, health: 'Unknown', unwatched: true };
   if (state === 'shared') return { applied: true, health: 'Healthy', hash: work.hash };
 
-  const { hash, health = 'Unknown', reason, replicas, judged, finished } = live ?? {};
-  const seen = { ...unknown, hash, health, reason, replicas, judged, finished };
+  const { hash, health = 'Unknown', reason, replicas, judged, finished, trouble, awaitsCause, patienceMs } = live ?? {};
+  const seen = { ...unknown, hash, health, reason, replicas, judged, finished, trouble, awaitsCause, patienceMs };
   const asked = work.replicasPath && (valueAt(work.manifest, work.replicasPath) as number | undefined);
   // An autoscaler may have chosen another count since.
   const isShort = autoscaler && (replicas ?? 0) < leastOf(work, autoscaler);

@@ -1,158 +1,79 @@
 import type { CopyStatus } from '../api/binding.ts';
-import { type Condition, findCondition } from '../api/common.ts';
-import type { Address } from '../api/networking.ts';
-import { groupOf, type KubeObject, valueAt } from '../api/object.ts';
-import { isCrd } from '../api/roles.ts';
-import { isBlank } from '../api/values.ts';
-import type { CopyHealth, ObservedCopy } from '../gates/types.ts';
+import type { KubeObject } from '../api/object.ts';
+import { typeOf } from '../api/workloads.ts';
+import type { ObservedCopy } from '../gates/types.ts';
+import { ANALYSIS_RULES, ARGO_ROLLOUTS_RULES } from './health/argo-rollouts.ts';
+import { CERT_MANAGER_RULES } from './health/cert-manager.ts';
+import { FLUX_RULES } from './health/flux.ts';
+import { GATEWAY_RULES } from './health/gateway-api.ts';
+import { addressesOf, anyKind, KUBERNETES_RULES } from './health/kubernetes.ts';
+import { ownCause } from './health/pod-cause.ts';
+import { conditionIn, countOf, type HealthRule, readyCount, statusAt } from './health/verdict.ts';
 
-export interface Assessment {
-  readonly health: CopyHealth;
-  /** Why it is not healthy. */
-  readonly reason?: string;
+export interface Assessment
+  extends Pick<ObservedCopy, 'health' | 'reason' | 'trouble' | 'awaitsCause' | 'patienceMs' | 'finished'> {
   /** False when the object shows nothing to judge it by, and counts as healthy because it exists. */
   readonly judged: boolean;
-  readonly finished?: ObservedCopy['finished'];
   readonly status?: CopyStatus['status'];
 }
 
-/** Undefined where the object has no health to speak of. */
-type Rule = (object: KubeObject) => boolean | undefined;
+export const NOT_SEEN = 'its controller has not seen this version';
 
-const count = (object: KubeObject, field: string): number => Number(valueAt(object, ['status', field]) ?? 0);
-const wanted = (object: KubeObject): number => Number(valueAt(object, ['spec', 'replicas']) ?? 1);
+/** By `typeOf`. */
+const RULES = new Map(
+  [KUBERNETES_RULES, GATEWAY_RULES, CERT_MANAGER_RULES, ARGO_ROLLOUTS_RULES, FLUX_RULES].flatMap(
+    Object.entries<HealthRule>,
+  ),
+);
 
-function condition(object: KubeObject, type: string): Condition | undefined {
-  const conditions = valueAt(object, ['status', 'conditions']);
-  return Array.isArray(conditions) ? findCondition(conditions.filter(Boolean), type) : undefined;
-}
+const SHORT_WAIT = [...Object.keys({ ...GATEWAY_RULES, ...ANALYSIS_RULES }), 'APIService.apiregistration.k8s.io'];
 
-const isTrue = (object: KubeObject, type: string): boolean => condition(object, type)?.status === 'True';
-
-export function addressesOf(status: unknown): Address[] {
-  const addresses = valueAt(status, ['loadBalancer', 'ingress']);
-  return Array.isArray(addresses) ? addresses : [];
-}
-
-function statefulSet(object: KubeObject): boolean {
-  const strategy = valueAt(object, ['spec', 'updateStrategy']);
-  const partition = Number(valueAt(strategy, ['rollingUpdate', 'partition']) ?? 0);
-  const toUpdate = valueAt(strategy, ['type']) === 'OnDelete' ? 0 : wanted(object) - partition;
-  return count(object, 'readyReplicas') >= wanted(object) && count(object, 'updatedReplicas') >= toUpdate;
-}
-
-function daemonSet(object: KubeObject): boolean {
-  const nodes = count(object, 'desiredNumberScheduled');
-  const updatesItself = valueAt(object, ['spec', 'updateStrategy', 'type']) !== 'OnDelete';
-  return (
-    count(object, 'numberAvailable') >= nodes && (!updatesItself || count(object, 'updatedNumberScheduled') >= nodes)
-  );
-}
-
-function job(object: KubeObject): boolean {
-  const resting = valueAt(object, ['spec', 'suspend']) === true || valueAt(object, ['spec', 'parallelism']) === 0;
-  const running = valueAt(object, ['status', 'ready']) === undefined ? count(object, 'active') : count(object, 'ready');
-  return resting || isTrue(object, 'Complete') || running > 0;
-}
-
-const ROLLOUT = 'argoproj.io/Rollout';
-
-/** Not every operator calls it `readyReplicas`. */
-function readyCount(object: KubeObject): number {
-  return Math.max(...['readyReplicas', 'availableReplicas', 'readyInstances'].map((field) => count(object, field)));
-}
-
-const hasAddress = (object: KubeObject): boolean => addressesOf(object.status).length > 0;
-
-function rollout(object: KubeObject): boolean {
-  const { phase = 'Healthy', observedGeneration } = (object.status ?? {}) as Record<string, unknown>;
-  // Its controller writes the generation as text.
-  const isBehind = Number(observedGeneration) < (object.metadata.generation ?? 0);
-  return !isBehind && phase === 'Healthy' && readyCount(object) >= wanted(object);
-}
-
-const RULES = new Map<string, Rule>([
-  [ROLLOUT, rollout],
-  [
-    'apps/Deployment',
-    (object) =>
-      count(object, 'updatedReplicas') >= wanted(object) &&
-      count(object, 'availableReplicas') >= wanted(object) &&
-      // Old pods count as available too, so a rollout is done only when they have gone.
-      count(object, 'replicas') <= count(object, 'updatedReplicas'),
-  ],
-  ['apps/ReplicaSet', (object) => count(object, 'availableReplicas') >= wanted(object)],
-  ['apps/StatefulSet', statefulSet],
-  ['apps/DaemonSet', daemonSet],
-  ['batch/Job', job],
-  ['/Pod', (object) => isTrue(object, 'Ready') || valueAt(object, ['status', 'phase']) === 'Succeeded'],
-  ['/Service', (object) => (valueAt(object, ['spec', 'type']) === 'LoadBalancer' ? hasAddress(object) : undefined)],
-  ['/PersistentVolumeClaim', (object) => valueAt(object, ['status', 'phase']) === 'Bound'],
-  ['networking.k8s.io/Ingress', hasAddress],
-  ['apiextensions.k8s.io/CustomResourceDefinition', (object) => isTrue(object, 'Established')],
+/** Kinds that may stay unhealthy for reasons outside them, such as a cluster with no metrics or no load balancer. */
+const PATIENCE_MS = new Map<string, number>([
+  ['HorizontalPodAutoscaler.autoscaling', 0],
+  ...SHORT_WAIT.map((type) => [type, 300_000] as const),
 ]);
 
-/** A status says nothing until its controller has seen the latest spec. */
-function isCurrent(object: KubeObject): boolean {
-  const summing = condition(object, 'Ready') ?? condition(object, 'Stalled');
-  const observed = summing?.observedGeneration ?? valueAt(object, ['status', 'observedGeneration']);
-  // These controllers always report a generation, so none means that they have yet to look.
-  if (typeof observed !== 'number') return groupOf(object.apiVersion) !== 'apps';
-  return observed >= (object.metadata.generation ?? 0);
+/** `ownRule` is the one in berth.yaml, which takes the place of Berth's. */
+export function assess(object: KubeObject, replicas: number | undefined, ownRule?: HealthRule): Assessment {
+  const type = typeOf(object);
+  const verdict = (ownRule ?? RULES.get(type) ?? anyKind)(object, replicas);
+  const status = summary(object, replicas);
+  const patienceMs = verdict?.is === 'Unseen' ? 0 : ownRule ? undefined : PATIENCE_MS.get(type);
+  const facts = { judged: verdict !== undefined, finished: finishOf(object, type), status, patienceMs };
+  const waiting = (reason: string): Assessment => ({ ...facts, health: 'Progressing', reason });
+  if (object.metadata.deletionTimestamp) return waiting('it is being deleted');
+  if (!verdict || verdict.is === 'Healthy') return { ...facts, health: 'Healthy' };
+  if (verdict.is === 'Unseen' || verdict.is === 'Behind') return waiting(NOT_SEEN);
+  const cause = ownCause(object, type);
+  if (verdict.is === 'Failed') {
+    const { failure } = verdict;
+    return withCause({ ...facts, health: 'Failed', reason: failure, trouble: { failure } }, cause);
+  }
+  const readiness = status?.replicas ? `${status.readyReplicas} of ${status.replicas} ready` : 'it is not ready';
+  return withCause(waiting(readiness), verdict.cause ?? cause);
 }
 
-/** What says that a version will not turn healthy by itself. */
-function failureOf(object: KubeObject, type: string): string | undefined {
-  const when = (name: string, status: string) => [condition(object, name)].find((found) => found?.status === status);
-  const failed =
-    when('Stalled', 'True') ??
-    (type === 'batch/Job' ? (when('Failed', 'True') ?? when('FailureTarget', 'True')) : undefined) ??
-    (type === 'apps/Deployment' || type === ROLLOUT ? when('Progressing', 'False') : undefined) ??
-    (isCrd(object) ? when('NamesAccepted', 'False') : undefined);
-  // Only the reason is kept, since a controller's message may quote anything.
-  if (failed) return failed.reason || failed.type;
-  const phase = valueAt(object, ['status', 'phase']);
-  return ['/Pod Failed', '/PersistentVolumeClaim Lost', `${ROLLOUT} Degraded`].includes(`${type} ${phase}`)
-    ? String(phase)
-    : undefined;
+export function withCause<T extends Assessment>(assessment: T, cause: string | undefined): T {
+  if (!cause) return assessment;
+  return { ...assessment, reason: `${assessment.reason} (${cause})`, trouble: { ...assessment.trouble, cause } };
 }
 
 /** A Job's FailureTarget and SuccessCriteriaMet come while its pods still run, so they do not count. */
 function finishOf(object: KubeObject, type: string): Assessment['finished'] {
-  if (type === 'batch/Job') return (['Complete', 'Failed'] as const).find((end) => isTrue(object, end));
-  if (type !== '/Pod') return undefined;
-  const phase = valueAt(object, ['status', 'phase']);
+  if (type === 'Job.batch')
+    return (['Complete', 'Failed'] as const).find((end) => conditionIn(object.status, end, 'True'));
+  if (type !== 'Pod.') return undefined;
+  const phase = statusAt(object, 'phase');
   return phase === 'Succeeded' ? 'Complete' : phase === 'Failed' ? 'Failed' : undefined;
-}
-
-export function assess(object: KubeObject, replicas: number | undefined): Assessment {
-  const type = `${groupOf(object.apiVersion)}/${object.kind}`;
-  const generic: Rule = () => {
-    if (condition(object, 'Ready')) return isTrue(object, 'Ready');
-    // Controllers leave out a count of zero. Only with no status at all is there nothing to go by.
-    if (replicas === undefined || isBlank(object.status)) return undefined;
-    return readyCount(object) >= replicas;
-  };
-  const [isReady, failure] = [(RULES.get(type) ?? generic)(object), failureOf(object, type)];
-  const judged = isReady !== undefined || failure !== undefined;
-  const [status, finished] = [summary(object, replicas), finishOf(object, type)];
-  const is = (health: CopyHealth, reason?: string): Assessment => ({ health, reason, judged, finished, status });
-  if (object.metadata.deletionTimestamp) return is('Progressing', 'it is being deleted');
-  if (judged && !isCurrent(object)) return is('Progressing', 'its controller has not seen this version');
-  if (failure) return is('Failed', failure);
-  if (isReady !== false) return is('Healthy');
-  return is(
-    'Progressing',
-    status?.replicas ? `${status.readyReplicas} of ${status.replicas} ready` : 'it is not ready',
-  );
 }
 
 function summary(object: KubeObject, replicas: number | undefined): CopyStatus['status'] {
   const ingress = addressesOf(object.status).map(({ ip, hostname }) => (ip ? { ip } : { hostname }));
   if (ingress.length > 0) return { loadBalancer: { ingress } };
   if (object.kind === 'DaemonSet') {
-    return { replicas: count(object, 'desiredNumberScheduled'), readyReplicas: count(object, 'numberReady') };
+    return { replicas: countOf(object, 'desiredNumberScheduled'), readyReplicas: countOf(object, 'numberReady') };
   }
   if (replicas === undefined) return undefined;
-  return { replicas, readyReplicas: object.kind === 'Job' ? count(object, 'ready') : readyCount(object) };
+  return { replicas, readyReplicas: object.kind === 'Job' ? countOf(object, 'ready') : readyCount(object) };
 }

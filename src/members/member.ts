@@ -15,6 +15,7 @@ import { Applier } from './applier.ts';
 import { ClusterView, type ClusterViewOptions, kindId } from './cluster-view.ts';
 import { type CopyProgress, observedCopy } from './copy.ts';
 import { Definitions } from './definitions.ts';
+import { PodCauses } from './health/causes.ts';
 import type { LiveObject } from './live-object.ts';
 import { isPulled } from './pulled.ts';
 import { removeCopy } from './removal.ts';
@@ -43,6 +44,7 @@ export class Member {
   readonly #untried = new Set<string>();
   readonly #kinds = new Map<string, ResourceRef>();
   readonly #definitions: Definitions;
+  readonly #causes: PodCauses;
   readonly #queue: WorkQueue;
   #snapshot = new Map<string, ObservedCopy>();
   /** The keys whose copies have changed since the snapshot. */
@@ -60,6 +62,14 @@ export class Member {
     this.view = new ClusterView(name, client, runtime, options, (...change) => this.#saw(...change));
     this.strays = new Strays(this.view);
     this.#definitions = new Definitions(runtime.clock, (key) => this.#untried.has(key));
+    this.#causes = new PodCauses(client, runtime, {
+      liveOf: (key) => {
+        const resource = this.#entries.get(key)?.work.resource;
+        return resource && this.view.seen(resource);
+      },
+      isBusy: () => this.#untried.size > 0 || this.#unreachable !== undefined,
+      onChange: (key) => this.#copyChanged(key),
+    });
     this.#queue = new WorkQueue(runtime, {
       concurrency: CONCURRENCY,
       tierOf: (key) => {
@@ -109,10 +119,7 @@ export class Member {
   /** Undefined when it has not been looked at yet. */
   copy(key: string): ObservedCopy | undefined {
     const entry = this.#entries.get(key);
-    return (
-      entry &&
-      observedCopy(entry, this.view.seen(entry.work.resource), this.view.lastAutoscaler(key), this.#unreachable)
-    );
+    return entry && observedCopy(entry, this.#causes.explained(key), this.view.lastAutoscaler(key), this.#unreachable);
   }
 
   /** Every copy as it is now. Later changes leave the result as it is. */
@@ -166,6 +173,7 @@ export class Member {
   stop(): void {
     void this.#queue.stop();
     this.view.stop();
+    this.#causes.stop();
     this.#untried.clear();
     this.#noteProgress();
   }
@@ -259,6 +267,8 @@ export class Member {
   }
 
   #copyChanged(key: string): void {
+    // No pod runs on a control plane.
+    if (!this.options.federated) this.#causes.follow(key);
     this.#changed.add(key);
     this.options.onCopy(key);
   }

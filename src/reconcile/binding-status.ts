@@ -56,12 +56,15 @@ export function withCopies(
     if (!copy) return before ?? { clusterName, applied: false, health: 'Unknown' };
     const { applied, appliedMessage } = copy;
     const health = STORED_HEALTH[copy.health];
-    const { unhealthySince, failure: _, ...lastKnown } = before?.status ?? {};
+    const { unhealthySince, failure: _, cause: earlierCause, ...lastKnown } = before?.status ?? {};
+    const cause = copy.awaitsCause ? earlierCause : copy.trouble?.cause;
+    const mayFailOver = timed && health === 'Unhealthy' && copy.patienceMs === undefined;
     const facts = {
       ...(copy.status ?? (health === 'Unknown' ? lastKnown : {})),
       ...(copy.autoscaler && { autoscaled: true, ...copy.autoscaler }),
-      ...(copy.health === 'Failed' && { failure: copy.reason }),
-      ...(timed && health === 'Unhealthy' && { unhealthySince: unhealthySince ?? timestamp(now) }),
+      ...(copy.health === 'Failed' && { failure: copy.trouble?.failure ?? copy.reason }),
+      ...(cause && { cause }),
+      ...(mayFailOver && { unhealthySince: unhealthySince ?? timestamp(now) }),
     };
     return { clusterName, applied, appliedMessage, health, status: Object.keys(facts).length > 0 ? facts : undefined };
   });

@@ -77,7 +77,7 @@ export function copyState({ applied, appliedMessage, health }: CopyStatus): Stat
   return health === 'Healthy' ? STATES.healthy : health === 'Unhealthy' ? STATES.unhealthy : STATES.unknown;
 }
 
-export const refusal = ({ appliedMessage = '' }: CopyStatus) => appliedMessage;
+const refusal = ({ appliedMessage = '' }: CopyStatus) => appliedMessage;
 
 /** How each copy is doing, as last reported. */
 export function healthSection(copies: readonly CopyStatus[] = []): Block[] {
@@ -92,8 +92,13 @@ export function healthSection(copies: readonly CopyStatus[] = []): Block[] {
 function readiness({ status }: CopyStatus): string {
   const ready =
     status?.replicas === undefined ? 'not healthy' : `${status.readyReplicas ?? 0} of ${status.replicas} ready`;
-  return status?.failure ? `failed (${status.failure}), ${ready}` : ready;
+  const why = status?.cause ? `${ready} (${status.cause})` : ready;
+  return status?.failure ? `failed (${status.failure}), ${why}` : why;
 }
+
+/** Why a copy is not applied or not healthy, where its counts are shown beside it. */
+export const troubleOf = (copy: CopyStatus): string =>
+  refusal(copy) || [copy.status?.failure, copy.status?.cause].filter(Boolean).join(': ');
 
 /** Says each message once, after the clusters that gave it. */
 function byCluster(copies: readonly CopyStatus[], messageOf: (copy: CopyStatus) => string): string {

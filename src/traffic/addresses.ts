@@ -2,7 +2,7 @@ import { isIPv6 } from 'node:net';
 import type { Binding } from '../api/binding.ts';
 import type { Address, MultiClusterIngress } from '../api/networking.ts';
 import { canonicalJson, compareText } from '../api/object.ts';
-import { addressesOf } from '../members/health.ts';
+import { addressesOf } from '../members/health/kubernetes.ts';
 
 export interface Gathered {
   readonly addresses: Address[];

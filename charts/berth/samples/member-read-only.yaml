@@ -24,6 +24,13 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list]
+  # With pods, to say why a workload is not healthy.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
 ---
 apiVersion: v1
 kind: ServiceAccount

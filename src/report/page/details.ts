@@ -7,7 +7,7 @@ import { keyAndSourceOf } from '../../plan/item.ts';
 import { bindingsBySource } from '../../plan/sources/parts.ts';
 import { type Block, type Columns, code, paragraph, section, table } from '../document.ts';
 import { redactedExplanation } from '../explain.ts';
-import { copyState, refusal, stateText } from '../health.ts';
+import { copyState, stateText, troubleOf } from '../health.ts';
 import { redactorFor } from '../outcome.ts';
 import type { Report } from '../types.ts';
 import { htmlPieces } from './html.ts';
@@ -45,7 +45,7 @@ const COPY_COLUMNS: Columns<CopyStatus> = {
   Cluster: ({ clusterName }) => code(clusterName),
   State: (copy) => stateText(copyState(copy)),
   Ready: ({ status }) => (status?.replicas === undefined ? '' : `${status.readyReplicas ?? 0} of ${status.replicas}`),
-  Message: refusal,
+  Message: troubleOf,
 };
 
 function copiesSection(binding: Binding | undefined, most: number): Block[] {
