@@ -9,6 +9,7 @@ const pointer = z.string().startsWith('/');
 export const configSchema = z.strictObject({
   ignore: strings.default([]).describe('Files and folders that are not read, written as in .gitignore.'),
   sources: z.array(sourceSchema).optional().describe('Environments and apps, each aimed at its own clusters.'),
+  syncWaves: z.boolean().optional().describe("Follow Argo CD's sync waves and hooks at the root, as in a source."),
   charts: z.array(chartSchema).default([]).describe('Helm charts to render.'),
   kinds: z
     .array(

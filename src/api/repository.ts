@@ -17,6 +17,8 @@ export interface Sourced<T extends KubeObject = KubeObject> {
   readonly line?: number;
   /** The source in berth.yaml that it belongs to. Absent for the root. */
   readonly sourceName?: string;
+  /** The Helm release that it is part of, where berth.yaml asks for that chart's hooks. */
+  readonly release?: string;
   /** Its source asks for each cluster's values to be filled in. */
   readonly substitute?: boolean;
   /** In place of `sourceName` on Karmada's control plane, where one template stands for all of these sources. */

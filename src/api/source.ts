@@ -12,6 +12,8 @@ export const sourceSchema = z.strictObject({
   namespace: z.string().optional().describe('The namespace of objects that name none.'),
   ignore: strings.optional().describe('What is not read in its folder, written as in a .gitignore there.'),
   charts: z.array(chartSchema).optional().describe('Helm charts to render. Paths are as for the root.'),
+  dependsOn: strings.optional().describe('Sources that have to be healthy before anything of this one changes.'),
+  wait: z.boolean().optional().describe('With false, those that depend on this source wait only until it is applied.'),
   ...buildSettings,
 });
 export type Source = z.infer<typeof sourceSchema>;

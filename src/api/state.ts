@@ -38,6 +38,8 @@ const stateSchema = z.object({
   /** Its id, which is in its marks. */
   installation: z.string().optional(),
   follows: followedSchema.optional(),
+  /** Goes into the hash by which pods restart when a Secret changes. Stored from the first such workload on. */
+  salt: z.string().optional(),
   /** The commit in force, and the approvals that came with it. */
   revision: z.string().optional(),
   approvals: strings.default([]),

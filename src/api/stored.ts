@@ -1,9 +1,20 @@
 import { z } from 'zod';
+import { remembered } from '../lib/collections.ts';
 import type { Binding, Target } from './binding.ts';
 import type { Cluster } from './cluster.ts';
 import { strings } from './common.ts';
 import { canonicalJson, type KubeObject } from './object.ts';
 import { placementSchema } from './policy.ts';
+import {
+  ORDER_ANNOTATION,
+  type OrderRecord,
+  orderRecordSchema,
+  RUNNING_ANNOTATION,
+  RUNS_ANNOTATION,
+  type Run,
+  runningSchema,
+  runsSchema,
+} from './progress.ts';
 
 /** The format that this version writes. A record with no number is format 1. */
 export const FORMAT = 2;
@@ -52,6 +63,8 @@ const memorySchema = z.object({
     .object({
       /** Each cluster's parallelism, which its completions follow. */
       shares: z.array(z.tuple([z.string(), z.int().min(0)])),
+      /** For a Job that is run again when it changes, the version that was placed so. */
+      version: z.string().optional(),
       /** Each cluster has the whole Job. */
       whole: z.boolean().optional(),
       /** Why it is on one cluster, though its policy divides. */
@@ -103,6 +116,9 @@ const surgeSchema = z.record(z.string(), z.int().min(0));
 const SCHEMAS = {
   [SURGE_ANNOTATION]: surgeSchema,
   [MEMORY_ANNOTATION]: memorySchema,
+  [ORDER_ANNOTATION]: orderRecordSchema,
+  [RUNNING_ANNOTATION]: runningSchema,
+  [RUNS_ANNOTATION]: runsSchema,
   [PARTS_ANNOTATION]: partsSchema,
   [MOVING_ANNOTATION]: movingSchema,
   [DECLARED_ANNOTATION]: declaredSchema,
@@ -161,6 +177,30 @@ export function deliveredBy(binding: Binding | undefined): readonly Target[] {
 export function partRecordsOf(binding: Binding): PartRecord[] | undefined {
   return parseStored(partsSchema, binding.metadata.annotations?.[PARTS_ANNOTATION]);
 }
+
+/** Every decision asks these of every ordered object, and a binding's annotations seldom change. */
+const progressOf = remembered((annotations: Record<string, string>) => {
+  const order = parseStored(orderRecordSchema, annotations[ORDER_ANNOTATION]);
+  const released =
+    order?.released &&
+    Object.entries(order.released).flatMap(([hash, names]) => names.map((name) => [name, hash] as const));
+  return {
+    order,
+    released: released && new Map(released),
+    running: parseStored(runningSchema, annotations[RUNNING_ANNOTATION]) as Record<string, KubeObject> | undefined,
+    runs: new Map(Object.entries(parseStored(runsSchema, annotations[RUNS_ANNOTATION]) ?? {})),
+  };
+});
+const NO_ANNOTATIONS = {};
+const progressOn = (binding: Binding | undefined) => progressOf(binding?.metadata.annotations ?? NO_ANNOTATIONS);
+
+export const orderRecordOf = (binding: Binding | undefined): OrderRecord | undefined => progressOn(binding).order;
+/** By cluster, the hash that was last let through. Undefined for an object that has waited for nothing. */
+export const releasedOn = (binding: Binding | undefined): ReadonlyMap<string, string> | undefined =>
+  progressOn(binding).released;
+export const runningOf = (binding: Binding | undefined): Record<string, KubeObject> =>
+  progressOn(binding).running ?? {};
+export const runsOf = (binding: Binding | undefined): ReadonlyMap<string, Run> => progressOn(binding).runs;
 
 export function movingOf(binding: Binding): Moving | undefined {
   return parseStored(movingSchema, binding.metadata.annotations?.[MOVING_ANNOTATION]);

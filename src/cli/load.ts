@@ -143,7 +143,13 @@ export class Workspace {
     const state = await this.liveState();
     const { tree, folder } = await this.#current();
     const repository = await this.read(tree, { folder, clusters: state?.live.clusters });
-    const snapshot = { repository, live: state?.live ?? NO_LIVE_STATE, now: Date.now(), plugins: this.plugins };
+    const snapshot = {
+      repository,
+      live: state?.live ?? NO_LIVE_STATE,
+      now: Date.now(),
+      plugins: this.plugins,
+      salt: state?.state?.salt,
+    };
     const withoutKey = () =>
       new Workspace(this.folder, this.checkout, this.plugins, { ...this.options, sops: undefined }).load();
     return { repository, snapshot, redactor: redactorFor(repository), state, withoutKey };

@@ -3,9 +3,11 @@ import type { Cluster } from '../api/cluster.ts';
 import { formatProblem, hasErrors, messageOf, type Problem } from '../api/problem.ts';
 import { everyForm, type Repository } from '../api/repository.ts';
 import type { FleetState } from '../api/state.ts';
+import type { Desired } from '../gates/types.ts';
 import type { Store } from '../git/store.ts';
 import { NONE, sortedSet } from '../lib/collections.ts';
 import type { Ambient } from '../lib/runtime.ts';
+import { asksForOrder } from '../plan/order/order.ts';
 import type { Reconciler } from '../reconcile/reconciler.ts';
 import type { Reader, ReadOptions } from '../source/reader.ts';
 
@@ -17,6 +19,7 @@ interface InForce {
 
 export interface BuiltCommit extends InForce {
   readonly repository: Repository;
+  readonly previous?: Desired['previous'];
 }
 
 const PIN = 'in-force';
@@ -88,7 +91,11 @@ export class Commits {
     const unused = this.#approvalsUsed ? [] : (earlier?.approvals ?? []);
     const approvals = [...new Set([...unused, ...(await this.store.approvals(head, earlier?.revision))])].sort();
     this.refused = undefined;
-    await this.#accept({ revision: head, approvals, repository }, key);
+    // A commit that no pass has recorded has changed nothing that runs.
+    const before = (!this.#approvalsUsed && this.inForce?.previous) || this.inForce?.repository;
+    const previous =
+      before && asksForOrder(repository) ? { config: before.config, objects: before.objects } : undefined;
+    await this.#accept({ revision: head, approvals, repository, previous }, key);
   }
 
   /** Gives up the downloads for a commit that is no longer the newest, so that they delay no other. */

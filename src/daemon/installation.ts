@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import path from 'node:path';
 import { INSTALLATION_ANNOTATION } from '../api/marks.ts';
 import { canonicalJson, digest } from '../api/object.ts';
@@ -68,7 +69,7 @@ export function establish(
   const id = other ?? own;
   const isNewer = published?.installation === id && (published.since ?? 0) > (state.since ?? 0);
   return {
-    installation: { id, follows },
+    installation: { id, follows, salt: state.salt ?? published?.salt ?? randomBytes(16).toString('hex') },
     state: isNewer ? { ...published, templates: undefined, hub: state.hub } : state,
   };
 }

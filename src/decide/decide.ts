@@ -12,6 +12,7 @@ import { Planner } from '../plan/planner.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { Plan } from '../plan/types.ts';
 import { atOnce } from '../plan/work-meter.ts';
+import { blindWarnings } from './blind.ts';
 import { gateDrafts } from './changes.ts';
 import { admitClusters, clusterChanges } from './clusters.ts';
 import { draftSteps } from './drafts.ts';
@@ -19,7 +20,8 @@ import { keptEncrypted } from './encrypted.ts';
 import { withFound } from './found.ts';
 import { identify } from './identity.ts';
 import { decideTemplates, forControlPlane, scheduledObjects, templateProblems } from './karmada.ts';
-import { nextState, withRemovals } from './next-state.ts';
+import { nextState, saltOf, withRemovals } from './next-state.ts';
+import { previousCopies } from './previous.ts';
 import { startingPoint } from './starting-point.ts';
 import type { Decision, Observed } from './types.ts';
 
@@ -48,6 +50,7 @@ export function* planInSteps(desired: Desired, observed: Observed, now: number, 
     live: { clusters: start.clusters, bindings: withFound(start.bindings, start.found, now) },
     now,
     plugins: cache.plugins,
+    salt: saltOf(desired, stored),
     rebalance: desired.rebalance,
     schedulerName: karmada?.schedulerName,
   });
@@ -83,10 +86,21 @@ export function* decideInSteps(
     desired,
     now,
   );
-  const changes = yield* gateDrafts({ ...context, ...drafts, copies, delegated: karmada }, plan);
+  const changes = yield* gateDrafts(
+    {
+      ...context,
+      ...drafts,
+      copies,
+      delegated: karmada,
+      order: plan.order,
+      previous: plan.order && previousCopies(desired, plan, saltOf(desired, stored)),
+      isPulled: observed.staysEncrypted,
+    },
+    plan,
+  );
   const templates =
     karmada && !stored.templatesFault
-      ? yield* decideTemplates({ ...context, stored: withRemovals(stored, changes) }, observed, karmada, inexpressible)
+      ? yield* decideTemplates({ ...context, stored: withRemovals(stored, changes) }, observed, karmada, written)
       : undefined;
   const clusters = clusterChanges(plan, observed, pauses, now);
 
@@ -110,6 +124,9 @@ export function* decideInSteps(
       ...plan.problems,
       ...(encrypted?.problems ?? []),
       ...inexpressible,
+      ...(observed.isBlind ? blindWarnings(plan, repository.config) : NONE),
+      ...(changes.problems ?? NONE),
+      ...(templates?.problems ?? NONE),
       ...identities.problems,
       ...clusters.problems,
       ...unreadableRecords(observed),

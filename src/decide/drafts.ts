@@ -2,11 +2,12 @@ import { type Binding, bindingsByKey, type EvictionTask } from '../api/binding.t
 import { FIELD_MANAGER } from '../api/marks.ts';
 import { compareText, keyOf, refOf, timestamp } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
+import { restartsOnChange } from '../api/ordering.ts';
 import { isInside, isReleased } from '../api/roles.ts';
 import { movingOf } from '../api/stored.ts';
 import { copyId, type Desired, type Draft, type GateContext, type Step } from '../gates/types.ts';
 import { findNamed, NONE } from '../lib/collections.ts';
-import { partOn } from '../plan/sources/parts.ts';
+import { partOn, partsOf } from '../plan/sources/parts.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import { applyStep, type Renderable } from './apply-step.ts';
 import { withSurges } from './surge.ts';
@@ -50,7 +51,9 @@ export function* draftSteps(
     }
     const made = draft(planned.key, planned, earlier);
     const rests = made.steps.every(({ verb }) => verb === 'apply') && !earlier?.spec.gracefulEvictionTasks?.length;
-    if (rests && !made.hasOldPods) atRest.set(planned, made);
+    // What restarts with its config depends on other objects too.
+    if (rests && !made.hasOldPods && !partsOf(planned).some(({ source }) => restartsOnChange(source)))
+      atRest.set(planned, made);
     drafts.push(made);
     yield;
   }

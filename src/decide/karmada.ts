@@ -1,20 +1,24 @@
 import { bindingsByKey, recordedClusters } from '../api/binding.ts';
 import { isKind, isPropagationPolicy } from '../api/kinds.ts';
 import { type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
+import { restartsOnChange } from '../api/ordering.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { withValue } from '../api/values.ts';
 import type { Desired, GateContext } from '../gates/types.ts';
+import { remembered } from '../lib/collections.ts';
 import { boundClusters } from '../plan/networking.ts';
 import { withoutForeignMarks } from '../plan/render/marks.ts';
-import { controlPlaneProblems, flattened } from '../plan/sources/control-plane.ts';
+import { withConfigHash } from '../plan/render/restarts.ts';
+import { controlPlaneProblems, flattened, templateOrder } from '../plan/sources/control-plane.ts';
 import { namesOf } from '../plan/targets.ts';
-import type { PlannedBinding } from '../plan/types.ts';
+import type { PlannedBinding, Rendered } from '../plan/types.ts';
 import type { Renderable } from './apply-step.ts';
 import { gateDrafts } from './changes.ts';
 import { draftSteps } from './drafts.ts';
 import { bareBinding } from './found.ts';
+import { saltOf } from './next-state.ts';
 import type { ChangeSet, KarmadaView, Observed } from './types.ts';
 
 /** Stands for the control plane where a cluster's name is wanted. It is part of hold ids. */
@@ -50,9 +54,10 @@ export function* decideTemplates(
   context: Omit<GateContext, 'drafts' | 'leaving'>,
   { gone }: Observed,
   karmada: KarmadaView,
-  problems: readonly Problem[],
+  written: Desired,
 ): Generator<void, ChangeSet> {
   const { desired, stored, now } = context;
+  const problems = templateProblems(written, karmada);
   const bindings: PlannedBinding[] = [];
   for (const source of desired.repository.objects) {
     if (!isKind(source.object, 'Cluster')) bindings.push(templateOf(source, karmada));
@@ -61,7 +66,9 @@ export function* decideTemplates(
   const held = new Map(
     problems.flatMap(({ resource, message }) => (resource ? [[keyOf(resource), { held: message }]] : [])),
   );
-  const render: Renderable['render'] = ({ key, source }) => held.get(key) ?? { manifest: source?.object as KubeObject };
+  const salt = saltOf(desired, stored);
+  const render: Renderable['render'] = ({ key }) =>
+    held.get(key) ?? (renderTemplate(desired.repository, key, karmada, salt) as Rendered);
   const plan: Renderable = { bindings, render };
   const copies = karmada.templates && new Map([[CONTROL_PLANE, karmada.templates]]);
   const drafts = yield* draftSteps(plan, stored.state.templates ?? [], { gone, copies }, desired, now);
@@ -71,7 +78,30 @@ export function* decideTemplates(
     const binding = bound.get(key);
     return binding ? [...recordedClusters(binding), ...namesOf(boundClusters(binding))] : [];
   };
-  return yield* gateDrafts({ ...context, ...drafts, reach, copies }, plan);
+  const { order } = templateOrder(written.repository);
+  const before = written.previous && flattened(written.previous).objects;
+  const previous: GateContext['previous'] = (key) => {
+    const source = before && byKey(before).get(key);
+    const rendered = source && renderTemplate({ ...desired.repository, objects: before }, key, karmada, salt);
+    return rendered && 'manifest' in rendered ? { source, manifest: rendered.manifest } : undefined;
+  };
+  return yield* gateDrafts({ ...context, ...drafts, reach, copies, order, previous }, plan);
+}
+
+const byKey = remembered(
+  (objects: readonly Sourced[]) => new Map(objects.map((one) => [keyOf(refOf(one.object)), one])),
+);
+
+function renderTemplate(
+  repository: Desired['repository'],
+  key: string,
+  karmada: KarmadaView,
+  salt?: string,
+): Rendered | undefined {
+  const source = byKey(repository.objects).get(key);
+  const rendered = source && { manifest: templateOf(source, karmada).source?.object as KubeObject };
+  if (!rendered || !restartsOnChange(source)) return rendered;
+  return withConfigHash(rendered, repository.config.kinds, (other) => renderTemplate(repository, other, karmada), salt);
 }
 
 function templateOf(source: Sourced, karmada: KarmadaView): PlannedBinding {

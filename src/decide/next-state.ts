@@ -1,3 +1,4 @@
+import { restartsOnChange } from '../api/ordering.ts';
 import type { FleetState, Stored } from '../api/state.ts';
 import { trustedRoutes } from '../gates/credentials.ts';
 import type { Desired } from '../gates/types.ts';
@@ -5,12 +6,14 @@ import type { ChangeSet } from './types.ts';
 
 /** What to store of the installation as a whole. `templates` is absent where none are to be recorded. */
 export function nextState(
-  { revision, approvals = [], installation }: Desired,
-  { state, clusters }: Stored,
+  desired: Desired,
+  stored: Stored,
   changes: ChangeSet,
   templates: ChangeSet | undefined,
   now: number,
 ): FleetState {
+  const [{ revision, approvals = [], installation, repository }, { state, clusters }] = [desired, stored];
+  const salt = repository.objects.some(restartsOnChange) ? saltOf(desired, stored) : state.salt;
   const budgets = [changes.state?.budget, templates?.state?.budget];
   return {
     ...state,
@@ -22,6 +25,7 @@ export function nextState(
       budget: budgets.find((budget) => budget === state.budget) ?? budgets[0],
     }),
     ...(installation && { installation: installation.id, follows: installation.follows }),
+    ...(salt && { salt }),
     revision,
     // Never before the last, whatever the clocks of two leaders say.
     since: revision === state.revision ? state.since : Math.max(now, (state.since ?? 0) + 1),
@@ -29,6 +33,9 @@ export function nextState(
     routes: trustedRoutes(clusters, state.routes),
   };
 }
+
+export const saltOf = ({ installation }: Desired, { state }: Stored): string | undefined =>
+  state.salt ?? installation?.salt;
 
 /** For the templates, whose removals are added to the same list as the bindings'. */
 export function withRemovals(stored: Stored, { state }: ChangeSet): Stored {

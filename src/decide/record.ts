@@ -17,7 +17,7 @@ import {
   USES_ANNOTATION,
 } from '../api/stored.ts';
 import { isKept } from '../gates/purge-mode.ts';
-import type { Draft, GateContext, Step, Wait } from '../gates/types.ts';
+import type { Draft, GateContext, Shape, Step, Wait } from '../gates/types.ts';
 import { defined, NONE } from '../lib/collections.ts';
 import { sameTargets } from '../plan/targets.ts';
 
@@ -26,7 +26,12 @@ export type StepWaits = ReadonlyMap<Step, readonly Wait[]>;
 export const isHeld = (step: Step, waits: StepWaits): boolean => waits.get(step)?.some(({ hold }) => hold) ?? false;
 
 /** The binding to store for a draft that has been through the gates. Absent when nothing is left of the object. */
-export function recordOf(draft: Draft, waits: StepWaits, { desired, now, reach }: GateContext): Binding | undefined {
+export function recordOf(
+  draft: Draft,
+  waits: StepWaits,
+  shapes: readonly Shape[],
+  { desired, now, reach }: GateContext,
+): Binding | undefined {
   const { planned, earlier, leaving, uses, surge } = draft;
   const base = planned?.record ?? (leaving.length > 0 ? earlier : undefined);
   if (!base) return undefined;
@@ -47,6 +52,7 @@ export function recordOf(draft: Draft, waits: StepWaits, { desired, now, reach }
     [USES_ANNOTATION]: uses.join(' ') || undefined,
     [SURGE_ANNOTATION]: surge && canonicalJson(surge),
     [CAUSE_ANNOTATION]: planned ? planned.cause || before?.[CAUSE_ANNOTATION] : 'it left the plan',
+    ...Object.assign({}, ...shapes.map((shape) => shape.annotations)),
     ...Object.assign({}, ...new Set([...waits.values()].flat().map((wait) => wait.annotations))),
   });
   const taskOf = (step: Step): EvictionTask => {

@@ -1,4 +1,5 @@
 import { keyOf } from '../api/object.ts';
+import { hasOrderMarks } from '../api/ordering.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
 import { substitutes } from '../api/substitution.ts';
 import { copyId, type Desired } from '../gates/types.ts';
@@ -30,7 +31,12 @@ export function* refusalOf(
   function* problemsIn(desired: Desired): Generator<void, readonly Problem[]> {
     if (observed.karmada) return templateProblems(desired, observed.karmada);
     // Nothing else can be wrong with a plan, and most commits need not wait for one.
-    if (!desired.repository.objects.some((one) => one.sourceName || one.encrypted || substitutes(one))) return NONE;
+    if (
+      !desired.repository.objects.some(
+        (one) => one.sourceName || one.encrypted || substitutes(one) || hasOrderMarks(one),
+      )
+    )
+      return NONE;
     const { plan } = yield* planInSteps(desired, observed, now, cache);
     return [...plan.problems, ...(observed.staysEncrypted ? keptEncrypted(plan).problems : NONE)];
   }

@@ -1,4 +1,5 @@
 import { type Binding, recordedClusters } from '../api/binding.ts';
+import { ORDER_ANNOTATION, RUNS_ANNOTATION } from '../api/progress.ts';
 import type { FleetState } from '../api/state.ts';
 import { MEMORY_ANNOTATION, MOVING_ANNOTATION, PARTS_ANNOTATION, SURGE_ANNOTATION } from '../api/stored.ts';
 import { findNamed } from '../lib/collections.ts';
@@ -19,12 +20,17 @@ export function withCurrentNames(binding: Binding, renamed: Renames): Binding {
     .map((task) => ({ ...task, fromCluster: now(task.fromCluster) }))
     .filter(({ fromCluster }) => !findNamed(clusters, fromCluster));
   const annotations = { ...metadata.annotations };
-  for (const key of [MEMORY_ANNOTATION, PARTS_ANNOTATION, MOVING_ANNOTATION, SURGE_ANNOTATION].filter(
-    (each) => annotations[each],
-  )) {
+  for (const key of [
+    MEMORY_ANNOTATION,
+    PARTS_ANNOTATION,
+    ORDER_ANNOTATION,
+    RUNS_ANNOTATION,
+    MOVING_ANNOTATION,
+    SURGE_ANNOTATION,
+  ].filter((each) => annotations[each])) {
     // A user may have given an affinity term or a source the name of a cluster.
     annotations[key] = (annotations[key] as string).replace(
-      /"(?:affinity|source)":"[^"]*"|"([^"]*)"/g,
+      /"(?:affinity|source|phase|reason)":"[^"]*"|"([^"]*)"/g,
       (whole, name) => (name ? `"${now(name)}"` : whole),
     );
   }

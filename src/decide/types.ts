@@ -56,6 +56,8 @@ export interface Observed {
   /** The UID of each cluster's kube-system namespace, where a probe has read it. */
   readonly clusterIds?: ReadonlyMap<string, string>;
   readonly karmada?: KarmadaView;
+  /** Files go to a branch, and nothing sees what comes of them. */
+  readonly isBlind?: boolean;
   /** Whoever applies the manifests also decrypts them. */
   readonly staysEncrypted?: boolean;
 }
@@ -79,6 +81,8 @@ export interface BindingChange extends Pick<Draft, 'key' | 'resource' | 'planned
   readonly waitingFor?: string;
   /** Another object, whose copies may end that wait. */
   readonly watches?: ResourceRef;
+  /** The keys of other objects whose copies it depends on now. */
+  readonly awaits?: readonly string[];
 }
 
 export interface Removal {
@@ -98,6 +102,8 @@ export interface ChangeSet {
   /** Every copy that is to leave a cluster, now or once it may. */
   readonly removals: readonly Removal[];
   readonly holds: readonly Hold[];
+  /** Why some waits will not end by themselves. */
+  readonly problems?: readonly Problem[];
   /** When time alone may end a wait. */
   readonly wakeAt: number;
   /** What the gates want remembered. */

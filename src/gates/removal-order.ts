@@ -1,6 +1,7 @@
 import { describe } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
 import { isInside, isNamespace } from '../api/roles.ts';
+import { standingOf } from './order/leaving.ts';
 import { type Draft, type Gate, waitFor } from './types.ts';
 
 const tierOfDraft = ({ resource, planned, earlier }: Draft): number =>
@@ -11,7 +12,8 @@ const tierOfDraft = ({ resource, planned, earlier }: Draft): number =>
  * namespace without naming it, such as a Service or a Role, so everything there waits.
  */
 export const removalOrder: Gate = {
-  steps({ leaving, delegated }) {
+  steps(context) {
+    const { leaving, delegated } = context;
     if (delegated || leaving.length === 0) return undefined;
     const workloadIn = new Map<string, Draft>();
     for (const draft of leaving.filter((each) => tierOfDraft(each) === TIERS.workload)) {
@@ -21,6 +23,9 @@ export const removalOrder: Gate = {
     }
     return ({ verb, cluster, task }, draft) => {
       if (!task || tierOfDraft(draft) === TIERS.workload) return undefined;
+      // A custom resource may have been told to leave before the operator that it depends on.
+      if (tierOfDraft(draft) !== TIERS.container && context.copies && standingOf(draft, context)?.depth)
+        return undefined;
       const { resource } = draft;
       const isContent = (other: Draft) =>
         isInside(other.resource, resource) && other.leaving.some((step) => step.cluster === cluster);

@@ -1,4 +1,5 @@
 import { credentials } from './credentials.ts';
+import { dependencies } from './dependencies.ts';
 import { growBeforeShrink } from './grow-before-shrink.ts';
 import { inUse } from './in-use.ts';
 import { karmadaCatchUp } from './karmada-catch-up.ts';
@@ -22,6 +23,7 @@ export const GATES: readonly Gate[] = [
   unrendered,
   purgeMode,
   karmadaCatchUp,
+  dependencies,
   growBeforeShrink,
   removalOrder,
   inUse,

@@ -1,16 +1,20 @@
 import type { Binding, CopyStatus, EvictionTask } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import type { KubeObject, ResourceRef } from '../api/object.ts';
-import type { Repository } from '../api/repository.ts';
+import type { Run } from '../api/progress.ts';
+import type { Repository, Sourced } from '../api/repository.ts';
 import type { FleetState, Followed, Pause, Stored } from '../api/state.ts';
+import type { Order } from '../plan/order/types.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 
 /** A commit, built and checked. */
 export interface Desired {
   readonly repository: Pick<Repository, 'config' | 'objects' | 'capabilities'>;
+  /** The commit that was in force before it. */
+  readonly previous?: Pick<Repository, 'config' | 'objects'>;
   readonly revision?: string;
   /** Who delivers it. */
-  readonly installation?: { readonly id: string; readonly follows: Followed };
+  readonly installation?: { readonly id: string; readonly follows: Followed; readonly salt?: string };
   /** Ids from `Berth-Approve` trailers. */
   readonly approvals?: readonly string[];
   /** The keys of objects to place afresh. */
@@ -40,6 +44,8 @@ export interface ObservedCopy extends Omit<CopyStatus, 'clusterName' | 'health'>
   readonly judged?: boolean;
   /** How the live Job or Pod ended, once it has. */
   readonly finished?: 'Complete' | 'Failed';
+  /** Absent while that is not known. */
+  readonly exists?: boolean;
   /** Berth never reads it, so there is nothing to wait for. */
   readonly unwatched?: boolean;
 }
@@ -66,6 +72,12 @@ export interface Wait {
   readonly for?: string;
   /** Another object, whose copies may end it. */
   readonly watches?: ResourceRef;
+  /** The key of an object whose copies may end it. */
+  readonly awaits?: string;
+  /** What someone has to mend before it can end. It is reported as an error. */
+  readonly problem?: string;
+  /** The version that runs, which is kept up and scaled while the step waits. */
+  readonly meanwhile?: KubeObject;
   readonly hold?: Hold;
   /** Someone has asked Berth to keep its hands off. */
   readonly suspended?: boolean;
@@ -94,6 +106,9 @@ export interface Step {
   readonly hash?: string;
   /** Why there is no manifest. */
   readonly renderFault?: string;
+  /** For a Job that runs once: how far it has got, and the time to live that it is given when it has ended. */
+  readonly run?: Run;
+  readonly ttlSeconds?: number;
   /** For a copy that leaves. `suppressDeletion` is true while it is held, and false once it has passed. */
   readonly task?: EvictionTask;
 }
@@ -141,6 +156,11 @@ export interface GateContext {
   readonly twins?: ReadonlySet<string>;
   /** Absent where health cannot be seen. */
   readonly copies?: Copies;
+  readonly order?: Order;
+  /** A copy as the commit before had it. */
+  readonly previous?: (key: string, cluster: string) => { source: Sourced; manifest: KubeObject } | undefined;
+  /** Argo CD or Flux carries out the steps, from a branch. */
+  readonly isPulled?: boolean;
   /** Set where Karmada carries out the steps. It takes a placement whole, and suspends and orders by itself. */
   readonly delegated?: { readonly catchingUp?: boolean };
   /** The clusters that a step reaches, where these are not simply its own. */
@@ -150,9 +170,19 @@ export interface GateContext {
 /** Nothing means "go". */
 export type StepCheck = (step: Step, draft: Draft) => Wait | undefined;
 
+/** What a gate adds to one object's change, whether or not any step waits. */
+export interface Shape {
+  /** Stored on the binding, for the gate to read back. */
+  readonly annotations: Readonly<Record<string, string | undefined>>;
+  readonly steps?: ReadonlyMap<Step, Partial<Step>>;
+  /** The keys of the objects whose copies may change it. */
+  readonly awaits?: readonly string[];
+}
+
 /** A rule for what may happen now. Each function is called once a decision, and may give nothing if it has no say. */
 export interface Gate {
   readonly steps?: (context: GateContext) => StepCheck | undefined;
+  readonly shapes?: (context: GateContext) => ((draft: Draft) => Shape | undefined) | undefined;
   /** What it has to know in later decisions, and cannot note on a binding. */
   readonly remembers?: (context: GateContext) => Partial<FleetState>;
   /** While a Cluster in Git waits, it is reached as it was before. */

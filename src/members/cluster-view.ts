@@ -54,6 +54,11 @@ export class ClusterView {
     return this.#watched.get(kindId(resource))?.informer.get(resource);
   }
 
+  /** Whether an object that has not been seen is known to be absent. */
+  isInStep(type: TypeMeta): boolean {
+    return this.#watched.get(kindId(type))?.informer.inStep === true;
+  }
+
   liveObject(object: KubeObject, replicasPath?: readonly string[]): LiveObject {
     return liveObjectOf(object, this.runtime.installation(), replicasPath);
   }

@@ -1,4 +1,5 @@
 import { valueAt } from '../api/object.ts';
+import { outcomeOf } from '../api/progress.ts';
 import type { ObservedCopy } from '../gates/types.ts';
 import type { Applier } from './applier.ts';
 import type { LiveObject } from './live-object.ts';
@@ -13,6 +14,8 @@ export interface CopyProgress {
   /** Absent until it has been tried. `shared` is a namespace of someone else's, and `watched` what another tool applies. */
   state?: 'applied' | 'shared' | 'kept' | 'watched' | 'unwatched' | 'leaving' | 'gone' | 'failed';
   failure?: string;
+  /** A Job that runs once as it was last seen, if it was deleted after it had ended. */
+  ended?: LiveObject;
   /** The version of a watched object for which an autoscaler was last looked for. */
   scaledAt?: string;
   /** Whether a watched object, as it was at `version`, is this Work's manifest. */
@@ -21,26 +24,54 @@ export interface CopyProgress {
 
 /** What a member can say of a copy, given the live object. Undefined when it has not looked yet. */
 export function observedCopy(
-  { work, first, state, failure, compared }: CopyProgress,
-  live: LiveObject | undefined,
+  { work, first, state, failure, compared, ended }: CopyProgress,
+  { live: present, isKnown }: { live?: LiveObject; isKnown: boolean },
   autoscaler: ObservedCopy['autoscaler'],
   unreachable: string | undefined,
 ): ObservedCopy | undefined {
+  const live = present ?? ended;
   const unknown: ObservedCopy = { applied: false, health: 'Unknown', status: live?.status, autoscaler };
   if (unreachable) return { ...unknown, appliedMessage: unreachable };
+  const exists = present ? true : isKnown && state ? false : undefined;
+  const outcome = outcomeOf(work.run);
+  if (outcome) {
+    return {
+      applied: true,
+      hash: work.hash,
+      health: outcome,
+      reason: work.run?.reason,
+      exists,
+      finished: present?.finished,
+    };
+  }
   if (!state) return first ? undefined : unknown;
   if (state === 'unwatched') return { applied: true, health: 'Unknown', unwatched: true };
   if (state === 'shared') return { applied: true, health: 'Healthy', hash: work.hash };
 
   const { hash, health = 'Unknown', reason, replicas, judged, finished, trouble, awaitsCause, patienceMs } = live ?? {};
-  const seen = { ...unknown, hash, health, reason, replicas, judged, finished, trouble, awaitsCause, patienceMs };
+  const seen = {
+    ...unknown,
+    hash,
+    health,
+    reason,
+    replicas,
+    judged,
+    finished,
+    trouble,
+    awaitsCause,
+    patienceMs,
+    exists,
+  };
   const asked = work.replicasPath && (valueAt(work.manifest, work.replicasPath) as number | undefined);
   // An autoscaler may have chosen another count since.
   const isShort = autoscaler && (replicas ?? 0) < leastOf(work, autoscaler);
   if (state === 'applied') return { ...seen, applied: true, replicas: isShort ? replicas : asked };
   if (state === 'failed') return { ...seen, appliedMessage: failure };
+  if (state === 'watched' && work.run && hash) return { ...seen, applied: true };
   if (state === 'watched') {
-    const isCurrent = live && (!judged || !work.manifest || (compared?.version === live.specVersion && compared.same));
+    // A version that is kept off the branch cannot be the one that is there.
+    const isTrusted = !work.manifest || (!judged && work.verb !== 'keep');
+    const isCurrent = live && (isTrusted || (compared?.version === live.specVersion && compared.same));
     if (isCurrent) return { ...seen, applied: true, hash: work.hash };
     return { ...seen, hash: undefined, health: health === 'Healthy' ? 'Unknown' : health };
   }

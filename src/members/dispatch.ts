@@ -7,7 +7,7 @@ import type { Member } from './member.ts';
 /** Hands recorded changes to the members, and remembers the latest for each object. */
 export class Dispatcher {
   #sent = new Map<string, BindingChange>();
-  /** The objects that others' removals wait for. */
+  /** The objects that some change waits for. */
   #watched = new Set<string>();
 
   constructor(private readonly memberOf: (cluster: string) => Member | undefined) {}
@@ -16,7 +16,7 @@ export class Dispatcher {
     return this.#sent.get(key);
   }
 
-  /** Whether a change to one of its copies may let a move or a removal go on. */
+  /** Whether a change to one of its copies may let something go on. */
   isInMotion(key: string): boolean {
     const change = this.#sent.get(key);
     return (
@@ -28,7 +28,9 @@ export class Dispatcher {
 
   /** A member stops looking after a copy that is no longer among the changes. That removes nothing. */
   async send(changes: readonly BindingChange[], unrecorded?: ReadonlySet<string>): Promise<void> {
-    this.#watched = new Set(changes.flatMap(({ watches }) => (watches ? keyOf(watches) : NONE)));
+    this.#watched = new Set(
+      changes.flatMap(({ watches, awaits = NONE }) => (watches ? [keyOf(watches), ...awaits] : awaits)),
+    );
     const dropped = new Map(this.#sent);
     for (const change of changes) {
       const { key, works } = change;

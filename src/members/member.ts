@@ -19,6 +19,7 @@ import { PodCauses } from './health/causes.ts';
 import type { LiveObject } from './live-object.ts';
 import { isPulled } from './pulled.ts';
 import { removeCopy } from './removal.ts';
+import { isToStart, tendRun } from './run.ts';
 import { Strays, type SurveyedKind } from './strays.ts';
 import { type MemberWork, memberWorkOf, sameWork } from './work.ts';
 
@@ -119,7 +120,9 @@ export class Member {
   /** Undefined when it has not been looked at yet. */
   copy(key: string): ObservedCopy | undefined {
     const entry = this.#entries.get(key);
-    return entry && observedCopy(entry, this.#causes.explained(key), this.view.lastAutoscaler(key), this.#unreachable);
+    if (!entry) return undefined;
+    const seen = { live: this.#causes.explained(key), isKnown: this.view.isInStep(entry.work.resource) };
+    return observedCopy(entry, seen, this.view.lastAutoscaler(key), this.#unreachable);
   }
 
   /** Every copy as it is now. Later changes leave the result as it is. */
@@ -186,7 +189,9 @@ export class Member {
   #saw(resource: ResourceRef, now: LiveObject | undefined, before: LiveObject | undefined): void {
     const key = keyOf(resource);
     if (this.strays.note(key, resource, this.#entries.has(key))) this.runtime.replan();
-    if (!this.#entries.has(key)) return;
+    const entry = this.#entries.get(key);
+    if (!entry) return;
+    if (entry.work.run?.phase !== 'clearing' && entry.work.run && !now && before?.finished) entry.ended = before;
     this.#definitions.saw(key, resource, now, before);
     // Deleting or editing an object is how people clear a refusal, so that earns another try.
     if (now?.uid !== before?.uid || now?.generation !== before?.generation) this.#queue.restart(key);
@@ -205,6 +210,10 @@ export class Member {
       return gone ? undefined : FINALIZER_POLL_MS;
     }
     if (readOnly || work.verb === 'keep' || !work.manifest) return this.#watch(key, entry);
+    if (work.run && !isToStart(this.view, entry)) {
+      const isDone = await tendRun(this.view, work);
+      return (await this.#watch(key, entry)) ?? (isDone ? undefined : FINALIZER_POLL_MS);
+    }
     const wasAutoscaled = this.view.lastAutoscaler(key);
     entry.applier ??= new Applier(this.view, work, work.manifest);
     const result = await entry.applier.reconcile().catch((error) => {

@@ -6,7 +6,8 @@ import type { ObservedCopy } from '../gates/types.ts';
 import { partOn } from '../plan/sources/parts.ts';
 
 /** A Work, with what a member has to know of its object. */
-export interface MemberWork extends Pick<Work, 'verb' | 'manifest' | 'hash' | 'replicas' | 'floor'> {
+export interface MemberWork
+  extends Pick<Work, 'verb' | 'manifest' | 'hash' | 'replicas' | 'floor' | 'run' | 'ttlSeconds'> {
   readonly resource: ResourceRef;
   readonly replicasPath?: readonly string[];
   /** Its `berth.dev/on-removal`, as Git last had it. */
@@ -19,7 +20,7 @@ export interface MemberWork extends Pick<Work, 'verb' | 'manifest' | 'hash' | 'r
 }
 
 export function memberWorkOf({ resource, planned, record }: BindingChange, work: Work): MemberWork {
-  const { verb, manifest, hash, replicas, floor, renderFault, waits } = work;
+  const { verb, manifest, hash, replicas, floor, run, ttlSeconds, renderFault, waits } = work;
   const part = partOn(planned, work.cluster);
   return {
     verb,
@@ -27,6 +28,8 @@ export function memberWorkOf({ resource, planned, record }: BindingChange, work:
     hash,
     replicas,
     floor,
+    run,
+    ttlSeconds,
     resource,
     replicasPath: planned?.replicasPath,
     onRemoval: record?.metadata.annotations?.[ON_REMOVAL_ANNOTATION],
@@ -37,7 +40,8 @@ export function memberWorkOf({ resource, planned, record }: BindingChange, work:
 }
 
 export function sameWork(a: MemberWork, b: MemberWork): boolean {
-  return (['verb', 'manifest', 'floor', 'overwrite', 'why'] as const).every((field) => a[field] === b[field]);
+  const same = (['verb', 'manifest', 'floor', 'overwrite', 'why'] as const).every((field) => a[field] === b[field]);
+  return same && a.run?.phase === b.run?.phase;
 }
 
 /** The least that an autoscaled copy has to run. */

@@ -11,10 +11,12 @@ import { type ClusterSet, type ClusterState, clusterSetOf } from './fleet/cluste
 import { boundItem, type Item, itemOf } from './item.ts';
 import { SelectorIndex } from './match.ts';
 import { Memo } from './memo.ts';
+import { type OrderFound, orderOf } from './order/order.ts';
 import type { Plugin } from './plugin.ts';
 import { Chain } from './render/overrides.ts';
 import { Allocator } from './schedule/allocate.ts';
 import { aimOf, Bounds } from './sources/bounds.ts';
+import type { PlannedBinding } from './types.ts';
 import type { WorkMeter } from './work-meter.ts';
 
 /** What one planning cycle leaves for the next. It is keyed by inputs, so a cycle may be dropped half-way. */
@@ -25,6 +27,7 @@ export class Cache {
   readonly #fleet = new Memo<ClusterSet>();
   readonly #policies = new Memo<SelectorIndex<PropagationPolicy>>();
   readonly #overrides = new Memo<SelectorIndex<OverridePolicy>>();
+  readonly #order = new Memo<OrderFound>();
   readonly #bounds = new Memo<Bounds>();
   #links?: { readonly items: readonly Item[]; readonly bounds?: Bounds; readonly links: Links };
 
@@ -49,6 +52,17 @@ export class Cache {
   bounds(sources: readonly Source[], fleet: ClusterSet): Bounds {
     const aims = JSON.stringify(sources.map((source) => [source.name, aimOf(source)]));
     return this.#bounds.for([aims, fleet], () => new Bounds(sources, fleet));
+  }
+
+  order(parts: readonly PlannedBinding[], config: Config, bounds: Bounds): OrderFound {
+    const objects = parts.flatMap(({ key, source }) => (source ? { key, source } : []));
+    const settings = JSON.stringify([
+      config.syncWaves,
+      config.sources?.map(({ dependsOn, wait }) => [dependsOn, wait]),
+    ]);
+    return this.#order.for([settings, bounds, ...objects.map(({ source }) => source)], () =>
+      orderOf(objects, config, (one, other) => bounds.overlap(one, other)),
+    );
   }
 
   *links(items: readonly Item[], bounds: Bounds, meter: WorkMeter): Generator<void, Links> {

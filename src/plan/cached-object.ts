@@ -37,7 +37,7 @@ export class CachedObject {
   readonly rules = new Memo<Rules>();
   /** On the first of an object's versions, what each of them starts from. */
   readonly histories = new Memo<(Binding | undefined)[]>();
-  readonly #renderer?: Renderer;
+  readonly renderer?: Renderer;
   readonly #claims = new Memo<readonly Match<PropagationPolicy>[]>();
   readonly #overrides = new Memo<{ matches: readonly Match<OverridePolicy>[]; chain: Chain }>();
   readonly #unit = new Memo<SchedulingUnit>();
@@ -45,7 +45,7 @@ export class CachedObject {
 
   constructor(readonly item: Item) {
     this.plainName = bindingName(item.resource);
-    this.#renderer = item.source && new Renderer(item, item.source);
+    this.renderer = item.source && new Renderer(item, item.source);
   }
 
   /** Every selector that matches. */
@@ -69,7 +69,7 @@ export class CachedObject {
     const known = this.#entry;
     if (known?.overrides === overrides && sameInputs(known.inputs, inputs)) return known;
     const { fleet, placed, item, template } = inputs;
-    const renderer = this.#renderer ?? (template && karmadaRenderer(template));
+    const renderer = this.renderer ?? (template && karmadaRenderer(template));
     const completions = placed?.result.completions;
     const plain = makeBinding(inputs);
     const effects = renderer?.check(overrides, fleet, plain.clusters, completions) ?? NO_EFFECTS;

@@ -1,5 +1,6 @@
 import type { Binding } from '../api/binding.ts';
 import { compareText, describe } from '../api/object.ts';
+import { runsOnce } from '../api/ordering.ts';
 import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
@@ -17,9 +18,10 @@ import { DEPENDENCY_TYPES, dependenciesOf } from './dependencies.ts';
 import type { Ledger } from './fleet/ledger.ts';
 import { mergeClusters } from './fleet/merge.ts';
 import { type Item, NAMESPACE } from './item.ts';
-import { JOB, jobFactsOf } from './job.ts';
+import { JOB, jobFactsOf, jobVersionOf } from './job.ts';
 import { appliesTo, rankClaims, type SelectorIndex } from './match.ts';
 import { backendsOf, memberIngress, serviceKey, serviceRules } from './networking.ts';
+import type { Order } from './order/types.ts';
 import { boundPolicy, makeRules, policyPath, policyRef, rulesOf, rulesWithin, SOURCE_KIND } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
 import { SchedulingContext } from './schedule/context.ts';
@@ -47,6 +49,8 @@ export class PlanningCycle {
   readonly bounds: Bounds;
   /** Every object that could be placed, by id. */
   readonly objects = new Map<string, Candidate>();
+  /** Set once all are bound. */
+  order?: Order;
   /** Which of Git's objects are there for which others. */
   links: Links = new Map();
   /** Git's manifests by id. Under Karmada they are only read, and its bindings are what is placed. */
@@ -166,7 +170,9 @@ export class PlanningCycle {
     if (!rules) return;
     const manifest = item.type === JOB ? this.#manifests.get(item.id)?.item : undefined;
     const circumstances = this.lookup.circumstances(item, rules, stored);
-    const all = manifest ? { ...circumstances, job: jobFactsOf(manifest) } : circumstances;
+    const reruns = manifest?.source && runsOnce(manifest.source, this.snapshot.repository.config);
+    const job = manifest && { ...jobFactsOf(manifest), ...(reruns && jobVersionOf(manifest.source as Sourced)) };
+    const all = job ? { ...circumstances, job } : circumstances;
     this.#units.set(item.id, cached.unit(rules, history, all));
   }
 

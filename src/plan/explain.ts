@@ -7,6 +7,7 @@ import { FitError } from './fit-error.ts';
 import type { ClusterInfo } from './fleet/cluster-info.ts';
 import { idIn } from './item.ts';
 import { decidingRule, rankClaims } from './match.ts';
+import { needsText } from './order/order.ts';
 import type { FieldChange } from './render/overriders.ts';
 import { pointerOf } from './render/patch.ts';
 import { siteOf, tailoringOf } from './render/tailor.ts';
@@ -74,6 +75,8 @@ export interface Explanation {
   /** The objects that it goes along with: the first few, and how many there are. */
   readonly follows: readonly ResourceRef[];
   readonly followsCount: number;
+  /** What a new version of it waits for. */
+  readonly waitsFor?: readonly string[];
   readonly strategy?: string;
   readonly replicas?: number;
   /** What one replica asks for, as quantities. */
@@ -115,6 +118,7 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string, source?: string)
     ...(placed?.result.follows ?? []),
   ];
   const leaders = [...new Map(followed.map((resource) => [keyOf(resource), resource])).values()];
+  const ordered = cycle.order?.get(item.id);
   const trace: Attempt[] = [];
   if (placed) scheduleUnit(placed.unit, cycle.context, placed.limits, trace);
   const strategy = placed && item.replicas !== undefined ? strategyOf(placed.unit, cycle.context.plugins) : undefined;
@@ -132,6 +136,7 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string, source?: string)
     policies: explainPolicies(cached, cycle, entry?.binding.policy),
     follows: leaders.slice(0, MOST_LEADERS),
     followsCount: leaders.length,
+    waitsFor: ordered?.needs.length ? needsText(ordered) : undefined,
     strategy: strategy instanceof FitError ? placed?.unit.rules.assigner : strategy?.name,
     replicas: item.replicas,
     requests: requestTexts(item.demand),

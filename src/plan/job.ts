@@ -1,4 +1,5 @@
-import { valueAt } from '../api/object.ts';
+import { canonicalJson, digest, valueAt } from '../api/object.ts';
+import type { Sourced } from '../api/repository.ts';
 import { defined, remembered } from '../lib/collections.ts';
 import type { Item } from './item.ts';
 
@@ -7,6 +8,8 @@ export const JOB = 'Job.batch';
 /** What a Job's manifest says about dividing it. */
 export interface JobFacts {
   readonly completions?: number;
+  /** For a Job that is run again when it changes. */
+  readonly version?: string;
   /** Why its parts would not add up to the same Job. Finishes "It is not divided, because…". */
   readonly indivisible?: string;
 }
@@ -27,3 +30,8 @@ export const jobFactsOf = remembered(({ source }: Item): JobFacts => {
     indivisible: reasons.find(Boolean) || undefined,
   });
 });
+
+/** Undefined for one with decrypted values, since a hash of those must not reach the status branch. */
+export const jobVersionOf = remembered(({ object, encrypted }: Sourced) => ({
+  version: encrypted ? undefined : digest(canonicalJson(object), 8),
+}));

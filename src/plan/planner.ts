@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { compareText } from '../api/object.ts';
+import { restartsOnChange } from '../api/ordering.ts';
 import { compareProblems } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { findNamed, NONE, sameItems } from '../lib/collections.ts';
@@ -7,7 +8,10 @@ import { Cache } from './cache.ts';
 import { renderCopy } from './cached-object.ts';
 import { PlanningCycle } from './cycle.ts';
 import { boundClusters, planIngress, planService } from './networking.ts';
-import type { Plan, PlannedBinding, Snapshot } from './types.ts';
+import { asksForOrder, NO_ORDER } from './order/order.ts';
+import { withConfigHash } from './render/restarts.ts';
+import { bindingsBySource } from './sources/parts.ts';
+import type { Plan, PlannedBinding, Rendered, Snapshot } from './types.ts';
 import { findWarnings } from './warnings.ts';
 import { atOnce } from './work-meter.ts';
 
@@ -51,8 +55,15 @@ export class Planner {
       const bound = cycle.bounds.of(owner, undefined);
       return bound ? clusters.filter(({ name }) => bound.has(name)) : clusters;
     };
+    bindings.sort((a, b) => compareText(a.key, b.key));
+    const { config } = snapshot.repository;
+    const ordering = asksForOrder(snapshot.repository)
+      ? cycle.cache.order(bindingsBySource({ bindings }), config, cycle.bounds)
+      : NO_ORDER;
+    cycle.order = ordering.order;
     return {
-      bindings: bindings.sort((a, b) => compareText(a.key, b.key)),
+      bindings,
+      ...(ordering.order && { order: ordering.order }),
       clusters,
       services: cycle.catalog
         .sorted('MultiClusterService')
@@ -60,17 +71,9 @@ export class Planner {
       ingresses: cycle.catalog
         .sorted('MultiClusterIngress')
         .map((one) => planIngress(one, clustersOf(one), locator(one))),
-      problems: problems.sort(compareProblems),
+      problems: problems.concat(ordering.problems).sort(compareProblems),
       replanAt: replanAt === Infinity ? undefined : replanAt,
-      render({ key, clusters }, cluster, replicas) {
-        const collision = binder.joined(key)?.collisions.get(cluster);
-        if (collision) return { held: collision };
-        const entries = binder.entriesOf(key);
-        const entry = entries.find(({ binding }) => findNamed(binding.clusters, cluster)) ?? entries[0];
-        const copy =
-          entry?.binding.source && renderCopy(entry, cluster, replicas ?? findNamed(clusters, cluster)?.replicas);
-        return copy ?? { held: 'Its manifest is not in the repository.' };
-      },
+      render: ({ key }, cluster, replicas) => renderOn(cycle, key, cluster, replicas),
       trace: () => cycle,
     };
   }
@@ -81,4 +84,17 @@ export class Planner {
     this.#cache = new Cache(config.kinds, [...plugins]);
     return this.#cache;
   }
+}
+
+function renderOn(cycle: PlanningCycle, key: string, cluster: string, replicas?: number): Rendered {
+  const { binder, snapshot } = cycle;
+  const entryOn = (of: string) => binder.entriesOf(of).find(({ binding }) => findNamed(binding.clusters, cluster));
+  const collision = binder.joined(key)?.collisions.get(cluster);
+  if (collision) return { held: collision };
+  const entry = entryOn(key) ?? binder.entriesOf(key)[0];
+  const copy = entry?.binding.source && renderCopy(entry, cluster, replicas);
+  if (!copy) return { held: 'Its manifest is not in the repository.' };
+  if (!restartsOnChange(entry.binding.source)) return copy;
+  const configAt = (other: string) => entryOn(other) && renderOn(cycle, other, cluster);
+  return withConfigHash(copy, snapshot.repository.config.kinds, configAt, snapshot.salt);
 }

@@ -5,6 +5,7 @@ import type { KubeObject, ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Live, Repository, Sourced } from '../api/repository.ts';
 import type { PlanningCycle } from './cycle.ts';
+import type { Order } from './order/types.ts';
 import type { Plugin } from './plugin.ts';
 
 /** Everything that a plan depends on. */
@@ -14,6 +15,8 @@ export interface Snapshot {
   /** Milliseconds since the epoch. */
   readonly now: number;
   readonly plugins?: readonly Plugin[];
+  /** The installation's own, for the hash by which pods restart when a Secret changes. */
+  readonly salt?: string;
   /** The keys of objects to place afresh, as a WorkloadRebalancer would. */
   readonly rebalance?: ReadonlySet<string>;
   /**
@@ -124,6 +127,8 @@ export interface Placements {
   readonly clusters: readonly PlannedCluster[];
   readonly services: readonly PlannedService[];
   readonly ingresses: readonly PlannedIngress[];
+  /** What waits for what. Absent where nothing does. */
+  readonly order?: Order;
   /** The planner's own; the reader's are in the repository. */
   readonly problems: readonly Problem[];
   /** When the first running timer ends, after which the same inputs give another plan. */

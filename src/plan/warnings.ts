@@ -1,5 +1,6 @@
 import type { ResourceSelector } from '../api/common.ts';
 import { describe, valueAt } from '../api/object.ts';
+import { RERUN_ANNOTATION, runsOnce } from '../api/ordering.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
 import { didYouMean } from '../api/suggest.ts';
@@ -71,12 +72,13 @@ function* aimlessSources({ snapshot, bounds, context }: PlanningCycle): Generato
   }
 }
 
-function* repeatingJobs({ binder }: PlanningCycle): Generator<Problem> {
+function* repeatingJobs({ binder, snapshot }: PlanningCycle): Generator<Problem> {
   const path = ['spec', 'ttlSecondsAfterFinished'];
   for (const { binding } of binder.entries.values()) {
     const { resource, source } = binding;
     if (!source || resource.kind !== 'Job' || typeof valueAt(source.object, path) !== 'number') continue;
-    const text = 'has the cluster delete the finished Job, which is then put back and runs again. Remove the field.';
+    if (runsOnce(source, snapshot.repository.config)) continue;
+    const text = `has the cluster delete the finished Job, which is then put back and runs again. Remove the field, or annotate the Job ${RERUN_ANNOTATION}: on-change.`;
     yield fieldWarning(source, text, path);
   }
 }

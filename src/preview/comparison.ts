@@ -15,6 +15,7 @@ import { isSelected } from '../plan/rules.ts';
 import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
 import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
+import { fixedJobWarnings, orderSteps } from '../report/order.ts';
 import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/outcome.ts';
 import { asFarAsReadable, encryptedChanges } from './encrypted.ts';
 import { copiesLeaving, decideUnderKarmada, frozenKeys, withScheduled } from './karmada.ts';
@@ -85,6 +86,7 @@ export function compare(given: ComparisonInput): Comparison {
     conflicts.map(conflictProblem),
     input.merged.problems,
     played ? problemsIn(played) : [],
+    played ? [...fixedJobWarnings(base.delivered, played.delivered, input.merged.config)] : [],
   ).map((problem) => ({ ...problem, new: !old.has(idOf(problem)) }));
   const frozen = frozenKeys(base.daemon.changes);
   const stillFrozen = new Set(merged && [...frozenKeys(merged.daemon.changes)].filter((key) => frozen.has(key)));
@@ -92,6 +94,7 @@ export function compare(given: ComparisonInput): Comparison {
     ? effectsOf(base.delivered, merged.delivered, input.merged, { ...merged, stillFrozen }, redactor)
     : NO_EFFECTS;
   const removals = merged ? removalsOf(merged, base) : [];
+  const order = merged ? orderSteps(merged.delivered.plan, effects.manifests, effects.changes) : [];
   const earlierHolds = new Set(base.daemon.holds.map(({ id }) => id));
   const summary = {
     changed: effects.changes.length,
@@ -109,6 +112,7 @@ export function compare(given: ComparisonInput): Comparison {
     ...effects,
     ...(merged && { changes: withSurge(effects.changes, merged.daemon.changes) }),
     ...(merged && encrypted.length > 0 && { encrypted }),
+    ...(order.length > 0 && { order }),
     problems,
   };
 }
@@ -123,7 +127,11 @@ function startingPoint({ live, state = NO_STATE, base }: ComparisonInput): Store
 function play(repository: Repository, stored: [Stored, Stored], input: ComparisonInput, approvals: string[]): Played {
   const { now, plugins, mode, schedulerName = SCHEDULER_NAME, live = NO_LIVE_STATE } = input;
   const [desired, cache] = [{ repository, approvals }, new DecisionCache(plugins)];
-  const start = { stored: stored[0], staysEncrypted: mode === 'git' };
+  const start = {
+    stored: stored[0],
+    staysEncrypted: mode === 'git',
+    isBlind: mode === 'git' && input.observed === false,
+  };
   const delivered = decide(desired, start, now, cache);
   const estimated = estimatedKeys(input, repository, delivered.plan, live);
   if (mode !== 'karmada') {

@@ -2,6 +2,7 @@ import type { Problem } from '../api/problem.ts';
 import type { Removal } from '../decide/types.ts';
 import type { Hold } from '../gates/types.ts';
 import type { Effects } from './effects.ts';
+import type { OrderStep } from './order.ts';
 
 export interface LiveOrigin {
   readonly name: string;
@@ -29,6 +30,8 @@ export interface Comparison extends Effects {
   };
   /** The merged repository has errors or conflicts. None of it would be delivered, so no changes are listed. */
   readonly refused: boolean;
+  /** The steps that its changes go in, where some have to wait for others. */
+  readonly order?: readonly OrderStep[];
   readonly live?: LiveOrigin;
   /** Absent when no encrypted file changes. */
   readonly encrypted?: readonly EncryptedChange[];

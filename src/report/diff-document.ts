@@ -20,6 +20,7 @@ import {
 import type { PlacementChange, Unschedulable } from './effects.ts';
 import type { FleetChange } from './fleet-diff.ts';
 import { toMarkdown } from './markdown.ts';
+import { orderSection } from './order.ts';
 import { ESTIMATE_NOTE, problemsSection } from './sections.ts';
 import { plainText } from './terminal.ts';
 import { changedTargetsText, counted, duration, namesText, number, objectText, targetsText } from './words.ts';
@@ -68,6 +69,7 @@ export function diffDocument(comparison: Comparison): Block[] {
     ...(inherited('error') ? [note(`The base has ${inherited('error')} of these too.`)] : []),
     ...section('Unschedulable', unschedulableTable(comparison.unschedulable)),
     ...section('Placement', changesBlocks(comparison.changes)),
+    ...orderSection(comparison.order),
     ...section('Encrypted files', encryptedTable(comparison.encrypted)),
     ...section('Manifests', folds.length ? [{ type: 'folds', noun: 'manifest diff', items: folds }] : []),
     ...section('Clusters', fleetTable(fleet.filter(({ kind }) => kind === 'Cluster'))),

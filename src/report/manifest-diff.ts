@@ -7,6 +7,7 @@ import { toYaml } from '../api/yaml.ts';
 import type { BindingChange, Work } from '../decide/types.ts';
 import { groupBy, obtain } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
+import { CONFIG_HASH_ANNOTATION } from '../plan/render/restarts.ts';
 import { partOn } from '../plan/sources/parts.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 
@@ -56,7 +57,7 @@ export function manifestDiffs(
     if (!next || (was?.hash === work.hash && countIn(previous) === countIn(next))) continue;
     const texts = [canonicalJson(previous), canonicalJson(next)];
     if (texts[0] === texts[1]) continue;
-    const patch = obtain(patches, texts.join('\n'), () => redactor.text(patchOf(previous, next)));
+    const patch = obtain(patches, texts.join('\n'), () => redactor.text(withoutConfigHash(patchOf(previous, next))));
     copies.push({ name, against: source === name ? undefined : source, patch });
   }
   const { resource } = after;
@@ -112,4 +113,11 @@ function masked(secret: KubeObject, earlier: KubeObject | undefined): KubeObject
   };
   const metadata = { ...secret.metadata, annotations: hide('metadata', 'annotations') };
   return { ...secret, metadata, data: hide('data'), stringData: hide('stringData') };
+}
+
+/** A preview may lack the installation's salt, and the hash could then be guessed at. */
+function withoutConfigHash(patch: string): string {
+  return patch.replace(new RegExp(`^(.)(\\s*${CONFIG_HASH_ANNOTATION}:) .*$`, 'gm'), (_line, sign, key) =>
+    sign === '+' ? `${sign}${key} (its config changed, so its pods restart)` : `${sign}${key} (hidden)`,
+  );
 }

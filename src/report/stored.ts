@@ -2,6 +2,7 @@ import type { Binding, CopyStatus } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import { type Condition, conditionSchema } from '../api/common.ts';
 import { compareText, isRecord, type KubeObject } from '../api/object.ts';
+import { RUNS_ANNOTATION } from '../api/progress.ts';
 import { toYaml } from '../api/yaml.ts';
 import { obtain, sameItems } from '../lib/collections.ts';
 import { scrubUrls } from '../lib/redact.ts';
@@ -86,7 +87,9 @@ function counts({ status, ...copy }: CopyStatus): CopyStatus {
 /** Leaves out what a server or a heartbeat changes while the object stays the same. */
 function lasting({ apiVersion, kind, metadata, status }: Binding | Cluster): KubeObject {
   const { name, namespace, labels, generation, deletionTimestamp } = metadata;
-  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => key !== LAST_APPLIED);
+  const annotations = Object.entries(metadata.annotations ?? {}).filter(
+    ([key, value]) => key !== LAST_APPLIED && !(key === RUNS_ANNOTATION && value.includes('"id":"~')),
+  );
   return {
     apiVersion,
     kind,

@@ -2,12 +2,14 @@ import type { Config } from '../api/config.ts';
 import { formatFault } from '../api/fault.ts';
 import { type KarmadaKind, karmadaKindOf } from '../api/kinds.ts';
 import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
-import { errorIn, type Problem } from '../api/problem.ts';
+import { ARGO_HOOK, followsWaves, isIdleHook, listedIn } from '../api/ordering.ts';
+import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
 import { everyForm, lineOfField, type Sourced } from '../api/repository.ts';
 import type { Source } from '../api/source.ts';
 import { stepsOf, typeOf } from '../api/workloads.ts';
 import { obtain, remembered } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
+import { warning } from '../plan/words.ts';
 import { isWellKnownClusterScoped, KNOWN_KINDS } from './check/catalog.ts';
 import { shapeFaults } from './check/workload.ts';
 import { parentOf } from './files.ts';
@@ -44,11 +46,15 @@ export async function collect(readings: readonly Reading[], config: Config): Pro
     config,
   );
   const collected: Collected[] = [];
-  for (const reading of readings) collected.push(await collectOne(reading, ruleOf));
+  for (const reading of readings) collected.push(await collectOne(reading, ruleOf, config));
   return collected;
 }
 
-async function collectOne(reading: Reading, ruleOf: (object: KubeObject) => KindRule): Promise<Collected> {
+async function collectOne(
+  reading: Reading,
+  ruleOf: (object: KubeObject) => KindRule,
+  config: Config,
+): Promise<Collected> {
   const { source } = reading.layout;
   const objects: Sourced[] = [];
   const problems: Problem[] = [];
@@ -65,11 +71,16 @@ async function collectOne(reading: Reading, ruleOf: (object: KubeObject) => Kind
     const room = problems.length + MAX_ERRORS_PER_FILE;
     let index = 0;
     for (const candidate of loaded.candidates) {
-      if (problems.length >= room) break;
+      if (problems.length >= room && hasErrors(problems)) break;
       if (objects.length % 256 === 0 && shouldYield()) await yieldIfDue();
       const rule = candidate.custom ? ruleOf(candidate.sourced.object) : undefined;
       const scoped = applyScope(candidate, rule, source, known[index]);
       known[index++] = scoped;
+      if (followsWaves(scoped.sourced, config) && isIdleHook(scoped.sourced.object)) {
+        const hooks = listedIn(scoped.sourced.object, ARGO_HOOK).join(' and ');
+        problems.push(warning(scoped.sourced, `left out, because Berth does not run an Argo CD hook of ${hooks}.`));
+        continue;
+      }
       const first = firsts.get(scoped.key);
       given.push(scoped);
       if (!first) firsts.set(scoped.key, candidate);

@@ -3,9 +3,12 @@ import { cannotBe, type Fault, formatFault, quoted, wrongType } from '../api/fau
 import { isRecord } from '../api/object.ts';
 import { errorIn, type Problem } from '../api/problem.ts';
 import type { Source } from '../api/source.ts';
+import { didYouMean } from '../api/suggest.ts';
 import { without } from '../api/values.ts';
 import { lineIn } from '../api/yaml/documents.ts';
 import { YamlError } from '../api/yaml/limits.ts';
+import type { Path } from '../api/yaml/syntax.ts';
+import { layersOf } from '../plan/order/graph.ts';
 import { buildSettingFaults } from './check/build-settings.ts';
 import { chartFaults } from './check/chart.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults, typeFaults } from './check/identity.ts';
@@ -101,6 +104,29 @@ function* sourceFaults(source: Source, earlier: Set<string>): Generator<Fault> {
   yield* readingFaults(source);
 }
 
+function* dependencyFaults(sources: readonly Source[]): Generator<Fault> {
+  const needs = new Map(sources.map(({ name, dependsOn = [] }) => [name, dependsOn]));
+  const at = (name: string, ...rest: Path): Path => [
+    'sources',
+    sources.findIndex((one) => one.name === name),
+    'dependsOn',
+    ...rest,
+  ];
+  for (const [name, others] of needs) {
+    for (const [index, other] of others.entries()) {
+      if (!needs.has(other))
+        yield { path: at(name, index), text: `names no source.${didYouMean(other, needs.keys())}` };
+    }
+  }
+  for (const cycle of layersOf(
+    needs.keys(),
+    (name) => needs.get(name) ?? [],
+    () => 1,
+  ).cycles) {
+    yield { path: at(cycle[0] as string), text: `leads back to it: ${cycle.join(' → ')}. Break the cycle.` };
+  }
+}
+
 function* listFaults(config: Config): Generator<Fault> {
   const { sources = [], kinds } = config;
   yield* readingFaults(config);
@@ -111,6 +137,7 @@ function* listFaults(config: Config): Generator<Fault> {
     for (const { path, text } of [...sourceFaults(source, names), ...buildSettingFaults(source, sources)])
       yield { path: ['sources', index, ...path], text };
   }
+  yield* dependencyFaults(sources);
   const listed = new Set<string>();
   for (const [index, { apiVersion, kind }] of kinds.entries()) {
     for (const { path, text } of typeFaults(apiVersion, kind)) yield { path: ['kinds', index, ...path], text };

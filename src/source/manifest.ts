@@ -26,6 +26,7 @@ export interface Origin {
   /** The kustomization or chart whose output it is. */
   readonly builtBy?: string;
   readonly encrypted?: Sourced['encrypted'];
+  readonly release?: string;
 }
 
 /** An object that is valid as far as its own file can tell. Its namespace may still be missing. */
@@ -122,9 +123,16 @@ export class Contents {
   add(value: unknown, origin: Origin, defaultNamespace?: string) {
     const classification = classify(value);
     if (classification.is === 'object') {
-      const { file, position, builtBy, encrypted } = origin;
+      const { file, position, builtBy, encrypted, release } = origin;
       const line = position && lineIn(position);
-      const sourced = { object: classification.object, file, line, position, ...(encrypted && { encrypted }) };
+      const sourced = {
+        object: classification.object,
+        file,
+        line,
+        position,
+        ...(encrypted && { encrypted }),
+        ...(release && { release }),
+      };
       this.candidates.push({ sourced, custom: classification.custom, defaultNamespace, builtBy });
       this.#values += valuesIn(value);
       this.meter?.(this.size);

@@ -23,26 +23,44 @@ const countOf = (spec) => spec?.replicas ?? spec?.parallelism;
 
 /**
  * The real pass on the in-memory store and a manual clock. The members are a stand-in: a map from `cluster key` to
- * the Work that was applied. `healthOf(cluster, manifest)` says how each copy does.
+ * the Work that was applied. `healthOf(cluster, manifest)` says how each copy does, and `Complete` ends a Job.
  */
-export function rig({ mode = 'direct', stored = {}, healthOf = () => 'Healthy', wrap = (store) => store } = {}) {
+export function rig({
+  mode = 'direct',
+  stored = {},
+  healthOf = () => 'Healthy',
+  wrap = (store) => store,
+  running = new Map(),
+  installation = undefined,
+} = {}) {
   const clock = manualClock();
   const memory = new MemoryStore({ clusters: [], bindings: [], state: NO_STATE, pauses: [], ...stored });
   const store = wrap(memory);
-  const running = new Map();
+  /** The Jobs that the members have been asked about, whether or not they are there. */
+  const jobs = new Set();
   const writes = [];
   const runtime = runtimeOf({ clock, replan: () => reconciler.replan() });
   const copy = (cluster, key) => {
     const work = running.get(`${cluster} ${key}`);
     const replicas = countOf(work?.manifest?.spec);
-    return work && { applied: true, hash: work.hash, replicas, health: healthOf(cluster, work.manifest) };
+    if (!work) return jobs.has(`${cluster} ${key}`) ? { applied: false, health: 'Unknown', exists: false } : undefined;
+    const health = healthOf(cluster, work.manifest);
+    const finished = work.manifest.kind === 'Job' && ['Complete', 'Failed'].includes(health) ? health : undefined;
+    return {
+      applied: true,
+      exists: true,
+      hash: work.hash,
+      replicas,
+      finished,
+      health: health === 'Complete' ? 'Healthy' : health,
+    };
   };
   const members = mode === 'direct' ? { copy, caughtUp: async () => {} } : undefined;
   const isGone = (cluster, key) => !running.has(`${cluster} ${key}`);
 
   function copies() {
     const all = new Map();
-    for (const [cluster, key] of [...running.keys()].map((id) => id.split(' '))) {
+    for (const [cluster, key] of [...running.keys(), ...jobs].map((id) => id.split(' '))) {
       all.set(cluster, new Map(all.get(cluster)).set(key, copy(cluster, key)));
     }
     return all;
@@ -50,13 +68,16 @@ export function rig({ mode = 'direct', stored = {}, healthOf = () => 'Healthy', 
 
   function carryOut({ bindings }, unrecorded) {
     for (const { key, resource, works } of bindings.filter((change) => !unrecorded.has(change.key))) {
-      for (const work of works.filter(({ verb }) => verb !== 'keep')) {
+      for (const work of works) {
         const id = `${work.cluster} ${key}`;
+        if (resource.kind === 'Job' && members && !jobs.has(id)) runtime.replan(jobs.add(id));
         const before = running.get(id);
-        if (work.verb === 'apply') running.set(id, work);
+        const isCleared = work.run?.phase === 'clearing';
+        if (work.verb === 'keep' || (work.run && !isCleared && (before || work.run.phase !== 'due'))) continue;
+        if (work.verb === 'apply' && !isCleared) running.set(id, work);
         else running.delete(id);
         if (before?.hash === running.get(id)?.hash && before?.replicas === running.get(id)?.replicas) continue;
-        writes.push(`${work.verb} ${resource.name} on ${work.cluster}`);
+        writes.push(`${isCleared ? 'clear' : work.verb} ${resource.name} on ${work.cluster}`);
         members?.onCopy(key);
         runtime.replan();
       }
@@ -88,14 +109,20 @@ export function rig({ mode = 'direct', stored = {}, healthOf = () => 'Healthy', 
   };
   if (mode === 'karmada') asKarmadaKeepsThem(store.bindings);
   const failures = [];
-  const reconciler = new Reconciler(runtime, { store, delivery, onFailure: (error) => failures.push(error) });
+  const reconciler = new Reconciler(runtime, {
+    store,
+    delivery,
+    installation,
+    onFailure: (error) => failures.push(error),
+  });
   let commits = 0;
   let inForce = repositoryOf([]);
 
   /** Puts a commit in force, and lets it come to rest. */
   async function push(objects, { approvals = [], ...settings } = {}) {
+    const previous = inForce;
     inForce = repositoryOf(objects, settings);
-    reconciler.follow({ repository: inForce, revision: `r${++commits}`, approvals });
+    reconciler.follow({ repository: inForce, previous, revision: `r${++commits}`, approvals });
     await clock.advance(mode === 'karmada' ? 3000 : 1000);
     return reconciler.last?.decision;
   }

@@ -17,6 +17,7 @@ import { type Item, itemOf } from '../../plan/item.ts';
 import { shortRevision } from '../../report/words.ts';
 import { type Content, type Folder, Folders, isBornProtected } from './folders.ts';
 import { isObjectFile, neverPruned, objectFile, pathOf, placeOf } from './layout.ts';
+import type { Puller } from './order-marks.ts';
 
 /** How long Argo CD or Flux is given to see that an object must not be pruned, before its file goes. */
 const HANDOVER_MS = 86_400_000;
@@ -114,18 +115,26 @@ export class DeployBranch {
   }
 
   /** Commits what changed. It fails as raced when someone else has pushed first. */
-  async push({ plan, changes, state: { revision = '', renamed = {} }, pausedClusters }: Decision): Promise<void> {
+  async push(
+    { plan, changes, state: { revision = '', renamed = {} }, pausedClusters }: Decision,
+    puller: Puller,
+  ): Promise<void> {
     const { writer, clock, replan } = this.runtime;
-    const wanted = await this.#folders.wanted(plan, changes, {
-      clusters: () => this.#stored.keys(),
-      has: (cluster, file) => this.#has(cluster, file),
-      formerText: (cluster, file) =>
-        this.#textOf(
-          Object.keys(renamed).find((former) => renamed[former] === cluster && this.#has(former, file)) ?? cluster,
-          file,
-        ),
-      handOver: (cluster, change) => this.#handOver(cluster, change, clock.now()),
-    });
+    const wanted = await this.#folders.wanted(
+      plan,
+      changes,
+      {
+        clusters: () => this.#stored.keys(),
+        has: (cluster, file) => this.#has(cluster, file),
+        formerText: (cluster, file) =>
+          this.#textOf(
+            Object.keys(renamed).find((former) => renamed[former] === cluster && this.#has(former, file)) ?? cluster,
+            file,
+          ),
+        handOver: (cluster, change) => this.#handOver(cluster, change, clock.now()),
+      },
+      puller,
+    );
     // Argo CD or Flux may still pull a renamed cluster's old folder, and would prune whatever left it.
     for (const [former, name] of Object.entries(renamed)) {
       const folder = wanted.get(name);

@@ -11,6 +11,7 @@ import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { partOn } from '../../plan/sources/parts.ts';
 import type { Placements } from '../../plan/types.ts';
 import { folderFiles, generatorFile, generatorTexts, neverPruned, objectFile } from './layout.ts';
+import { isOffBranch, type Puller, withOrderMarks } from './order-marks.ts';
 
 export interface Content {
   readonly text: string;
@@ -61,16 +62,19 @@ async function keepGenerator(folder: Folder, cluster: string, file: string, pres
 export class Folders {
   readonly #listings = new Map<string, { objectFiles: string[]; files: [string, Content][] }>();
 
-  async wanted(plan: Placements, changes: ChangeSet, present: Present): Promise<Map<string, Folder>> {
+  async wanted(plan: Placements, changes: ChangeSet, present: Present, puller: Puller): Promise<Map<string, Folder>> {
     // A folder outlives its cluster: Argo CD would answer its loss by deleting whatever is still there.
     const names = [...plan.clusters.map(({ name }) => name), ...present.clusters()];
     const folders = new Map(names.map((name): [string, Folder] => [name, new Map()]));
     for (const change of changes.bindings) {
       const file = objectFile(change.resource);
-      for (const { verb, cluster, manifest } of change.works) {
+      for (const work of change.works) {
+        const { verb, cluster, manifest } = work;
         const folder = folders.get(cluster);
+        if (verb === 'apply' && isOffBranch(work)) continue;
         if (verb === 'apply' && manifest) {
-          const contents = printed(manifest, partOn(change.planned, cluster)?.source?.encrypted);
+          const part = partOn(change.planned, cluster);
+          const contents = printed(withOrderMarks({ ...work, manifest }, part, plan, puller), part?.source?.encrypted);
           for (const [at, content] of contents.entries()) folder?.set(at ? generatorFile(file, at - 1) : file, content);
           continue;
         }

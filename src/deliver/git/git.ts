@@ -1,3 +1,4 @@
+import { DEFAULT_CONFIG } from '../../api/config.ts';
 import { messageOf } from '../../api/problem.ts';
 import type { KubeconfigFile } from '../../kube/credentials.ts';
 import { RetryError, retryOf } from '../../lib/retry.ts';
@@ -10,6 +11,7 @@ import type { DeployBranch } from './branch.ts';
 /** Commits each cluster's manifests to a branch that Argo CD or Flux pulls. It writes to no member. */
 export function gitDelivery(runtime: Runtime, branch: DeployBranch, members?: KubeconfigFile): Delivery {
   const fleet = members && new Fleet(runtime, { members, readOnly: true });
+  let config = DEFAULT_CONFIG;
   return {
     health: fleet ? 'berth' : 'nobody',
     members: fleet,
@@ -17,10 +19,12 @@ export function gitDelivery(runtime: Runtime, branch: DeployBranch, members?: Ku
     parts: fleet ? [branch, fleet] : [branch],
 
     async observe({ repository }, stored) {
+      ({ config } = repository);
       const [seen] = await Promise.all([fleet?.observe(repository, stored), branch.refresh()]);
       return {
         ...seen,
         staysEncrypted: true,
+        isBlind: !fleet,
         gone: goneCopies(stored.bindings, (cluster, _key, resource) => !branch.has(cluster, resource)),
         found: await branch.unrecorded(stored, repository.config),
       };
@@ -30,7 +34,7 @@ export function gitDelivery(runtime: Runtime, branch: DeployBranch, members?: Ku
       if (fleet) fleet.unusedNames = decision.unusedNames;
       await fleet?.dispatcher.send(decision.changes.bindings);
       if (decision.paused) return;
-      await branch.push(decision).catch((error) => {
+      await branch.push(decision, { config, isBlind: !fleet }).catch((error) => {
         throw new RetryError(retryOf(error), `Cannot push ${branch.name}: ${messageOf(error)}`);
       });
     },

@@ -13,7 +13,7 @@ const KUSTOMIZE_VERSION = 'kustomize.config.k8s.io/v1beta1';
 const HEADER = '# Written by Berth. Edits here are overwritten.\n';
 
 const FLUX_PRUNE = 'kustomize.toolkit.fluxcd.io/prune';
-const ARGO_OPTIONS = 'argocd.argoproj.io/sync-options';
+export const ARGO_OPTIONS = 'argocd.argoproj.io/sync-options';
 
 /** A step of a path that is safe on any file system, and differs for different names. */
 function step(name: string): string {

@@ -1,5 +1,5 @@
 import type { Target } from '../../api/binding.ts';
-import { findNamed, NONE, sumOf } from '../../lib/collections.ts';
+import { defined, findNamed, NONE, sumOf } from '../../lib/collections.ts';
 import { standardStrategy } from '../assign/strategies.ts';
 import { FitError } from '../fit-error.ts';
 import { sharesOf, sortedTargets } from '../targets.ts';
@@ -30,6 +30,12 @@ export function scheduleJob(
   const divides = !(strategy instanceof FitError ? standardStrategy(rules.placement) : strategy).whole;
   const { terms, constraints } = context.view(rules);
   const chooses = terms.length > 1 || constraints.some(({ max }) => max < Infinity) || unit.groups !== undefined;
+  // A Job that runs again when it changes is placed again then, since nothing of it has run yet.
+  if (memory.job?.version && unit.job?.version && memory.job.version !== unit.job.version) {
+    return divides || chooses
+      ? firstPlacement(unit, context, limits, divides, trace)
+      : schedule(unit, context, limits, trace);
+  }
   const divided = previous.length > 0 && wasDivided(unit, divides);
   const recorded = memory.job && currentNames(memory.job, previous) && memory.job;
   if (!recorded && !divides && !chooses && !divided) return schedule(unit, context, limits, trace);
@@ -81,7 +87,12 @@ function withDivision(unit: SchedulingUnit, result: ScheduleResult, division: Jo
   const names = currentNames(division, result.clusters) ?? NONE;
   const parts = total === undefined || division.whole ? undefined : dealt(unit.item.key, division, total);
   const completions = parts && new Map(names.map((name, index) => [name, parts[index] as number]));
-  return { ...result, warnings, completions, memory: { ...result.memory, job: division } };
+  return {
+    ...result,
+    warnings,
+    completions,
+    memory: { ...result.memory, job: defined({ ...division, version: unit.job?.version }) },
+  };
 }
 
 function stay(unit: SchedulingUnit, context: SchedulingContext, division: JobDivision, timer: number): ScheduleResult {

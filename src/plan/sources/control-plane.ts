@@ -13,6 +13,7 @@ import { dependenciesOf } from '../dependencies.ts';
 import { itemOf } from '../item.ts';
 import { rankClaims, rankOverrides, SelectorIndex } from '../match.ts';
 import { serviceKey } from '../networking.ts';
+import { asksForOrder, NO_ORDER, type OrderFound, orderOf } from '../order/order.ts';
 import { isTailored } from '../render/tailor.ts';
 import { planError, warning } from '../words.ts';
 import { sourcesOf } from './bounds.ts';
@@ -185,6 +186,20 @@ export const flattened = remembered(({ objects: all, config }: Pick<Repository, 
   return { objects, problems, bounded: [...bounded] };
 });
 
+/** Templates go to the control plane in the order that copies would go to a cluster. */
+export const templateOrder = remembered((repository: Pick<Repository, 'objects' | 'config'>): OrderFound => {
+  if (!asksForOrder(repository)) return NO_ORDER;
+  const templates = new Catalog(flattened(repository).objects).manifests.map((source) => ({
+    key: keyOf(refOf(source.object)),
+    source,
+  }));
+  return orderOf(
+    templates.sort((a, b) => compareText(a.key, b.key)),
+    repository.config,
+    () => true,
+  );
+});
+
 /** `schedulerOf` says who would schedule a policy's bindings, and `served` is Berth's name. */
 export function controlPlaneProblems(
   repository: Pick<Repository, 'objects' | 'config'>,
@@ -195,5 +210,9 @@ export function controlPlaneProblems(
   const foreign = bounded.filter(({ object }) => schedulerOf(object) !== served);
   const why = (policy: PropagationPolicy) =>
     `since ${schedulerOf(policy)} schedules it, and would not keep to a source's clusters. Replace it with a policy that has schedulerName: ${served}.`;
-  return [...problems, ...foreign.map((policy) => refusal(policy, why(policy.object)))];
+  return [
+    ...problems,
+    ...templateOrder(repository).problems,
+    ...foreign.map((policy) => refusal(policy, why(policy.object))),
+  ];
 }

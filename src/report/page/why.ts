@@ -1,6 +1,7 @@
 import { groupBy } from '../../lib/collections.ts';
 import type { ExplainedCluster, ExplainedOverride, ExplainedPolicy, Explanation } from '../../plan/explain.ts';
 import { SOURCE_KIND } from '../../plan/rules.ts';
+import { someOf } from '../../plan/words.ts';
 import { type Block, type Columns, code, list, paragraph, section, state, type Text, table } from '../document.ts';
 import { counted, namesText, number, objectText, placeText, some } from '../words.ts';
 
@@ -61,6 +62,7 @@ function factsOf(why: Explanation): Text[] {
       some(follows, objectText),
       moreLeaders ? ` and ${number(moreLeaders)} more` : '',
     ],
+    why.waitsFor && `A new version waits for ${someOf(why.waitsFor, 10)}`,
     replicas !== undefined && [counted(replicas, 'replica'), strategy ? [', by the strategy ', code(strategy)] : ''],
     ...spread.map((constraint) => `Spread: ${constraint}`),
     ...affinities.map(({ name, failure }) => ['Affinity ', code(name), failure ? ` failed. ${failure}` : ' is in use']),

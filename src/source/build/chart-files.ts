@@ -5,7 +5,7 @@ import { type ChartReference, describeChart } from '../charts/reference.ts';
 import { type ChartProblemAt, type WantedChart, whyUnavailable } from '../charts/remote.ts';
 import { below, isWithin, type Place } from '../files.ts';
 import { MAX_FILES, tooManyFiles } from '../limits.ts';
-import { type Dependency, missingDependencies } from './dependencies.ts';
+import { type ChartDependency, missingDependencies } from './dependencies.ts';
 import type { BuildContext, Input, Staging } from './inputs.ts';
 
 const MAX_DEPTH = 20;
@@ -67,7 +67,7 @@ export class ChartFiles {
     return problems;
   }
 
-  async #addNeighbour({ repo, chart, refuse }: Dependency, folder: string, target: string, above: string[]) {
+  async #addNeighbour({ repo, chart, refuse }: ChartDependency, folder: string, target: string, above: string[]) {
     const { files } = this.context;
     const place = await files.resolve(folder, repo.slice('file://'.length));
     const circular = [...above, folder].includes(place.path) || above.length > MAX_DEPTH;

@@ -9,7 +9,7 @@ import { satisfies } from '../charts/versions.ts';
 import { type BuildContext, documentsOf, type Input } from './inputs.ts';
 
 /** Its `repo` may also be a file:// path. */
-export interface Dependency extends ChartReference {
+export interface ChartDependency extends ChartReference {
   readonly problemAt: ChartProblemAt;
   readonly refuse: (why: string) => void;
 }
@@ -30,7 +30,7 @@ export async function missingDependencies(
   inputs: ReadonlyMap<string, Input>,
   target: string,
   problems: Problem[],
-): Promise<Dependency[]> {
+): Promise<ChartDependency[]> {
   const documentAt = async (name: string) => {
     const input = inputs.get(`${target}/${name}`);
     const [item] = input ? (await documentsOf(context, input.entry)).items : [];
@@ -42,7 +42,7 @@ export async function missingDependencies(
   if (!list || listed.length === 0) return [];
   const committed = await committedCharts(context, inputs, `${target}/charts/`);
   const locked = each((await documentAt(lockName))?.value, 'dependencies.*').map(([entry]) => referenceOf(entry));
-  const missing: Dependency[] = [];
+  const missing: ChartDependency[] = [];
   for (const [index, [entry, at]] of listed.entries()) {
     const reference = referenceOf(entry);
     const { repo, chart, version = NEWEST } = reference;

@@ -87,9 +87,10 @@ function schemasMayReachOut({ contents }: Staging): boolean {
 async function loadOutput(output: string, chart: Chart, meter: Meter): Promise<Contents> {
   const loaded = new Contents(meter);
   loaded.bytes = output.length;
+  const release = chart.listed.hooks ? `${chart.listed.namespace ?? 'default'}/${chart.release}` : undefined;
   for (const part of output.split(/^---\n(?=# Source: )/m)) {
     const file = chart.fileOf(/^# Source: (.*)/.exec(part)?.[1] ?? '');
-    const origin: Origin = { file, builtBy: `the release ${chart.release}` };
+    const origin: Origin = { file, builtBy: `the release ${chart.release}`, release };
     for await (const item of loaded.documentsIn(part, origin, 'In what Helm rendered: ')) {
       if (takeHook(item.value, origin, chart, loaded)) {
         const was = loaded.add(item.value, origin, chart.listed.namespace);

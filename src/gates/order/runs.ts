@@ -1,0 +1,91 @@
+import { type KubeObject, valueAt } from '../../api/object.ts';
+import { helmHooksOf, isHook, runsOnce } from '../../api/ordering.ts';
+import { outcomeOf, type Run } from '../../api/progress.ts';
+import type { Sourced } from '../../api/repository.ts';
+import { isCrd } from '../../api/roles.ts';
+import { stamp } from '../../api/stamp.ts';
+import { releasedOn, runsOf } from '../../api/stored.ts';
+import { withValue } from '../../api/values.ts';
+import { defined, remembered } from '../../lib/collections.ts';
+import { partOn } from '../../plan/sources/parts.ts';
+import { type Draft, type GateContext, type Step, type Wait, waitFor } from '../types.ts';
+
+const TTL = ['spec', 'ttlSecondsAfterFinished'];
+const LOST = 'it was deleted before it was seen to finish';
+
+/** What one cluster is to do about a Job that runs once. */
+export interface RunState {
+  /** What to record. Absent while nothing is known of any version. */
+  readonly run?: Run;
+  /** Whether `run` is of the version in the plan. */
+  readonly isCurrent: boolean;
+  readonly wait?: Wait;
+}
+
+/** The cluster must not delete a Job before its outcome is on record, so it gets its time to live only then. */
+export const withoutTtl = remembered(
+  (manifest: KubeObject): KubeObject =>
+    valueAt(manifest, TTL) === undefined ? manifest : withValue(manifest, TTL, undefined),
+);
+
+export const ttlOf = (manifest: KubeObject) => valueAt(manifest, TTL) as number | undefined;
+
+export function isRunOnce({ planned }: Draft, cluster: string, { desired }: GateContext): boolean {
+  return runsOnce(partOn(planned, cluster)?.source, desired.repository.config);
+}
+
+/** Takes in what the cluster shows of the version on record. A new version is not begun here: see `begun`. */
+export function runStateOf(step: Step, draft: Draft, context: GateContext): RunState {
+  const recorded = runsOf(draft.earlier).get(step.cluster);
+  if (!step.manifest) return { run: recorded, isCurrent: false };
+  const { id, hashes } = versionOf(step, draft, context);
+  const copy = context.copies?.get(step.cluster)?.get(draft.key);
+  // A copy that another tool applied may be known only by its spec, which two versions can share.
+  const mayBeThis = recorded?.id === id ? recorded.phase !== 'clearing' : !context.isPulled || !recorded?.id;
+  const run = recorded?.id === id ? recorded : undefined;
+  if (outcomeOf(run)) return { run, isCurrent: true };
+  if (mayBeThis && copy?.hash && hashes.includes(copy.hash) && (copy.exists || copy.finished)) {
+    const reason = copy.finished === 'Failed' ? copy.reason : undefined;
+    return { run: defined({ id, phase: copy.finished ?? 'started', reason }), isCurrent: true };
+  }
+  if (run?.phase === 'started' && copy?.exists === false) {
+    return { run: { id, phase: 'lost', reason: LOST }, isCurrent: true };
+  }
+  if (run?.phase === 'started' || (run && copy?.exists === undefined)) return { run, isCurrent: true };
+  if (run) return begun(step, draft, context, run);
+  if (isForAnotherOccasion(step, draft, context, recorded)) return { run: { id, phase: 'skipped' }, isCurrent: true };
+  return { run: recorded ?? { id: '', phase: 'owed' }, isCurrent: false };
+}
+
+/** The next step towards running this version: to let the last one end, to clear it away, or to start. */
+export function begun(step: Step, draft: Draft, context: GateContext, run: Run | undefined): RunState {
+  const { id } = versionOf(step, draft, context);
+  const { exists, finished } = context.copies?.get(step.cluster)?.get(draft.key) ?? {};
+  const isCurrent = run?.id === id;
+  if (exists === false) return { run: { id, phase: 'due' }, isCurrent: true };
+  if (exists && finished) return { run: { id, phase: 'clearing' }, isCurrent: true };
+  if (isCurrent && run.phase === 'clearing') return { run, isCurrent };
+  const what = exists ? `its last run on ${step.cluster} to finish` : `${step.cluster} to show whether it has run`;
+  return { run, isCurrent, wait: waitFor(what) };
+}
+
+function versionOf({ manifest, hash, cluster }: Step, { planned }: Draft, { isPulled }: GateContext) {
+  const bare = stamp(withoutTtl(manifest as KubeObject), planned?.replicasPath).hash;
+  const isDecrypted = !isPulled && partOn(planned, cluster)?.source?.encrypted;
+  return { id: isDecrypted ? `~${bare}` : bare, hashes: [bare, hash] };
+}
+
+/** Helm runs an install hook only where the release is new, and an upgrade hook only where it is not. */
+function isForAnotherOccasion({ cluster }: Step, draft: Draft, context: GateContext, recorded: Run | undefined) {
+  const { config } = context.desired.repository;
+  const own = partOn(draft.planned, cluster)?.source as Sourced;
+  const occasions = new Set(helmHooksOf(own, config).map((hook) => hook.split('-')[1]));
+  if (occasions.size !== 1 || recorded?.phase === 'owed') return false;
+  const isInstalled = context.drafts.some(({ planned, earlier }) => {
+    const other = partOn(planned, cluster)?.source;
+    if (!other || other.release !== own.release || isHook(other, config) || isCrd(other.object)) return false;
+    const released = releasedOn(earlier);
+    return released ? released.has(cluster) : earlier?.spec.clusters?.some(({ name }) => name === cluster);
+  });
+  return occasions.has(isInstalled ? 'install' : 'upgrade');
+}
