@@ -5,6 +5,13 @@ import { sourceSchema } from './source.ts';
 
 const pointer = z.string().startsWith('/');
 
+export const healthExpressionsSchema = z.strictObject({
+  current: z.string().describe('True when the object is healthy.'),
+  inProgress: z.string().optional().describe('True while it is on its way. Asked first.'),
+  failed: z.string().optional().describe('True when it has failed. Asked before current.'),
+});
+export type HealthExpressions = z.infer<typeof healthExpressionsSchema>;
+
 /** berth.yaml: the settings that affect a plan. */
 export const configSchema = z.strictObject({
   ignore: strings.default([]).describe('Files and folders that are not read, written as in .gitignore.'),
@@ -19,6 +26,7 @@ export const configSchema = z.strictObject({
         replicasPath: pointer.optional().describe('A JSON pointer, such as /spec/replicas.'),
         podTemplatePath: pointer.optional().describe('A JSON pointer, such as /spec/template.'),
         scope: z.enum(['Namespaced', 'Cluster']).optional().describe('Needed when the CRD is not in the repository.'),
+        health: healthExpressionsSchema.optional().describe("CEL over the live object, as in Flux's healthCheckExprs."),
       }),
     )
     .default([])

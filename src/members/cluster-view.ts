@@ -9,6 +9,8 @@ import { failureText } from '../kube/failure.ts';
 import { Informer } from '../kube/informer.ts';
 import { AUTOSCALERS, type Resource } from '../kube/paths.ts';
 import type { Runtime } from '../lib/runtime.ts';
+import type { OwnRuleOf } from './health/own-rules.ts';
+import type { HealthRule } from './health/verdict.ts';
 import { type LiveObject, liveObjectOf } from './live-object.ts';
 
 type Autoscaler = Typed<{ scaleTargetRef?: Partial<ResourceRef>; maxReplicas: number }>;
@@ -26,14 +28,23 @@ export interface ClusterViewOptions {
   readonly federated?: boolean;
 }
 
+interface WatchedKind {
+  readonly informer: Informer<LiveObject>;
+  readonly replicasPath?: readonly string[];
+  readonly ownRule?: HealthRule;
+  /** What was seen under the kind's earlier rule, until the objects have been listed again. */
+  superseded?: Informer<LiveObject>;
+}
+
 export const kindId = ({ apiVersion, kind }: TypeMeta): string => `${apiVersion} ${kind}`;
 
 /** One API server that holds copies, and what has been seen of them. */
 export class ClusterView {
   readonly discovery: Discovery;
-  readonly #watched = new Map<string, { informer: Informer<LiveObject>; replicasPath?: readonly string[] }>();
+  readonly #watched = new Map<string, WatchedKind>();
   /** By the key of what they scale. */
   readonly #autoscalers = new Map<string, ObservedCopy['autoscaler']>();
+  #ownRuleOf: OwnRuleOf = () => undefined;
   #stopped = false;
 
   constructor(
@@ -51,7 +62,9 @@ export class ClusterView {
   }
 
   seen(resource: ResourceRef): LiveObject | undefined {
-    return this.#watched.get(kindId(resource))?.informer.get(resource);
+    const { informer, superseded } = this.#watched.get(kindId(resource)) ?? {};
+    const earlier = superseded?.get(resource);
+    return informer?.get(resource) ?? (earlier && unjudged(earlier));
   }
 
   /** Whether an object that has not been seen is known to be absent. */
@@ -60,7 +73,17 @@ export class ClusterView {
   }
 
   liveObject(object: KubeObject, replicasPath?: readonly string[]): LiveObject {
-    return liveObjectOf(object, this.runtime.installation(), replicasPath);
+    return liveObjectOf(object, this.runtime.installation(), replicasPath, this.#ownRuleOf(object));
+  }
+
+  /** Objects are not kept, so those of a kind whose rule has changed are listed again. Till then none is healthy. */
+  judgeBy(ownRuleOf: OwnRuleOf): void {
+    this.#ownRuleOf = ownRuleOf;
+    for (const { informer, replicasPath, ownRule, superseded = informer } of [...this.#watched.values()]) {
+      if (ownRule === ownRuleOf(informer.resource)) continue;
+      this.#follow(informer.resource, replicasPath).superseded = superseded;
+      for (const live of superseded.values()) this.#changed(informer.resource, unjudged(live), live);
+    }
   }
 
   /** Starts to follow a kind, unless that is done already. */
@@ -68,20 +91,7 @@ export class ClusterView {
     if (this.#stopped) throw new Error('Berth is stopping.');
     let watched = this.#watched.get(kindId(served));
     if (!watched || (replicasPath && String(replicasPath) !== String(watched.replicasPath))) {
-      watched?.informer.stop();
-      const { apiVersion, kind } = served;
-      const informer = new Informer<LiveObject>(this.client, served, this.runtime, {
-        labelSelector: this.options.readOnly ? undefined : MANAGED_SELECTOR,
-        optional: true,
-        keep: (object) => this.liveObject(object, replicasPath),
-        onChange: (now, before) => {
-          const { namespace, name } = (now ?? before) as LiveObject;
-          this.onChange({ apiVersion, kind, namespace, name }, now, before);
-        },
-        onState: this.runtime.refreshReport,
-      });
-      watched = { informer, replicasPath };
-      this.#watched.set(kindId(served), watched);
+      watched = this.#follow(served, replicasPath);
     }
     await watched.informer.tried;
     return watched.informer;
@@ -132,4 +142,32 @@ export class ClusterView {
     this.#stopped = true;
     this.keepWatching(new Set());
   }
+
+  #follow(kind: Resource, replicasPath: readonly string[] | undefined): WatchedKind {
+    this.#watched.get(kindId(kind))?.informer.stop();
+    const informer = new Informer<LiveObject>(this.client, kind, this.runtime, {
+      labelSelector: this.options.readOnly ? undefined : MANAGED_SELECTOR,
+      optional: true,
+      keep: (object) => this.liveObject(object, replicasPath),
+      onChange: (now, before) => this.#changed(kind, now, before),
+      onState: () => {
+        const earlier = informer.filled ? watched.superseded?.values() : undefined;
+        if (earlier) watched.superseded = undefined;
+        for (const live of earlier ?? []) if (!informer.get(live)) this.#changed(kind, undefined, live);
+        this.runtime.refreshReport();
+      },
+    });
+    const watched: WatchedKind = { informer, replicasPath, ownRule: this.#ownRuleOf(kind) };
+    this.#watched.set(kindId(kind), watched);
+    return watched;
+  }
+
+  #changed({ apiVersion, kind }: TypeMeta, now: LiveObject | undefined, before: LiveObject | undefined): void {
+    const { namespace, name } = (now ?? before) as LiveObject;
+    this.onChange({ apiVersion, kind, namespace, name }, now, before);
+  }
+}
+
+function unjudged(live: LiveObject): LiveObject {
+  return { ...live, health: 'Unknown', reason: undefined, trouble: undefined, pods: undefined };
 }

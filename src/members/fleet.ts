@@ -13,6 +13,7 @@ import { within } from '../lib/clock.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { type CredentialSources, memberCredentials } from './access.ts';
 import { Dispatcher } from './dispatch.ts';
+import { OwnRules } from './health/own-rules.ts';
 import { Member } from './member.ts';
 import { NOT_PROBED, Probe, withReading } from './probe.ts';
 import { kindsOnMembers, type SurveyedKind } from './strays.ts';
@@ -44,6 +45,7 @@ export class Fleet {
   onCopy: (key: string) => void = () => {};
   readonly #links = new Map<string, MemberLink>();
   readonly #catchingUp = new Activity();
+  readonly #ownRules = new OwnRules();
   #caughtUp?: Promise<void>;
   #isStarting = true;
   /** Former and second names, under which a server is only probed. */
@@ -97,6 +99,7 @@ export class Fleet {
     { clusters, bindings }: Stored,
   ): Promise<Pick<Observed, 'probed' | 'copies' | 'clusterIds'>> {
     const { clock } = this.runtime;
+    const ownRuleOf = await this.#ownRules.of(repository.config);
     const stored = new Map(clusters.map((cluster) => [cluster.metadata.name, cluster]));
     const specs = new Map(clusters.map(({ metadata, spec }) => [metadata.name, spec]));
     for (const { object } of repository.objects) {
@@ -109,6 +112,7 @@ export class Fleet {
     const links = [...specs].map(([name, spec]) => ({ name, link: this.#link(name, spec) }));
     for (const [name, link] of this.#links) {
       link.listed = specs.has(name);
+      link.member.view.judgeBy(ownRuleOf);
       link.probe.storedApis = stored.get(name)?.status?.apiEnablements;
     }
 

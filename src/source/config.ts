@@ -11,6 +11,7 @@ import type { Path } from '../api/yaml/syntax.ts';
 import { layersOf } from '../plan/order/graph.ts';
 import { buildSettingFaults } from './check/build-settings.ts';
 import { chartFaults } from './check/chart.ts';
+import { healthFaults } from './check/health.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults, typeFaults } from './check/identity.ts';
 import { selectorFaults } from './check/karmada.ts';
 import { dropEmptyFields, schemaFaults } from './check/schema.ts';
@@ -59,7 +60,7 @@ async function readSettings(file: string, text: string): Promise<ConfigFile> {
   dropEmptyFields(configSchema, value);
   const shapeFaults = schemaFaults(configSchema, value);
   const shaped = configSchema.parse(without(value, settingsAt(shapeFaults)));
-  const ruleFaults = [...listFaults(shaped), ...(await scheduleFaults(shaped))];
+  const ruleFaults = [...listFaults(shaped), ...(await scheduleFaults(shaped)), ...(await healthFaults(shaped))];
   const settings = settingsOf(file, configSchema.parse(without(shaped, settingsAt(ruleFaults))), [], item);
   const problems = [...shapeFaults, ...ruleFaults].map(settings.problemAt);
   for (const { line, reason } of item.doubts) problems.push({ severity: 'warning', file, line, message: reason });

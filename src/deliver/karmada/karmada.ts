@@ -8,6 +8,7 @@ import { WarningQueue } from '../../kube/failure.ts';
 import { idOf } from '../../kube/paths.ts';
 import { Activity } from '../../lib/activity.ts';
 import { Dispatcher } from '../../members/dispatch.ts';
+import { OwnRules } from '../../members/health/own-rules.ts';
 import { Member } from '../../members/member.ts';
 import { kindsAmong } from '../../members/strays.ts';
 import { boundPolicy } from '../../plan/rules.ts';
@@ -30,6 +31,7 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
   const { client, runtime } = hub;
   const dispatcher = new Dispatcher(() => controlPlane);
   const onCopy = (key: string) => dispatcher.isInMotion(key) && runtime.replan();
+  const ownRules = new OwnRules();
   const applying = new Activity();
   const controlPlane: Member = new Member(CONTROL_PLANE, client, runtime, {
     onCopy,
@@ -70,6 +72,7 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
     parts: [controlPlane, locations],
 
     async observe({ revision, repository: { objects, config } }, { bindings, state }) {
+      controlPlane.view.judgeBy(await ownRules.of(config));
       const applied = () => objects.flatMap(({ object }) => (isKind(object, 'Cluster') ? [] : object));
       void controlPlane.survey(() => kindsAmong(applied(), config));
       if (revision !== state.revision) catchUp.expectChanges(runtime.clock.elapsed());
