@@ -1,3 +1,4 @@
+import type { Config } from '../api/config.ts';
 import { isRecord } from '../api/object.ts';
 import { jsonAsYaml } from '../api/yaml/print.ts';
 import { toYaml } from '../api/yaml.ts';
@@ -10,6 +11,7 @@ export interface ConfigDraft {
   readonly madeFrom: string;
   readonly ignore: readonly string[];
   readonly sources: readonly SettledSource[];
+  readonly kinds?: Config['kinds'];
   readonly notCarried: ReturnType<Remarks['list']>;
 }
 
@@ -44,7 +46,7 @@ function sourceText({ source, proposed: { subject, file }, refusal }: SettledSou
   return prefixed(heading + (refusal ? prefixed(scrubUrls(item), '# ') : item), '  ');
 }
 
-export function configText({ madeFrom, ignore, sources, notCarried }: ConfigDraft): string {
+export function configText({ madeFrom, ignore, sources, kinds = [], notCarried }: ConfigDraft): string {
   const lost = notCarried.map(
     ({ sentence, subjects }) => comment(sentence) + subjects.map((one) => comment(one, '    ')).join(''),
   );
@@ -53,6 +55,7 @@ export function configText({ madeFrom, ignore, sources, notCarried }: ConfigDraf
     ignore.length > 0 &&
       comment('What is read besides the sources. Clusters and policies belong there.') + toYaml({ ignore }),
     sources.length > 0 && `sources:\n${sources.map(sourceText).join('\n')}`,
+    kinds.length > 0 && toYaml({ kinds }),
     lost.length > 0 && `# Not carried over\n#\n${lost.join('')}`,
   ]
     .filter(Boolean)

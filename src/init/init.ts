@@ -78,10 +78,11 @@ export async function proposeSetup(inventory: Inventory, kubeconfig?: string): P
   }
 
   const madeFrom = proposals.map((proposal) => proposal.madeFrom).join(' and ');
+  const kinds = proposals.flatMap((proposal) => proposal.kinds ?? []);
   return {
     madeFrom,
     sources,
-    config: configText({ madeFrom, ignore, sources, notCarried: notCarried.list() }),
+    config: configText({ madeFrom, ignore, sources, kinds, notCarried: notCarried.list() }),
     existingConfig: files
       .under(files.folder)
       .map(({ path }) => files.name(path))

@@ -1,4 +1,5 @@
 import type { ClusterAffinity } from '../api/common.ts';
+import type { Config } from '../api/config.ts';
 import type { Sourced } from '../api/repository.ts';
 import type { Source } from '../api/source.ts';
 import { obtain, sortedSet } from '../lib/collections.ts';
@@ -44,6 +45,7 @@ export interface Proposal {
   readonly sources: readonly ProposedSource[];
   /** The files that sources were made from, or that the other tool needs for itself. */
   readonly accountedFor: readonly string[];
+  readonly kinds?: Config['kinds'];
   /** The repository has policies already, so what is no source goes on being read as the root. */
   readonly keepsRoot?: boolean;
 }

@@ -8,6 +8,7 @@ import { omitting, patternOf } from '../omit.ts';
 import { outermost, type Proposal, type ProposedSource } from '../proposal.ts';
 import { BOOTSTRAP_FILE, findEntries, isFluxInstance, isFluxKustomization, KUSTOMIZE_GROUP } from './entries.ts';
 import { type FollowedKustomization, followEntry } from './follow.ts';
+import { healthKinds } from './health.ts';
 import { noteLostFields } from './settings.ts';
 
 const PART_OF = 'app.kubernetes.io/part-of';
@@ -66,7 +67,8 @@ export async function fromFlux(inventory: Inventory): Promise<Proposal | undefin
       sources.push(...omitting({ ...source, clusters: names }, (sourced) => ownPattern(sourced, keepsArtifacts)));
     }
   }
-  return { madeFrom: 'Flux Kustomizations', sources, accountedFor };
+  const carried = clusters.flatMap(({ followed }) => followed.flatMap((one) => (one.source ? one.kustomization : [])));
+  return { madeFrom: 'Flux Kustomizations', sources, accountedFor, kinds: await healthKinds(inventory, carried) };
 }
 
 /** For an object with which Flux installs itself or finds what to apply. Delivering it would have both tools apply. */

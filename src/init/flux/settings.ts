@@ -9,7 +9,7 @@ import type { SourceSettings } from '../proposal.ts';
 /** `suspend` and `kubeConfig` stop a Kustomization as a whole, and are reported then. */
 const DEALT_WITH = `path sourceRef targetNamespace namePrefix nameSuffix components ignoreMissingComponents patches
   patchesStrategicMerge patchesJson6902 images buildMetadata postBuild commonMetadata prune interval retryInterval
-  timeout suspend kubeConfig`;
+  timeout suspend kubeConfig healthCheckExprs`;
 const REPLACED_IMAGES =
   "These images replace the kustomization's own entry whole, as in Flux 2.8. If your Flux merges the two, add the rest.";
 const CONSEQUENCES = new Map([
@@ -18,7 +18,6 @@ const CONSEQUENCES = new Map([
   ['decryption', "Berth decrypts with sops and the operator's keys."],
   ['wait', "Berth reports each object's health by its own rules."],
   ['healthChecks', "Berth reports each object's health by its own rules."],
-  ['healthCheckExprs', "Berth reports each object's health by its own rules."],
   ['force', 'Berth does not delete an object in order to change it.'],
 ]);
 
