@@ -29,6 +29,13 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list]
+  # With pods, to say why a workload is not healthy.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
   # To leave the replica count to an autoscaler.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
