@@ -16,6 +16,10 @@ const INSTALL_TIMEOUT_MS = 600_000;
 const TOOLS = {
   etcd: { conda: 'etcd', home: 'https://etcd.io' },
   'kube-apiserver': { conda: `kubernetes-server=${KUBERNETES}`, home: 'https://kubernetes.io/releases/download/' },
+  'kube-controller-manager': {
+    conda: `kubernetes-server=${KUBERNETES}`,
+    home: 'https://kubernetes.io/releases/download/',
+  },
   kubectl: { conda: `kubernetes-client=${KUBERNETES}`, home: 'https://kubernetes.io/releases/download/' },
   helm: { conda: 'kubernetes-helm', home: 'https://helm.sh' },
   kustomize: { conda: 'kustomize', home: 'https://kustomize.io' },

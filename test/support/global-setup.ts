@@ -10,7 +10,17 @@ import { environment } from './programs.ts';
 export async function setup() {
   const shell = await environment('shell');
   await environment('firefox');
-  for (const tool of ['etcd', 'kube-apiserver', 'kubectl', 'helm', 'kustomize', 'sops', 'age-keygen', 'gitea']) {
+  for (const tool of [
+    'etcd',
+    'kube-apiserver',
+    'kube-controller-manager',
+    'kubectl',
+    'helm',
+    'kustomize',
+    'sops',
+    'age-keygen',
+    'gitea',
+  ]) {
     await findTool(tool, (_, source) => console.error(`Fetching ${tool} from ${source}.`));
   }
   for (const { format, commit } of FORMATS) {
