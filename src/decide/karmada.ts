@@ -19,6 +19,7 @@ import { gateDrafts } from './changes.ts';
 import { draftSteps } from './drafts.ts';
 import { bareBinding } from './found.ts';
 import { saltOf } from './next-state.ts';
+import { withKarmadasHealth } from './template-health.ts';
 import type { ChangeSet, KarmadaView, Observed } from './types.ts';
 
 /** Stands for the control plane where a cluster's name is wanted. It is part of hold ids. */
@@ -70,10 +71,10 @@ export function* decideTemplates(
   const render: Renderable['render'] = ({ key }) =>
     held.get(key) ?? (renderTemplate(desired.repository, key, karmada, salt) as Rendered);
   const plan: Renderable = { bindings, render };
-  const copies = karmada.templates && new Map([[CONTROL_PLANE, karmada.templates]]);
+  const bound = bindingsByKey(stored.bindings);
+  const copies = karmada.templates && new Map([[CONTROL_PLANE, withKarmadasHealth(karmada.templates, bound)]]);
   const drafts = yield* draftSteps(plan, stored.state.templates ?? [], { gone, copies }, desired, now);
   // A change to a template reaches every cluster that it is on.
-  const bound = bindingsByKey(stored.bindings);
   const reach: GateContext['reach'] = ({ key }) => {
     const binding = bound.get(key);
     return binding ? [...recordedClusters(binding), ...namesOf(boundClusters(binding))] : [];

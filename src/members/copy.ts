@@ -35,11 +35,15 @@ export function observedCopy(
   const exists = present ? true : isKnown && state ? false : undefined;
   const outcome = outcomeOf(work.run);
   if (outcome) {
+    // The cause may be found only after the failure was recorded.
+    const told = outcome === 'Failed' && present?.finished === 'Failed' ? present : undefined;
     return {
       applied: true,
       hash: work.hash,
       health: outcome,
-      reason: work.run?.reason,
+      reason: told?.reason ?? work.run?.reason,
+      trouble: told?.trouble,
+      awaitsCause: told?.awaitsCause,
       exists,
       finished: present?.finished,
     };

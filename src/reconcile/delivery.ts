@@ -14,6 +14,8 @@ export interface Delivery {
   dispatch(decision: Decision, unrecorded: ReadonlySet<string>): Promise<void>;
   /** The members that Berth watches itself. */
   readonly members?: MemberWatch;
+  /** Where Karmada writes the bindings' status: whether a change to this object's may let something go on. */
+  readonly isInMotion?: (key: string) => boolean;
   /** Tells people who look at a binding what has happened to it. */
   readonly emit?: EventRecorder;
   /** What works in the background for it. */

@@ -1,4 +1,5 @@
 import type { Binding } from '../api/binding.ts';
+import { keyOf } from '../api/object.ts';
 import { messageOf, type Problem } from '../api/problem.ts';
 import type { FleetState, Pause } from '../api/state.ts';
 import { placedAt } from '../api/stored.ts';
@@ -81,7 +82,8 @@ export class Reconciler<Commit extends Desired = Desired> {
     store.clusters.watch((now, before) => (differs(now, before) || now?.status !== before?.status) && this.replan());
     store.bindings.watch((now, before) => {
       if (before && delivery.health !== 'karmada' && isSetBack(now, before)) this.#remembered.add(before);
-      if (differs(now, before) || affectsPlan(now, before)) this.replan();
+      const isAwaited = now && delivery.isInMotion?.(keyOf(now.spec.resource));
+      if (differs(now, before) || affectsPlan(now, before) || isAwaited) this.replan();
     });
   }
 

@@ -68,6 +68,7 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
   return {
     health: 'karmada',
     limits: () => ({ karmada: schedulers() }),
+    isInMotion: (key) => dispatcher.isInMotion(key),
     emit: eventRecorder(hub),
     parts: [controlPlane, locations],
 

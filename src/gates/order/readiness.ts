@@ -76,7 +76,8 @@ export class Readiness {
       const { run, isCurrent } = runStateOf(step, draft, context);
       if (!isCurrent || run?.phase === 'clearing') return { health: 'Progressing' };
       if (appliedSuffices && run?.phase !== 'due') return { health: 'Healthy' };
-      return { health: outcomeOf(run) ?? 'Progressing', reason: run?.reason ?? copy?.reason };
+      const explained = run?.phase === 'Failed' && copy?.trouble?.cause ? copy.reason : undefined;
+      return { health: outcomeOf(run) ?? 'Progressing', reason: explained ?? run?.reason ?? copy?.reason };
     }
     // Berth never reads it, so all that can be known is whether its file has been written.
     if (copy?.unwatched) return { health: this.#waitsItself(step, draft) ? 'Progressing' : 'Healthy' };
