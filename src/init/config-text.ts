@@ -35,7 +35,7 @@ function inOneLine(value: unknown): string {
 function fieldText(field: string, value: unknown): string {
   if (field === 'omit' && Array.isArray(value))
     return `omit:\n${value.map((item) => `  - ${inOneLine(item)}\n`).join('')}`;
-  return field === 'clusters' ? `clusters: ${inOneLine(value)}\n` : toYaml({ [field]: value });
+  return ['clusters', 'dependsOn'].includes(field) ? `${field}: ${inOneLine(value)}\n` : toYaml({ [field]: value });
 }
 
 function sourceText({ source, proposed: { subject, file }, refusal }: SettledSource): string {

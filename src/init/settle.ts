@@ -3,6 +3,7 @@ import type { Source } from '../api/source.ts';
 import { withValue } from '../api/values.ts';
 import { defined, groupBy, sortedSet } from '../lib/collections.ts';
 import { MAX_SOURCES } from '../source/limits.ts';
+import { withSoundDependencies } from './dependencies.ts';
 import { isSet } from './fields.ts';
 import type { Inventory } from './inventory.ts';
 import { omitting, patternOf } from './omit.ts';
@@ -18,14 +19,18 @@ export interface SettledSource {
 const giversOf = ({ postBuild }: SourceSettings) =>
   postBuild?.substituteFrom?.flatMap(({ source }) => source ?? []) ?? [];
 
-function withGivers(settings: SourceSettings, rename: (id: string) => string | undefined): SourceSettings {
+/** The settings, with other names for the sources that they refer to. */
+function renaming(own: SourceSettings, rename: (id: string) => string | undefined): SourceSettings {
+  const dependsOn = own.dependsOn && sortedSet(own.dependsOn.flatMap((id) => rename(id) ?? []));
+  const settings = dependsOn ? { ...own, dependsOn } : own;
   const references = settings.postBuild?.substituteFrom?.map((one) => ({ ...one, source: rename(one.source ?? '') }));
   return references ? withValue(settings, ['postBuild', 'substituteFrom'], references) : settings;
 }
 
 /** Makes of the proposals a list that plans: nothing broken, no two versions on a cluster, and nothing said twice. */
 export function settle(inventory: Inventory, proposals: readonly ProposedSource[]): SettledSource[] {
-  const sources = merged(withoutClashes(inventory, withRefusals(proposals)));
+  const standing = withoutClashes(inventory, withRefusals(proposals));
+  const sources = merged(withSoundDependencies(inventory, standing, proposals));
   if (sources.length > MAX_SOURCES) throw new Error(`This would take more than the limit of ${MAX_SOURCES} sources.`);
   const names = namesFor(sources);
   return sources.map((proposed) => {
@@ -41,7 +46,7 @@ export function settle(inventory: Inventory, proposals: readonly ProposedSource[
     const name = names.get(id) ?? id;
     if (refusal) inventory.notCarried.add(`${refusal} Its source is written as a comment.`, subject);
     else if (trial.isRemote) inventory.toCheck.add(REMOTE, name);
-    const { path, ...rest } = withGivers(settings, (giver) => names.get(giver));
+    const { path, ...rest } = renaming(settings, (other) => names.get(other));
     return {
       source: defined({ name, path, clusters: isSet(affinity) ? affinity : undefined, ...rest }),
       proposed,
@@ -94,10 +99,10 @@ function withoutClashes({ clusters, notCarried }: Inventory, proposals: readonly
   });
 }
 
-/** Sources that differ only in their clusters become one. Those that took variables from them may then be alike too. */
+/** Sources that differ only in their clusters become one. Those that refer to them may then be alike too. */
 function merged(sources: readonly ProposedSource[]): ProposedSource[] {
   const likeness = ({ id, settings, affinity, refusal }: ProposedSource) =>
-    canonicalJson([withGivers(settings, (giver) => (giver === id ? '' : giver)), affinity, refusal]);
+    canonicalJson([renaming(settings, (other) => (other === id ? '' : other)), affinity, refusal]);
   const groups = [...groupBy(sources, likeness).values()];
   if (groups.length === sources.length) return [...sources];
   const heads = new Map(groups.flatMap((group) => group.map(({ id }) => [id, group[0].id])));
@@ -105,7 +110,7 @@ function merged(sources: readonly ProposedSource[]): ProposedSource[] {
     groups.map((group) => ({
       ...group[0],
       clusters: sortedSet(group.flatMap(({ clusters }) => clusters)),
-      settings: withGivers(group[0].settings, (giver) => heads.get(giver)),
+      settings: renaming(group[0].settings, (other) => heads.get(other)),
     })),
   );
 }

@@ -70,7 +70,7 @@ test('follows an app of apps, in which an app that another includes stays one', 
   ]);
   expect(await result.dataOn('edge-1')).toEqual({ 'two/copy-web': {} });
   expect(result.stdout.replace(/\s+/g, ' ')).toMatch(
-    /Jsonnet.* - Application code .*plugin.* - Application plugin .*at v1.* - Application pinned .*other\/thing. - Application foreign .*SyncFail are left out. - Job set-by-root\/alarm/,
+    /Jsonnet.* - Application code .*plugin.* - Application plugin .*at v1.* - Application pinned .*other\/thing. - Application foreign .*hook of SyncFail. - \S+ Job set-by-root\/alarm/,
   );
 });
 

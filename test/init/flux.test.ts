@@ -97,11 +97,49 @@ test('follows each cluster through what its Kustomizations build', async () => {
     expect.objectContaining({ metadata: expect.objectContaining({ name: 'agent', labels: { team: 'ops' } }) }),
   );
   for (const text of [result.stdout, result.read('berth.yaml')]) {
-    expect(text).toMatch(/dependsOn: .*\s+.* Kustomization flux-system\/apps \(infra\)/);
     expect(text).toMatch(/serviceAccountName: .*\s+.* Kustomization flux-system\/infra \(ops\)/);
     expect(text).toMatch(/No source reads these.*\s+.* archive\n/);
     expect(text).toContain('clusters/staging/flux-system/gotk-sync.yaml');
   }
+});
+
+test('carries dependsOn over, through Kustomizations that give no source', async () => {
+  const needs = (...names) => ({ dependsOn: names.map((name) => (name.name ? name : { name })) });
+  const leaf = (name, spec, namespace) => kustomization(name, `apps/${name}`, { ...spec, sourceRef }, namespace);
+  const sourceRef = { kind: 'GitRepository', name: 'flux-system', namespace: 'flux-system' };
+  const names = ['crds', 'operator', 'db', 'web', 'late', 'hen', 'egg'];
+  const cluster = (name) => [
+    leaf('crds', { healthChecks: [] }),
+    kustomization('platform', 'platform', { ...needs('crds'), wait: true }),
+    kustomization('asleep', 'apps/late', { ...needs('platform'), suspend: true }),
+    leaf('db', { healthChecks: [{ kind: 'StatefulSet', name: 'pg' }], namePrefix: `${name}-` }, 'data'),
+    leaf('web', needs({ name: 'db', namespace: 'data' }, 'elsewhere')),
+    leaf('late', needs('asleep')),
+    leaf('hen', needs('egg')),
+    leaf('egg', needs('hen')),
+  ];
+  const result = await init({
+    'clusters/a/all.yaml': cluster('a'),
+    'clusters/b/all.yaml': cluster('b'),
+    'platform/operator.yaml': leaf('operator', { wait: true }),
+    ...Object.fromEntries(names.map((name) => [`apps/${name}/it.yaml`, config(name)])),
+  });
+  const order = Object.fromEntries(result.sources().map(({ name, dependsOn, wait }) => [name, { dependsOn, wait }]));
+  expect(order).toEqual({
+    crds: { wait: false },
+    operator: { dependsOn: ['crds'] },
+    late: { dependsOn: ['crds', 'operator'] },
+    'db-a': {},
+    'db-b': {},
+    'web-a': { dependsOn: ['db-a'] },
+    'web-b': { dependsOn: ['db-b'] },
+    egg: { dependsOn: ['hen'] },
+    hen: { wait: false },
+  });
+  expect(result.stdout).toMatch(/nothing waits for these.*\s+.*flux-system\/asleep\s+.*flux-system\/elsewhere/);
+  expect(result.stdout).toMatch(/wait for each other.*\s+.*egg → .*hen → .*egg/);
+  expect(result.stdout).toMatch(/healthChecks: .*\s+.*data\/db/);
+  expect((await result.plan()).status).toBe(0);
 });
 
 test('names what it cannot carry over, and the rest plans', async () => {

@@ -256,6 +256,21 @@ test('a hook with only a generateName is named after it, and any other such obje
   expect(errorsOf(repository)).toEqual([expect.stringMatching(/^app\/b.yaml:4 .*generateName/)]);
 });
 
+test('at the root a hook is named under syncWaves, and in a chart that runs its hooks', async () => {
+  const job = (generateName, annotations) =>
+    toYaml({ apiVersion: 'batch/v1', kind: 'Job', metadata: { generateName, annotations } });
+  const files = {
+    'job.yaml': job('migrate-', { 'argocd.argoproj.io/hook': 'PreSync' }),
+    'chart/Chart.yaml': 'apiVersion: v2\nname: chart\nversion: 1.0.0',
+    'chart/templates/job.yaml': job('seed-', { 'helm.sh/hook': 'post-install' }),
+  };
+  const charts = [{ path: 'chart', hooks: true }];
+  const following = await read({ ...files, 'berth.yaml': toYaml({ charts, syncWaves: true }) });
+  expect([namesOf(following), errorsOf(following)]).toEqual([['migrate', 'seed'], []]);
+  const plain = await read({ ...files, 'berth.yaml': toYaml({ charts }) });
+  expect([namesOf(plain), errorsOf(plain)]).toEqual([['seed'], [expect.stringMatching(/^job.yaml:4 .*generateName/)]]);
+});
+
 test.each([
   [{ fileParameters: [{ name: 'a=values.yaml,b', path: 'berth.yaml' }] }, 'fileParameters[0].name cannot be'],
   [{ fileParameters: [{ name: 'a', path: '../a' }] }, 'fileParameters[0].path "../a" is outside the repository.'],

@@ -1,13 +1,13 @@
 import type { ObjectPattern } from '../../api/build-settings.ts';
 import { textAt } from '../../api/fault.ts';
 import { canonicalJson, describe, refOf, valueAt } from '../../api/object.ts';
+import { ARGO_WAVE, numberIn } from '../../api/ordering.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { groupBy } from '../../lib/collections.ts';
 import { baseOf, joined, parentOf } from '../../source/files.ts';
-import { hookOf } from '../../source/finish/reshape.ts';
 import { listAt, mapAt, otherFields } from '../fields.ts';
 import { type Inventory, isOfKind } from '../inventory.ts';
-import { omitting, patternOf } from '../omit.ts';
+import { omitting } from '../omit.ts';
 import { kustomizationsIn } from '../overlays.ts';
 import { outermost, type Proposal } from '../proposal.ts';
 import { addClusterSecret, IN_CLUSTER, isClusterSecret } from './destinations.ts';
@@ -48,6 +48,10 @@ export async function fromArgo(inventory: Inventory): Promise<Proposal | undefin
   }
   for (const { subject, reason } of walk.failures) notCarried.add(reason, subject);
   for (const one of walk.carried) noteLostFields(inventory, one);
+  for (const warning of walk.sources.flatMap(({ trial }) => trial.warnings)) {
+    const [, subject, reason] = /^(.*?): left out, (because .*?\.)(?: |$)/.exec(warning) ?? [];
+    if (subject) notCarried.add(`Left out, ${reason}`, subject);
+  }
   const sources = walk.sources.flatMap((source) => omitting(source, (sourced) => leftOut(inventory, sourced)));
   const accountedFor = [...starts.flatMap(({ files }) => files), ...walk.sources.flatMap(({ trial }) => trial.files)];
   return { madeFrom: 'Argo CD Applications', sources, accountedFor };
@@ -94,25 +98,19 @@ function defineOneTwice(starts: readonly Start[]): boolean {
   return [...byName.values()].some((same) => new Set(same.map((one) => canonicalJson(mapAt(one, 'spec')))).size > 1);
 }
 
-/** Argo CD's own objects, and hooks for moments that are not part of a sync. */
-function leftOut({ notCarried, toCheck }: Inventory, { object }: Sourced): ObjectPattern | undefined {
+/** Argo CD's own objects. */
+function leftOut({ notCarried }: Inventory, { object }: Sourced): ObjectPattern | undefined {
   const subject = describe(refOf(object));
-  if (isApplication(object)) return { group: 'argoproj.io', kind: object.kind };
-  if (isOfKind(object, 'argoproj.io', 'AppProject')) {
-    notCarried.add("Argo CD's own projects are not delivered.", subject);
-    return { group: 'argoproj.io', kind: object.kind };
+  const isProject = isOfKind(object, 'argoproj.io', 'AppProject');
+  if (isProject) notCarried.add("Argo CD's own projects are not delivered.", subject);
+  else if (!isApplication(object)) return undefined;
+  else if (numberIn(object, ARGO_WAVE)) {
+    notCarried.add(
+      'Sync waves order the objects of one source. To order the sources of these, use dependsOn.',
+      subject,
+    );
   }
-  const hook = hookOf(object);
-  if (object.metadata.annotations?.['argocd.argoproj.io/sync-wave']) {
-    notCarried.add('Sync waves: Berth does not wait for one wave before it applies the next.', subject);
-  }
-  if (!hook) return undefined;
-  if (/\b(Pre|Post)?Sync\b|install|upgrade/.test(hook)) {
-    toCheck.add('These hooks are delivered as ordinary objects: once, in no order, and they stay.', subject);
-    return undefined;
-  }
-  notCarried.add(`Hooks for ${hook} are left out.`, subject);
-  return patternOf(object);
+  return { group: 'argoproj.io', kind: object.kind };
 }
 
 function noteLostFields({ notCarried }: Inventory, { application, subject, lost }: ApplicationWalk['carried'][number]) {

@@ -9,6 +9,7 @@ import { outermost, type Proposal, type ProposedSource } from '../proposal.ts';
 import { BOOTSTRAP_FILE, findEntries, isFluxInstance, isFluxKustomization, KUSTOMIZE_GROUP } from './entries.ts';
 import { type FollowedKustomization, followEntry } from './follow.ts';
 import { healthKinds } from './health.ts';
+import { inFluxOrder } from './order.ts';
 import { noteLostFields } from './settings.ts';
 
 const PART_OF = 'app.kubernetes.io/part-of';
@@ -42,6 +43,7 @@ export async function fromFlux(inventory: Inventory): Promise<Proposal | undefin
     const keepsArtifacts = releases.some(
       ({ object }) => textAt(object, 'spec', 'chartRef', 'kind') === 'ExternalArtifact',
     );
+    const own: ProposedSource[] = [];
     for (const { kustomization, source, failure = '', missing = [] } of followed) {
       const subject = describe(refOf(kustomization));
       if (!source) {
@@ -64,8 +66,9 @@ export async function fromFlux(inventory: Inventory): Promise<Proposal | undefin
         );
       }
       accountedFor.push(...source.trial.files);
-      sources.push(...omitting({ ...source, clusters: names }, (sourced) => ownPattern(sourced, keepsArtifacts)));
+      own.push(...omitting({ ...source, clusters: names }, (sourced) => ownPattern(sourced, keepsArtifacts)));
     }
+    sources.push(...inFluxOrder(inventory, followed, own));
   }
   const carried = clusters.flatMap(({ followed }) => followed.flatMap((one) => (one.source ? one.kustomization : [])));
   return { madeFrom: 'Flux Kustomizations', sources, accountedFor, kinds: await healthKinds(inventory, carried) };

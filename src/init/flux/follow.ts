@@ -15,6 +15,8 @@ import { settingsOf } from './settings.ts';
 /** One Kustomization of a cluster, and what came of it. */
 export interface FollowedKustomization {
   readonly kustomization: KubeObject;
+  /** The Kustomization that builds it, such as `Kustomization flux-system/apps`. */
+  readonly parent?: string;
   readonly source?: Omit<ProposedSource, 'clusters'>;
   /** Why it has no source. */
   readonly failure?: string;
@@ -23,6 +25,7 @@ export interface FollowedKustomization {
 }
 
 interface Pending extends Sourced {
+  readonly parent?: string;
   /** Its parent writes a Secret's value into it. */
   readonly holdsSecret?: boolean;
 }
@@ -95,7 +98,7 @@ class Round {
     );
 
   async #follow(pending: Pending): Promise<{ followed: FollowedKustomization; children: Pending[] }> {
-    const { object: kustomization, file } = pending;
+    const { object: kustomization, file, parent } = pending;
     const { name, namespace } = kustomization.metadata;
     try {
       if (pending.holdsSecret || pending.encrypted)
@@ -116,9 +119,13 @@ class Round {
         (valueAt(kustomization, ['spec', 'suspend']) ? 'It is suspended.' : undefined);
       const names = name === 'flux-system' ? [baseOf(folder) || name] : [name, `${namespace}-${name}`];
       const source = { id, names, subject: describe(refOf(kustomization)), file, settings, trial, refusal };
-      return { followed: { kustomization, source, missing }, children: await this.#children(id, settings, trial) };
+      const children = (await this.#children(id, settings, trial)).map((child) => ({
+        ...child,
+        parent: source.subject,
+      }));
+      return { followed: { kustomization, parent, source, missing }, children };
     } catch (error) {
-      return { followed: { kustomization, failure: reasonOf(error) }, children: [] };
+      return { followed: { kustomization, parent, failure: reasonOf(error) }, children: [] };
     }
   }
 

@@ -9,15 +9,12 @@ import type { SourceSettings } from '../proposal.ts';
 /** `suspend` and `kubeConfig` stop a Kustomization as a whole, and are reported then. */
 const DEALT_WITH = `path sourceRef targetNamespace namePrefix nameSuffix components ignoreMissingComponents patches
   patchesStrategicMerge patchesJson6902 images buildMetadata postBuild commonMetadata prune interval retryInterval
-  timeout suspend kubeConfig healthCheckExprs`;
+  timeout suspend kubeConfig healthCheckExprs dependsOn wait healthChecks`;
 const REPLACED_IMAGES =
   "These images replace the kustomization's own entry whole, as in Flux 2.8. If your Flux merges the two, add the rest.";
 const CONSEQUENCES = new Map([
-  ['dependsOn', 'Berth does not wait for one source before it applies another.'],
   ['serviceAccountName', "Berth applies with its own credentials, so that account's limits no longer hold."],
   ['decryption', "Berth decrypts with sops and the operator's keys."],
-  ['wait', "Berth reports each object's health by its own rules."],
-  ['healthChecks', "Berth reports each object's health by its own rules."],
   ['force', 'Berth does not delete an object in order to change it.'],
 ]);
 
@@ -67,12 +64,7 @@ export function noteLostFields({ notCarried }: Inventory, kustomization: KubeObj
     );
   }
   for (const field of otherFields(spec, DEALT_WITH)) {
-    const detail =
-      field === 'dependsOn'
-        ? listAt(spec, field)
-            .map((one) => textAt(one, 'name'))
-            .join(', ')
-        : textAt(spec, field);
+    const detail = textAt(spec, field);
     const consequence = CONSEQUENCES.get(field) ?? 'Berth has no such setting.';
     notCarried.add(`${field}: ${consequence}`, detail ? `${subject} (${detail})` : subject);
   }

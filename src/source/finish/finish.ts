@@ -28,7 +28,7 @@ export async function finish(
   for (const reading of readings) {
     const { source } = reading.layout;
     if (!source) {
-      finished.push(reading);
+      finished.push(await withHookNames(reading, settings, cache, budget));
       continue;
     }
     const problemAt = ({ path, text }: Fault) =>
@@ -62,6 +62,22 @@ export async function finish(
     finished.push({ ...reading, results: results.map(blame) });
   }
   return finished;
+}
+
+/** The root has no settings, but its hooks need names too: under `syncWaves`, and in a chart with `hooks: true`. */
+async function withHookNames(
+  reading: Reading,
+  { config }: ConfigFile,
+  cache: RecentCache<Contents>,
+  budget: SizeBudget,
+): Promise<Reading> {
+  const results: NamedContents[] = [];
+  for (const { name, loaded } of reading.results) {
+    const mayHaveHooks = loaded.rejected.some(({ origin }) => config.syncWaves || origin.release);
+    const make = () => reshaped(loaded, {}, {}, budget.meter());
+    results.push({ name, loaded: mayHaveHooks ? await cache.obtain(name, `${serialOf(loaded)} root`, make) : loaded });
+  }
+  return { ...reading, results };
 }
 
 /** When kustomize refuses a build, the cause may be in berth.yaml, and the kustomization may be no file at all. */

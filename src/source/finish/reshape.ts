@@ -2,6 +2,7 @@ import type { ObjectPattern } from '../../api/build-settings.ts';
 import { type EncryptedFile, undecrypted } from '../../api/encrypted.ts';
 import { formatFault, textAt } from '../../api/fault.ts';
 import { groupOf, isRecord, type KubeObject, valueAt } from '../../api/object.ts';
+import { ARGO_HOOK, HELM_HOOK } from '../../api/ordering.ts';
 import { type Labels, matchesLabels } from '../../api/selectors.ts';
 import type { Source } from '../../api/source.ts';
 import { without, withValue } from '../../api/values.ts';
@@ -15,7 +16,7 @@ import type { Variables } from './variables.ts';
 /** What a file or a build gave, as one source delivers it. An object that does not change stays the same value. */
 export async function reshaped(
   loaded: Contents,
-  source: Source,
+  source: Partial<Source>,
   { values: variables, encrypted }: Omit<Variables, 'faults'>,
   meter: Meter,
 ): Promise<Contents> {
@@ -109,21 +110,16 @@ function matches(pattern: ObjectPattern, value: unknown, defaultNamespace: strin
   );
 }
 
-/** The moments at which Argo CD or Helm would run an object. Empty for one that is no hook. */
-export function hookOf(value: unknown): string {
-  const annotation = (key: string) => textAt(value, 'metadata', 'annotations', key);
-  return annotation('argocd.argoproj.io/hook') || annotation('helm.sh/hook');
-}
-
 /** Argo CD makes a hook anew at each sync, under a generated name. Berth applies it, which takes a fixed one. */
 function withHookName(value: unknown): unknown {
   const metadata = valueAt(value, ['metadata']);
-  if (!isRecord(metadata) || metadata.name || typeof metadata.generateName !== 'string' || !hookOf(value)) return value;
+  const isHook = [ARGO_HOOK, HELM_HOOK].some((key) => textAt(metadata, 'annotations', key));
+  if (!isRecord(metadata) || metadata.name || typeof metadata.generateName !== 'string' || !isHook) return value;
   const name = metadata.generateName.replace(/[-.]$/, '');
   return withValue(value, ['metadata'], { ...without(metadata, ['generateName']), name });
 }
 
-function withCommonMetadata(value: unknown, { commonMetadata = {} }: Source): unknown {
+function withCommonMetadata(value: unknown, { commonMetadata = {} }: Partial<Source>): unknown {
   let result = value;
   for (const [part, added] of Object.entries(commonMetadata)) {
     const own = valueAt(value, ['metadata', part]) ?? {};
