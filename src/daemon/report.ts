@@ -1,5 +1,5 @@
 import { messageOf, type Problem } from '../api/problem.ts';
-import type { Decision } from '../decide/types.ts';
+import type { BindingChange, Decision } from '../decide/types.ts';
 import { problemsOf } from '../report/outcome.ts';
 import type { Report } from '../report/types.ts';
 import type { Commits } from './commits.ts';
@@ -11,6 +11,8 @@ const NOTHING_DECIDED: Pick<Decision, 'plan' | 'changes' | 'templates' | 'holds'
   holds: [],
   problems: [],
 };
+
+const isUpdating = ({ works }: BindingChange) => works.some(({ waits }) => waits?.some(({ isUpdate }) => isUpdate));
 
 /** How things stand: the last decision, with what the store and the members say now. */
 export function reportOf(
@@ -29,7 +31,10 @@ export function reportOf(
     refused: refused?.revision,
     sources: last?.desired.repository.config.sources?.map(({ name }) => name),
     plan: { ...plan, trace: last?.trace },
-    changes: { bindings: changes.bindings, removals: [...(templates?.removals ?? []), ...changes.removals] },
+    changes: {
+      bindings: [...(templates?.bindings.filter(isUpdating) ?? []), ...changes.bindings],
+      removals: [...(templates?.removals ?? []), ...changes.removals],
+    },
     live: { clusters: store.clusters.values(), bindings: store.bindings.values() },
     state: reconciler.state ?? state,
     problems: problemsOf(redactor, read, problems, reconciler.problems(), failed),

@@ -76,6 +76,8 @@ export interface Wait {
   readonly awaits?: string;
   /** What someone has to mend before it can end. It is reported as an error. */
   readonly problem?: string;
+  /** It is a new version that waits. */
+  readonly isUpdate?: boolean;
   /** The version that runs, which is kept up and scaled while the step waits. */
   readonly meanwhile?: KubeObject;
   readonly hold?: Hold;

@@ -61,7 +61,24 @@ export function attentionBlocks(status: Status, bindings: readonly Binding[], mo
     ...section('Waiting for approval', ...status.holds.map((hold) => holdBlocks(hold, most))),
     ...section('Paused', table('pause', status.pauses, PAUSE_COLUMNS, most)),
     ...section('Needs attention', table('object', troubled, TROUBLE_COLUMNS, most)),
-    ...section('Moving', table('move', status.moves, MOVE_COLUMNS, most)),
+    ...section(
+      'Waiting to be updated',
+      table(
+        'update',
+        status.moves.filter(({ update }) => update),
+        UPDATE_COLUMNS,
+        most,
+      ),
+    ),
+    ...section(
+      'Moving',
+      table(
+        'move',
+        status.moves.filter(({ update }) => !update),
+        MOVE_COLUMNS,
+        most,
+      ),
+    ),
   ];
 }
 
@@ -96,6 +113,7 @@ function findings({ counts, clusters, holds, pauses, moves, refused, observed }:
   const down = clusters.filter((cluster) => cluster.ready === false).length;
   const blocked = clusters.filter((cluster) => cluster.remedyActions.includes(TRAFFIC_CONTROL)).length;
   const unknown = observed ? (counts.unknown ?? 0) : 0;
+  const updates = moves.filter(({ update }) => update).length;
   const fleetPaused = pauses.some((pause) => !pause.cluster);
   const found = [
     refused ? state('bad', 'Commit refused') : counts.errors && state('bad', counted(counts.errors, 'error')),
@@ -104,7 +122,8 @@ function findings({ counts, clusters, holds, pauses, moves, refused, observed }:
     holds.length && state('warn', `${counted(counts.held ?? 0, 'change')} waiting for approval`),
     pauses.length && state('warn', fleetPaused ? 'Fleet paused' : `${counted(pauses.length, 'cluster')} paused`),
     blocked && state('warn', `Traffic blocked on ${counted(blocked, 'cluster')}`),
-    moves.length && state('warn', `${counted(moves.length, 'move')} under way`),
+    updates && state('warn', `${counted(updates, 'update')} waiting`),
+    moves.length - updates && state('warn', `${counted(moves.length - updates, 'move')} under way`),
     unknown && state('quiet', `Health of ${counted(unknown, 'object')} not known yet`),
   ].filter((finding) => typeof finding === 'object');
   if (found.length) return found;
@@ -140,6 +159,12 @@ const MOVE_COLUMNS: Columns<Status['moves'][number]> = {
   Object: ({ resource }) => objectText(resource),
   Leaving: ({ from }) => namesText(from),
   'Going to': ({ to }) => namesText(to),
+  'Waiting for': ({ waitingFor }) => waitingFor,
+};
+
+const UPDATE_COLUMNS: typeof MOVE_COLUMNS = {
+  Object: ({ resource }) => objectText(resource),
+  On: ({ to }) => namesText(to),
   'Waiting for': ({ waitingFor }) => waitingFor,
 };
 

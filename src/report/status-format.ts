@@ -66,7 +66,8 @@ const statusSchema = z.object({
   pauses: z.array(
     z.object({ cluster: text.optional(), by: text, reason: text.optional(), since: text, until: text.optional() }),
   ),
-  moves: z.array(z.object({ resource, from: strings, to: strings, waitingFor: text })),
+  /** With `update`, it is a new version that waits, and nothing need be moving. */
+  moves: z.array(z.object({ resource, from: strings, to: strings, waitingFor: text, update: z.boolean().optional() })),
   clusters: z.array(cluster),
   services: z.array(service),
   ingresses: z.array(ingress),

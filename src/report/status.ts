@@ -52,10 +52,21 @@ function servedScheduler({ bindings }: Placements): string | undefined {
   return bindings.find(({ record }) => record.spec.schedulerName)?.record.spec.schedulerName;
 }
 
-function moveOf({ resource, record, waitingFor }: BindingChange): Status['moves'] {
+function moveOf({ resource, record, works, waitingFor }: BindingChange): Status['moves'] {
   if (!waitingFor) return [];
   const { apiVersion, kind, namespace, name } = resource;
   const from = (record?.spec.gracefulEvictionTasks ?? []).map((task) => task.fromCluster);
-  const to = (record?.spec.clusters ?? []).map((target) => target.name);
-  return [{ resource: { apiVersion, kind, namespace, name }, from, to, waitingFor }];
+  const waiting = works
+    .filter(({ task, waits }) => !task && waits?.some((wait) => wait.isUpdate))
+    .map(({ cluster }) => cluster);
+  const to = waiting.length > 0 ? waiting : (record?.spec.clusters ?? []).map((target) => target.name);
+  return [
+    {
+      resource: { apiVersion, kind, namespace, name },
+      from,
+      to,
+      waitingFor,
+      ...(waiting.length > 0 && { update: true }),
+    },
+  ];
 }

@@ -110,6 +110,49 @@ describe(`--deliver karmada, against ${real ? 'a running Karmada' : 'a stand-in'
     expect((await hub.find(web)).spec.replicas).toBe(2);
   });
 
+  test.skipIf(real)(
+    "applies templates in order, on Karmada's health, and replaces a Job for each version",
+    async () => {
+      const migrate = (version) => {
+        const pod = { restartPolicy: 'Never', containers: [{ name: 'main', image: `migrate:${version}` }] };
+        return make.object(
+          'batch/v1',
+          'Job',
+          'migrate',
+          { spec: { template: { spec: pod } } },
+          { annotations: { 'berth.dev/rerun': 'on-change' } },
+        );
+      };
+      const metadata = { annotations: { 'berth.dev/depends-on': 'Job/migrate' } };
+      const web = (version, replicas) => make.deployment('web', replicas, { image: `web:${version}`, metadata });
+      const shown = async (object) => {
+        const { spec } = (await hub.find(object)) ?? {};
+        return spec && [spec.template.spec.containers[0].image, spec.replicas].join(' ').trim();
+      };
+      // Karmada sums the members' statuses into the template.
+      const at = new Date().toISOString();
+      const conditions = ['SuccessCriteriaMet', 'Complete'].map((type) => ({ type, status: 'True' }));
+      const complete = () =>
+        hub.merge(`${pathOf(migrate(0))}/status`, {
+          status: { conditions, succeeded: 1, startTime: at, completionTime: at },
+        });
+      repo.push({ 'release.yaml': [migrate(1), web(1, 2)], 'policy.yaml': make.policy('all', [web(0), migrate(0)]) });
+      run();
+      await statusWhere(
+        repo,
+        'a wait',
+        ({ moves }) => moves[0]?.update && /migrate to complete/.test(moves[0].waitingFor),
+      );
+      expect([await shown(migrate(0)), await shown(web(0))]).toEqual(['migrate:1', undefined]);
+      await complete();
+      await soon(() => shown(web(0))).toBe('web:1 2');
+      repo.push({ 'release.yaml': [migrate(2), web(2, 3)] });
+      await soon(async () => [await shown(migrate(0)), await shown(web(0))]).toEqual(['migrate:2', 'web:1 3']);
+      await complete();
+      await soon(() => shown(web(0))).toBe('web:2 3');
+    },
+  );
+
   test("applies Git, schedules, keeps Karmada's conditions, and follows each generation", async () => {
     const web = make.deployment('web', 6);
     const policy = make.policy('web', web, weighted({ [ash]: 2, [birch]: 1 }));

@@ -5,11 +5,12 @@ import fs from 'node:fs';
 import https from 'node:https';
 import { json } from 'node:stream/consumers';
 import { describe, expect } from 'vitest';
+import { parseYaml } from '../../src/api/yaml.ts';
 import { pathOf } from '../../src/sandbox/sandbox.ts';
 import { until } from '../../src/sandbox/until.ts';
 import { scratchFolder } from '../support/files.ts';
 import { startControllers } from './controllers.ts';
-import { problemLike, statusAt, statusWhere } from './daemon.ts';
+import { problemLike, statusAt, statusOf, statusWhere } from './daemon.ts';
 import { fleetOf, soon } from './fleet.ts';
 import { clusterPolicy, crd, on } from './objects.ts';
 import { pull } from './puller.ts';
@@ -224,4 +225,25 @@ test('an operator, its CRD, its webhook and an instance arrive in one commit, wi
   const status = await statusWhere(repo, 'all healthy', ({ counts }) => counts.healthy === all.length);
   expect([status.revision, status.counts.errors, status.moves]).toEqual([revision, 0, []]);
   expect(asked.filter(([name]) => name === 'ordered')).toEqual([['ordered', true]]);
+});
+
+test('under --deliver git without --members, the files say what Argo CD understands, and the rest is warned of', async ({
+  world,
+}) => {
+  const { base, release } = releasesIn(world);
+  world.repo.push({ ...base, ...release(1) });
+  await world.start(['--deliver', 'git', '--once']).exited;
+  const annotationsOf = (file) =>
+    parseYaml(world.repo.remote('show', `berth/deploy:clusters/ash/${world.namespace}/${file}.yaml`)).metadata
+      .annotations;
+  expect(annotationsOf('deployment.apps/web')).toMatchObject({ 'argocd.argoproj.io/sync-wave': '1' });
+  expect(annotationsOf('job.batch/migrate')).toMatchObject({
+    'argocd.argoproj.io/sync-wave': '0',
+    'argocd.argoproj.io/sync-options': 'Force=true,Replace=true',
+    'kustomize.toolkit.fluxcd.io/force': 'enabled',
+  });
+  expect(statusOf(world.repo).problems.map(({ message }) => message)).toEqual([
+    expect.stringMatching(/migrate: may run again at any sync.*--members/),
+    expect.stringMatching(/web: does not wait for Job .*migrate on other clusters/),
+  ]);
 });

@@ -66,8 +66,8 @@ describe('a release with a migration', () => {
       policy(),
     ];
   };
-  async function atFirstVersion() {
-    const world = fleet();
+  async function atFirstVersion(options) {
+    const world = fleet(options);
     await world.merge(release(1));
     expect([world.images('migrate'), world.images('web')]).toEqual([['migrate:1×1'], []]);
     await world.finish('migrate:1', 'Complete');
@@ -112,6 +112,49 @@ describe('a release with a migration', () => {
     expect([world.images('web'), decision.problems]).toEqual([Array(3).fill('web:2×5'), []]);
     expect(JSON.stringify((await world.memory.read()).bindings)).not.toContain('berth.dev/running');
   });
+
+  test.each([false, true])(
+    'a crash at any write runs the Job once (it ends while Berth is down: %s)',
+    async (endsMeanwhile) => {
+      for (let crashAt = 1, hasCrashed = true; hasCrashed; crashAt++) {
+        let left = Infinity;
+        // Each write is a moment to die both before and after it.
+        const mortal =
+          (write) =>
+          async (...args) => {
+            if (--left <= 0) throw new Error('Killed.');
+            const result = await write(...args);
+            if (--left <= 0) throw new Error('Killed.');
+            return result;
+          };
+        const wrap = (store) => {
+          for (const [owner, name] of [
+            [store, 'saveState'],
+            [store, 'flush'],
+            [store.bindings, 'put'],
+          ])
+            owner[name] = mortal(owner[name].bind(owner));
+          return store;
+        };
+        const first = await atFirstVersion({ wrap });
+        left = crashAt;
+        await first.push(release(2));
+        const hasStarted = () => first.images('migrate')[0] === 'migrate:2×1';
+        if (left > 0 || (endsMeanwhile && hasStarted())) await first.finish('migrate:2', 'Complete');
+        hasCrashed = left <= 0;
+        await first.reconciler.stop();
+        left = Infinity;
+        const second = await first.restarted();
+        await second.push(release(2));
+        if (!second.states.has('migrate:2')) expect(second.images('web')).toEqual(Array(3).fill('web:1×2'));
+        await second.finish('migrate:2', 'Complete');
+        const starts = [...first.writes, ...second.writes].filter((write) => write === 'apply migrate on ash');
+        expect([starts.length, second.images('web')]).toEqual([2, Array(3).fill('web:2×2')]);
+        expect(hasCrashed || crashAt > 10).toBe(true);
+        await second.reconciler.stop();
+      }
+    },
+  );
 
   test('a running Job is not killed for its next version', async () => {
     const { push, images, finish } = await atFirstVersion();

@@ -66,6 +66,8 @@ test('takes CRDs, linked files and file:// dependencies, and leaves tests and ho
   ]);
   const hooked = await read(chart(files, '[{path: charts/web, kubeVersion: "1.29", hooks: true}]'));
   expect([namesOf(hooked), hooked.problems]).toEqual([['crd', 'lib', 'migrate', 'v29'], []]);
+  // The planner orders hooks within their release.
+  expect([plain, hooked].map(({ objects }) => objects[0].release)).toEqual([undefined, 'default/web']);
 });
 
 test('warns of a chart that renders differently each time', async () => {

@@ -83,7 +83,7 @@ class ProgressOfOne {
     }
     const { run, isCurrent, wait } = state;
     if (run) this.#runs.set(step.cluster, run);
-    if (wait) this.#waits.set(step, wait);
+    if (wait) this.#waits.set(step, { ...wait, isUpdate: true });
     if (!isCurrent || !step.manifest) return;
     this.#steps.set(step, { run, manifest: withoutTtl(step.manifest), ttlSeconds: ttlOf(step.manifest) });
   }
@@ -99,7 +99,7 @@ class ProgressOfOne {
     const isSecret = current.isSecret || this.#holdsSecrets(partOn(this.draft.planned, cluster)?.source);
     if (current.hash && !isSecret) append(this.#released, current.hash, cluster);
     if (current.hash && current.manifest && !isSecret) this.#running.set(current.hash, current.manifest);
-    if (wait && current === running) this.#waits.set(step, { ...wait, meanwhile: current.manifest });
+    if (wait && current === running) this.#waits.set(step, { ...wait, isUpdate: true, meanwhile: current.manifest });
   }
 
   #liveHash(cluster: string): string | undefined {
