@@ -1,7 +1,13 @@
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
-const isSlow = ({ moduleId }) => /\/test\/(e2e|package|soak|demo|upgrade)\//.test(moduleId);
+/** Folders and files whose tests take some 15 seconds or more. */
+const SLOW = [
+  ...['e2e/', 'package/', 'soak/', 'demo/', 'upgrade/', 'preview/'],
+  ...['chart/install', 'git/cache', 'plan/properties', 'reconcile/agreement', 'report/page', 'source/limits'],
+];
+
+const isSlow = ({ moduleId }) => SLOW.some((name) => moduleId.includes(`/test/${name}`));
 
 /** Slow files go first, so that no core is idle at the end. */
 class SlowFirst extends BaseSequencer {
@@ -31,14 +37,14 @@ export default defineConfig(({ mode }) => ({
     env: {
       // `npm test` drives the built command; a bare `npx vitest` runs it from source, with no build to wait for.
       ...(mode === 'built' && { TEST_BUILT_CLI: 'true' }),
-      // API servers and Gitea start sooner when they collect garbage less often.
+      // API servers start sooner when they collect garbage less often.
       GOGC: '400',
     },
     // A bare `npx vitest` fetches only what the chosen files ask for.
     globalSetup: mode === 'built' ? ['test/support/global-setup.ts'] : [],
     setupFiles: ['test/support/setup.ts'],
-    // One file leaves a core idle while it waits for servers, so two run at once even on two cores.
-    maxWorkers: 2,
+    // A file leaves its core idle while it waits for servers and timers, so three run at once even on two cores.
+    maxWorkers: mode === 'quick' ? 2 : 3,
     isolate: false,
     sequence: { sequencer: SlowFirst },
     testTimeout: 90_000,

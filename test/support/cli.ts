@@ -17,7 +17,8 @@ const ENTRY = process.env.TEST_BUNDLED_CLI ? [process.env.TEST_BUNDLED_CLI] : UN
 export const spawnBerth = (args, { env = {}, nodeArgs = [], entry = ENTRY, ...options } = {}) =>
   spawn(process.execPath, [...nodeArgs, ...entry, ...args], {
     stdio: ['ignore', 'pipe', 'pipe'],
-    env: { ...process.env, NO_COLOR: '1', ...env },
+    // Node parses these certificates at each start, and no server on loopback needs the machine's own.
+    env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, NO_COLOR: '1', ...env },
     ...options,
   });
 
