@@ -5,6 +5,8 @@ import { ingressSpecSchema, ingressStatusSchema, serviceSpecSchema, serviceStatu
 import type { KubeObject, Typed } from './object.ts';
 import { overrideSpecSchema } from './override.ts';
 import { type PropagationPolicy, propagationSpecSchema, rebalancerSpecSchema } from './policy.ts';
+import type { RolloutPolicy } from './rollout.ts';
+import { rolloutSpecSchema } from './rollout.ts';
 
 export interface KindInfo<Spec = unknown, Status = unknown> {
   apiVersion: string;
@@ -16,6 +18,7 @@ export interface KindInfo<Spec = unknown, Status = unknown> {
 
 const POLICY = 'policy.karmada.io/v1alpha1';
 const NETWORKING = 'networking.karmada.io/v1alpha1';
+const BERTH = 'berth.dev/v1alpha1';
 const WORK = 'work.karmada.io/v1alpha2';
 
 const scope =
@@ -25,6 +28,7 @@ const scope =
 const namespaced = scope(true);
 const clusterWide = scope(false);
 
+/** The kinds that Berth acts on, and does not deliver. All but the two for rollouts are Karmada's. */
 export const KINDS = {
   Cluster: clusterWide('cluster.karmada.io/v1alpha1', 'clusters', clusterSpecSchema.optional(), clusterStatusSchema),
   PropagationPolicy: namespaced(POLICY, 'propagationpolicies', propagationSpecSchema),
@@ -38,6 +42,8 @@ export const KINDS = {
   MultiClusterIngress: namespaced(NETWORKING, 'multiclusteringresses', ingressSpecSchema, ingressStatusSchema),
   ResourceBinding: namespaced(WORK, 'resourcebindings', bindingSpecSchema, bindingStatusSchema),
   ClusterResourceBinding: clusterWide(WORK, 'clusterresourcebindings', bindingSpecSchema, bindingStatusSchema),
+  RolloutPolicy: namespaced(BERTH, 'rolloutpolicies', rolloutSpecSchema),
+  ClusterRolloutPolicy: clusterWide(BERTH, 'clusterrolloutpolicies', rolloutSpecSchema),
 };
 
 export type KarmadaKind = keyof typeof KINDS;
@@ -57,4 +63,8 @@ export function isKind<K extends KarmadaKind>(object: KubeObject, kind: K): obje
 
 export function isPropagationPolicy(object: KubeObject): object is PropagationPolicy {
   return isKind(object, 'PropagationPolicy') || isKind(object, 'ClusterPropagationPolicy');
+}
+
+export function isRolloutPolicy(object: KubeObject): object is RolloutPolicy {
+  return isKind(object, 'RolloutPolicy') || isKind(object, 'ClusterRolloutPolicy');
 }

@@ -3,6 +3,8 @@ import type { Binding } from './binding.ts';
 import { strings } from './common.ts';
 import { isRecord } from './object.ts';
 import type { Live } from './repository.ts';
+import type { VersionsByDigest } from './rollout-record.ts';
+import { rolloutRecordSchema } from './rollout-record.ts';
 import { formatNumberFault } from './stored.ts';
 
 export interface Pause {
@@ -59,6 +61,8 @@ const stateSchema = z.object({
   routes: z.record(z.string(), strings).default({}),
   /** Under Karmada: a record of each object that was applied to its control plane. */
   templates: bindings.optional(),
+  /** One for each namespace and source that a RolloutPolicy covers, sorted by name. */
+  rollouts: z.array(rolloutRecordSchema).optional(),
   /** Whether the installation has a hub, where Clusters' Secrets are kept. */
   hub: z.boolean().default(true),
 });
@@ -84,6 +88,8 @@ export interface Stored extends Live {
   readonly state: FleetState;
   /** Those that have run out may be among them. */
   readonly pauses: readonly Pause[];
+  /** Those of the rollouts' versions that could be read. */
+  readonly versions?: VersionsByDigest;
   /** Why the record of templates is not known, if it is not. */
   readonly templatesFault?: string;
 }

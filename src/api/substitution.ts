@@ -59,24 +59,25 @@ export const placeholdersIn = remembered((value: object): Placeholders => {
 
 /**
  * Fills in the string values of what has been parsed, in one go, so that no text of a cluster's becomes structure or
- * another placeholder. What does not change is shared with the original. Throws MissingValue.
+ * another placeholder. What does not change is shared with the original. `quote` is for a text with a syntax of its own.
+ * Throws MissingValue.
  */
-export function substituted<T>(value: T, cluster: ClusterValues): T {
-  if (typeof value === 'string') return filled(value, cluster) as T;
+export function substituted<T>(value: T, cluster: ClusterValues, quote: (text: string) => string = String): T {
+  if (typeof value === 'string') return filled(value, cluster, quote) as T;
   if (typeof value !== 'object' || value === null) return value;
   const before = Object.entries(value);
-  const after = before.map(([key, item]) => [key, substituted(item, cluster)] as const);
+  const after = before.map(([key, item]) => [key, substituted(item, cluster, quote)] as const);
   if (after.every(([, item], index) => Object.is(item, before[index]?.[1]))) return value;
   return (Array.isArray(value) ? after.map(([, item]) => item) : Object.fromEntries(after)) as T;
 }
 
-function filled(text: string, cluster: ClusterValues): string {
+function filled(text: string, cluster: ClusterValues, quote: (text: string) => string): string {
   return text.replace(PLACEHOLDER, (escaped, variable?: string, fallback?: string) => {
     if (!variable) return escaped.slice(1);
     const value = valueOfVariable(variable, cluster);
     // As in a shell, a default stands in for an empty value too.
-    const result = fallback === undefined ? value : value || fallback;
-    if (result === undefined) throw new MissingValue(variable);
-    return result;
+    if (!value && fallback !== undefined) return fallback;
+    if (value === undefined) throw new MissingValue(variable);
+    return quote(value);
   });
 }

@@ -1,4 +1,5 @@
 import { type Command, type CommandUnknownOpts, InvalidArgumentError, type Option, type OptionValues } from 'commander';
+import { DURATION_ADVICE, durationOf } from '../api/duration.ts';
 import { messageOf } from '../api/problem.ts';
 import { inClusterCredentials, KubeconfigFile } from '../kube/credentials.ts';
 import type { HubOptions } from '../state/hub/hub.ts';
@@ -11,16 +12,10 @@ export type HubFlags = {
   namespace: string;
 };
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
-
-/** In milliseconds, from text such as `30s` or `1h30m`. */
+/** In milliseconds. */
 export function parseDuration(text: string): number {
-  const parts = [...text.matchAll(PART)];
-  const ms = parts.reduce((total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
-  if (text.replace(PART, '').trim() || ms < 1 || ms > 365 * 86_400_000) {
-    throw new InvalidArgumentError('Write a time of up to a year with its unit, such as 500ms, 30s, 5m or 1h30m.');
-  }
+  const ms = durationOf(text);
+  if (ms === undefined || ms < 1) throw new InvalidArgumentError(DURATION_ADVICE);
   return ms;
 }
 

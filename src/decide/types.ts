@@ -3,6 +3,8 @@ import type { Cluster, ClusterStatus } from '../api/cluster.ts';
 import type { MultiClusterIngress } from '../api/networking.ts';
 import type { ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
+import type { CheckAnswer, CheckRequest } from '../api/rollout.ts';
+import type { RolloutStatus, VersionsByDigest } from '../api/rollout-record.ts';
 import type { FleetState, Stored } from '../api/state.ts';
 import type { Copies, Draft, Hold, ObservedCopy, Step, Wait } from '../gates/types.ts';
 import type { Placements } from '../plan/types.ts';
@@ -56,6 +58,8 @@ export interface Observed {
   /** The UID of each cluster's kube-system namespace, where a probe has read it. */
   readonly clusterIds?: ReadonlyMap<string, string>;
   readonly karmada?: KarmadaView;
+  /** The latest answer to each of the last decision's checks, by its id. */
+  readonly answers?: ReadonlyMap<string, CheckAnswer>;
   /** Files go to a branch, and nothing sees what comes of them. */
   readonly isBlind?: boolean;
   /** Whoever applies the manifests also decrypts them. */
@@ -128,6 +132,11 @@ export interface Decision {
   readonly templates?: ChangeSet;
   readonly clusters: readonly ClusterChange[];
   readonly state: FleetState;
+  /** Sorted by name. Absent, like the next two, where there is no RolloutPolicy. */
+  readonly rollouts?: readonly RolloutStatus[];
+  /** The versions that `state` names. They are stored before it, and others may go after it. */
+  readonly versions?: VersionsByDigest;
+  readonly checks?: readonly CheckRequest[];
   readonly holds: readonly Hold[];
   readonly problems: readonly Problem[];
   /** The whole fleet is paused, so no binding is recorded. */

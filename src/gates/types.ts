@@ -3,6 +3,7 @@ import type { Cluster } from '../api/cluster.ts';
 import type { KubeObject, ResourceRef } from '../api/object.ts';
 import type { Run } from '../api/progress.ts';
 import type { Repository, Sourced } from '../api/repository.ts';
+import type { Directive } from '../api/rollout.ts';
 import type { FleetState, Followed, Pause, Stored } from '../api/state.ts';
 import type { Order } from '../plan/order/types.ts';
 import type { PlannedBinding } from '../plan/types.ts';
@@ -17,6 +18,8 @@ export interface Desired {
   readonly installation?: { readonly id: string; readonly follows: Followed; readonly salt?: string };
   /** Ids from `Berth-Approve` trailers. */
   readonly approvals?: readonly string[];
+  /** From trailers such as `Berth-Retry`, oldest first. They count once, when `revision` comes into force. */
+  readonly directives?: readonly Directive[];
   /** The keys of objects to place afresh. */
   readonly rebalance?: ReadonlySet<string>;
 }

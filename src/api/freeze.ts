@@ -1,0 +1,21 @@
+import { Cron } from 'croner';
+import { remembered } from '../lib/collections.ts';
+import { durationOf } from './duration.ts';
+import type { Freeze } from './rollout.ts';
+
+/** Throws for a schedule that cannot be read. */
+const scheduleOf = remembered(({ schedule, timezone = 'UTC' }: Freeze) => new Cron(schedule, { timezone }));
+
+/** The first time after `time` that a freeze begins, by the clocks of its time zone. Throws if it cannot be read. */
+export const startAfter = (freeze: Freeze, time: number): number | undefined =>
+  scheduleOf(freeze).nextRun(new Date(time))?.getTime();
+
+/** If a freeze is on, when to look again: the end of the one that lasts longest. Another may have begun by then. */
+export function frozenUntil(freezes: readonly Freeze[], now: number): number | undefined {
+  const ends = freezes.flatMap((freeze) => {
+    const length = durationOf(freeze.duration) ?? 0;
+    const start = startAfter(freeze, now - length);
+    return start !== undefined && start <= now ? start + length : [];
+  });
+  return ends.length > 0 ? Math.max(...ends) : undefined;
+}
