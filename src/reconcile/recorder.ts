@@ -7,13 +7,13 @@ import type { BindingChange, ClusterChange, Decision } from '../decide/types.ts'
 import { ApiError, hasStatus } from '../kube/errors.ts';
 import { failureText, WarningQueue } from '../kube/failure.ts';
 import { Activity } from '../lib/activity.ts';
-import { retryOf } from '../lib/retry.ts';
+import { RetryError, retryOf } from '../lib/retry.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { sameTargets } from '../plan/targets.ts';
 import { plainText } from '../report/terminal.ts';
 import { targetsText } from '../report/words.ts';
-import type { StateStore } from '../state/store.ts';
+import { namedDigests, type StateStore } from '../state/store.ts';
 import type { Component, Delivery } from './delivery.ts';
 
 interface PendingWrite {
@@ -32,6 +32,8 @@ export class Recorder implements Component {
   /** The writes that the pass is waiting for. It waits for one try of each. */
   readonly #firstTries = new Activity();
   #outage?: unknown;
+  /** The versions that could not be dropped. They are tried again at a resync, so that they delay no pass. */
+  readonly #undropped = new Set<string>();
 
   constructor(
     private readonly runtime: Runtime,
@@ -47,6 +49,7 @@ export class Recorder implements Component {
 
   /** Gives the keys of the objects that could not be recorded. Throws if the store does not answer. */
   async record(decision: Decision, stored: Stored): Promise<Set<string>> {
+    await this.#addVersions(decision, stored);
     await this.store.saveState(decision.state);
     const earlier = this.#pending;
     [this.#pending, this.#outage] = [new Map(), undefined];
@@ -70,6 +73,7 @@ export class Recorder implements Component {
     await this.#firstTries.idle();
     if (this.#outage) throw new Error(`Cannot write to the hub: ${failureText(this.#outage, this.runtime.redactor)}`);
     await this.store.flush();
+    await this.#dropVersions(decision);
     return new Set(this.#pending.keys());
   }
 
@@ -83,12 +87,36 @@ export class Recorder implements Component {
   }
 
   resync(): void {
+    this.#undropped.clear();
     for (const key of this.#pending.keys()) this.#queue.restart(key);
   }
 
   stop(): void {
     void this.#queue.stop();
     for (const write of this.#pending.values()) this.#firstTries.set(write, false);
+  }
+
+  async #addVersions({ versions }: Decision, stored: Stored): Promise<void> {
+    const missing = new Map([...(versions ?? [])].filter(([digest]) => !stored.versions?.has(digest)));
+    if (missing.size === 0) return;
+    await this.store.versions.add(missing).catch((error) => {
+      const why = failureText(error, this.runtime.redactor);
+      throw new RetryError(
+        retryOf(error) === 'raced' ? 'raced' : undefined,
+        `Cannot store a rollout's version, so nothing is delivered: ${why}`,
+      );
+    });
+  }
+
+  /** It goes by the state: a version that could not be read is in no decision, and may yet be restored. */
+  async #dropVersions({ state }: Decision): Promise<void> {
+    const named = namedDigests(state);
+    const unused = [...this.store.versions.digests()].filter((one) => !named.has(one) && !this.#undropped.has(one));
+    if (unused.length === 0) return;
+    await this.store.versions.remove(unused).catch((error) => {
+      for (const digest of unused) this.#undropped.add(digest);
+      this.runtime.log.warn({ error: failureText(error, this.runtime.redactor) }, 'cannot drop unused versions');
+    });
   }
 
   async #write(key: string): Promise<void> {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { strings } from '../api/common.ts';
+import { rolloutStatusSchema } from '../api/rollout-record.ts';
 import { DELIVERY_MODES } from './types.ts';
 
 /** Programs read status.json, so fields are only added and its number stays. */
@@ -68,6 +69,8 @@ const statusSchema = z.object({
   ),
   /** With `update`, it is a new version that waits, and nothing need be moving. */
   moves: z.array(z.object({ resource, from: strings, to: strings, waitingFor: text, update: z.boolean().optional() })),
+  /** Absent from what an older Berth wrote. */
+  rollouts: z.array(rolloutStatusSchema).optional(),
   clusters: z.array(cluster),
   services: z.array(service),
   ingresses: z.array(ingress),

@@ -1,5 +1,6 @@
 import type { Problem } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
+import type { RolloutStatus } from '../api/rollout-record.ts';
 import type { FleetState, Pause } from '../api/state.ts';
 import type { ChangeSet } from '../decide/types.ts';
 import type { Hold } from '../gates/types.ts';
@@ -24,6 +25,8 @@ export interface Report {
   readonly state: FleetState;
   readonly problems: readonly Problem[];
   readonly holds: readonly Hold[];
+  /** Absent where there is no RolloutPolicy. */
+  readonly rollouts?: readonly RolloutStatus[];
   readonly pauses: readonly Pause[];
   /** False when nothing observes the members, so that health is unknown. */
   readonly observed: boolean;

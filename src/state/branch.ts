@@ -4,21 +4,23 @@ import { canonicalJson } from '../api/object.ts';
 import type { FleetState, Stored } from '../api/state.ts';
 import { MemoryCollection } from './memory.ts';
 import type { StatusBranch } from './status-branch.ts';
-import { type Collection, differs, type StateStore } from './store.ts';
+import { type Collection, differs, type StateStore, type VersionStore } from './store.ts';
 
 /** Keeps bindings on the status branch. Clusters and the rest are in `inventory`: the hub, or else memory. */
 export class BranchStore implements StateStore {
   readonly clusters: Collection<Cluster>;
   readonly bindings: Collection<Binding>;
+  readonly versions: VersionStore;
   #state: FleetState;
   #unsaved = false;
 
   constructor(
     private readonly branch: Pick<StatusBranch, 'record'>,
     { bindings, state }: Pick<Stored, 'bindings' | 'state'>,
-    private readonly inventory: Pick<StateStore, 'clusters' | 'read' | 'saveState'>,
+    private readonly inventory: Pick<StateStore, 'clusters' | 'versions' | 'read' | 'saveState'>,
   ) {
     this.clusters = inventory.clusters;
+    this.versions = inventory.versions;
     this.bindings = new MemoryCollection(bindings);
     this.#state = state;
     // A status can be found out again, so it waits for the next report.

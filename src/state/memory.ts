@@ -3,7 +3,7 @@ import type { Cluster } from '../api/cluster.ts';
 import { canonicalJson, type KubeObject } from '../api/object.ts';
 import type { FleetState, Stored } from '../api/state.ts';
 import { idOf, type Named } from '../kube/paths.ts';
-import { type ChangeListener, type Collection, reused, type StateStore } from './store.ts';
+import { type ChangeListener, type Collection, reused, type StateStore, type VersionStore } from './store.ts';
 
 const sameJson = (a: unknown, b: unknown): boolean => a === b || canonicalJson(a ?? {}) === canonicalJson(b ?? {});
 
@@ -70,6 +70,18 @@ export class MemoryCollection<T extends KubeObject> implements Collection<T> {
 export class MemoryStore implements StateStore {
   readonly clusters: Collection<Cluster>;
   readonly bindings: Collection<Binding>;
+
+  readonly versions: VersionStore = {
+    digests: () => this.stored.versions?.keys() ?? [],
+    add: async (added) => {
+      this.stored = { ...this.stored, versions: new Map([...(this.stored.versions ?? []), ...added]) };
+    },
+    remove: async (digests) => {
+      const versions = new Map(this.stored.versions);
+      for (const digest of digests) versions.delete(digest);
+      this.stored = { ...this.stored, versions };
+    },
+  };
 
   constructor(public stored: Stored) {
     this.clusters = new MemoryCollection(stored.clusters);

@@ -2,8 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Binding } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import type { KubeObject } from '../api/object.ts';
+import type { RolloutRecord, VersionsByDigest } from '../api/rollout-record.ts';
 import type { FleetState, Stored } from '../api/state.ts';
 import type { Named } from '../kube/paths.ts';
+import { NONE, remembered } from '../lib/collections.ts';
 
 export type ChangeListener<T> = (now: T | undefined, before: T | undefined) => void;
 
@@ -20,16 +22,34 @@ export interface Collection<T extends KubeObject> {
   watch(listener: ChangeListener<T>): void;
 }
 
+/** The content of rollouts' versions. What is stored under a digest never changes. */
+export interface VersionStore {
+  /** All that take up room, whether or not they can be read. */
+  digests(): Iterable<string>;
+  /** Resolves once they would survive a crash. Later reads give these same objects. */
+  add(versions: VersionsByDigest): Promise<void>;
+  remove(digests: readonly string[]): Promise<void>;
+}
+
 /** Where Berth keeps what has to outlive it: the hub, the status branch, or memory in a test. */
 export interface StateStore {
   readonly clusters: Collection<Cluster>;
   readonly bindings: Collection<Binding>;
+  readonly versions: VersionStore;
   /** Fails unless everything is known in full, and in a format that this version reads. */
   read(): Promise<Stored>;
   saveState(state: FleetState): Promise<void>;
   /** Resolves once all that was put would survive a crash. */
   flush(): Promise<void>;
 }
+
+const digestsIn = remembered(
+  (records: readonly RolloutRecord[]): ReadonlySet<string> =>
+    new Set(records.flatMap(({ versions }) => Object.values(versions))),
+);
+
+/** The digests of the versions that a state names. */
+export const namedDigests = ({ rollouts }: FleetState): ReadonlySet<string> => digestsIn(rollouts ?? NONE);
 
 /** Whether two states of an object differ in more than their status. */
 export function differs(a: KubeObject | undefined, b: KubeObject | undefined): boolean {

@@ -9,7 +9,7 @@ import { FORMAT } from '../../api/stored.ts';
 import { remembered, sameItems } from '../../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { MemoryCollection } from '../memory.ts';
-import type { Collection, StateStore } from '../store.ts';
+import type { Collection, StateStore, VersionStore } from '../store.ts';
 import type { Hub } from './hub.ts';
 
 export const STATE_MAP = 'berth-state';
@@ -35,6 +35,11 @@ export function stateIn({
 /** Clusters and bindings as objects on the hub, and the rest in ConfigMaps. */
 export class HubStore implements StateStore {
   readonly clusters: Collection<Cluster>;
+  readonly versions: VersionStore = {
+    digests: () => [],
+    add: () => Promise.reject(new Error('the hub does not keep versions')),
+    remove: async () => {},
+  };
   /** The templates' records, and the stored text that they were read from or written as. */
   #templates?: { packed?: string; records?: Binding[] };
 
