@@ -6,11 +6,13 @@ import { ARGO_HOOK, followsWaves, isIdleHook, listedIn } from '../api/ordering.t
 import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
 import { everyForm, lineOfField, type Sourced } from '../api/repository.ts';
 import type { Source } from '../api/source.ts';
+import { substitutes } from '../api/substitution.ts';
 import { stepsOf, typeOf } from '../api/workloads.ts';
-import { obtain, remembered } from '../lib/collections.ts';
+import { NONE, obtain, remembered } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { warning } from '../plan/words.ts';
 import { isWellKnownClusterScoped, KNOWN_KINDS } from './check/catalog.ts';
+import { ingressPlaceholderFaults } from './check/ingress.ts';
 import { shapeFaults } from './check/workload.ts';
 import { parentOf } from './files.ts';
 import type { Layout } from './layout.ts';
@@ -136,7 +138,10 @@ function applyScope(
   const { object, file } = sourced;
   const counts = rule?.replicasPath ? [stepsOf(rule.replicasPath)] : [];
   const podTemplate = rule?.podTemplatePath ? stepsOf(rule.podTemplatePath) : undefined;
-  const faults = everyForm(sourced).flatMap((form) => shapeFaults(form, { counts, podTemplate }));
+  const faults = everyForm(sourced).flatMap((form) => [
+    ...shapeFaults(form, { counts, podTemplate }),
+    ...(substitutes(sourced) ? ingressPlaceholderFaults(form) : NONE),
+  ]);
   const problems = faults.map((fault) =>
     errorIn(file, `${describe(refOf(object))}: ${formatFault(fault)}`, lineOfField(sourced, fault.path)),
   );

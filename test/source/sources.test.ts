@@ -115,3 +115,28 @@ describe('a change to sources', () => {
     expect(problemsOf(await readChange(FILES, edits))).toEqual([]);
   });
 });
+
+test("a MultiClusterIngress's host or backend cannot differ by cluster, though its other fields may", async () => {
+  const ingress = (host, backend, annotations = {}) => `apiVersion: networking.karmada.io/v1alpha1
+kind: MultiClusterIngress
+metadata: {name: door, annotations: ${JSON.stringify(annotations)}}
+spec:
+  ingressClassName: \${cluster.provider}
+  defaultBackend: {service: {name: "${backend}"}}
+  rules:
+    - host: "${host}"
+      http: {paths: [{pathType: Prefix, backend: {service: {name: "${backend}"}}}]}
+`;
+  const inSource = async (text) =>
+    errorsOf(await read({ 'berth.yaml': 'sources: [{name: a, path: a, substitute: true}]', 'a/door.yaml': text }));
+  const host = `shop.\${cluster.labels.env:-dev}.example.com`;
+  const refusal = expect.stringMatching(/door.yaml:8 .*rules\[0\].host cannot use \$\{cluster.labels.env\}.*DNS/);
+  expect(await inSource(ingress('shop.example.com', 'web'))).toEqual([]);
+  expect(await inSource(ingress(host, 'web'))).toEqual([refusal]);
+  expect(await inSource(ingress('shop.example.com', `web-\${cluster.name}`))).toEqual([
+    expect.stringMatching(/door.yaml:6 .*defaultBackend.service.name cannot use/),
+    expect.stringMatching(/door.yaml:9 .*backend.service.name cannot use/),
+  ]);
+  const annotated = ingress(host, 'web', { 'berth.dev/substitute': 'true' });
+  expect(errorsOf(await read({ 'door.yaml': annotated }))).toEqual([refusal]);
+});
