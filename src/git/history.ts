@@ -10,7 +10,7 @@ export const MAX_COMMITS = 2000;
 // A squash merge indents the messages that it gathers, or makes a list of them.
 const APPROVAL_LINE = new RegExp(`^[ \\t]*(?:[*-] )?${APPROVAL_TRAILER}:(.*)$`, 'gim');
 
-interface Bounds {
+interface WalkLimits {
   depth?: number;
   limit?: number;
   /** Commits that are neither taken nor passed. */
@@ -21,7 +21,7 @@ interface Bounds {
 export async function ancestry(
   objects: Objects,
   starts: readonly string[],
-  { depth = Infinity, limit = Infinity, stopAt }: Bounds = {},
+  { depth = Infinity, limit = Infinity, stopAt }: WalkLimits = {},
 ): Promise<Map<string, GitCommit>> {
   const found = new Map<string, GitCommit>();
   const depths = new Map(starts.map((oid) => [oid, 1]));

@@ -16,7 +16,7 @@ export interface QueueOptions<Key> {
   readonly onRecovery?: (key: Key) => void;
 }
 
-interface Run {
+interface RunningTask {
   readonly tier: number;
   /** Whether later tiers wait for it. */
   barrier: boolean;
@@ -45,7 +45,7 @@ export class WorkQueue<Key = string> {
   readonly tried: Promise<void>;
   #markTried = () => {};
   readonly #tiers: Set<Key>[] = [];
-  readonly #running = new Map<Key, Run>();
+  readonly #running = new Map<Key, RunningTask>();
   readonly #runs = new Activity();
   readonly #delayed = new Map<Key, Delay>();
   /** The delayed keys that count as work under way. */
@@ -171,7 +171,7 @@ export class WorkQueue<Key = string> {
 
   async #work(key: Key, tier: number): Promise<void> {
     const failures = (this.#failures.get(key) ?? 0) + 1;
-    const run: Run = { tier, barrier: failures === 1 };
+    const run: RunningTask = { tier, barrier: failures === 1 };
     this.#running.set(key, run);
     const lift = () => {
       run.barrier = false;

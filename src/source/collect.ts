@@ -17,12 +17,12 @@ import { shapeFaults } from './check/workload.ts';
 import { parentOf } from './files.ts';
 import type { Layout } from './layout.ts';
 import { MAX_ERRORS_PER_FILE } from './limits.ts';
-import type { Contents, KindRule, ParsedObject, ScopedObject } from './manifest.ts';
+import type { KindRule, ParsedContents, ParsedObject, ScopedObject } from './manifest.ts';
 
 /** A file, kustomization or chart, by the name that it is shown under, and what it gave. */
 export interface NamedContents {
   readonly name: string;
-  readonly loaded: Contents;
+  readonly loaded: ParsedContents;
 }
 
 /** What the root or one source gave. */

@@ -10,13 +10,13 @@ import type { Builder } from './build/builder.ts';
 import type { Build } from './build/inputs.ts';
 import { compareVersions } from './charts/versions.ts';
 import type { NamedContents, Reading } from './collect.ts';
-import type { Contents } from './manifest.ts';
+import type { ParsedContents } from './manifest.ts';
 import { merged } from './renditions.ts';
 
 /** Stands for a cluster of which nothing is known. Helm's own defaults are rendered for it. */
 const UNKNOWN: Capabilities = { id: '', apiVersions: [] };
 
-const followsClusters = ({ asks }: Contents) => !!asks && (asks.kubeVersion || asks.apiVersions);
+const followsClusters = ({ asks }: ParsedContents) => !!asks && (asks.kubeVersion || asks.apiVersions);
 
 /**
  * Builds again, for each distinct set of the fleet's capabilities, what can tell them apart. It comes second because
@@ -69,7 +69,7 @@ function narrowed(set: Capabilities, asks: Asks | undefined): Capabilities {
 }
 
 /** `first` is what the build gave with Helm's defaults. */
-async function forEachSet(build: Build, first: Contents, sets: readonly Capabilities[], builder: Builder) {
+async function forEachSet(build: Build, first: ParsedContents, sets: readonly Capabilities[], builder: Builder) {
   const { name, cacheKey } = build;
   const started = new Map([[UNKNOWN.id, Promise.resolve(first)]]);
   const running = sets.map(async (set) => {

@@ -54,7 +54,7 @@ export interface ScopedObject {
 }
 
 /** What one file, kustomization or chart gave. */
-export class Contents {
+export class ParsedContents {
   readonly candidates: ParsedObject[] = [];
   /** How each candidate was last scoped, in order, for each source that has read it. */
   readonly scoped = new Map<string, ScopedObject[]>();
@@ -79,8 +79,8 @@ export class Contents {
   /** `meter` hears of each object as it comes, since one file alone could fill the memory. */
   constructor(private readonly meter?: Meter) {}
 
-  static failed(problems: readonly Problem[], transient = false): Contents {
-    const loaded = new Contents();
+  static failed(problems: readonly Problem[], transient = false): ParsedContents {
+    const loaded = new ParsedContents();
     loaded.problems.push(...problems.slice(0, MAX_ERRORS_PER_FILE));
     loaded.transient = transient;
     return loaded;
@@ -159,8 +159,8 @@ export async function readManifest(
   bytes: Uint8Array,
   decryptor: Decryptor,
   meter?: Meter,
-): Promise<Contents> {
-  const loaded = new Contents(meter);
+): Promise<ParsedContents> {
+  const loaded = new ParsedContents(meter);
   const encrypted = new EncryptedInputs(decryptor);
   loaded.bytes = bytes.length;
   const text = decode(bytes);
@@ -180,7 +180,12 @@ export function encodingProblem(file: string, bytes: Uint8Array, text: string): 
   return errorIn(file, message, lineAt({ text, line: 1 }, offset));
 }
 
-async function readDocuments(loaded: Contents, file: string, text: string, encrypted: EncryptedInputs): Promise<void> {
+async function readDocuments(
+  loaded: ParsedContents,
+  file: string,
+  text: string,
+  encrypted: EncryptedInputs,
+): Promise<void> {
   const open = await encrypted.openYaml(file, text, { manifestsOnly: true });
   const strays: Origin[] = [];
   const seen = new Set<string>();

@@ -26,7 +26,7 @@ import { finish } from './finish/finish.ts';
 import { acrossFleet } from './fleet-builds.ts';
 import { findLayouts, type Layout } from './layout.ts';
 import { BYTES_ONLY, MAX_FILES, type Meter, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
-import { Contents, readManifest } from './manifest.ts';
+import { ParsedContents, readManifest } from './manifest.ts';
 import type { ReaderOptions } from './options.ts';
 import { overlooked } from './overlooked.ts';
 import { leftUntold } from './renditions.ts';
@@ -47,7 +47,7 @@ export interface ReadOptions extends RemoteChartOptions {
 
 /** Turns trees into objects. It keeps what recent reads parsed and built, so reading a similar tree is quick. */
 export class Reader {
-  readonly #loaded = new RecentCache<Contents>();
+  readonly #loaded = new RecentCache<ParsedContents>();
   readonly #overlooked = new RecentCache<boolean>();
   readonly #documents = new RecentCache<Documents>();
   readonly #decryptor: Decryptor;
@@ -176,7 +176,7 @@ export class Reader {
   ): Promise<NamedContents[]> {
     const results: NamedContents[] = [];
     const unparsed: { entry: TreeEntry; bytes: Uint8Array; meter: Meter }[] = [];
-    const take = (name: string, loaded: Contents, meter = budget.meter()) => {
+    const take = (name: string, loaded: ParsedContents, meter = budget.meter()) => {
       meter(loaded.size);
       results.push({ name, loaded });
       advance();
@@ -188,7 +188,7 @@ export class Reader {
         continue;
       }
       const bytes = await files.read(entry).catch(asUnreadable);
-      if (bytes instanceof Unreadable) take(files.name(entry.path), Contents.failed([bytes.problem]));
+      if (bytes instanceof Unreadable) take(files.name(entry.path), ParsedContents.failed([bytes.problem]));
       else {
         const meter = budget.meter();
         meter({ bytes: bytes.length, values: 0, objects: 0 });

@@ -6,22 +6,22 @@ import type { Repository, Sourced } from '../api/repository.ts';
 import { append, NONE } from '../lib/collections.ts';
 import { keyOfSourced, sourceBefore } from './change/change.ts';
 import type { Collected, Reading } from './collect.ts';
-import { Contents, type ParsedObject } from './manifest.ts';
+import { ParsedContents, type ParsedObject } from './manifest.ts';
 
 interface ChartRender {
   readonly set: Capabilities;
-  readonly loaded: Contents;
+  readonly loaded: ParsedContents;
 }
 
 /**
  * One build's renders as one result. A set that fails is left out, so its clusters keep what they have: the chart
  * may not even be meant for them. It is an error when all fail. `first` is the render with Helm's defaults.
  */
-export function merged(first: Contents, renders: readonly ChartRender[]): Contents {
+export function merged(first: ParsedContents, renders: readonly ChartRender[]): ParsedContents {
   const good = renders.filter(({ loaded }) => !hasErrors(loaded.lastingProblems));
   const failed = renders.filter((render) => !good.includes(render));
   const distinct = [...new Set(good.map(({ loaded }) => loaded))];
-  const result = new Contents();
+  const result = new ParsedContents();
   result.failedFor = failed.map(({ set }) => set.id);
   result.encrypted = [...new Set([first, ...distinct].flatMap(({ encrypted }) => encrypted))];
   result.isIncomplete = distinct.some(({ isIncomplete }) => isIncomplete);
@@ -68,8 +68,8 @@ function failures(failed: readonly ChartRender[], othersWork: boolean): Problem[
 }
 
 /** For each object, its form in each render that has it. Equal forms become one value. */
-function pairUp(renders: readonly Contents[]): Map<Contents, ParsedObject>[] {
-  const pairs = new Map<string, Map<Contents, ParsedObject>[]>();
+function pairUp(renders: readonly ParsedContents[]): Map<ParsedContents, ParsedObject>[] {
+  const pairs = new Map<string, Map<ParsedContents, ParsedObject>[]>();
   for (const loaded of renders) {
     for (const candidate of loaded.candidates) {
       const { object } = candidate.sourced;

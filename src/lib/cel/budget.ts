@@ -5,7 +5,7 @@ const CHARACTERS_PER_STEP = 16;
 /** One object, since a loop that ignores errors would otherwise make a stack trace for each item. */
 const EXHAUSTED = new RangeError('too many steps');
 
-export class Budget {
+export class StepBudget {
   #left = MAX_STEPS;
   #weights = new WeakMap<object, number>();
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type ASTNode, Environment } from '@marcbachmann/cel-js';
-import { Budget } from './budget.ts';
+import { StepBudget } from './budget.ts';
 import { BOUNDED, BRIEF, PAID } from './metered.ts';
 import { linearPattern } from './pattern.ts';
 
@@ -10,7 +10,7 @@ const STEPS_PER_ERROR = 50;
 const STEPS_PER_SLOW_CALL = 25;
 
 /** Evaluation is synchronous, so one budget serves every expression. */
-export const budget = new Budget();
+export const budget = new StepBudget();
 
 interface PaidMacro {
   readonly operand: ASTNode;

@@ -30,12 +30,12 @@ export interface Flattened {
   readonly bounded: readonly Sourced<PropagationPolicy>[];
 }
 
-type Versions = [Sourced, ...Sourced[]];
+type SourceVersions = [Sourced, ...Sourced[]];
 
 const templatesOf = remembered((_: Sourced) => new Map<string, Sourced>());
 
 /** The same versions give the very same template, which later steps cache by. */
-function templateOf(versions: Versions): Sourced {
+function templateOf(versions: SourceVersions): Sourced {
   const [first] = versions;
   const boundBy = versions.every(({ sourceName }) => sourceName) ? versions.flatMap(sourcesOf) : undefined;
   if (versions.length === 1 && !boundBy && !isTailored(first)) return first;
@@ -52,7 +52,7 @@ function refusal(sourced: Sourced, why: string): Problem {
   return planError(sourced, `cannot be delivered by Karmada, ${why}`);
 }
 
-function* versionFaults([first, ...others]: Versions): Generator<Problem> {
+function* versionFaults([first, ...others]: SourceVersions): Generator<Problem> {
   const rival = others.find(({ object }) => canonicalJson(object) !== canonicalJson(first.object));
   if (rival) {
     const both = `${sourceText(first.sourceName)} and ${sourceText(rival.sourceName)}`;
@@ -98,7 +98,7 @@ class PolicyViews {
   }
 }
 
-function* placementFaults(versions: Versions, template: Sourced, views: PolicyViews): Generator<Problem> {
+function* placementFaults(versions: SourceVersions, template: Sourced, views: PolicyViews): Generator<Problem> {
   const applied = views.names(template, 'flat');
   const other = versions.find((one) => views.names(one, 'written') !== applied);
   if (other) {
@@ -151,7 +151,7 @@ export const flattened = remembered(({ objects: all, config }: Pick<Repository, 
   const unselected: Sourced[] = [];
   const bounded = new Set<Sourced<PropagationPolicy>>();
   for (const template of flat.manifests) {
-    problems.push(...placementFaults(versionsOf.get(template) as Versions, template, views));
+    problems.push(...placementFaults(versionsOf.get(template) as SourceVersions, template, views));
     const policy = views.winner(template, 'flat');
     // Karmada itself sends every Namespace to every cluster.
     if (!policy && template.boundBy && !isNamespace(template.object)) unselected.push(template);

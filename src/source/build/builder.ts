@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
 import { obtain } from '../../lib/collections.ts';
 import type { RecentCache } from '../cache.ts';
-import type { Contents } from '../manifest.ts';
+import type { ParsedContents } from '../manifest.ts';
 import { type Build, type BuildContext, runBuild } from './inputs.ts';
 
 const BUILDS_AT_ONCE = Math.min(4, availableParallelism());
@@ -11,14 +11,14 @@ const BUILDS_AT_ONCE = Math.min(4, availableParallelism());
 export class Builder {
   readonly #limit = pLimit(BUILDS_AT_ONCE);
   /** Sources that share a path share its builds. */
-  readonly #started = new Map<string, Promise<Contents>>();
+  readonly #started = new Map<string, Promise<ParsedContents>>();
 
   constructor(
     private readonly context: BuildContext,
-    readonly cache: RecentCache<Contents>,
+    readonly cache: RecentCache<ParsedContents>,
   ) {}
 
-  run(build: Build): Promise<Contents> {
+  run(build: Build): Promise<ParsedContents> {
     const { context, cache } = this;
     const { name, cacheKey } = build;
     return this.#limit(async () => {

@@ -4,7 +4,7 @@ import { errorIn, type Problem } from '../../api/problem.ts';
 import { toYaml } from '../../api/yaml.ts';
 import { headingOf } from '../check/object.ts';
 import type { Meter } from '../limits.ts';
-import { Contents, type Origin } from '../manifest.ts';
+import { type Origin, ParsedContents } from '../manifest.ts';
 import type { ReaderOptions } from '../options.ts';
 import { ASKS_ALL, asksOf, seenBy, unlessGiven } from './asks.ts';
 import type { Chart } from './chart.ts';
@@ -22,7 +22,7 @@ export function helmBuild({ options }: BuildContext, chart: Chart): Build {
   const reachesOut = [location, ...valuesFiles, ...chart.fileParameters.map(({ file }) => file)].some(path.isAbsolute);
   const run: Build['run'] = async (staging, scratch, meter) => {
     const unavailable = await chart.fetchInto(staging);
-    if (unavailable.length > 0) return Contents.failed(unavailable, true);
+    if (unavailable.length > 0) return ParsedContents.failed(unavailable, true);
     staging.contents.set(INLINE_VALUES, toYaml(listed.values ?? {}));
     await writeInto(scratch, staging.contents);
     if (!staging.capabilities)
@@ -41,7 +41,7 @@ export function helmBuild({ options }: BuildContext, chart: Chart): Build {
       ...['--', release, path.resolve(scratch, location)],
     ];
     const result = await runTool('helm', args, scratch);
-    if (!result.ok) return Contents.failed([failureOf(result.stderr, scratch, chart, staging)]);
+    if (!result.ok) return ParsedContents.failed([failureOf(result.stderr, scratch, chart, staging)]);
     const loaded = await loadOutput(result.stdout, chart, meter);
     if (!staging.capabilities && (await runTool('helm', args, scratch)).stdout !== result.stdout) {
       loaded.report('warning', { file: name }, [], UNSTABLE);
@@ -84,8 +84,8 @@ function schemasMayReachOut({ contents }: Staging): boolean {
   });
 }
 
-async function loadOutput(output: string, chart: Chart, meter: Meter): Promise<Contents> {
-  const loaded = new Contents(meter);
+async function loadOutput(output: string, chart: Chart, meter: Meter): Promise<ParsedContents> {
+  const loaded = new ParsedContents(meter);
   loaded.bytes = output.length;
   const release = chart.listed.hooks ? `${chart.listed.namespace ?? 'default'}/${chart.release}` : undefined;
   for (const part of output.split(/^---\n(?=# Source: )/m)) {
@@ -108,7 +108,7 @@ export function runsOnInstall(value: unknown): boolean | undefined {
 }
 
 /** Whether a document is delivered. Berth has no install or upgrade to run a hook before or after. */
-function takeHook(value: unknown, origin: Origin, { listed }: Chart, loaded: Contents): boolean {
+function takeHook(value: unknown, origin: Origin, { listed }: Chart, loaded: ParsedContents): boolean {
   const onInstall = runsOnInstall(value);
   if (onInstall === undefined) return true;
   if (onInstall && listed.hooks) return true;

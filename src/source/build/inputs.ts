@@ -13,7 +13,7 @@ import type { RemoteCharts } from '../charts/remote.ts';
 import { itemsOf, type YamlDocument } from '../documents.ts';
 import { asUnreadable, type Files, Unreadable } from '../files.ts';
 import { MAX_ERRORS_PER_FILE, type Meter, type SizeBudget, valuesIn } from '../limits.ts';
-import { Contents, encodingProblem } from '../manifest.ts';
+import { encodingProblem, ParsedContents } from '../manifest.ts';
 import type { ReaderOptions } from '../options.ts';
 import type { Decryptor } from '../sops/decryptor.ts';
 import { fillEncrypted, withFindings } from '../sops/fill.ts';
@@ -42,7 +42,7 @@ export interface Build {
   readonly inputs: ReadonlyMap<string, Input>;
   /** What its charts see of a cluster. Absent for Helm's defaults. */
   readonly capabilities?: Capabilities;
-  readonly run: (staging: Staging, scratch: string, meter: Meter) => Promise<Contents>;
+  readonly run: (staging: Staging, scratch: string, meter: Meter) => Promise<ParsedContents>;
 }
 
 /** A file that a tool is given: YAML and text are saved the way that tools want them, and bytes as they are. */
@@ -162,12 +162,12 @@ export async function runBuild(build: Build, { files, budget, decryptor }: Build
   const encrypted = new EncryptedInputs(decryptor);
   const staging = await new Staging(encrypted, capabilities).add(files, inputs, budget.forBuild(name));
   if (staging.problems.length > 0 || hasErrors(encrypted.problems)) {
-    return withFindings(Contents.failed(staging.problems, staging.transient), encrypted);
+    return withFindings(ParsedContents.failed(staging.problems, staging.transient), encrypted);
   }
   const loaded = await withScratch((scratch) => run(staging, scratch, meter), encrypted.handedOver.size > 0).catch(
     (error) => {
       if (!(error instanceof ToolFailure)) throw error;
-      return Contents.failed([errorIn(name, `cannot be built: ${error.message}`)], true);
+      return ParsedContents.failed([errorIn(name, `cannot be built: ${error.message}`)], true);
     },
   );
   loaded.asks = staging.asks;

@@ -7,7 +7,7 @@ import { toYaml } from '../../api/yaml.ts';
 import { itemsOf } from '../documents.ts';
 import { type Files, joined } from '../files.ts';
 import type { Meter } from '../limits.ts';
-import { Contents, type Origin } from '../manifest.ts';
+import { type Origin, ParsedContents } from '../manifest.ts';
 import { hideValues, runsOnInstall, schemaFlags, UNSTABLE } from './helm.ts';
 import { helmChartsField, helmComplaint, helmFlags, stageCharts } from './inflation.ts';
 import { type Build, type BuildContext, type Input, keyOfInputs, type Staging } from './inputs.ts';
@@ -35,7 +35,7 @@ export function kustomizeBuild({ files, options }: BuildContext, root: Kustomiza
   const run: Build['run'] = async (staging, scratch, meter) => {
     const top = path.join(scratch, 'repository');
     const unavailable = await stageCharts(charts, staging);
-    if (unavailable.length > 0) return Contents.failed(unavailable, true);
+    if (unavailable.length > 0) return ParsedContents.failed(unavailable, true);
     const helm = charts.length > 0 ? await helmFlags(scratch, schemaFlags(options, staging)) : [];
     for (const part of parts) {
       const value = { ...part.value, ...helmChartsField(part.charts, staging), ...(part === root && traced) };
@@ -57,7 +57,7 @@ export function kustomizeBuild({ files, options }: BuildContext, root: Kustomiza
     const complaint = stderr.replace(/^(# Warning|.*\bwarning:).*\n/gim, '').replace(/^error: /i, '');
     const { said, helmCrashed } = helmComplaint(complaint);
     const message = `kustomize cannot build this: ${staging.retell(said, top)}`;
-    return Contents.failed([errorIn(root.name, message)], reachesOut || runsPlugins || helmCrashed);
+    return ParsedContents.failed([errorIn(root.name, message)], reachesOut || runsPlugins || helmCrashed);
   };
   const chartKeys = (part: Kustomization) => part.charts.map(({ entry, files }) => [entry, files.remoteKey]);
   const settings = [root.name, parts.map((part) => [part.path, part.value, chartKeys(part)])];
@@ -80,7 +80,7 @@ async function loadOutput(
   originOf: (value: unknown) => Origin,
   hasCharts: boolean,
 ) {
-  const loaded = new Contents(meter);
+  const loaded = new ParsedContents(meter);
   loaded.bytes = output.length;
   for await (const { value } of loaded.documentsIn(output, { file: name }, 'In what kustomize built: ')) {
     // kustomize passes every hook on, and one that is meant for uninstalling would run at once.

@@ -6,12 +6,12 @@ import type { RecentCache } from '../cache.ts';
 import type { NamedContents, Reading } from '../collect.ts';
 import type { ConfigFile } from '../config.ts';
 import type { SizeBudget } from '../limits.ts';
-import { Contents } from '../manifest.ts';
+import { ParsedContents } from '../manifest.ts';
 import { reshaped } from './reshape.ts';
 import { VariableFinder } from './variables.ts';
 
 let lastSerial = 0;
-const serialOf = remembered<Contents, number>(() => ++lastSerial);
+const serialOf = remembered<ParsedContents, number>(() => ++lastSerial);
 
 /**
  * Does what each source asks for after its build: `postBuild`, `omit` and `commonMetadata`. It is a step of its own
@@ -20,7 +20,7 @@ const serialOf = remembered<Contents, number>(() => ++lastSerial);
 export async function finish(
   readings: readonly Reading[],
   settings: ConfigFile,
-  cache: RecentCache<Contents>,
+  cache: RecentCache<ParsedContents>,
   budget: SizeBudget,
 ): Promise<Reading[]> {
   const finder = new VariableFinder(readings);
@@ -38,7 +38,10 @@ export async function finish(
       // With a variable missing, every object would have a complaint of its own.
       const problems = [...faults.map(problemAt), ...reading.results.flatMap(({ loaded }) => loaded.lastingProblems)];
       const isTransient = reading.results.some(({ loaded }) => loaded.transient);
-      finished.push({ ...reading, results: [{ name: source.name, loaded: Contents.failed(problems, isTransient) }] });
+      finished.push({
+        ...reading,
+        results: [{ name: source.name, loaded: ParsedContents.failed(problems, isTransient) }],
+      });
       continue;
     }
     const { omit, commonMetadata, substitute, namespace } = source;
@@ -68,7 +71,7 @@ export async function finish(
 async function withHookNames(
   reading: Reading,
   { config }: ConfigFile,
-  cache: RecentCache<Contents>,
+  cache: RecentCache<ParsedContents>,
   budget: SizeBudget,
 ): Promise<Reading> {
   const results: NamedContents[] = [];
@@ -90,5 +93,5 @@ function blamingSettings(result: NamedContents, problemAt: (fault: Fault) => Pro
       ? problemAt({ path: ['kustomize'], text: problem.message.replace(/^.*?:/, `does not build with ${name}:`) })
       : problem,
   );
-  return { name, loaded: Contents.failed(problems, loaded.transient) };
+  return { name, loaded: ParsedContents.failed(problems, loaded.transient) };
 }

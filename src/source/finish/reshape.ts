@@ -9,18 +9,18 @@ import { without, withValue } from '../../api/values.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { classify, headingOf } from '../check/object.ts';
 import type { Meter } from '../limits.ts';
-import { Contents, type Origin, type ParsedObject } from '../manifest.ts';
+import { type Origin, ParsedContents, type ParsedObject } from '../manifest.ts';
 import { withVariables } from './post-build.ts';
 import type { Variables } from './variables.ts';
 
 /** What a file or a build gave, as one source delivers it. An object that does not change stays the same value. */
 export async function reshaped(
-  loaded: Contents,
+  loaded: ParsedContents,
   source: Partial<Source>,
   { values: variables, encrypted }: Omit<Variables, 'faults'>,
   meter: Meter,
-): Promise<Contents> {
-  const result = new Contents(meter);
+): Promise<ParsedContents> {
+  const result = new ParsedContents(meter);
   result.problems.push(...loaded.lastingProblems);
   result.skipped.push(...loaded.skipped);
   result.transient = loaded.transient;

@@ -18,14 +18,18 @@ import { withUnixLines } from '../../api/yaml/documents.ts';
 import { hideAll } from '../../lib/redact.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { headingOf } from '../check/object.ts';
-import type { Contents } from '../manifest.ts';
+import type { ParsedContents } from '../manifest.ts';
 import { decode } from '../text.ts';
 import type { EncryptedInputs } from './inputs.ts';
 
 const UNBUILT = 'That may be for want of the key to its encrypted files, so its objects are left out.';
 
 /** Puts the plain text into what a file or a build gave, and marks each object that has encrypted values. */
-export async function fillEncrypted(loaded: Contents, inputs: EncryptedInputs, isBuild = false): Promise<Contents> {
+export async function fillEncrypted(
+  loaded: ParsedContents,
+  inputs: EncryptedInputs,
+  isBuild = false,
+): Promise<ParsedContents> {
   const { candidates, rejected, problems } = loaded;
   const handedOver = [...inputs.handedOver].flatMap(({ plain = [] }) => plain);
   for (const problem of handedOver.length > 0 ? problems : []) problem.message = hideAll(problem.message, handedOver);
@@ -55,7 +59,7 @@ export async function fillEncrypted(loaded: Contents, inputs: EncryptedInputs, i
 }
 
 /** `replacements` may take an encrypted file out of a Secret, to where nothing decrypts it. */
-function refuseCopiedFiles(loaded: Contents): void {
+function refuseCopiedFiles(loaded: ParsedContents): void {
   const objects = loaded.candidates.map(({ sourced }) => sourced);
   const entries = objects.flatMap(({ object }) =>
     isSecret(object) && !keepsCiphertext(object) ? each(object, 'data.*') : [],
@@ -74,7 +78,7 @@ function refuseCopiedFiles(loaded: Contents): void {
 }
 
 /** Adds what came of opening the encrypted files. */
-export function withFindings(loaded: Contents, { files, problems, transient, isIncomplete }: EncryptedInputs) {
+export function withFindings(loaded: ParsedContents, { files, problems, transient, isIncomplete }: EncryptedInputs) {
   for (const problem of problems) loaded.problems.push(problem);
   return Object.assign(loaded, { encrypted: files, isIncomplete, transient: loaded.transient || transient });
 }
