@@ -3,9 +3,9 @@ import { canonicalJson, digest } from '../../api/object.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { matchesCluster } from '../../api/selectors.ts';
 import type { Source } from '../../api/source.ts';
-import { NONE, obtain } from '../../lib/collections.ts';
+import { groupBy, NONE, obtain } from '../../lib/collections.ts';
 import type { ClusterInfo, ClusterSet } from '../fleet/cluster-info.ts';
-import { type Item, idIn } from '../item.ts';
+import type { Item } from '../item.ts';
 import type { FilterReason } from '../schedule/filters.ts';
 import { namesOf } from '../targets.ts';
 
@@ -41,7 +41,7 @@ export const aimOf = (source: Source | undefined) => [source?.path, source?.clus
 export class Bounds {
   readonly #sources: ReadonlyMap<string, Source>;
   readonly #known = new Map<string, Bound>();
-  readonly #overlaps = new Map<string, boolean>();
+  readonly #overlaps = new Map<string, Map<string, boolean>>();
 
   constructor(
     sources: readonly Source[],
@@ -84,9 +84,8 @@ export class Bounds {
   /** Whether two sources have a cluster in common. The root has all. */
   overlap(one: string | undefined, other: string | undefined): boolean {
     if (one === undefined || other === undefined) return true;
-    return obtain(this.#overlaps, `${one} ${other}`, () =>
-      this.ofSources([one]).names.some(this.ofSources([other]).has),
-    );
+    const known = obtain(this.#overlaps, one, () => new Map<string, boolean>());
+    return obtain(known, other, () => this.ofSources([one]).names.some(this.ofSources([other]).has));
   }
 }
 
@@ -98,13 +97,19 @@ export const sourcesOf = ({ sourceName, boundBy }: Sourced): readonly string[] =
  * of either does not look to another's.
  */
 export function togetherness(items: readonly Item[], bounds: Bounds): (one: Item, other: Item) => boolean {
-  let ids: Set<string> | undefined;
+  // Every pair in a namespace may be asked about, so no id is put together for one.
+  let keys: Map<string | undefined, Set<string>> | undefined;
   const defines = (sourceName: string | undefined, { key }: Item) => {
-    ids ??= new Set(items.map(({ id }) => id));
-    return ids.has(idIn(sourceName, key));
+    keys ??= keysBySource(items);
+    return keys.get(sourceName)?.has(key);
   };
   return (one, other) => {
     const [first, second] = [one.source?.sourceName, other.source?.sourceName];
-    return first === second || (bounds.overlap(first, second) && !defines(first, other) && !defines(second, one));
+    return first === second || (!defines(first, other) && !defines(second, one) && bounds.overlap(first, second));
   };
+}
+
+function keysBySource(items: readonly Item[]): Map<string | undefined, Set<string>> {
+  const groups = groupBy(items, ({ source }) => source?.sourceName);
+  return new Map(Array.from(groups, ([name, own]) => [name, new Set(own.map(({ key }) => key))]));
 }
