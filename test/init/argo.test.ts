@@ -74,6 +74,23 @@ test('follows an app of apps, in which an app that another includes stays one', 
   );
 });
 
+test("Helm's hooks outside a chart are named, and one for uninstalling is not delivered", async () => {
+  const hook = (name, more = {}) => config(name, {}, { annotations: { 'helm.sh/hook': name, ...more } });
+  const result = await init({
+    'app.yaml': application('web', { path: 'web' }),
+    'web/all.yaml': [
+      ...['pre-upgrade', 'pre-delete', 'crd-install'].map((name) => hook(name)),
+      hook('post-install', { 'argocd.argoproj.io/hook': 'PostSync' }),
+    ],
+  });
+  expect(Object.keys(await result.dataOn('in-cluster'))).toEqual(
+    ['crd-install', 'post-install', 'pre-upgrade'].map((name) => `default/${name}`),
+  );
+  expect(result.stdout.replace(/\s+/g, ' ')).toMatch(
+    /ordinary objects\..*sync-wave\. - ConfigMap default\/pre-upgrade Helm's test.* left out\. - ConfigMap default\/pre-delete [^-]/,
+  );
+});
+
 test("gives what Argo CD's kustomize edit commands give", async () => {
   const files = {
     'web/kustomization.yaml': toYaml({

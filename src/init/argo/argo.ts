@@ -1,13 +1,14 @@
 import type { ObjectPattern } from '../../api/build-settings.ts';
 import { textAt } from '../../api/fault.ts';
 import { canonicalJson, describe, refOf, valueAt } from '../../api/object.ts';
-import { ARGO_WAVE, numberIn } from '../../api/ordering.ts';
+import { ARGO_HOOK, ARGO_WAVE, HELM_HOOK, listedIn, numberIn } from '../../api/ordering.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { groupBy } from '../../lib/collections.ts';
+import { runsOnInstall } from '../../source/build/helm.ts';
 import { baseOf, joined, parentOf } from '../../source/files.ts';
 import { listAt, mapAt, otherFields } from '../fields.ts';
 import { type Inventory, isOfKind } from '../inventory.ts';
-import { omitting } from '../omit.ts';
+import { omitting, patternOf } from '../omit.ts';
 import { kustomizationsIn } from '../overlays.ts';
 import { outermost, type Proposal } from '../proposal.ts';
 import { addClusterSecret, IN_CLUSTER, isClusterSecret } from './destinations.ts';
@@ -52,7 +53,9 @@ export async function fromArgo(inventory: Inventory): Promise<Proposal | undefin
     const [, subject, reason] = /^(.*?): left out, (because .*?\.)(?: |$)/.exec(warning) ?? [];
     if (subject) notCarried.add(`Left out, ${reason}`, subject);
   }
-  const sources = walk.sources.flatMap((source) => omitting(source, (sourced) => leftOut(inventory, sourced)));
+  const sources = walk.sources.flatMap((source) =>
+    omitting(source, (sourced) => leftOut(inventory, sourced) ?? strayHelmHook(inventory, sourced)),
+  );
   const accountedFor = [...starts.flatMap(({ files }) => files), ...walk.sources.flatMap(({ trial }) => trial.files)];
   return { madeFrom: 'Argo CD Applications', sources, accountedFor };
 }
@@ -111,6 +114,20 @@ function leftOut({ notCarried }: Inventory, { object }: Sourced): ObjectPattern 
     );
   }
   return { group: 'argoproj.io', kind: object.kind };
+}
+
+/** Argo CD honours Helm's hooks in any manifest, and Berth only in a chart. One for uninstalling would run at once. */
+function strayHelmHook({ notCarried }: Inventory, { object, release }: Sourced): ObjectPattern | undefined {
+  const hooks = listedIn(object, HELM_HOOK).filter((hook) => hook !== 'crd-install');
+  if (release || hooks.length === 0 || listedIn(object, ARGO_HOOK).length > 0) return undefined;
+  const subject = describe(refOf(object));
+  if (runsOnInstall(object)) {
+    const advice = `To keep their order, give them ${ARGO_HOOK} and ${ARGO_WAVE}.`;
+    notCarried.add(`Helm hooks outside a chart are delivered as ordinary objects. ${advice}`, subject);
+    return undefined;
+  }
+  notCarried.add("Helm's test, delete and rollback hooks are left out.", subject);
+  return patternOf(object);
 }
 
 function noteLostFields({ notCarried }: Inventory, { application, subject, lost }: ApplicationWalk['carried'][number]) {

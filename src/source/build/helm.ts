@@ -107,7 +107,7 @@ export function runsOnInstall(value: unknown): boolean | undefined {
   return typeof hook === 'string' ? /install|upgrade/.test(hook) : undefined;
 }
 
-/** Whether a document is delivered. Berth has no install or upgrade to run a hook before or after. */
+/** Whether a document is delivered. A hook is only under `hooks: true`, and only one for installing or upgrading. */
 function takeHook(value: unknown, origin: Origin, { listed }: Chart, loaded: ParsedContents): boolean {
   const onInstall = runsOnInstall(value);
   if (onInstall === undefined) return true;
