@@ -1,5 +1,5 @@
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
+const PART = /(?<!\d)(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
 const YEAR_MS = 365 * 86_400_000;
 
 export const DURATION_ADVICE = 'Write a time of up to a year with its unit, such as 500ms, 30s, 5m or 1h30m.';

@@ -3,14 +3,21 @@ import { remembered } from '../lib/collections.ts';
 import { durationOf } from './duration.ts';
 import type { Freeze } from './rollout.ts';
 
-/** Throws for a schedule that cannot be read. */
-const scheduleOf = remembered(({ schedule, timezone = 'UTC' }: Freeze) => new Cron(schedule, { timezone }));
+type FreezeStart = Pick<Freeze, 'schedule' | 'timezone'>;
+
+/**
+ * Throws for a schedule that cannot be read. As in Vixie cron, a named time that the clocks skip comes when they jump,
+ * and one that they repeat comes once.
+ */
+const scheduleOf = remembered(
+  ({ schedule, timezone = 'UTC' }: FreezeStart) => new Cron(schedule, { timezone, fixedTimeRule: 'no-wildcard' }),
+);
 
 /** The first time after `time` that a freeze begins, by the clocks of its time zone. Throws if it cannot be read. */
-export const startAfter = (freeze: Freeze, time: number): number | undefined =>
+export const startAfter = (freeze: FreezeStart, time: number): number | undefined =>
   scheduleOf(freeze).nextRun(new Date(time))?.getTime();
 
-/** If a freeze is on, when to look again: the end of the one that lasts longest. Another may have begun by then. */
+/** If a freeze is on, when to look again: a time that it lasts until at least. Another may have begun by then. */
 export function frozenUntil(freezes: readonly Freeze[], now: number): number | undefined {
   const ends = freezes.flatMap((freeze) => {
     const length = durationOf(freeze.duration) ?? 0;

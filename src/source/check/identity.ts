@@ -69,7 +69,9 @@ export function typeFaults(apiVersion: string, kind: string): Fault[] {
 
 const groupsOf = (kinds: Map<string, KnownKind>) => new Set([...kinds.values()].map(({ group }) => group));
 const BUILT_IN_GROUPS = groupsOf(BUILT_IN_KINDS);
-const KARMADA_GROUPS = [...groupsOf(KARMADA_KINDS)];
+const OWN_GROUP = groupOf(KINDS.RolloutPolicy.apiVersion);
+const OWN_KINDS = [...KARMADA_KINDS.values()].filter(({ group }) => group === OWN_GROUP);
+const KARMADA_GROUPS = [...groupsOf(KARMADA_KINDS)].filter((group) => group !== OWN_GROUP);
 
 /** Other projects reuse these kinds' names, so a guess is made only where the group cannot be another project's. */
 function meantKind(apiVersion: string, kind: string): KnownKind | undefined {
@@ -80,9 +82,19 @@ function meantKind(apiVersion: string, kind: string): KnownKind | undefined {
   const sameName = all.filter((known) => known.kind.toLowerCase() === kind.toLowerCase());
   const near = sameName.find((known) => distance(known.group, group) <= 1 || known.group.startsWith(`${group}.`));
   if (near && (reserved || karmada || near.group.endsWith('k8s.io'))) return near;
-  if (!reserved && !karmada) return undefined;
+  if (!reserved && !karmada) return meantOwnKind(group, kind);
   if (sameName[0]) return sameName[0];
-  const candidates = karmada ? [...KARMADA_KINDS.values()] : all.filter((known) => known.group === group);
+  return spelledLike(kind, karmada ? [...KARMADA_KINDS.values()] : all.filter((known) => known.group === group));
+}
+
+/** Berth's group is so short that other projects' are near it, so either it or the kind has to be right. */
+function meantOwnKind(group: string, kind: string): KnownKind | undefined {
+  if (group === OWN_GROUP) return spelledLike(kind, OWN_KINDS);
+  const isNear = /(^|\.)berth\./.test(group) || distance(group, OWN_GROUP) <= 2;
+  return isNear ? OWN_KINDS.find((known) => known.kind === kind) : undefined;
+}
+
+function spelledLike(kind: string, candidates: readonly KnownKind[]): KnownKind | undefined {
   const names = candidates.map((known) => known.kind);
   const spelling = nearest(kind, names);
   return candidates.find((known) => known.kind === spelling);

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Cluster, type Remedy, TRAFFIC_CONTROL } from '../../api/cluster.ts';
 import type { LabelSelector } from '../../api/common.ts';
 import { cannotBe, each, type Fault, quoted } from '../../api/fault.ts';
-import { type KarmadaKind, KINDS } from '../../api/kinds.ts';
+import { isRolloutPolicy, type KarmadaKind, KINDS } from '../../api/kinds.ts';
 import { type KubeObject, valueAt } from '../../api/object.ts';
 import type { OverridePolicy } from '../../api/override.ts';
 import type { PropagationPolicy } from '../../api/policy.ts';
@@ -11,6 +11,7 @@ import { fieldsNamed } from '../../api/values.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { obtain } from '../../lib/collections.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults } from './identity.ts';
+import { rolloutFaults, withRolloutAdvice } from './rollout.ts';
 import { dropEmptyFields, schemaFaults } from './schema.ts';
 import { quantityFaults } from './workload.ts';
 
@@ -31,7 +32,7 @@ export function karmadaFaults(object: KubeObject, kind: KarmadaKind): Fault[] {
   if (kind !== 'Cluster') object.spec ??= {};
   const faults = schemaFaults(schema, object);
   // The rules below trust the shape of what they read.
-  if (faults.length > 0) return faults;
+  if (faults.length > 0) return isRolloutPolicy(object) ? faults.map((one) => withRolloutAdvice(object, one)) : faults;
   return [...selectorFaults(object.spec, ['spec']), ...(RULES[kind]?.(object as never) ?? [])];
 }
 
@@ -42,6 +43,8 @@ const RULES: Partial<Record<KarmadaKind, (object: never) => Iterable<Fault>>> = 
   OverridePolicy: overrideFaults,
   ClusterOverridePolicy: overrideFaults,
   Remedy: remedyFaults,
+  RolloutPolicy: rolloutFaults,
+  ClusterRolloutPolicy: rolloutFaults,
 };
 
 const conflict = (path: Path, other: string): Fault => ({
