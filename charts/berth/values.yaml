@@ -66,6 +66,13 @@ karmada:
 # Argo CD's namespace, to publish PlacementDecisions there.
 decisionsNamespace: ""
 
+# Where the checks of rollouts are asked.
+prometheus:
+  # With no credentials in it. For a password, set BERTH_PROMETHEUS_URL from a Secret in extraEnv instead.
+  url: ""
+  # A bearer token.
+  tokenSecret: {name: "", key: token}
+
 # For previews on pull requests, and for commit statuses.
 forge:
   # github, gitlab or gitea.

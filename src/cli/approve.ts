@@ -1,9 +1,6 @@
 import { Command, InvalidArgumentError } from 'commander';
-import { commitApproval, pushBranch } from '../git/approve.ts';
-import { openCheckout } from '../git/checkout.ts';
-import { APPROVAL_ID } from '../git/history.ts';
-import { scrubUrls } from '../lib/redact.ts';
-import { shortRevision } from '../report/words.ts';
+import { APPROVAL_ID, APPROVAL_TRAILER } from '../git/trailers.ts';
+import { cloneAt, commitTrailer } from './trailer.ts';
 
 export const command = new Command('approve')
   .description('release a hold, by an empty commit with a Berth-Approve trailer')
@@ -19,13 +16,9 @@ Example:
   berth approve 3f9c01ab --push`,
   )
   .action(async (id, path, { push }) => {
-    const checkout = await openCheckout(path);
-    if (!checkout) throw new Error(`${path} is not in a Git repository. Run this in a clone of the fleet's.`);
-    const { branch, commit } = await commitApproval(checkout.root, id);
-    const next = push
-      ? `Pushed to ${scrubUrls(await pushBranch(checkout.root, branch))}.`
-      : 'Push it to release the hold.';
-    process.stdout.write(`Approved ${id} in commit ${shortRevision(commit)} on ${branch}. ${next}\n`);
+    const message = `Approve hold ${id}\n\n${APPROVAL_TRAILER}: ${id}`;
+    const { place, pushed } = await commitTrailer(await cloneAt(path), message, push);
+    process.stdout.write(`Approved ${id} in ${place}. ${pushed ?? 'Push it to release the hold.'}\n`);
   });
 
 function parseId(text: string): string {

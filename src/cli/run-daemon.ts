@@ -5,6 +5,7 @@ import { digest } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
 import { Daemon } from '../daemon/daemon.ts';
 import { createLog } from '../daemon/log.ts';
+import { type PrometheusAccess, prometheusAt } from '../daemon/prometheus.ts';
 import type { Settings } from '../daemon/settings.ts';
 import { parseLocation, refOf } from '../git/location.ts';
 import { KubeconfigFile } from '../kube/credentials.ts';
@@ -76,12 +77,21 @@ async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Omit<Set
     pluginFiles: flags.plugin,
     webhookSecret: await secret('BERTH_WEBHOOK_SECRET', flags.webhookSecretFile),
     forgeToken: flags.dryRun ? undefined : forgeToken,
+    prometheus: await prometheusOf(flags, redactor),
     plugins: await loadPlugins(flags.plugin),
     intervalMs: flags.interval,
     leaseMs: flags.leaderElect && !flags.dryRun ? flags.leaseDuration : undefined,
     listen: flags.once ? undefined : flags.listen,
     delivery: { ...flags, mode, hub, members, stateDir, deployRemote },
   };
+}
+
+async function prometheusOf(flags: RunFlags, redactor: Redactor): Promise<PrometheusAccess | undefined> {
+  const token = await secretSource('BERTH_PROMETHEUS_TOKEN', flags.prometheusTokenFile, redactor);
+  // It may hold a password.
+  delete process.env.BERTH_PROMETHEUS_URL;
+  if (token && !flags.prometheusUrl) throw new Error('A token for Prometheus needs --prometheus-url.');
+  return flags.prometheusUrl ? prometheusAt(flags.prometheusUrl, token, redactor) : undefined;
 }
 
 function checkFlags(flags: RunFlags, mode: DeliveryMode, hasHub: boolean): void {

@@ -7,7 +7,8 @@ import { DEFAULT_STATUS_BRANCH, repeated } from './load.ts';
 
 const SECRETS_HELP = `
 Each flag can also be set as BERTH_<FLAG>, such as BERTH_DRY_RUN=true.
-Secrets never come from a flag. Name a file, or set BERTH_GIT_TOKEN, BERTH_FORGE_TOKEN and BERTH_WEBHOOK_SECRET.
+Tokens never come from a flag. Name a file, or set BERTH_GIT_TOKEN, BERTH_FORGE_TOKEN, BERTH_PROMETHEUS_TOKEN
+and BERTH_WEBHOOK_SECRET. An address with a password is best set as BERTH_PROMETHEUS_URL.
 
 Examples:
   berth run --repo ./fleet.git --once
@@ -46,6 +47,9 @@ export const command = addHubOptions(withoutHub)
     "publish each binding in this namespace for Argo CD's ApplicationSet",
     parseNamespace,
   )
+  .optionsGroup('Rollouts:')
+  .option('--prometheus-url <url>', 'where checks are asked; it may have a path, and user:password@')
+  .option('--prometheus-token-file <file>', 'a file with a bearer token for Prometheus, read again on each use')
   .optionsGroup('Previews:')
   .addOption(new Option('--forge <kind>', 'the kind of forge, if its host does not tell').choices(FORGE_KINDS))
   .option('--forge-url <url>', "the forge's address, if the repository's does not tell")

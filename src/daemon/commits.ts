@@ -1,5 +1,6 @@
 import { capabilitiesOf } from '../api/capabilities.ts';
 import type { Cluster } from '../api/cluster.ts';
+import { isRolloutPolicy } from '../api/kinds.ts';
 import { formatProblem, hasErrors, messageOf, type Problem } from '../api/problem.ts';
 import { everyForm, type Repository } from '../api/repository.ts';
 import type { FleetState } from '../api/state.ts';
@@ -8,8 +9,10 @@ import type { Store } from '../git/store.ts';
 import { NONE, sortedSet } from '../lib/collections.ts';
 import type { Ambient } from '../lib/runtime.ts';
 import { asksForOrder } from '../plan/order/order.ts';
+import type { Directed } from '../reconcile/directives.ts';
 import type { Reconciler } from '../reconcile/reconciler.ts';
 import type { Reader, ReadOptions } from '../source/reader.ts';
+import { Directives } from './directives.ts';
 
 /** The commit that is in force, with the approvals that came with it. */
 interface InForce {
@@ -17,7 +20,7 @@ interface InForce {
   readonly approvals: readonly string[];
 }
 
-export interface BuiltCommit extends InForce {
+export interface BuiltCommit extends InForce, Directed {
   readonly repository: Repository;
   readonly previous?: Desired['previous'];
 }
@@ -26,6 +29,10 @@ const PIN = 'in-force';
 const MOST_LOGGED_ERRORS = 20;
 
 const keyOfSets = (ids: readonly string[]) => sortedSet(ids).join('\n');
+
+/** Order and rollouts keep some clusters on what the commit before asked for. */
+const looksBack = (repository: Repository) =>
+  asksForOrder(repository) || repository.objects.some(({ object }) => isRolloutPolicy(object));
 
 /** Decides which commit is in force: the newest one that has no errors. */
 export class Commits {
@@ -42,13 +49,16 @@ export class Commits {
   #readFor = '';
   #refusalFollowsFleet = false;
   #headRead?: AbortController;
+  readonly #directives: Directives;
 
   constructor(
     private readonly store: Store,
     private readonly reader: Reader,
     private readonly folder: string,
     private readonly ambient: Ambient,
-  ) {}
+  ) {
+    this.#directives = new Directives(store, ambient.log);
+  }
 
   /** Known even when its files are not. */
   get revision(): string | undefined {
@@ -56,7 +66,8 @@ export class Commits {
   }
 
   /** With `mayLag`, the state folder may know of a newer commit than the store. */
-  async resume({ revision, approvals }: FleetState, mayLag = false): Promise<void> {
+  async resume({ revision, approvals, since }: FleetState, mayLag = false): Promise<void> {
+    if (revision) this.#directives.startAfter({ revision, at: since });
     const recalled = revision ? { revision, approvals } : undefined;
     const pinned = await this.store.pinned(PIN);
     const timeOf = async (commit: string) => (await this.store.commitTime(commit)) ?? Infinity;
@@ -76,6 +87,7 @@ export class Commits {
       if (!hasErrors(repository.problems)) await this.#accept({ ...baseline, repository }, key);
     }
     if (head === this.inForce?.revision) this.refused = undefined;
+    if (head && head === this.inForce?.revision) this.#directives.startAfter({ revision: head });
     if (!head || head === this.inForce?.revision || (head === this.refused?.revision && !this.#readAgain)) return;
     this.#readAgain = false;
 
@@ -93,9 +105,11 @@ export class Commits {
     this.refused = undefined;
     // A commit that no pass has recorded has changed nothing that runs.
     const before = (!this.#approvalsUsed && this.inForce?.previous) || this.inForce?.repository;
-    const previous =
-      before && asksForOrder(repository) ? { config: before.config, objects: before.objects } : undefined;
-    await this.#accept({ revision: head, approvals, repository, previous }, key);
+    const previous = before && looksBack(repository) ? { config: before.config, objects: before.objects } : undefined;
+    await this.#accept(
+      { revision: head, approvals, repository, previous, ...(await this.#directives.take(head)) },
+      key,
+    );
   }
 
   /** Gives up the downloads for a commit that is no longer the newest, so that they delay no other. */
@@ -130,8 +144,10 @@ export class Commits {
     return rendered !== undefined && ![this.#readFor, keyOfSets(rendered)].includes(this.#fleet.key);
   }
 
-  recorded(commit: BuiltCommit): void {
-    if (commit === this.inForce) this.#approvalsUsed = true;
+  /** A pass has saved its state for this commit. With `recorded`, it has also stored all that it decided. */
+  passed(commit: BuiltCommit, recorded: boolean): void {
+    this.#directives.saved(commit.revision);
+    if (recorded && commit === this.inForce) this.#approvalsUsed = true;
   }
 
   /** Whether a refusal may have had a passing cause, such as a tool that ran out of time, and is now due again. */

@@ -18,6 +18,7 @@ import type { Fetcher } from './fetcher.ts';
 import { establish, ForeignStateError, refuseUnknownCommit } from './installation.ts';
 import type { Metrics } from './metrics.ts';
 import { Progress } from './progress.ts';
+import { askPrometheus } from './prometheus.ts';
 import { Publisher } from './publisher.ts';
 import { reportOf } from './report.ts';
 import { Schedule } from './schedule.ts';
@@ -192,6 +193,7 @@ export class Controller {
         installation,
         remembered: settings.delivery.mode === 'direct' ? ownBindingsIn(published, installation.id) : undefined,
         plugins: settings.plugins,
+        ask: settings.prometheus && askPrometheus(settings.prometheus, clock),
         onPass: (result) => this.#passed(result),
         onFailure: (error, repeated) => this.#failed(error, repeated),
       });
@@ -205,7 +207,7 @@ export class Controller {
 
   #passed({ desired, decision, recorded, ms }: PassResult<BuiltCommit>): void {
     if (this.#commits.seeFleet(decision.plan.clusters.map(({ cluster }) => cluster))) this.#builds.add(BUILD);
-    if (recorded) this.#commits.recorded(desired);
+    this.#commits.passed(desired, recorded);
     this.services.metrics.passSeconds.observe(ms / 1000);
     this.#runtime.refreshReport();
   }

@@ -3,6 +3,7 @@ import type { Writer } from '../lib/writer.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { ForgeSettings } from '../preview/hooks.ts';
 import type { ReaderOptions } from '../source/options.ts';
+import type { PrometheusAccess } from './prometheus.ts';
 
 /** What `berth run` was told, checked and with its defaults filled in. */
 export interface Settings extends ForgeSettings, ReaderOptions {
@@ -15,6 +16,8 @@ export interface Settings extends ForgeSettings, ReaderOptions {
   readonly leaseMs?: number;
   /** Absent when nothing is served. */
   readonly listen?: { readonly host?: string; readonly port: number };
+  /** Where rollouts' checks are asked. */
+  readonly prometheus?: PrometheusAccess;
   readonly once?: boolean;
   /** In a dry run, the writer that stands in for the real one. */
   readonly dryRun?: Writer;

@@ -2,11 +2,11 @@ import fs from 'node:fs';
 import path from 'node:path';
 import type { Tree } from '../source/tree.ts';
 import { askGit, runGit } from './command.ts';
-import { approvalsBetween } from './history.ts';
 import { diskRepository, isNotFound, type LibraryRepository, readCommit, readObject } from './library.ts';
 import { refOf } from './location.ts';
 import { type Merge, merge } from './merge.ts';
 import { MAX_BLOB_BYTES, type Objects, SHA256_UNSUPPORTED, tooLarge } from './objects.ts';
+import { type ActedOn, approvalsBetween, directivesBetween, type FoundDirectives } from './trailers.ts';
 import { Trees } from './trees.ts';
 import { workingTree } from './working-tree.ts';
 
@@ -88,6 +88,10 @@ export class Checkout {
 
   approvals(head: string, since?: string): Promise<Set<string>> {
     return approvalsBetween(this.#objects, head, since);
+  }
+
+  directives(head: string, since?: ActedOn): Promise<FoundDirectives> {
+    return directivesBetween(this.#objects, head, since);
   }
 
   /** The whole repository as merging `head`, or else the working tree, into `base` would leave it. */

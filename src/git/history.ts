@@ -2,13 +2,8 @@ import { append } from '../lib/collections.ts';
 import { yieldIfDue } from '../lib/yield.ts';
 import type { GitCommit, Objects } from './objects.ts';
 
-export const APPROVAL_TRAILER = 'Berth-Approve';
-export const APPROVAL_ID = /^[0-9a-f]{8}$/;
-
-/** The most commits that are searched for approvals. */
+/** The most commits that are searched for trailers. */
 export const MAX_COMMITS = 2000;
-// A squash merge indents the messages that it gathers, or makes a list of them.
-const APPROVAL_LINE = new RegExp(`^[ \\t]*(?:[*-] )?${APPROVAL_TRAILER}:(.*)$`, 'gim');
 
 interface WalkLimits {
   depth?: number;
@@ -41,31 +36,24 @@ export function edgeOf(commits: ReadonlyMap<string, GitCommit>): [string, GitCom
   return [...commits].filter(([, { parents }]) => parents.some((parent) => !commits.has(parent)));
 }
 
-/** The ids that the commits after `since`, up to `head`, approve. Without `since`, what head itself brought counts. */
-export async function approvalsBetween(objects: Objects, head: string, since?: string): Promise<Set<string>> {
-  const own = await objects.commit(head);
-  if (!own) throw new Error(`Commit ${head} has not been fetched.`);
-  const start = since && since !== head && (await objects.commit(since)) ? since : own.parents[0];
-  return new Set([...approvedBy([own]), ...(start ? await approvedAfter(objects, head, start) : [])]);
+/** What a branch has gained by moving from one commit to another. */
+export interface Advance {
+  /** By id, nearest to the new tip first. */
+  readonly gained: ReadonlyMap<string, GitCommit>;
+  /** After a force-push: the history of the old tip. */
+  readonly former?: ReadonlyMap<string, GitCommit>;
 }
 
-async function approvedAfter(objects: Objects, head: string, since: string): Promise<string[]> {
+/** Undefined where `since` is not here. */
+export async function advanceBetween(objects: Objects, head: string, since: string): Promise<Advance | undefined> {
   const old = await ancestry(objects, [since], { limit: MAX_COMMITS });
-  if (old.size === 0) return [];
+  if (old.size === 0) return undefined;
   const fresh = await ancestry(objects, [head], { limit: MAX_COMMITS, stopAt: old });
   const descendants = descendantsOf(since, fresh);
-  // Other commits may lie behind the edge of what is known of `since`. Approvals there were spent long ago.
+  // Other commits may lie behind the edge of what is known of `since`. Trailers there were spent long ago.
   const horizon = Math.max(-Infinity, ...edgeOf(old).map(([, { time }]) => time));
-  const recent = [...fresh].filter(([oid, { authored }]) => descendants.has(oid) || authored > horizon);
-  // A force-push may have rewritten old approvals into new commits.
-  const spent = new Set(descendants.has(head) ? [] : approvedBy([...old.values()]));
-  return approvedBy(recent.map(([, commit]) => commit)).filter((id) => !spent.has(id));
-}
-
-function approvedBy(commits: readonly GitCommit[]): string[] {
-  const lists = commits.flatMap(({ message }) => [...message.matchAll(APPROVAL_LINE)]);
-  const words = lists.flatMap(([, list = '']) => list.toLowerCase().split(/[\s,]+/));
-  return words.filter((word) => APPROVAL_ID.test(word));
+  const gained = new Map([...fresh].filter(([oid, { authored }]) => descendants.has(oid) || authored > horizon));
+  return { gained, former: descendants.has(head) ? undefined : old };
 }
 
 /** Whether commits between an earlier tip and this one may be missing, because history was cut short above it. */
@@ -93,4 +81,17 @@ export async function mergeBase(objects: Objects, one: string, other: string): P
   const shared = [...(await ancestry(objects, [other]))].filter(([oid]) => first.has(oid));
   const behind = new Set(shared.flatMap(([, { parents }]) => parents));
   return shared.filter(([oid]) => !behind.has(oid)).sort(([, a], [, b]) => b.time - a.time)[0]?.[0];
+}
+
+/** Each after its parents, and what a merge brings after what its branch had. */
+export function oldestFirst(commits: ReadonlyMap<string, GitCommit>): GitCommit[] {
+  const sorted = new Map<string, GitCommit>();
+  const path = [...commits.keys()].reverse();
+  for (let oid = path.at(-1); oid; oid = path.at(-1)) {
+    const commit = commits.get(oid) as GitCommit;
+    const parent = commit.parents.find((one) => commits.has(one) && !sorted.has(one));
+    if (parent) path.push(parent);
+    else sorted.set(path.pop() as string, commit);
+  }
+  return [...sorted.values()];
 }

@@ -52,7 +52,8 @@ export async function readObject(repository: LibraryRepository, oid: string): Pr
 
 export async function readCommit(repository: LibraryRepository, oid: string): Promise<GitCommit> {
   const { tree, parent, message, author, committer } = (await git.readCommit({ ...repository, oid })).commit;
-  return { tree, parents: parent, message, time: committer.timestamp * 1000, authored: author.timestamp * 1000 };
+  const [time, authored] = [committer.timestamp * 1000, author.timestamp * 1000];
+  return { tree, parents: parent, message, author: `${author.name} <${author.email}>`, time, authored };
 }
 
 export async function makeCommit(tree: string, parent: string | undefined, message: string): Promise<GitObject> {

@@ -1,12 +1,15 @@
+import type { Directive } from '../api/rollout.ts';
 import { append } from '../lib/collections.ts';
 import type { Tree, TreeEntry } from '../source/tree.ts';
 import { mergeLines } from './merge-lines.ts';
 import { idOf } from './objects.ts';
+import type { ActedOn, FoundDirectives } from './trailers.ts';
 
 /** Somewhere that commits are read from: a checkout or a cache. */
 export interface History {
   tree(oid: string): Tree;
   approvals(head: string, since?: string): Promise<Set<string>>;
+  directives(head: string, since?: ActedOn): Promise<FoundDirectives>;
 }
 
 export interface MergeCommits {
@@ -23,6 +26,8 @@ export interface Merge {
   tree: Tree;
   /** The holds that the merged commits approve. */
   approvals: ReadonlySet<string>;
+  /** What they ask of rollouts. */
+  directives: readonly Directive[];
   /** Paths that Git could not merge by itself. The tree has the head's side of each conflict. */
   conflicts: string[];
 }
@@ -64,6 +69,7 @@ export async function merge(
     commits,
     baseTree,
     approvals: bringsCommits ? await history.approvals(commits.head, commits.ancestor) : new Set(),
+    directives: (await history.directives(commits.head, { revision: commits.ancestor })).directives,
     tree: { list: async () => entries, read: ({ path }) => (merged.get(path) as Version).read() },
     conflicts: [...new Set(conflicts)].sort(),
   };

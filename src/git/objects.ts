@@ -13,6 +13,8 @@ export interface GitCommit {
   readonly tree: string;
   readonly parents: readonly string[];
   readonly message: string;
+  /** As `Name <address>`. */
+  readonly author: string;
   /** When it was committed, in milliseconds since the epoch. */
   readonly time: number;
   /** When it was first written, which a rebase leaves as it is. */

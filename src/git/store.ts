@@ -3,13 +3,14 @@ import pLimit from 'p-limit';
 import type { Tree } from '../source/tree.ts';
 import { CacheFolder, type Contents } from './cache-folder.ts';
 import { applyEdits, Differ, type Edits } from './edit.ts';
-import { ancestry, approvalsBetween, edgeOf, hasGap, MAX_COMMITS, mergeBase } from './history.ts';
+import { ancestry, edgeOf, hasGap, MAX_COMMITS, mergeBase } from './history.ts';
 import { makeCommit } from './library.ts';
 import { refOf } from './location.ts';
 import { FOLDER_MODE, idOf } from './objects.ts';
 import { Pack, writePack } from './pack.ts';
 import { PackSet } from './pack-set.ts';
 import { type FetchRequest, Remote, type RemoteOptions } from './remote.ts';
+import { type ActedOn, approvalsBetween, directivesBetween, type FoundDirectives } from './trailers.ts';
 import { findEntry, Trees } from './trees.ts';
 
 export interface PublishOptions {
@@ -108,6 +109,10 @@ export class Store {
 
   approvals(head: string, since?: string): Promise<Set<string>> {
     return approvalsBetween(this.#objects, head, since);
+  }
+
+  directives(head: string, since?: ActedOn): Promise<FoundDirectives> {
+    return directivesBetween(this.#objects, head, since);
   }
 
   mergeBase(one: string, other: string): Promise<string | undefined> {

@@ -20,7 +20,7 @@ const FRAME_BYTES = 200;
 
 /** What a merge would do to the fleet in one folder. */
 export async function compareMerge(
-  { history, baseTree, tree, conflicts, approvals }: Merge,
+  { history, baseTree, tree, conflicts, approvals, directives }: Merge,
   source: RepositoryReader,
   folder: string,
   state?: LiveState,
@@ -37,7 +37,8 @@ export async function compareMerge(
     inForce: inForce && hasErrors(base.problems) ? inForce : base,
     allowedChartRepos: isPullRequest ? [base, inForce].flatMap((trusted) => trusted?.chartRepos ?? []) : undefined,
   });
-  return compare({ ...state, base, merged, conflicts, approvals, plugins: source.plugins, now: Date.now() });
+  const trailers = { approvals, directives };
+  return compare({ ...state, ...trailers, base, merged, conflicts, plugins: source.plugins, now: Date.now() });
 }
 
 /** Work that was unschedulable before is no fault of the pull request, and does not fail it. */

@@ -14,7 +14,9 @@ import { runYielding } from '../lib/yield.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { Plan } from '../plan/types.ts';
 import { differs, type StateStore } from '../state/store.ts';
+import { type Ask, Checks } from './checks.ts';
 import type { Component, Delivery } from './delivery.ts';
+import { unspentDirectives } from './directives.ts';
 import { Rebalancer } from './rebalance.ts';
 import { Recorder } from './recorder.ts';
 import { Statuses } from './statuses.ts';
@@ -37,6 +39,8 @@ export interface ReconcilerOptions<Commit> {
   readonly installation?: Desired['installation'];
   /** Bindings from the status branch, in case the store has lost them or has older ones. */
   readonly remembered?: readonly Binding[];
+  /** Answers rollouts' checks. Without it, none is answered. */
+  readonly ask?: Ask;
   readonly onPass?: (result: PassResult<Commit>) => void;
   readonly onFailure?: (error: unknown, repeated: boolean) => void;
 }
@@ -56,6 +60,7 @@ export class Reconciler<Commit extends Desired = Desired> {
   readonly #cache: DecisionCache;
   readonly #recorder: Recorder;
   readonly #statuses: Statuses;
+  readonly #checks: Checks;
   readonly #parts: readonly Component[];
   /** Records that may be newer than the store's, until a pass has stored what came of them. */
   readonly #remembered: Set<Binding>;
@@ -71,7 +76,8 @@ export class Reconciler<Commit extends Desired = Desired> {
     this.#cache = new DecisionCache(plugins);
     this.#recorder = new Recorder(runtime, store, delivery);
     this.#statuses = new Statuses(runtime, store.bindings, delivery);
-    this.#parts = [this.#recorder, this.#statuses, ...delivery.parts];
+    this.#checks = new Checks(runtime, options.ask);
+    this.#parts = [this.#recorder, this.#statuses, this.#checks, ...delivery.parts];
     this.rebalancer = new Rebalancer(runtime, this.#cache.plugins);
     this.#passes = new WorkQueue(runtime, {
       run: () => this.#run(),
@@ -92,11 +98,14 @@ export class Reconciler<Commit extends Desired = Desired> {
     const stored = await store.read();
     const { repository } = admitClusters(desired, stored);
     const remembered = [...this.#remembered];
-    const observed = { stored, remembered, ...(await delivery.observe({ ...desired, repository }, stored)) };
+    const delivered = await delivery.observe({ ...desired, repository }, stored);
+    const observed = { stored, remembered, ...delivered, answers: this.#checks.answers() };
     this.#probes = { probed: observed.probed, clusterIds: observed.clusterIds };
     const decision = await this.#decide(desired, observed);
     this.state = decision.state;
     const unrecorded = await this.#recorder.record(decision, stored);
+    // Only now, so that an answer is not forgotten before what came of it is stored.
+    this.#checks.follow(decision.checks, observed.answers);
     this.#statuses.follow(decision, unrecorded);
     await delivery.dispatch(decision, unrecorded);
     const recorded =
@@ -170,9 +179,9 @@ export class Reconciler<Commit extends Desired = Desired> {
     const { clock, log } = this.runtime;
     const [now, started] = [clock.now(), clock.elapsed()];
     const rebalance = await this.rebalancer.batchFor(desired, observed, now);
-    const decision = await runYielding(
-      decideInSteps({ ...desired, rebalance, installation: this.options.installation }, observed, now, this.#cache),
-    );
+    const directives = unspentDirectives(desired, observed.stored.state);
+    const asked = { ...desired, rebalance, directives, installation: this.options.installation };
+    const decision = await runYielding(decideInSteps(asked, observed, now, this.#cache));
     const ms = Math.round(clock.elapsed() - started);
     const fields = { revision: desired.revision, bindings: decision.plan.bindings.length, ms };
     log[desired === this.last?.desired ? 'debug' : 'info'](fields, 'planned');

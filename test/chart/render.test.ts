@@ -12,6 +12,7 @@ const EVERYTHING = {
   hub: { kubeconfigSecret: secret },
   forge: { kind: 'gitea', url: 'https://git.example.com', tokenSecret: secret },
   webhook: { signingSecret: secret, ingress: { enabled: true, host: 'berth.example.com', tlsSecretName: 'tls' } },
+  prometheus: { url: 'http://prometheus.example.com', tokenSecret: secret },
   plugins: { configMap: 'plugins', files: ['a.mjs'] },
   allow: { exec: true, remoteBases: true, outside: true },
   karmada: { ingressStatus: false },
@@ -29,6 +30,8 @@ test('in each mode, with everything on, it lints and passes only flags that the 
     const [command, ...args] = podOf(await render({ ...EVERYTHING, deliver })).containers[0].args;
     expect(command).toBe('run');
     expect(args).toContain(`--deliver=${deliver}`);
+    expect(args).toContain('--prometheus-url=http://prometheus.example.com');
+    expect(args).toContain('--prometheus-token-file=/etc/berth/prometheus-token-file/token');
     expect(args.filter((arg) => !known.includes(arg.split('=')[0]))).toEqual([]);
   }
 });
@@ -66,6 +69,7 @@ test.each([
   [{ git: { url: '' } }, 'Set git.url'],
   [{ image: { repository: '' } }, 'Set image.repository'],
   [{ git: { url: 'https://me:secret@git.example.com/fleet' } }, 'A Git URL contains credentials'],
+  [{ prometheus: { url: 'https://me:secret@example.com' } }, 'prometheus.url contains credentials'],
   [{ git: { brunch: 'main' } }, 'brunch'],
   [{ deliver: 'post' }, 'deliver'],
   [{ webhook: { ingress: { enabled: true, host: 'a' } } }, 'needs webhook.signingSecret.name'],

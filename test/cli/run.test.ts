@@ -14,6 +14,7 @@ describe('berth run', () => {
     [['--kubeconfig', 'missing.yaml'], /kubeconfig missing\.yaml does not exist/],
     [['--status-branch', 'main'], /have to differ from --branch/],
     [['--resync', 'hourly'], /--resync is not a cron expression/],
+    [['--prometheus-url', 'me:hunter2@127.0.0.1'], /^(?!.*hunter2).*--prometheus-url has to be an address/s],
     [['--interval', '30'], /with its unit/],
     [['--branch', 'mian'], /no branch mian/],
   ])('refuses %j, and writes nothing', async (flags, message) => {

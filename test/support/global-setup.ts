@@ -10,6 +10,7 @@ import { environment } from './programs.ts';
 export async function setup() {
   const shell = await environment('shell');
   await environment('firefox');
+  await environment('prometheus');
   for (const tool of [
     'etcd',
     'kube-apiserver',

@@ -5,9 +5,10 @@ import { cacheFolder, condaCreate, findConda, lockCache } from '../../src/sandbo
 
 const onLinux = (...packages) => (process.platform === 'linux' ? packages : []);
 
-/** Programs that only the tests use. Each needs the rest of its conda environment, so `findTool` cannot serve. */
+/** Programs that only the tests use. Each is kept with the rest of its conda environment. */
 export const ENVIRONMENTS = {
   shell: ['openssh', 'openssl', 'bash', ...onLinux('nss_wrapper')],
+  prometheus: ['prometheus'],
   // The package does not declare the libraries that Firefox loads.
   firefox: ['firefox', ...onLinux('gtk3', 'alsa-lib', 'dbus', 'fonts-conda-forge')],
 };

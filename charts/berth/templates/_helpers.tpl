@@ -38,6 +38,7 @@ labels:
   "git-token-file" .Values.git.tokenSecret
   "deploy-token-file" .Values.git.deployTokenSecret
   "forge-token-file" .Values.forge.tokenSecret
+  "prometheus-token-file" .Values.prometheus.tokenSecret
   "webhook-secret-file" .Values.webhook.signingSecret }}
 {{- range $flag, $secret := $all }}
 {{- if $secret.name }}
@@ -53,6 +54,9 @@ labels:
 {{- if regexMatch "^https?://[^/]*@" . }}
 {{- fail "A Git URL contains credentials. Put them in git.username and git.tokenSecret." }}
 {{- end }}
+{{- end }}
+{{- if contains "@" $values.prometheus.url }}
+{{- fail "prometheus.url contains credentials. Use prometheus.tokenSecret, or BERTH_PROMETHEUS_URL in extraEnv." }}
 {{- end }}
 {{- if and $values.plugins.files (not $values.plugins.configMap) }}
 {{- fail "plugins.files needs plugins.configMap." }}
@@ -90,6 +94,7 @@ labels:
   "decisions-namespace" $values.decisionsNamespace
   "forge" $values.forge.kind
   "forge-url" $values.forge.url
+  "prometheus-url" $values.prometheus.url
   "allow-exec" $values.allow.exec
   "allow-remote-bases" $values.allow.remoteBases
   "allow-outside" $values.allow.outside

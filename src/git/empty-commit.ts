@@ -1,13 +1,11 @@
 import { messageOf } from '../api/problem.ts';
 import { askGit, runGit } from './command.ts';
-import { APPROVAL_TRAILER } from './history.ts';
 
-/** Makes an empty commit that approves a hold, with the user's own identity, hooks and signature. */
-export async function commitApproval(root: string, id: string): Promise<{ branch: string; commit: string }> {
+/** Makes a commit that changes no file, with the user's own identity, hooks and signature. */
+export async function commitEmpty(root: string, message: string): Promise<{ branch: string; commit: string }> {
   const ref = await askGit(root, ['symbolic-ref', '--quiet', 'HEAD']);
   if (!ref)
     throw new Error('HEAD is detached. Switch to the branch that Berth follows, or to one that will be merged.');
-  const message = `Approve hold ${id}\n\n${APPROVAL_TRAILER}: ${id}`;
   // --only with no paths leaves whatever is staged out of the commit.
   await runGit(root, ['commit', '--quiet', '--allow-empty', '--only', '--message', message]);
   return { branch: ref.replace(/^refs\/heads\//, ''), commit: await runGit(root, ['rev-parse', 'HEAD']) };
@@ -21,7 +19,7 @@ export async function pushBranch(root: string, branch: string): Promise<string> 
   try {
     await runGit(root, ['push', '--quiet', '--', remote, `${ref}:${ref}`]);
   } catch (error) {
-    throw new Error(`The approval is committed, but pushing it failed. Push ${branch} yourself.\n${messageOf(error)}`);
+    throw new Error(`The commit is made, but pushing it failed. Push ${branch} yourself.\n${messageOf(error)}`);
   }
   return remote;
 }
