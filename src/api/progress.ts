@@ -27,10 +27,14 @@ const runSchema = z.object({
   id: z.string(),
   /**
    * `owed` is a hook that is to run once it may. `clearing` has the last version's Job removed. `lost` was deleted
-   * before it was seen to end, and `skipped` is a hook for another occasion.
+   * before it was seen to end, and `skipped` is a hook for another occasion, or a version that a rollout went back to.
    */
   phase: z.enum(['owed', 'clearing', 'due', 'started', 'Complete', 'Failed', 'lost', 'skipped']),
   reason: z.string().optional(),
+  /** For a version that a rollout went back to: the later one that had completed, and so need not run again. */
+  after: z.string().optional(),
+  /** How often its rollout had been retried when it began. */
+  attempt: z.int().optional(),
 });
 export type Run = z.infer<typeof runSchema>;
 

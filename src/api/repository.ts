@@ -30,6 +30,8 @@ export interface Sourced<T extends KubeObject = KubeObject> {
   readonly renditions?: Readonly<Record<string, KubeObject | null>>;
   /** The files that it has encrypted values from. Where one was not decrypted, it holds surrogates for them. */
   readonly encrypted?: readonly EncryptedFile[];
+  /** It is of an older version, which a rollout keeps on some clusters. */
+  readonly isOld?: boolean;
   /** The text that the reader found it in. A Secret's includes its values. */
   readonly position?: Position;
   /** Finds a field's line in an object that a library's user has read in some other way. */

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { strings } from './common.ts';
 import type { OverridePolicy } from './override.ts';
 import type { Sourced } from './repository.ts';
+import type { Directive } from './rollout.ts';
 
 /** On a binding: the rollouts that its object belongs to, so that its removal is staged once Git no longer says. */
 export const ROLLOUT_ANNOTATION = 'berth.dev/rollout';
@@ -112,3 +113,6 @@ type UnitName = Pick<RolloutRecord, 'policy' | 'namespace' | 'source'>;
 /** As commands and trailers name a rollout. It is also its key. */
 export const rolloutName = ({ namespace, policy, source }: UnitName): string =>
   `${namespace}/${policy}${source === undefined ? '' : `@${source}`}`;
+
+export const isMeantFor = ({ namespace, policy, source }: Directive, unit: UnitName): boolean =>
+  rolloutName({ namespace, policy, source: source ?? unit.source }) === rolloutName(unit);

@@ -15,6 +15,7 @@ import {
   runningSchema,
   runsSchema,
 } from './progress.ts';
+import { PLANNED_ANNOTATION, plannedSchema } from './rollout-record.ts';
 
 /** The format that this version writes. A record with no number is format 1. */
 export const FORMAT = 2;
@@ -120,6 +121,7 @@ const SCHEMAS = {
   [RUNNING_ANNOTATION]: runningSchema,
   [RUNS_ANNOTATION]: runsSchema,
   [PARTS_ANNOTATION]: partsSchema,
+  [PLANNED_ANNOTATION]: plannedSchema,
   [MOVING_ANNOTATION]: movingSchema,
   [DECLARED_ANNOTATION]: declaredSchema,
 };

@@ -10,19 +10,27 @@ export type Renderable = Pick<Plan, 'bindings' | 'render'>;
 /** The step that brings one cluster's copy to the plan's version, at this many replicas. */
 export function applyStep(plan: Renderable, planned: PlannedBinding, cluster: string, replicas?: number): Step {
   const rendered = plan.render(planned, cluster, replicas);
-  if ('held' in rendered) return { verb: 'apply', cluster, replicas, renderFault: rendered.held };
+  const step: Step = { verb: 'apply', cluster, replicas, ...(rendered.staging && { staging: rendered.staging }) };
+  if ('held' in rendered) return { ...step, renderFault: rendered.held };
   const { manifest } = rendered;
-  return { verb: 'apply', cluster, replicas, manifest, hash: stamp(manifest, planned.replicasPath).hash };
+  return { ...step, manifest, hash: stamp(manifest, planned.replicasPath).hash };
 }
 
 const countsOf = remembered((_: KubeObject) => new Map<unknown, KubeObject>());
 
+/** An earlier version's manifest at a later one's count. */
+export function withCountOf(
+  later: KubeObject | undefined,
+  earlier: KubeObject,
+  replicasPath?: readonly string[],
+): KubeObject {
+  const count = replicasPath && valueAt(later, replicasPath);
+  // Members take a new manifest for new work, so the same count has to give the same object.
+  return obtain(countsOf(earlier), count, () => (replicasPath ? withValue(earlier, replicasPath, count) : earlier));
+}
+
 /** The step with an earlier version in place of its own, at its own count. */
 export function atCountOf(step: Step, earlier: KubeObject, replicasPath: readonly string[] | undefined): Step {
-  const count = replicasPath && valueAt(step.manifest, replicasPath);
-  // Members take a new manifest for new work, so the same count has to give the same object.
-  const manifest = obtain(countsOf(earlier), count, () =>
-    replicasPath ? withValue(earlier, replicasPath, count) : earlier,
-  );
+  const manifest = withCountOf(step.manifest, earlier, replicasPath);
   return { ...step, manifest, hash: stamp(manifest, replicasPath).hash };
 }

@@ -41,7 +41,8 @@ export function* gateDrafts(context: GateContext, plan: Renderable): Generator<v
     }
 
     const shapes = shapers.flatMap((shapeOf) => shapeOf(draft) ?? NONE);
-    const notes = shapes.length > 0 ? JSON.stringify(shapes.map(({ annotations }) => annotations)) : undefined;
+    const notes =
+      shapes.length > 0 ? JSON.stringify(shapes.map(({ annotations, awaits }) => [annotations, awaits])) : undefined;
     const known = waits.size === 0 ? unhindered.get(draft.steps) : undefined;
     if (known && known.notes === notes) {
       const { change } = known;

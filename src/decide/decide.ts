@@ -7,6 +7,7 @@ import { faultOf } from '../gates/stored-format.ts';
 import type { Desired } from '../gates/types.ts';
 import { unrenderedClusters } from '../gates/unrendered.ts';
 import { NONE } from '../lib/collections.ts';
+import type { PlanningCycle } from '../plan/cycle.ts';
 import { karmadaWarnings } from '../plan/karmada.ts';
 import { Planner } from '../plan/planner.ts';
 import type { Plugin } from '../plan/plugin.ts';
@@ -22,6 +23,9 @@ import { identify } from './identity.ts';
 import { decideTemplates, forControlPlane, scheduledObjects, templateProblems } from './karmada.ts';
 import { nextState, saltOf, withRemovals } from './next-state.ts';
 import { previousCopies } from './previous.ts';
+import { beginRollouts } from './rollouts/begin.ts';
+import { retainedBy } from './rollouts/retained.ts';
+import { stageRollouts } from './rollouts/rollouts.ts';
 import { startingPoint } from './starting-point.ts';
 import type { Decision, Observed } from './types.ts';
 
@@ -45,16 +49,20 @@ export function* planInSteps(desired: Desired, observed: Observed, now: number, 
   const admitted = admitClusters(desired, stored);
   const identities = identify(admitted.repository, observed);
   const start = startingPoint(admitted.repository, observed, identities, now);
+  const isStaged = !desired.skipsStages && !karmada;
+  const begun = isStaged ? beginRollouts(desired, stored, start.bindings, identities.state.renamed) : NONE;
+  const bindings = withFound(start.bindings, start.found, now);
   const plan = yield* cache.planner.steps({
     repository: karmada ? scheduledObjects(start.repository, karmada) : start.repository,
-    live: { clusters: start.clusters, bindings: withFound(start.bindings, start.found, now) },
+    live: { clusters: start.clusters, bindings },
+    retained: retainedBy(begun, bindings, desired.repository.config),
     now,
     plugins: cache.plugins,
     salt: saltOf(desired, stored),
     rebalance: desired.rebalance,
     schedulerName: karmada?.schedulerName,
   });
-  return { ...start, admitted, identities, plan };
+  return { ...start, admitted, identities, plan, begun, known: bindings };
 }
 
 /** As `decide`, yielding often, so that a daemon can answer its probes meanwhile. */
@@ -67,7 +75,7 @@ export function* decideInSteps(
   const { stored, karmada, copies } = observed;
   const desired = karmada ? forControlPlane(written) : written;
   const inexpressible = karmada ? templateProblems(written, karmada) : NONE;
-  const { repository, bindings, found, pauses, admitted, identities, plan } = yield* planInSteps(
+  const { repository, bindings, found, pauses, admitted, identities, plan, begun, known } = yield* planInSteps(
     desired,
     observed,
     now,
@@ -79,25 +87,23 @@ export function* decideInSteps(
   const unrendered = new Set(unrenderedClusters(desired.repository, plan));
   const context = { desired, stored, now, pauses, unreachable, unrendered, twins: identities.twins };
   const encrypted = observed.staysEncrypted ? keptEncrypted(plan) : undefined;
-  const drafts = yield* draftSteps(
-    encrypted?.renderable ?? plan,
-    withFound(bindings, found, now, plan),
-    observed,
-    desired,
-    now,
-  );
-  const changes = yield* gateDrafts(
-    {
-      ...context,
-      ...drafts,
-      copies,
-      delegated: karmada,
-      order: plan.order,
-      previous: plan.order && previousCopies(desired, plan, saltOf(desired, stored)),
-      isPulled: observed.staysEncrypted,
+  const seen = {
+    ...context,
+    copies,
+    delegated: karmada,
+    order: plan.order,
+    previous: plan.order && previousCopies(desired, plan, saltOf(desired, stored)),
+    isPulled: observed.staysEncrypted,
+  };
+  const renderable = encrypted?.renderable ?? plan;
+  const { outcome: staged, ...drafted } = yield* stageRollouts(
+    { begun, plan, cycle: plan.trace?.() as PlanningCycle, renderable, bindings: known, desired, observed, now },
+    function* (wanted, more) {
+      const drafts = yield* draftSteps(wanted, withFound(bindings, found, now, wanted), observed, desired, now);
+      return { plan: wanted, context: { ...seen, ...drafts, ...more } };
     },
-    plan,
   );
+  const changes = yield* gateDrafts(drafted.context, drafted.plan);
   const templates =
     karmada && !stored.templatesFault
       ? yield* decideTemplates({ ...context, stored: withRemovals(stored, changes) }, observed, karmada, written)
@@ -110,7 +116,14 @@ export function* decideInSteps(
   const provisional =
     karmada?.catchingUp === true && (isBudgetNew || changes.bindings.some(({ waitingFor }) => waitingFor));
   const resumes = pauses.map(({ until }) => until && Date.parse(until));
-  const timers = [provisional && now + LOOK_AGAIN_MS, plan.replanAt, changes.wakeAt, templates?.wakeAt, ...resumes];
+  const timers = [
+    provisional && now + LOOK_AGAIN_MS,
+    plan.replanAt,
+    changes.wakeAt,
+    staged.wakeAt,
+    templates?.wakeAt,
+    ...resumes,
+  ];
   const wakeAt = Math.min(...timers.map((time) => time || Infinity));
   const { render: _render, trace: _trace, ...placements } = plan;
   return {
@@ -118,13 +131,19 @@ export function* decideInSteps(
     changes,
     templates,
     clusters: clusters.changes,
-    state: { ...nextState(desired, stored, changes, paused ? undefined : templates, now), ...identities.state },
-    holds: [...admitted.holds, ...(templates?.holds ?? []), ...(provisional ? [] : changes.holds)],
+    state: {
+      ...nextState(desired, stored, changes, paused ? undefined : templates, now),
+      ...identities.state,
+      rollouts: staged.records,
+    },
+    ...(staged.records && { rollouts: staged.rollouts, versions: staged.versions, checks: staged.checks }),
+    holds: [...admitted.holds, ...(templates?.holds ?? []), ...(provisional ? [] : changes.holds), ...staged.holds],
     problems: [
       ...plan.problems,
       ...(encrypted?.problems ?? []),
       ...inexpressible,
-      ...(observed.isBlind ? blindWarnings(plan, repository.config) : NONE),
+      ...staged.problems,
+      ...(observed.isBlind ? blindWarnings(plan, repository) : NONE),
       ...(changes.problems ?? NONE),
       ...(templates?.problems ?? NONE),
       ...identities.problems,

@@ -31,7 +31,7 @@ export function withFound(
   stored: readonly Binding[],
   found: readonly FoundObject[],
   now: number,
-  plan?: Placements,
+  plan?: Pick<Placements, 'bindings'>,
 ): readonly Binding[] {
   if (found.length === 0) return stored;
   const bindings = bindingsByKey(stored);

@@ -1,5 +1,5 @@
 import { bindingsByKey, recordedClusters } from '../api/binding.ts';
-import { isKind, isPropagationPolicy } from '../api/kinds.ts';
+import { isKind, isPropagationPolicy, isRolloutPolicy } from '../api/kinds.ts';
 import { type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
 import { restartsOnChange } from '../api/ordering.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
@@ -61,7 +61,8 @@ export function* decideTemplates(
   const problems = templateProblems(written, karmada);
   const bindings: PlannedBinding[] = [];
   for (const source of desired.repository.objects) {
-    if (!isKind(source.object, 'Cluster')) bindings.push(templateOf(source, karmada));
+    if (!isKind(source.object, 'Cluster') && !isRolloutPolicy(source.object))
+      bindings.push(templateOf(source, karmada));
     yield;
   }
   const held = new Map(

@@ -1,3 +1,4 @@
+import { isRolloutPolicy } from '../api/kinds.ts';
 import { keyOf } from '../api/object.ts';
 import { hasOrderMarks } from '../api/ordering.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
@@ -33,7 +34,8 @@ export function* refusalOf(
     // Nothing else can be wrong with a plan, and most commits need not wait for one.
     if (
       !desired.repository.objects.some(
-        (one) => one.sourceName || one.encrypted || substitutes(one) || hasOrderMarks(one),
+        (one) =>
+          one.sourceName || one.encrypted || substitutes(one) || hasOrderMarks(one) || isRolloutPolicy(one.object),
       )
     )
       return NONE;

@@ -1,8 +1,10 @@
 import { type Binding, recordedClusters } from '../api/binding.ts';
 import { ORDER_ANNOTATION, RUNS_ANNOTATION } from '../api/progress.ts';
+import { PLANNED_ANNOTATION } from '../api/rollout-record.ts';
 import type { FleetState } from '../api/state.ts';
 import { MEMORY_ANNOTATION, MOVING_ANNOTATION, PARTS_ANNOTATION, SURGE_ANNOTATION } from '../api/stored.ts';
 import { findNamed } from '../lib/collections.ts';
+import { withWholePlacement } from '../plan/rollouts/retained.ts';
 import { sortedTargets } from '../plan/targets.ts';
 
 type Renames = NonNullable<FleetState['renamed']>;
@@ -13,7 +15,7 @@ export const currentName = (renamed: Renames | undefined, name: string): string 
 /** A binding as it would be had its clusters always had their present names, so that a rename moves nothing. */
 export function withCurrentNames(binding: Binding, renamed: Renames): Binding {
   const now = (name: string) => currentName(renamed, name);
-  if (recordedClusters(binding).every((name) => now(name) === name)) return binding;
+  if (recordedClusters(withWholePlacement(binding)).every((name) => now(name) === name)) return binding;
   const { metadata, spec, status } = binding;
   const clusters = [...sortedTargets((spec.clusters ?? []).map((to) => ({ ...to, name: now(to.name) })))];
   const tasks = (spec.gracefulEvictionTasks ?? [])
@@ -23,6 +25,7 @@ export function withCurrentNames(binding: Binding, renamed: Renames): Binding {
   for (const key of [
     MEMORY_ANNOTATION,
     PARTS_ANNOTATION,
+    PLANNED_ANNOTATION,
     ORDER_ANNOTATION,
     RUNS_ANNOTATION,
     MOVING_ANNOTATION,

@@ -38,13 +38,15 @@ export const dependencies: Gate = {
     if (context.delegated) return undefined;
     const progressOf = progressIn(context);
     return (draft) => {
-      if (draft.planned && context.copies) return (isInOrder(draft, context) && progressOf(draft)) || undefined;
+      const isInGit = draft.planned && !draft.planned.source?.isOld;
+      if (isInGit && context.copies) return (isInOrder(draft, context) && progressOf(draft)) || undefined;
       const earlier = draft.earlier?.metadata.annotations;
       // An object that has left the plan still has its place in the order of removals.
-      const kept = (draft.planned ? NOTES : [ORDER_ANNOTATION, RUNS_ANNOTATION]).filter((name) => earlier?.[name]);
-      return kept.length > 0
-        ? { annotations: Object.fromEntries(kept.map((name) => [name, earlier?.[name]])) }
-        : undefined;
+      const kept = (isInGit ? NOTES : [ORDER_ANNOTATION, RUNS_ANNOTATION]).filter((name) => earlier?.[name]);
+      const annotations = Object.fromEntries(kept.map((name) => [name, earlier?.[name]]));
+      const runs = draft.planned && context.copies && progressOf(draft);
+      if (runs) return { ...runs, annotations: { ...annotations, ...runs.annotations } };
+      return kept.length > 0 ? { annotations } : undefined;
     };
   },
 };

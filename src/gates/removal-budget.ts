@@ -13,7 +13,7 @@ export function beyondBudget(
   { drafts, desired, stored, now }: GateContext,
   wasOverBudget: (deletion: Deletion) => boolean,
 ): Objection | undefined {
-  if (!drafts.some(({ planned, resource }) => planned && tierOf(resource) > TIERS.policy)) {
+  if (!drafts.some(({ planned, resource }) => planned && !planned.source?.isOld && tierOf(resource) > TIERS.policy)) {
     return { deletions: open, reason: 'The commit leaves no workloads at all.' };
   }
   const { removals } = desired.repository.config;

@@ -8,6 +8,7 @@ import { pause } from './pause.ts';
 import { purgeMode } from './purge-mode.ts';
 import { removalHold } from './removal-hold.ts';
 import { removalOrder } from './removal-order.ts';
+import { rollout } from './rollout.ts';
 import { storedFormat } from './stored-format.ts';
 import { suspension } from './suspension.ts';
 import type { Gate } from './types.ts';
@@ -23,6 +24,7 @@ export const GATES: readonly Gate[] = [
   unrendered,
   purgeMode,
   karmadaCatchUp,
+  rollout,
   dependencies,
   growBeforeShrink,
   removalOrder,

@@ -6,7 +6,8 @@ import type { Repository, Sourced } from '../api/repository.ts';
 import type { Directive } from '../api/rollout.ts';
 import type { FleetState, Followed, Pause, Stored } from '../api/state.ts';
 import type { Order } from '../plan/order/types.ts';
-import type { PlannedBinding } from '../plan/types.ts';
+import type { CopyStaging, PlannedBinding } from '../plan/types.ts';
+import type { Rollout } from './rollout/types.ts';
 
 /** A commit, built and checked. */
 export interface Desired {
@@ -20,6 +21,8 @@ export interface Desired {
   readonly approvals?: readonly string[];
   /** From trailers such as `Berth-Retry`, oldest first. They count once, when `revision` comes into force. */
   readonly directives?: readonly Directive[];
+  /** Asks how things will stand once every rollout has run its course. */
+  readonly skipsStages?: boolean;
   /** The keys of objects to place afresh. */
   readonly rebalance?: ReadonlySet<string>;
 }
@@ -65,6 +68,8 @@ export interface Hold {
   readonly reason: string;
   /** One line for each thing held. */
   readonly items: readonly string[];
+  /** It is a stage of a rollout that waits. */
+  readonly isStage?: boolean;
 }
 
 /** A gate's "not now". */
@@ -81,6 +86,8 @@ export interface Wait {
   readonly problem?: string;
   /** It is a new version that waits. */
   readonly isUpdate?: boolean;
+  /** It lasts until a rollout has brought another object's new version. */
+  readonly isStaged?: boolean;
   /** The version that runs, which is kept up and scaled while the step waits. */
   readonly meanwhile?: KubeObject;
   readonly hold?: Hold;
@@ -109,6 +116,7 @@ export interface Step {
   readonly manifest?: KubeObject;
   /** Names the manifest, whatever its replica count. */
   readonly hash?: string;
+  readonly staging?: CopyStaging;
   /** Why there is no manifest. */
   readonly renderFault?: string;
   /** For a Job that runs once: how far it has got, and the time to live that it is given when it has ended. */
@@ -164,6 +172,10 @@ export interface GateContext {
   readonly order?: Order;
   /** A copy as the commit before had it. */
   readonly previous?: (key: string, cluster: string) => { source: Sourced; manifest: KubeObject } | undefined;
+  /** The same as its rollout's last complete version has it. */
+  readonly stable?: GateContext['previous'];
+  /** By name. */
+  readonly rollouts?: ReadonlyMap<string, Rollout>;
   /** Argo CD or Flux carries out the steps, from a branch. */
   readonly isPulled?: boolean;
   /** Set where Karmada carries out the steps. It takes a placement whole, and suspends and orders by itself. */

@@ -22,6 +22,7 @@ import { JOB, jobFactsOf, jobVersionOf } from './job.ts';
 import { appliesTo, rankClaims, type SelectorIndex } from './match.ts';
 import { backendsOf, memberIngress, serviceKey, serviceRules } from './networking.ts';
 import type { Order } from './order/types.ts';
+import { retainedRules, withWholePlacement } from './rollouts/retained.ts';
 import { boundPolicy, makeRules, policyPath, policyRef, rulesOf, rulesWithin, SOURCE_KIND } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
 import { SchedulingContext } from './schedule/context.ts';
@@ -74,7 +75,13 @@ export class PlanningCycle {
     this.policies = cache.policies(this.catalog.all('PropagationPolicy', 'ClusterPropagationPolicy'));
     this.overrides = cache.overrides(this.catalog.all('OverridePolicy', 'ClusterOverridePolicy'));
     this.bounds = cache.bounds(snapshot.repository.config.sources ?? NONE, this.context.fleet);
-    this.binder = new Binder(cache, this.context.fleet, this.overrides, snapshot.live.bindings, this.#manifests);
+    this.binder = new Binder(
+      cache,
+      this.context.fleet,
+      this.overrides,
+      snapshot.live.bindings.map(withWholePlacement),
+      this.#manifests,
+    );
   }
 
   /** Returns what is left of the fleet's capacity. */
@@ -85,6 +92,7 @@ export class PlanningCycle {
       this.#manifests.set(cached.item.id, cached);
       if (this.meter.shouldYield()) yield;
     }
+    this.#takeRetained();
     const items = Array.from(this.#manifests.values(), ({ item }) => item);
     this.#belongTogether = togetherness(items, this.bounds);
     yield* schedulerName === undefined ? this.#takeManifests() : this.#takeBindings(schedulerName);
@@ -126,15 +134,28 @@ export class PlanningCycle {
     return own.length > 0 ? own : all.filter(({ sourceName }) => this.bounds.overlap(sourceName, owner.sourceName));
   }
 
+  /** One that another source now brings to the same clusters has moved, and is not kept beside it. */
+  #takeRetained(): void {
+    const { objects = NONE } = this.snapshot.retained ?? {};
+    const inGit = groupBy(objects.length > 0 ? this.#manifests.values() : NONE, ({ item }) => item.key);
+    for (const source of objects) {
+      const cached = this.cache.objectFor(source);
+      const isRival = ({ item }: CachedObject) =>
+        item.id === cached.item.id || this.bounds.overlap(item.source?.sourceName, source.sourceName);
+      if (!inGit.get(cached.item.key)?.some(isRival)) this.#manifests.set(cached.item.id, cached);
+    }
+  }
+
   *#takeManifests(): Generator<void> {
     const exports = groupBy(this.catalog.all('MultiClusterService'), ({ object }) => serviceKey(object.metadata));
     for (const [key, versions] of groupBy(this.#manifests.values(), ({ item }) => item.key)) {
       const stored = this.binder.stored.get(key);
       const variants = versions.map((cached) => {
         const source = cached.item.source as Sourced;
-        const policy = rankClaims(cached.claims(this.policies))[0]?.policy;
-        const own = policy && rulesOf(policy);
-        const exported = exports.get(key)?.filter((one) => appliesTo(one, source));
+        const claims = cached.claims(this.policies);
+        const policy = rankClaims(claims)[0]?.policy;
+        const own = source.isOld ? retainedRules(cached, claims, stored) : policy && rulesOf(policy);
+        const exported = exports.get(source.isOld ? '' : key)?.filter((one) => appliesTo(one, source));
         const service = exported?.find(({ sourceName }) => sourceName) ?? exported?.[0];
         const rules = service ? cached.rules.for([service, own], () => serviceRules(service, own)) : own;
         const [{ sourceName }, bound] = [source, this.bounds.of(source, stored)];
@@ -205,9 +226,11 @@ export class PlanningCycle {
 
   #lead(item: Item, binding: PlannedBinding, propagateDeps: boolean | undefined): void {
     if (!propagateDeps || !item.source) return;
-    for (const { key, kind, name, optional } of dependenciesOf(item)) {
+    const needs = new Map(dependenciesOf(item).map((dependency) => [dependency.key, dependency]));
+    for (const key of new Set([...needs.keys(), ...(this.snapshot.retained?.uses.get(item.id) ?? NONE)])) {
       const versions = this.#variants.get(key)?.filter(({ cached }) => this.#belongTogether(item, cached.item)) ?? NONE;
       for (const { cached } of versions) append(this.#needs, cached.item.id, binding);
+      const { kind, name, optional = true } = needs.get(key) ?? {};
       if (versions.length === 0 && !optional) {
         const text = `needs the ${kind} ${name}, which is not in the repository and has to exist on its clusters.`;
         this.problems.push(warning(item.source, text));

@@ -1,12 +1,11 @@
 import type { ResourceSelector } from '../api/common.ts';
 import { compareText, type KubeObject, type Typed } from '../api/object.ts';
 import type { OverridePolicy } from '../api/override.ts';
-import type { PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
 import { matchesLabels } from '../api/selectors.ts';
 import { append, NONE } from '../lib/collections.ts';
 
-type Selecting = Typed<{ resourceSelectors?: ResourceSelector[] }>;
+type Selecting = Typed<{ resourceSelectors?: ResourceSelector[]; priority?: number }>;
 
 /** One selector of a policy. */
 export interface Match<Policy extends Selecting> {
@@ -75,7 +74,7 @@ function hintOf({ name, labelSelector }: ResourceSelector): string {
   return label ? labelHint(label) : '';
 }
 
-type PolicyMatch = Match<PropagationPolicy>;
+type PolicyMatch = Match<Selecting>;
 const isLocal = ({ policy }: Match<Selecting>): number => Number(policy.object.metadata.namespace !== undefined);
 const isOwn = ({ policy }: Match<Selecting>): number => Number(policy.sourceName !== undefined);
 const priorityOf = ({ policy }: PolicyMatch): number => policy.object.spec.priority ?? 0;
@@ -93,7 +92,7 @@ const PRECEDENCE: readonly { compare(a: PolicyMatch, b: PolicyMatch): number; lo
 export const decidingRule = (a: PolicyMatch, b: PolicyMatch) => PRECEDENCE.find(({ compare }) => compare(a, b) !== 0);
 
 /** The winner first. */
-export function rankClaims(claims: readonly PolicyMatch[]): readonly PolicyMatch[] {
+export function rankClaims<Policy extends Selecting>(claims: readonly Match<Policy>[]): readonly Match<Policy>[] {
   if (claims.length < 2) return claims;
   return oncePerPolicy(claims).sort((a, b) => decidingRule(a, b)?.compare(a, b) ?? 0);
 }

@@ -10,6 +10,7 @@ import { PlanningCycle } from './cycle.ts';
 import { boundClusters, planIngress, planService } from './networking.ts';
 import { asksForOrder, NO_ORDER } from './order/order.ts';
 import { withConfigHash } from './render/restarts.ts';
+import { rolloutProblems } from './rollouts/problems.ts';
 import { bindingsBySource } from './sources/parts.ts';
 import type { Plan, PlannedBinding, Rendered, Snapshot } from './types.ts';
 import { findWarnings } from './warnings.ts';
@@ -32,7 +33,7 @@ export class Planner {
   *steps(snapshot: Snapshot): Generator<void, Plan> {
     const cycle = new PlanningCycle(snapshot, this.#cacheFor(snapshot));
     const ledger = yield* cycle.run();
-    const problems = [...cycle.problems, ...(yield* findWarnings(cycle, ledger))];
+    const problems = [...cycle.problems, ...(yield* findWarnings(cycle, ledger)), ...rolloutProblems(cycle)];
     const { binder } = cycle;
     const bindings: PlannedBinding[] = [];
     let replanAt = Infinity;
@@ -58,7 +59,11 @@ export class Planner {
     bindings.sort((a, b) => compareText(a.key, b.key));
     const { config } = snapshot.repository;
     const ordering = asksForOrder(snapshot.repository)
-      ? cycle.cache.order(bindingsBySource({ bindings }), config, cycle.bounds)
+      ? cycle.cache.order(
+          bindingsBySource({ bindings }).filter(({ source }) => !source?.isOld),
+          config,
+          cycle.bounds,
+        )
       : NO_ORDER;
     cycle.order = ordering.order;
     return {

@@ -7,6 +7,7 @@ import type { Live, Repository, Sourced } from '../api/repository.ts';
 import type { PlanningCycle } from './cycle.ts';
 import type { Order } from './order/types.ts';
 import type { Plugin } from './plugin.ts';
+import type { Retained } from './rollouts/retained.ts';
 
 /** Everything that a plan depends on. */
 export interface Snapshot {
@@ -17,6 +18,7 @@ export interface Snapshot {
   readonly plugins?: readonly Plugin[];
   /** The installation's own, for the hash by which pods restart when a Secret changes. */
   readonly salt?: string;
+  readonly retained?: Retained;
   /** The keys of objects to place afresh, as a WorkloadRebalancer would. */
   readonly rebalance?: ReadonlySet<string>;
   /**
@@ -66,6 +68,8 @@ export interface PlannedBinding {
   readonly clusters: readonly Target[];
   /** The same clusters with the counts that they get. Only where an override sets a count other than the share. */
   readonly delivered?: readonly Target[];
+  /** The clusters of its placement that are left out of `clusters`, since a rollout gives them a version without it. */
+  readonly withheld?: readonly string[];
   readonly departures: readonly Departure[];
   /** Why its clusters or their counts differ from the earlier binding's, in a few words. Empty when they do not. */
   readonly cause: string;
@@ -117,8 +121,23 @@ export interface PlannedIngress {
 }
 
 /** A cluster's copy of an object, or the reason that it cannot be rendered, in which case what runs there stays. */
-export type Rendered =
-  { readonly manifest: KubeObject; readonly warning?: string } | { readonly held: string; readonly isError?: boolean };
+export type Rendered = (
+  | { readonly manifest: KubeObject; readonly warning?: string }
+  | { readonly held: string; readonly isError?: boolean }
+) & { readonly staging?: CopyStaging };
+
+/** How a copy stands in a rollout that has yet to settle. */
+export interface CopyStaging {
+  /** It is an older version than Git's, which is then `source`. */
+  readonly isBehind?: boolean;
+  readonly source?: Sourced;
+  /** Its cluster has an older version, in which this object is the same. */
+  readonly isAtRest?: boolean;
+  /** It has been taken back to this version. */
+  readonly isReturn?: boolean;
+  /** How often its version has been retried. */
+  readonly attempt?: number;
+}
 
 /** Where everything belongs. Plain data. */
 export interface Placements {

@@ -90,7 +90,7 @@ function* unmatched(cycle: PlanningCycle): Generator<void, Problem[]> {
   for (const { cached, bound } of cycle.objects.values()) {
     for (const { selector } of cached.claims(policies)) used.add(selector);
     for (const { selector } of cached.overrides(overrides, cache.noOverrides).matches) used.add(selector);
-    const isPlaced = binder.entries.has(cached.item.id) || bound?.names.length === 0;
+    const isPlaced = binder.entries.has(cached.item.id) || bound?.names.length === 0 || cached.item.source?.isOld;
     if (cached.item.source && !isPlaced && cached.item.resource.kind !== 'PriorityClass') {
       problems.push(warning(cached.item.source, 'no policy selects it, so it goes to no cluster.'));
     }

@@ -3,6 +3,7 @@ import { SCHEDULER_NAME } from '../api/marks.ts';
 import { keyOf } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
 import { type Live, NO_LIVE_STATE, type Repository } from '../api/repository.ts';
+import type { Directive } from '../api/rollout.ts';
 import { type FleetState, NO_STATE, type Stored } from '../api/state.ts';
 import { DecisionCache, decide } from '../decide/decide.ts';
 import { errorsBrought } from '../decide/refusal.ts';
@@ -11,6 +12,7 @@ import { trustedRoutes } from '../gates/credentials.ts';
 import { copyId } from '../gates/types.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { Plugin } from '../plan/plugin.ts';
+import { rolloutPoliciesIn } from '../plan/rollouts/units.ts';
 import { isSelected } from '../plan/rules.ts';
 import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
@@ -20,6 +22,7 @@ import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/ou
 import { asFarAsReadable, encryptedChanges } from './encrypted.ts';
 import { copiesLeaving, decideUnderKarmada, frozenKeys, withScheduled } from './karmada.ts';
 import { reportedCopies, withSurge } from './reported.ts';
+import { previewRollouts } from './rollouts.ts';
 import { settled, storedFrom } from './settled.ts';
 
 /** The delivery is known when the state is from the status branch. */
@@ -43,6 +46,7 @@ export interface ComparisonInput extends Partial<LiveState> {
   readonly plugins?: readonly Plugin[];
   /** Ids from the `Berth-Approve` trailers of the commits to be merged. */
   readonly approvals?: ReadonlySet<string>;
+  readonly directives?: readonly Directive[];
   /** Files that do not merge cleanly. */
   readonly conflicts?: readonly string[];
 }
@@ -79,6 +83,8 @@ export function compare(given: ComparisonInput): Comparison {
     played && errorsBrought(played.daemon.problems, base.daemon.problems).length === 0 ? played : undefined;
   const refused = !merged;
 
+  const staging = merged && stagingOf(input, stored, approvals);
+
   const idOf = ({ file, message }: Problem) => `${file} ${message}`;
   const old = new Set(problemsOf(redactor, input.base.problems, problemsIn(base)).map(idOf));
   const problems = problemsOf(
@@ -87,6 +93,7 @@ export function compare(given: ComparisonInput): Comparison {
     input.merged.problems,
     played ? problemsIn(played) : [],
     played ? [...fixedJobWarnings(base.delivered, played.delivered, input.merged.config)] : [],
+    staging?.problems ?? [],
   ).map((problem) => ({ ...problem, new: !old.has(idOf(problem)) }));
   const frozen = frozenKeys(base.daemon.changes);
   const stillFrozen = new Set(merged && [...frozenKeys(merged.daemon.changes)].filter((key) => frozen.has(key)));
@@ -108,13 +115,29 @@ export function compare(given: ComparisonInput): Comparison {
     refused,
     live: input.liveOrigin,
     removals: removals.toSorted(byResource),
-    holds: merged?.daemon.holds.map((hold) => ({ ...hold, new: !earlierHolds.has(hold.id) })) ?? [],
+    holds:
+      (staging?.holds ?? merged?.daemon.holds)?.map((hold) => ({ ...hold, new: !earlierHolds.has(hold.id) })) ?? [],
     ...effects,
     ...(merged && { changes: withSurge(effects.changes, merged.daemon.changes) }),
     ...(merged && encrypted.length > 0 && { encrypted }),
     ...(order.length > 0 && { order }),
+    rollouts: staging?.rollouts ?? [],
     problems,
   };
+}
+
+/** The first decision on a merge that starts rollouts. Its holds are those of their first stages. */
+function stagingOf(input: ComparisonInput, stored: Stored, approvals: string[]) {
+  const { base, merged, directives, mode, now, plugins, state } = input;
+  const live = state?.rollouts ?? [];
+  if (rolloutPoliciesIn(merged.objects).length + live.length === 0) return undefined;
+  const desired = { repository: merged, previous: base, approvals, directives };
+  // With no copy seen healthy, every rollout stops at its first stage and lists them all.
+  const observed = { stored, staysEncrypted: mode === 'git', copies: reportedCopies(stored.bindings) };
+  const staged = decide(desired, observed, now, new DecisionCache(plugins));
+  const isUnderWay = staged.rollouts?.some((rollout) => rollout.state !== 'Complete');
+  const holds = isUnderWay && mode !== 'karmada' ? staged.holds : undefined;
+  return { ...previewRollouts({ merged: desired, staged, live, now }), holds };
 }
 
 function startingPoint({ live, state = NO_STATE, base }: ComparisonInput): Stored {
@@ -126,7 +149,7 @@ function startingPoint({ live, state = NO_STATE, base }: ComparisonInput): Store
 /** `stored` has what each of the two decisions starts from. */
 function play(repository: Repository, stored: [Stored, Stored], input: ComparisonInput, approvals: string[]): Played {
   const { now, plugins, mode, schedulerName = SCHEDULER_NAME, live = NO_LIVE_STATE } = input;
-  const [desired, cache] = [{ repository, approvals }, new DecisionCache(plugins)];
+  const [desired, cache] = [{ repository, approvals, skipsStages: true }, new DecisionCache(plugins)];
   const start = {
     stored: stored[0],
     staysEncrypted: mode === 'git',

@@ -12,7 +12,7 @@ export function storedFrom({ clusters, bindings }: Live, state: FleetState = NO_
 
 /** The decision that a daemon would make, where nothing is known of health. */
 export function decideOn({ repository, live, now, plugins }: Snapshot, cache = new DecisionCache(plugins)): Decision {
-  return decide({ repository }, { stored: storedFrom(live) }, now, cache);
+  return decide({ repository, skipsStages: true }, { stored: storedFrom(live) }, now, cache);
 }
 
 /** What is stored once a decision has been carried out. Only what waits for a person is still on its way. */

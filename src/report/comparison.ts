@@ -3,6 +3,7 @@ import type { Removal } from '../decide/types.ts';
 import type { Hold } from '../gates/types.ts';
 import type { Effects } from './effects.ts';
 import type { OrderStep } from './order.ts';
+import type { RolloutPreview } from './rollout-preview.ts';
 
 export interface LiveOrigin {
   readonly name: string;
@@ -32,6 +33,8 @@ export interface Comparison extends Effects {
   readonly refused: boolean;
   /** The steps that its changes go in, where some have to wait for others. */
   readonly order?: readonly OrderStep[];
+  /** Those that it starts, stops or cuts short. */
+  readonly rollouts: readonly RolloutPreview[];
   readonly live?: LiveOrigin;
   /** Absent when no encrypted file changes. */
   readonly encrypted?: readonly EncryptedChange[];

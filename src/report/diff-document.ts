@@ -21,6 +21,7 @@ import type { PlacementChange, Unschedulable } from './effects.ts';
 import type { FleetChange } from './fleet-diff.ts';
 import { toMarkdown } from './markdown.ts';
 import { orderSection } from './order.ts';
+import { rolloutPreviewSection } from './rollout-preview.ts';
 import { ESTIMATE_NOTE, problemsSection } from './sections.ts';
 import { plainText } from './terminal.ts';
 import { changedTargetsText, counted, duration, namesText, number, objectText, targetsText } from './words.ts';
@@ -29,10 +30,11 @@ const GITHUB_COMMENT_LIMIT = 65_536;
 
 type Removals = [Removal, ...Removal[]];
 
-export function hasChanges({ changes, removals, holds, fleet, summary, encrypted = [] }: Comparison): boolean {
+export function hasChanges(comparison: Comparison): boolean {
+  const { changes, removals, holds, fleet, summary, rollouts, encrypted = [] } = comparison;
   return (
-    changes.length + removals.length + fleet.length + encrypted.length + summary.newlyUnschedulable > 0 ||
-    holds.some((hold) => hold.new)
+    rollouts.length + changes.length + removals.length + fleet.length + encrypted.length + summary.newlyUnschedulable >
+      0 || holds.some((hold) => hold.new)
   );
 }
 
@@ -48,6 +50,7 @@ export function diffHeadline(comparison: Comparison): string {
     counted(removals, 'removal'),
     `${number(newlyUnschedulable)} newly unschedulable`,
     ...(comparison.encrypted ? [`${counted(comparison.encrypted.length, 'encrypted file')} changed`] : []),
+    ...(comparison.rollouts.length > 0 ? [counted(comparison.rollouts.length, 'rollout')] : []),
     ...tail,
   ].join(', ');
 }
@@ -68,6 +71,7 @@ export function diffDocument(comparison: Comparison): Block[] {
     ...problemsSection('error', problems),
     ...(inherited('error') ? [note(`The base has ${inherited('error')} of these too.`)] : []),
     ...section('Unschedulable', unschedulableTable(comparison.unschedulable)),
+    ...rolloutPreviewSection(comparison.rollouts),
     ...section('Placement', changesBlocks(comparison.changes)),
     ...orderSection(comparison.order),
     ...section('Encrypted files', encryptedTable(comparison.encrypted)),
@@ -103,10 +107,14 @@ function liveText(live: LiveOrigin | undefined): Text {
 
 function gateBlocks({ holds, removals }: Comparison): Block[] {
   const deletes = removals.some(({ release }) => !release);
+  if (!holds.length && removals.some(({ held }) => held)) return [paragraph('Some are held when their stage comes.')];
   if (!holds.length) return deletes ? [paragraph('The removal gate lets these through.')] : [];
   return holds.flatMap((hold) => [
     paragraph(
-      state('warn', `The gate ${hold.new ? 'will hold' : 'already holds'} ${counted(hold.items.length, 'removal')}.`),
+      state(
+        'warn',
+        `The gate ${hold.new ? 'will hold' : 'already holds'} ${counted(hold.items.length, hold.isStage ? 'update' : 'removal')}.`,
+      ),
       ` ${hold.reason} Everything else goes ahead. To approve exactly these, run this and push:`,
     ),
     command(`berth approve ${hold.id}`),

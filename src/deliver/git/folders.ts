@@ -74,7 +74,10 @@ export class Folders {
         if (verb === 'apply' && isOffBranch(work)) continue;
         if (verb === 'apply' && manifest) {
           const part = partOn(change.planned, cluster);
-          const contents = printed(withOrderMarks({ ...work, manifest }, part, plan, puller), part?.source?.encrypted);
+          const contents = printed(
+            withOrderMarks({ ...work, manifest }, part, plan, puller),
+            (work.staging?.source ?? part?.source)?.encrypted,
+          );
           for (const [at, content] of contents.entries()) folder?.set(at ? generatorFile(file, at - 1) : file, content);
           continue;
         }

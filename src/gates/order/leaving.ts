@@ -9,7 +9,7 @@ import { type Draft, type GateContext, type Step, type StepCheck, waitFor } from
 
 /** Where an object stands among those that it is linked to, as planned or else as last recorded. */
 export function standingOf({ planned, earlier }: Draft, { order }: GateContext): OrderRecord | undefined {
-  if (!planned) return orderRecordOf(earlier);
+  if (!planned || planned.source?.isOld) return orderRecordOf(earlier);
   return partsOf(planned)
     .flatMap((part) => order?.get(idOfPart(part)) ?? [])
     .sort((a, b) => b.depth - a.depth)[0];

@@ -77,7 +77,7 @@ class ProgressOfOne {
   #judgeRun(step: Step): void {
     const { draft, context } = this;
     let state = runStateOf(step, draft, context);
-    if (!state.isCurrent && step.manifest) {
+    if (!state.isCurrent && !state.wait && step.manifest) {
       const wait = this.#dependencyWait(step);
       state = wait ? { ...state, wait } : begun(step, draft, context, state.run);
     }
@@ -96,7 +96,8 @@ class ProgressOfOne {
     const running = wait || !hash ? this.#runningOn(cluster) : undefined;
     const current = running && running.hash !== hash ? running : { hash };
     // A hash of a Secret could be guessed at, so for those only the cluster says what runs.
-    const isSecret = current.isSecret || this.#holdsSecrets(partOn(this.draft.planned, cluster)?.source);
+    const isSecret =
+      current.isSecret || this.#holdsSecrets(step.staging?.source ?? partOn(this.draft.planned, cluster)?.source);
     if (current.hash && !isSecret) append(this.#released, current.hash, cluster);
     if (current.hash && current.manifest && !isSecret) this.#running.set(current.hash, current.manifest);
     if (wait && current === running) this.#waits.set(step, { ...wait, isUpdate: true, meanwhile: current.manifest });
@@ -118,9 +119,12 @@ class ProgressOfOne {
     if (stored) return { hash: known, manifest: stored };
     // Until now it waited for nothing, so it has what the last commit gave it.
     const wasFree = !this.#before && earlier?.spec.clusters?.some(({ name }) => name === cluster);
-    const previous = known || wasFree ? this.context.previous?.(key, cluster) : undefined;
-    const hash = previous && stamp(previous.manifest, planned?.replicasPath).hash;
-    if (!previous || (known && hash !== known)) return { hash: known };
+    const hashOf = ({ manifest }: { manifest: KubeObject }) => stamp(manifest, planned?.replicasPath).hash;
+    const previous = (known || wasFree ? [this.context.stable, this.context.previous] : NONE)
+      .map((copyOf) => copyOf?.(key, cluster))
+      .find((copy) => copy && (!known || hashOf(copy) === known));
+    if (!previous) return { hash: known };
+    const hash = hashOf(previous);
     // An encrypted file goes to the deploy branch as it came, and so can only stay there.
     const manifest = this.context.isPulled && previous.source.encrypted ? undefined : previous.manifest;
     return {
@@ -131,24 +135,29 @@ class ProgressOfOne {
   }
 
   /** Where several sources want one copy, it goes as soon as any may have it. */
-  #dependencyWait({ cluster }: Step): Wait | undefined {
+  #dependencyWait({ cluster, staging }: Step): Wait | undefined {
+    if (staging?.isReturn) return undefined;
     const parts = partsOf(this.draft.planned as PlannedBinding).filter(({ clusters }) => findNamed(clusters, cluster));
     const waits = parts.map((part) => {
       const { needs = NONE, fault } = this.context.order?.get(idOfPart(part)) ?? {};
       if (fault) return waitFor(fault);
-      const blocker = this.readiness.blockerOf(needs, cluster);
+      const blocker = this.readiness.blockerOf(needs, cluster, staging?.isBehind || staging?.isAtRest);
       return blocker && waitBehind(blocker, this.context);
     });
     return waits.every(Boolean) ? waits[0] : undefined;
   }
 }
 
-function waitBehind({ key, resource, cluster, label, reason, hasFailed }: Blocker, { reach }: GateContext): Wait {
+function waitBehind(
+  { key, resource, cluster, label, reason, hasFailed, isStaged }: Blocker,
+  { reach }: GateContext,
+): Wait {
   const object = `${describe(resource)}${label ? ` of ${label}` : ''}`;
   // Karmada's control plane sums up all clusters.
   const where = reach ? '' : ` on ${cluster}`;
   const why = reason ? ` (${reason})` : '';
   if (!cluster) return waitFor(`${object}, which is on no cluster`);
+  if (isStaged) return { ...waitFor(`the rollout of ${object} to reach ${cluster}`), isStaged };
   if (!hasFailed)
     return {
       ...waitFor(`${object} to ${runsToCompletion(resource) ? 'complete' : 'turn healthy'}${where}${why}`),

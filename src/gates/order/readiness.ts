@@ -6,7 +6,7 @@ import { typeOf } from '../../api/workloads.ts';
 import { NONE, obtain } from '../../lib/collections.ts';
 import { JOB } from '../../plan/job.ts';
 import type { Orderable, Prerequisite } from '../../plan/order/types.ts';
-import { partOn } from '../../plan/sources/parts.ts';
+import { partOn, partsOf } from '../../plan/sources/parts.ts';
 import type { Draft, GateContext, ObservedCopy, Step } from '../types.ts';
 import { isRunOnce, runStateOf } from './runs.ts';
 
@@ -19,6 +19,8 @@ export interface Blocker {
   readonly label?: string;
   readonly reason?: string;
   readonly hasFailed?: boolean;
+  /** A rollout has yet to give its cluster the version in Git. */
+  readonly isStaged?: boolean;
 }
 
 /** Judges prerequisites for one decision. A whole wave is judged once for each cluster. */
@@ -30,21 +32,24 @@ export class Readiness {
     this.#drafts = new Map(context.drafts.map((draft) => [draft.key, draft]));
   }
 
-  /** The earliest thing that an object on this cluster waits for. One that has failed comes before any other. */
-  blockerOf(needs: readonly Prerequisite[], cluster: string): Blocker | undefined {
-    const blockers = needs.flatMap((needed) => this.#blockers(needed, cluster));
+  /**
+   * The earliest thing that an object on this cluster waits for. One that has failed comes before any other. An
+   * older version waits only for what its own cluster has, since the others may be ahead of it.
+   */
+  blockerOf(needs: readonly Prerequisite[], cluster: string, isOlder = false): Blocker | undefined {
+    const blockers = needs.flatMap((needed) => this.#blockers(needed, cluster, isOlder));
     return blockers.find(({ hasFailed }) => hasFailed) ?? blockers[0];
   }
 
   /** None or one. */
-  #blockers(needed: Prerequisite, cluster: string): readonly Blocker[] {
+  #blockers(needed: Prerequisite, cluster: string, isOlder: boolean): readonly Blocker[] {
     return obtain(
       obtain(this.#known, needed, () => new Map()),
-      cluster,
+      `${cluster} ${isOlder}`,
       () => {
-        const earlier = this.blockerOf(needed.after, cluster);
+        const earlier = this.blockerOf(needed.after, cluster, isOlder);
         if (earlier) return [earlier];
-        const own = needed.members.flatMap((member) => this.#unready(member, cluster, needed) ?? []);
+        const own = needed.members.flatMap((member) => this.#unready(member, cluster, needed, isOlder) ?? []);
         const first = own.find(({ hasFailed }) => hasFailed) ?? own[0];
         return first ? [{ ...first, label: needed.label }] : NONE;
       },
@@ -52,16 +57,28 @@ export class Readiness {
   }
 
   /** On the same cluster if it is placed there, and otherwise wherever its source places it. */
-  #unready({ key, source }: Orderable, cluster: string, { appliedSuffices }: Prerequisite): Blocker | undefined {
+  #unready(
+    { key, source }: Orderable,
+    cluster: string,
+    { appliedSuffices }: Prerequisite,
+    isOlder: boolean,
+  ): Blocker | undefined {
     const draft = this.#drafts.get(key);
     const resource = refOf(source.object);
     const applied = draft?.steps.filter(({ verb }) => verb === 'apply') ?? NONE;
     const here = applied.filter((step) => step.cluster === cluster);
     const isOwn = (step: Step) => partOn(draft?.planned, step.cluster)?.sourceName === source.sourceName;
-    const steps = here.length > 0 ? here : applied.filter(isOwn);
+    const steps = here.length > 0 || isOlder ? here : applied.filter(isOwn);
+    if (isOlder && steps.length === 0) return undefined;
+    const withheld =
+      (draft?.planned && partsOf(draft.planned).find((part) => part.sourceName === source.sourceName)?.withheld) ??
+      NONE;
+    const lacking = withheld.includes(cluster) ? cluster : here.length > 0 ? undefined : withheld[0];
+    const staged = isOlder ? undefined : (lacking ?? steps.find(({ staging }) => staging?.isBehind)?.cluster);
+    if (staged) return { key, resource, cluster: staged, isStaged: true };
     if (!draft || steps.length === 0) return { key, resource };
     const found = steps.flatMap((step) => {
-      const { health, reason } = this.#stateOf(step, draft, appliedSuffices);
+      const { health, reason } = this.stateOf(step, draft, appliedSuffices);
       return health === 'Healthy'
         ? []
         : { key, resource, cluster: step.cluster, reason, hasFailed: health === 'Failed' };
@@ -69,7 +86,8 @@ export class Readiness {
     return found.find(({ hasFailed }) => hasFailed) ?? found[0];
   }
 
-  #stateOf(step: Step, draft: Draft, appliedSuffices = false): Pick<ObservedCopy, 'health' | 'reason'> {
+  /** How a copy is doing at the version that a step applies. A Job is healthy only when it is complete. */
+  stateOf(step: Step, draft: Draft, appliedSuffices = false): Pick<ObservedCopy, 'health' | 'reason'> {
     const { context } = this;
     const copy = context.copies?.get(step.cluster)?.get(draft.key);
     if (isRunOnce(draft, step.cluster, context)) {

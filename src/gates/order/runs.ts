@@ -8,6 +8,7 @@ import { releasedOn, runsOf } from '../../api/stored.ts';
 import { withValue } from '../../api/values.ts';
 import { defined, remembered } from '../../lib/collections.ts';
 import { partOn } from '../../plan/sources/parts.ts';
+import type { ObservedCopy } from '../types.ts';
 import { type Draft, type GateContext, type Step, type Wait, waitFor } from '../types.ts';
 
 const TTL = ['spec', 'ttlSecondsAfterFinished'];
@@ -43,13 +44,18 @@ export function runStateOf(step: Step, draft: Draft, context: GateContext): RunS
   // A copy that another tool applied may be known only by its spec, which two versions can share.
   const mayBeThis = recorded?.id === id ? recorded.phase !== 'clearing' : !context.isPulled || !recorded?.id;
   const run = recorded?.id === id ? recorded : undefined;
+  const { isReturn, isBehind, attempt } = step.staging ?? {};
+  if (!run && (isReturn || (isBehind && recorded?.id))) return passedOver(id, step, recorded, copy);
+  if (recorded?.after === id) return { run: { id, phase: 'Complete' }, isCurrent: true };
+  const hasFailed = run ? outcomeOf(run) === 'Failed' : copy?.finished === 'Failed';
+  if (hasFailed && (attempt ?? 0) > (recorded?.attempt ?? 0)) return { run: recorded, isCurrent: false };
   if (outcomeOf(run)) return { run, isCurrent: true };
   if (mayBeThis && copy?.hash && hashes.includes(copy.hash) && (copy.exists || copy.finished)) {
     const reason = copy.finished === 'Failed' ? copy.reason : undefined;
-    return { run: defined({ id, phase: copy.finished ?? 'started', reason }), isCurrent: true };
+    return { run: defined({ id, phase: copy.finished ?? 'started', reason, attempt }), isCurrent: true };
   }
   if (run?.phase === 'started' && copy?.exists === false) {
-    return { run: { id, phase: 'lost', reason: LOST }, isCurrent: true };
+    return { run: defined({ id, phase: 'lost', reason: LOST, attempt }), isCurrent: true };
   }
   if (run?.phase === 'started' || (run && copy?.exists === undefined)) return { run, isCurrent: true };
   if (run) return begun(step, draft, context, run);
@@ -57,13 +63,30 @@ export function runStateOf(step: Step, draft: Draft, context: GateContext): RunS
   return { run: recorded ?? { id: '', phase: 'owed' }, isCurrent: false };
 }
 
+/** An older version's migration must not run on what a later one has changed. A run under way is let end. */
+function passedOver(
+  id: string,
+  { cluster }: Step,
+  recorded: Run | undefined,
+  copy: ObservedCopy | undefined,
+): RunState {
+  const isUnderWay = recorded?.phase === 'started' || recorded?.phase === 'due';
+  if (isUnderWay && !copy?.finished && copy?.exists !== false) {
+    return { run: recorded, isCurrent: false, wait: waitFor(`its last run on ${cluster} to finish`) };
+  }
+  const isDone = recorded?.phase === 'Complete' || (isUnderWay && copy?.finished === 'Complete');
+  const after = isDone ? recorded.id : recorded?.after;
+  return { run: defined({ id, phase: 'skipped', after, attempt: recorded?.attempt }), isCurrent: true };
+}
+
 /** The next step towards running this version: to let the last one end, to clear it away, or to start. */
 export function begun(step: Step, draft: Draft, context: GateContext, run: Run | undefined): RunState {
   const { id } = versionOf(step, draft, context);
   const { exists, finished } = context.copies?.get(step.cluster)?.get(draft.key) ?? {};
-  const isCurrent = run?.id === id;
-  if (exists === false) return { run: { id, phase: 'due' }, isCurrent: true };
-  if (exists && finished) return { run: { id, phase: 'clearing' }, isCurrent: true };
+  const isCurrent = run?.id === id && !outcomeOf(run);
+  const { attempt } = step.staging ?? {};
+  if (exists === false) return { run: defined({ id, phase: 'due', attempt }), isCurrent: true };
+  if (exists && finished) return { run: defined({ id, phase: 'clearing', attempt }), isCurrent: true };
   if (isCurrent && run.phase === 'clearing') return { run, isCurrent };
   const what = exists ? `its last run on ${step.cluster} to finish` : `${step.cluster} to show whether it has run`;
   return { run, isCurrent, wait: waitFor(what) };

@@ -1,0 +1,145 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Binding } from '../../api/binding.ts';
+import { bindingsByKey } from '../../api/binding.ts';
+import type { Problem } from '../../api/problem.ts';
+import type { RolloutRecord } from '../../api/rollout-record.ts';
+import type { Advance } from '../../gates/rollout/advance.ts';
+import { advance, resting } from '../../gates/rollout/advance.ts';
+import { isComplete } from '../../gates/rollout/record.ts';
+import { CopyJudge } from '../../gates/rollout/sight.ts';
+import type { Rollout } from '../../gates/rollout/types.ts';
+import type { Desired, GateContext, Hold } from '../../gates/types.ts';
+import { NONE } from '../../lib/collections.ts';
+import type { PlanningCycle } from '../../plan/cycle.ts';
+import { siteOf } from '../../plan/render/tailor.ts';
+import { stagesOf } from '../../plan/rollouts/stages.ts';
+import { digestOfVersion } from '../../plan/rollouts/version.ts';
+import { idOfPart } from '../../plan/sources/parts.ts';
+import type { Placements } from '../../plan/types.ts';
+import type { Renderable } from '../apply-step.ts';
+import { saltOf } from '../next-state.ts';
+import type { Decision, Observed } from '../types.ts';
+import type { Begun } from './begin.ts';
+import { asStored } from './begin.ts';
+import { earlyJobs } from './early.ts';
+import { StagedPlan } from './staged-plan.ts';
+import { lostVersionProblems, rolloutStatus } from './status.ts';
+
+/** A plan's drafts, ready for the gates. */
+export interface Drafted {
+  readonly plan: Renderable;
+  readonly context: GateContext;
+}
+
+/** What a decision says of rollouts. */
+export interface RolloutOutcome extends Pick<Decision, 'rollouts' | 'versions' | 'checks'> {
+  readonly records?: RolloutRecord[];
+  readonly holds: readonly Hold[];
+  readonly problems: readonly Problem[];
+  readonly wakeAt: number;
+}
+
+export const NO_ROLLOUTS: RolloutOutcome = { holds: NONE, problems: NONE, wakeAt: Infinity };
+
+export interface RolloutInput {
+  readonly begun: readonly Begun[];
+  readonly plan: Placements;
+  readonly cycle: PlanningCycle;
+  readonly renderable: Renderable;
+  /** With the copies that were found. */
+  readonly bindings: readonly Binding[];
+  readonly desired: Desired;
+  readonly observed: Observed;
+  readonly now: number;
+}
+
+type Drafter = (plan: Renderable, more: Partial<GateContext>) => Generator<void, Drafted>;
+
+/** Drafts each cluster's steps at its version, lets the rollouts go on, and drafts again if a version has changed. */
+export function* stageRollouts(
+  input: RolloutInput,
+  draft: Drafter,
+): Generator<void, Drafted & { outcome: RolloutOutcome }> {
+  const { begun, plan, cycle, desired, observed, now } = input;
+  if (begun.length === 0) return { ...(yield* draft(input.renderable, {})), outcome: NO_ROLLOUTS };
+  const { fleet } = cycle.context;
+  const before = begun.map((one): Rollout => {
+    const early = earlyJobs(one.unit, plan, (id) => cycle.binder.entries.get(id)?.binding);
+    return { ...one, early, stages: stagesOf(one.unit.policy.object, fleet) };
+  });
+
+  const first = yield* draftAt(before, input, draft);
+  let judge: CopyJudge | undefined;
+  const advanced: AdvancedRollout[] = [];
+  for (const rollout of before) {
+    if (isComplete(rollout.record)) {
+      advanced.push({ rollout, step: resting(rollout.record) as Advance, placed: new Set() });
+      continue;
+    }
+    judge ??= new CopyJudge(first.context);
+    const sight = {
+      ...judge.sightOf(rollout),
+      siteOf: (name: string) => siteOf(fleet, name),
+      answers: observed.answers,
+    };
+    const step = advance(rollout, sight, desired.approvals ?? NONE, now);
+    advanced.push({
+      rollout: asStored({ ...rollout, record: step.record }, rollout.record),
+      step,
+      placed: sight.placed,
+    });
+    yield;
+  }
+  const after = advanced.map(({ rollout }) => rollout);
+  const hasMoved = after.some(({ record }, index) => !givesSame(record, before[index]?.record));
+  const outcome = outcomeOfRollouts(advanced);
+  // What a cluster has just been given is judged by the next decision, and it may have nothing to do.
+  return hasMoved
+    ? { ...(yield* draftAt(after, input, draft)), outcome: { ...outcome, wakeAt: now } }
+    : { ...first, outcome };
+}
+
+function* draftAt(rollouts: readonly Rollout[], input: RolloutInput, draft: Drafter): Generator<void, Drafted> {
+  const { cycle, renderable, desired, observed } = input;
+  const more = { rollouts: new Map(rollouts.map((one) => [one.unit.name, one])) };
+  const unsettled = rollouts.filter(({ record }) => !isComplete(record) || record.returned);
+  const { context, binder, snapshot } = cycle;
+  if (unsettled.length === 0 && !snapshot.retained) return yield* draft(renderable, more);
+  const staged = new StagedPlan(unsettled, {
+    plan: renderable,
+    fleet: context.fleet,
+    kinds: desired.repository.config.kinds,
+    stored: bindingsByKey(input.bindings),
+    salt: saltOf(desired, observed.stored),
+    completionsOf: (part, cluster) => binder.entries.get(idOfPart(part))?.completions?.get(cluster),
+  });
+  return yield* draft(staged, { ...more, stable: (key, cluster) => staged.stableCopy(key, cluster) });
+}
+
+function givesSame(one: RolloutRecord, other: RolloutRecord | undefined): boolean {
+  return (
+    one === other ||
+    (['stable', 'clusters', 'passed', 'stopped'] as const).every((field) =>
+      isDeepStrictEqual(one[field], other?.[field]),
+    )
+  );
+}
+
+export interface AdvancedRollout {
+  readonly rollout: Rollout;
+  readonly step: Advance;
+  readonly placed: ReadonlySet<string>;
+}
+
+export function outcomeOfRollouts(all: readonly AdvancedRollout[]): RolloutOutcome {
+  const versions = all.flatMap(({ rollout }) => [...rollout.versions.values()]);
+  return {
+    records: all.map(({ rollout }) => rollout.record),
+    rollouts: all.map(({ rollout, step, placed }) => rolloutStatus(rollout, step, placed)),
+    versions: new Map(versions.map((version) => [digestOfVersion(version), version])),
+    checks: [...new Map(all.flatMap(({ step }) => step.checks ?? NONE).map((check) => [check.id, check])).values()],
+    holds: all.flatMap(({ step }) => step.hold ?? []),
+    problems: all.flatMap(({ rollout }) => lostVersionProblems(rollout)),
+    wakeAt: all.reduce((soonest, { step }) => Math.min(soonest, step.wakeAt ?? Infinity), Infinity),
+  };
+}

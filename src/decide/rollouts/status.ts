@@ -1,0 +1,46 @@
+import type { Problem } from '../../api/problem.ts';
+import { LAST_STAGE } from '../../api/rollout.ts';
+import type { RolloutStatus } from '../../api/rollout-record.ts';
+import type { Advance } from '../../gates/rollout/advance.ts';
+import { versionOn } from '../../gates/rollout/record.ts';
+import type { Rollout } from '../../gates/rollout/types.ts';
+import { defined } from '../../lib/collections.ts';
+import type { Stage } from '../../plan/rollouts/stages.ts';
+
+/** How a rollout stands. A complete one lists no stages, so that a move changes nothing in it. */
+export function rolloutStatus(
+  { record, stages }: Rollout,
+  { state, stage, message }: Advance,
+  placed: ReadonlySet<string>,
+): RolloutStatus {
+  const { policy, namespace, source, revision = '', target, expeditedBy } = record;
+  const reached = stages.all.findIndex(({ name }) => name === stage);
+  const stageStatus = ({ name, clusters: all }: Stage, index: number): RolloutStatus['stages'][number] => {
+    const clusters = all.filter((cluster) => placed.has(cluster));
+    const updated = clusters.filter((cluster) => versionOn({ record, stages }, cluster) === target);
+    const passed = clusters.length > 0 ? 'Passed' : 'Skipped';
+    const own = record.stopped ? 'Failed' : 'Current';
+    return { name, state: index === reached ? own : index < reached ? passed : 'Pending', clusters, updated };
+  };
+  const listed = stages.all.map(stageStatus).filter(({ name, clusters }) => name !== LAST_STAGE || clusters.length > 0);
+  return defined({
+    policy,
+    namespace,
+    source,
+    revision,
+    version: target,
+    state,
+    stage,
+    message,
+    expeditedBy,
+    stages: state === 'Complete' ? [] : listed,
+  });
+}
+
+export function lostVersionProblems({ unit, record, versions }: Rollout): Problem[] {
+  const isLost =
+    Object.keys(record.versions).some((id) => !versions.has(id)) ||
+    (record.stable !== undefined && !versions.has(record.stable));
+  const message = `The rollout ${unit.name} has lost an older version. Clusters that wait for their stage keep what they run, but it is not scaled or repaired, and a failure cannot go back to it.`;
+  return isLost ? [{ severity: 'warning', file: unit.policy.file, line: unit.policy.line, message }] : [];
+}

@@ -1,0 +1,135 @@
+import { describe } from '../../api/object.ts';
+import { runsToCompletion } from '../../api/ordering.ts';
+import { isPaused } from '../../api/state.ts';
+import { groupBy, NONE, obtain, sortedSet } from '../../lib/collections.ts';
+import { partOn, partsOf } from '../../plan/sources/parts.ts';
+import { namesOf } from '../../plan/targets.ts';
+import type { PlannedBinding } from '../../plan/types.ts';
+import { progressIn } from '../order/progress.ts';
+import { Readiness } from '../order/readiness.ts';
+import { storedFormat } from '../stored-format.ts';
+import { suspension } from '../suspension.ts';
+import type { Draft, GateContext, Step, StepCheck } from '../types.ts';
+import { versionOn } from './record.ts';
+import type { ClusterVerdict, Rollout, Sight } from './types.ts';
+
+/** One copy of a rollout's. */
+export interface UnitCopy {
+  readonly draft: Draft;
+  readonly step: Step;
+}
+
+const WORST_FIRST: readonly ClusterVerdict['is'][] = ['failed', 'away', 'unhealthy', 'unseen', 'healthy'];
+const HEALTHY: ClusterVerdict = { is: 'healthy' };
+
+/** Looks at rollouts' copies for one decision. */
+export class CopyJudge {
+  readonly #drafts: ReadonlyMap<string, Draft>;
+  readonly #readiness: Readiness;
+  readonly #stops: readonly StepCheck[];
+  readonly #copies = new Map<Rollout, ReadonlyMap<string, readonly UnitCopy[]>>();
+
+  constructor(private readonly context: GateContext) {
+    this.#drafts = new Map(context.drafts.map((draft) => [draft.key, draft]));
+    this.#readiness = new Readiness(context);
+    this.#stops = [storedFormat, suspension].flatMap((gate) => gate.steps?.(context) ?? []);
+  }
+
+  /** The drafts of every object that any of its versions has. */
+  draftsOf({ versions }: Rollout): Draft[] {
+    const keys = new Set([...versions.values()].flatMap(({ objects }) => Object.keys(objects)));
+    return [...keys].flatMap((key) => this.#drafts.get(key) ?? []);
+  }
+
+  /** By cluster, those that are to be there now, at whatever version it has. */
+  copiesOf(rollout: Rollout): ReadonlyMap<string, readonly UnitCopy[]> {
+    return obtain(this.#copies, rollout, () => {
+      const all = this.draftsOf(rollout).flatMap((draft) =>
+        draft.steps
+          .filter(({ verb, cluster }) => verb === 'apply' && isPartOf(rollout, partOn(draft.planned, cluster)))
+          .map((step) => ({ draft, step })),
+      );
+      return groupBy(all, ({ step }) => step.cluster);
+    });
+  }
+
+  sightOf(rollout: Rollout): Omit<Sight, 'siteOf' | 'answers'> {
+    const { copies, unreachable } = this.context;
+    const drafts = this.draftsOf(rollout);
+    const parts = drafts
+      .flatMap(({ planned }) => (planned ? partsOf(planned) : NONE))
+      .filter((part) => isPartOf(rollout, part));
+    const verdicts = new Map<string, ClusterVerdict>();
+    return {
+      placed: new Set(sortedSet(parts.flatMap(({ clusters, withheld = NONE }) => [...namesOf(clusters), ...withheld]))),
+      evacuated: new Set(
+        drafts.flatMap(({ leaving }) => leaving.map(({ cluster }) => cluster)).filter((name) => unreachable.has(name)),
+      ),
+      awayOf: (cluster) => this.#awayOf(rollout, cluster),
+      verdictOn: copies && ((cluster) => obtain(verdicts, cluster, () => this.#verdictOn(rollout, cluster))),
+    };
+  }
+
+  /** The first of a cluster's copies that is not healthy at the version that it is to have. */
+  laggardOn(rollout: Rollout, cluster: string): UnitCopy | undefined {
+    return this.copiesOf(rollout)
+      .get(cluster)
+      ?.find((copy) => !isOldJob(rollout, copy) && this.#verdictOf(copy, 0) !== HEALTHY);
+  }
+
+  #awayOf(rollout: Rollout, cluster: string): string | undefined {
+    const { unreachable, pauses } = this.context;
+    if (unreachable.has(cluster)) return 'cannot be reached';
+    if (isPaused(pauses, cluster)) return 'is paused';
+    for (const { step, draft } of (this.#stops.length > 0 && this.copiesOf(rollout).get(cluster)) || NONE) {
+      const wait = this.#stops.map((check) => check(step, draft)).find(Boolean);
+      if (wait) return `does not get ${describe(draft.resource)}, because ${wait.because}`;
+    }
+    return undefined;
+  }
+
+  #verdictOn(rollout: Rollout, cluster: string): ClusterVerdict {
+    const { record, early } = rollout;
+    const hasIt = versionOn(rollout, cluster) === record.target;
+    const isOnTrial = (copy: UnitCopy) =>
+      (early.has(copy.draft.key) ? record.front === record.target : hasIt) && !isOldJob(rollout, copy);
+    const { goodSince, badSince = goodSince ?? this.context.now, relapsedMs } = record.timers?.[cluster] ?? {};
+    const waitedMs = relapsedMs === undefined ? this.context.now - badSince : Infinity;
+    const verdicts = (this.copiesOf(rollout).get(cluster) ?? NONE)
+      .filter(isOnTrial)
+      .map((copy) => this.#verdictOf(copy, waitedMs));
+    return verdicts.sort((a, b) => WORST_FIRST.indexOf(a.is) - WORST_FIRST.indexOf(b.is))[0] ?? HEALTHY;
+  }
+
+  #verdictOf({ step, draft }: UnitCopy, waitedMs: number): ClusterVerdict {
+    const copy = this.context.copies?.get(step.cluster)?.get(draft.key);
+    const what = describe(draft.resource);
+    const { health, reason = copy?.appliedMessage } = this.#readiness.stateOf(step, draft);
+    if (health === 'Healthy') return HEALTHY;
+    const detail = reason ? ` (${reason})` : '';
+    if (health === 'Failed') return { is: 'failed', why: `has a failed ${what}${detail}` };
+    // Such a kind may never turn healthy, for reasons outside it.
+    if (copy?.applied && copy.hash === step.hash && waitedMs >= (copy.patienceMs ?? Number.NaN)) return HEALTHY;
+    const wait = (progressIn(this.context)(draft) || undefined)?.waits.get(step);
+    if (wait) return { is: wait.isStaged ? 'away' : 'unhealthy', why: `waits for ${wait.for}` };
+    if (step.renderFault) return { is: 'unhealthy', why: `cannot be given ${what} (${step.renderFault})` };
+    const isUnseen = !copy || (!copy.applied && !copy.appliedMessage && copy.exists === undefined && !copy.hash);
+    return isUnseen ? { is: 'unseen' } : { is: 'unhealthy', why: `has no healthy ${what}${detail}` };
+  }
+}
+
+export function isPartOf({ unit, versions }: Rollout, part: PlannedBinding | undefined): boolean {
+  if (!part?.source || part.sourceName !== unit.source) return false;
+  return part.source.isOld
+    ? [...versions.values()].some(({ objects }) => objects[part.key])
+    : unit.members.has(part.key);
+}
+
+/** A Job that the version leaves as it was says nothing about it, however long it runs and however it ended. */
+function isOldJob(
+  { record: { stable = '', target }, versions }: Rollout,
+  { draft: { key, resource } }: UnitCopy,
+): boolean {
+  const idIn = (version: string) => versions.get(version)?.objects[key]?.id;
+  return runsToCompletion(resource) && idIn(stable) === idIn(target);
+}
