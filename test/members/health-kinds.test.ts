@@ -75,7 +75,7 @@ const apiService = of('apiregistration.k8s.io/v1', 'APIService');
 const crd = of('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 
 verdicts('Kubernetes', [
-  [autoscaler({ desiredReplicas: 0 }), UNSEEN],
+  [autoscaler({ desiredReplicas: 0 }), HEALTHY],
   [autoscaler(having('AbleToScale=True', 'ScalingActive=True', 'ScalingLimited=True')), HEALTHY],
   [autoscaler(having('AbleToScale=True', 'ScalingActive=False/ScalingDisabled')), HEALTHY],
   [

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
+import { DEFAULT_CONFIG } from '../../src/api/config.ts';
 import { NO_LIVE_STATE } from '../../src/api/repository.ts';
 import { runPreviewJob } from '../../src/cli/preview-job.ts';
 import { decide } from '../../src/decide/decide.ts';
@@ -57,7 +58,9 @@ const errorsIn = ({ problems }) =>
 /** ash's folder on the deploy branch, given the files that it has now. */
 async function folderOf({ plan, changes }, now = {}) {
   const present = { clusters: () => [], has: (_, file) => file in now, formerText: async () => undefined };
-  const folder = (await new Folders().wanted(plan, changes, present)).get('ash');
+  const folder = (await new Folders().wanted(plan, changes, present, { config: DEFAULT_CONFIG, isBlind: false })).get(
+    'ash',
+  );
   return Object.fromEntries([...folder].map(([file, content]) => [file, content?.text ?? now[file]]));
 }
 

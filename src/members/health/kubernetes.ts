@@ -18,6 +18,7 @@ import {
   progressing,
   readyCount,
   reasonOf,
+  recordsAt,
   statusAt,
   wantedBy,
 } from './verdict.ts';
@@ -92,10 +93,12 @@ function job(object: KubeObject): boolean {
 const V1_CONDITIONS = 'autoscaling.alpha.kubernetes.io/conditions';
 const BAD_AUTOSCALER = ['InvalidSelector', 'AmbiguousSelector', 'InvalidMetricSourceType'];
 
-function autoscaler(object: KubeObject): HealthVerdict {
+function autoscaler(object: KubeObject): HealthVerdict | undefined {
   const annotated = parseStored(z.array(z.unknown()), object.metadata.annotations?.[V1_CONDITIONS]);
   const status = object.apiVersion === 'autoscaling/v1' ? { conditions: annotated } : object.status;
   if (isBehind(object, object.status)) return BEHIND;
+  // Its controller looks only now and then, and meanwhile its target runs as it is.
+  if (recordsAt(status, 'conditions').length === 0) return undefined;
   const able = byCondition(object, conditionIn(status, 'AbleToScale'));
   const inactive = conditionIn(status, 'ScalingActive', 'False');
   // It rests, as it should, while its target is at zero.
