@@ -75,6 +75,7 @@ function removalWait(one: Rollout, draft: Draft, cluster: string, judge: CopyJud
   const { key, resource, planned } = draft;
   // Git still has it, and no policy places it any more.
   if (!planned && unit.members.has(key)) return undefined;
+  if (one.bound?.has(cluster) === false) return undefined;
   const id = versionOn(one, cluster);
   const version = id === undefined ? undefined : versions.get(id);
   if (id !== undefined && (!version || version.objects[key])) {

@@ -32,8 +32,9 @@ export function rig({
   wrap = (store) => store,
   running = new Map(),
   installation = undefined,
+  clock = manualClock(),
+  commits = { count: 0 },
 } = {}) {
-  const clock = manualClock();
   const memory = new MemoryStore({ clusters: [], bindings: [], state: NO_STATE, pauses: [], ...stored });
   const store = wrap(memory);
   /** The Jobs that the members have been asked about, whether or not they are there. */
@@ -115,14 +116,13 @@ export function rig({
     installation,
     onFailure: (error) => failures.push(error),
   });
-  let commits = 0;
   let inForce = repositoryOf([]);
 
   /** Puts a commit in force, and lets it come to rest. */
-  async function push(objects, { approvals = [], ...settings } = {}) {
+  async function push(objects, { approvals = [], directives = [], ...settings } = {}) {
     const previous = inForce;
     inForce = repositoryOf(objects, settings);
-    reconciler.follow({ repository: inForce, previous, revision: `r${++commits}`, approvals });
+    reconciler.follow({ repository: inForce, previous, revision: `r${++commits.count}`, approvals, directives });
     await clock.advance(mode === 'karmada' ? 3000 : 1000);
     return reconciler.last?.decision;
   }
@@ -130,7 +130,7 @@ export function rig({
   return {
     push,
     /** As `push`, and asserts that a preview of the commit shows the same holds. */
-    async merge(objects, { approvals = [], ...settings } = {}) {
+    async merge(objects, { approvals = [], directives = [], ...settings } = {}) {
       const live = await memory.read();
       const preview = compare({
         base: inForce,
@@ -138,14 +138,16 @@ export function rig({
         live,
         state: JSON.parse(recordFiles(live, live.state, mode).get('state.json')),
         approvals: new Set(approvals),
+        directives,
         mode,
         now: clock.now(),
       });
-      const decision = await push(objects, { approvals, ...settings });
+      const decision = await push(objects, { approvals, directives, ...settings });
       expect(preview.holds.map(({ id }) => id).sort()).toEqual(decision.holds.map(({ id }) => id).sort());
       return { ...decision, preview };
     },
     clock,
+    commits,
     runtime,
     memory,
     reconciler,

@@ -65,7 +65,8 @@ export function* stageRollouts(
   const { fleet } = cycle.context;
   const before = begun.map((one): Rollout => {
     const early = earlyJobs(one.unit, plan, (id) => cycle.binder.entries.get(id)?.binding);
-    return { ...one, early, stages: stagesOf(one.unit.policy.object, fleet) };
+    const bound = one.unit.source === undefined ? undefined : cycle.bounds.ofSources([one.unit.source]);
+    return { ...one, early, bound, stages: stagesOf(one.unit.policy.object, fleet) };
   });
 
   const first = yield* draftAt(before, input, draft);

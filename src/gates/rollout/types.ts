@@ -3,6 +3,7 @@ import type { RolloutRecord, UnitVersion } from '../../api/rollout-record.ts';
 import type { ClusterValues } from '../../api/substitution.ts';
 import type { Stages } from '../../plan/rollouts/stages.ts';
 import type { RolloutUnit } from '../../plan/rollouts/units.ts';
+import type { Bound } from '../../plan/sources/bounds.ts';
 
 /** One rollout, with all that a decision knows of it. */
 export interface Rollout {
@@ -11,6 +12,8 @@ export interface Rollout {
   /** By id. One that the store has lost is absent. */
   readonly versions: ReadonlyMap<string, UnitVersion>;
   readonly stages: Stages;
+  /** The clusters of its source. Absent for the root. */
+  readonly bound?: Bound;
   /** The keys of the Jobs that others wait for from afar, which run when the first cluster needs them. */
   readonly early: ReadonlySet<string>;
 }
