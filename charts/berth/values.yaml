@@ -116,6 +116,8 @@ rbac:
   create: true
   # Lets the daemon install and update its own CRDs, by name. Without it, apply `berth crds` yourself.
   installCrds: true
+  # Lets the daemon list and write the Secrets in its namespace, where rollouts keep their versions.
+  rollouts: true
 serviceAccount:
   annotations: {}
 

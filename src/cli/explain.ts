@@ -12,6 +12,7 @@ import { explainDocument, redactedExplanation } from '../report/explain.ts';
 import { healthSection } from '../report/health.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { ESTIMATE_NOTE, problemsSection } from '../report/sections.ts';
+import { membershipOf, membershipSection } from '../report/staged.ts';
 import { noSuch } from '../report/words.ts';
 import { addReadingOptions, load } from './load.ts';
 import { outputOption, printDocument, printJson } from './output.ts';
@@ -82,9 +83,17 @@ addReadingOptions(command).action(async (wanted, folder, options) => {
   const estimate = estimatedKeys({ ...state }, repository, planned, snapshot.live).has(key);
   const stored = bindingsByKey(snapshot.live.bindings).get(key);
   const parts = stored ? storedParts(stored) : [];
-  const copies = (parts.find((part) => sourceOf(part) === source) ?? stored)?.status?.aggregatedStatus;
-  if (options.output === 'json') printJson({ ...why, copies, estimate: estimate || undefined });
-  else printDocument([...explainDocument(why), ...healthSection(copies), ...(estimate ? [ESTIMATE_NOTE] : [])]);
+  const own = parts.find((part) => sourceOf(part) === source) ?? stored;
+  const copies = own?.status?.aggregatedStatus;
+  const rollout = membershipOf(own, state?.state?.rollouts);
+  if (options.output === 'json') printJson({ ...why, copies, rollout, estimate: estimate || undefined });
+  else
+    printDocument([
+      ...explainDocument(why),
+      ...membershipSection(rollout),
+      ...healthSection(copies),
+      ...(estimate ? [ESTIMATE_NOTE] : []),
+    ]);
   if (hasErrors(problems) || (!why.scheduled && why.reason !== 'NoPolicy')) process.exitCode = 1;
 });
 

@@ -10,6 +10,7 @@ import { scrubUrls } from '../lib/redact.ts';
 import { code, note } from '../report/document.ts';
 import { objectStateOf, placesOf } from '../report/health.ts';
 import { byResource } from '../report/outcome.ts';
+import { hasFailed } from '../report/rollouts.ts';
 import { statusDocument } from '../report/status-document.ts';
 import { STATUS_FILE, type Status } from '../report/status-format.ts';
 import { duration } from '../report/words.ts';
@@ -33,7 +34,10 @@ export const command = new Command('status')
   .option('--repo <url>', 'ask this repository instead; a token is taken from BERTH_GIT_TOKEN')
   .option('--status-branch <name>', 'the branch that the daemon reports to', DEFAULT_STATUS_BRANCH)
   .option('--all', `show every row, not only the first ${ROWS} of each table`)
-  .option('--check', 'also exit 1 when something is unhealthy, not applied or held, or a cluster is not ready')
+  .option(
+    '--check',
+    'also exit 1 when something is unhealthy, not applied or held, a rollout has failed, or a cluster is not ready',
+  )
   .addOption(outputOption('text', 'json'))
   .addHelpText(
     'after',
@@ -75,9 +79,11 @@ command.action(async (folder, { repo, statusBranch, output, all, check }) => {
     process.exitCode = 1;
 });
 
-function needsAttention({ counts, holds, clusters }: Status): boolean {
+function needsAttention({ counts, holds, clusters, rollouts = [] }: Status): boolean {
   return (
-    Boolean(counts.unhealthy || counts.notApplied || holds.length) || clusters.some(({ ready }) => ready === false)
+    Boolean(counts.unhealthy || counts.notApplied || holds.length) ||
+    rollouts.some(hasFailed) ||
+    clusters.some(({ ready }) => ready === false)
   );
 }
 

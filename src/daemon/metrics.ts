@@ -1,7 +1,9 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { ROLLOUT_STATES, rolloutName } from '../api/rollout-record.ts';
 import { type Clock, systemClock } from '../lib/clock.ts';
 import { sumOf } from '../lib/collections.ts';
 import { objectStateOf, STATES } from '../report/health.ts';
+import { stageNumber, worstFirst } from '../report/rollouts.ts';
 import type { Report } from '../report/types.ts';
 
 export interface Readings {
@@ -14,6 +16,8 @@ export interface Readings {
 }
 
 const BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
+/** Those that get a series of their own. */
+const MOST_ROLLOUTS = 100;
 
 export class Metrics {
   readonly registry = new Registry();
@@ -39,6 +43,14 @@ export class Metrics {
   readonly #pauses = this.#gauge('berth_pauses', 'Pauses in force.');
   readonly #bindings = this.#gauge('berth_bindings', 'Bindings by state.', 'state');
   readonly #clusters = this.#gauge('berth_cluster_ready', '1 for a cluster that is ready.', 'cluster');
+  readonly #rollouts = this.#gauge('berth_rollouts', 'Rollouts by state.', 'state');
+  readonly #stages = this.#gauge(
+    'berth_rollout_stage',
+    'The number of the stage that an unfinished rollout is in.',
+    'rollout',
+    'stage',
+    'state',
+  );
   readonly #startedAt: number;
 
   constructor(private readonly clock: Clock = systemClock) {
@@ -59,7 +71,20 @@ export class Metrics {
     for (const state of report ? Object.keys(STATES) : []) this.#bindings.set({ state }, 0);
     for (const binding of report?.live.bindings ?? []) this.#bindings.inc({ state: objectStateOf(binding).state });
     for (const { name, ready } of report?.plan.clusters ?? []) this.#clusters.set({ cluster: name }, Number(ready));
+    this.#setRollouts(report);
     return this.registry.metrics();
+  }
+
+  #setRollouts(report: Report | undefined): void {
+    const { rollouts = [] } = report ?? {};
+    this.#rollouts.reset();
+    this.#stages.reset();
+    for (const state of report ? ROLLOUT_STATES : []) this.#rollouts.set({ state }, 0);
+    for (const { state } of rollouts) this.#rollouts.inc({ state });
+    for (const rollout of worstFirst(rollouts.filter(({ state }) => state !== 'Complete')).slice(0, MOST_ROLLOUTS)) {
+      const { stage = '', state } = rollout;
+      this.#stages.set({ rollout: rolloutName(rollout), stage, state }, stageNumber(rollout));
+    }
   }
 
   #histogram(name: string, help: string): Histogram {

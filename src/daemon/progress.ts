@@ -1,6 +1,8 @@
+import { groupBy } from '../lib/collections.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Runtime } from '../lib/runtime.ts';
-import { deliveryStatusOf } from '../report/delivery-status.ts';
+import { deliveryStatusOf, rolloutOutcomeOf } from '../report/delivery-status.ts';
+import { isUnderWay } from '../report/rollouts.ts';
 import type { Report } from '../report/types.ts';
 import type { Services } from './controller.ts';
 
@@ -11,6 +13,8 @@ export class Progress {
   readonly #queue: WorkQueue;
   #delivered?: string;
   #refused?: string;
+  /** The commits whose rollouts are under way, with what was last said of those that are no longer in force. */
+  #rolling = new Map<string, string | undefined>();
 
   constructor(
     private readonly runtime: Pick<Runtime, 'clock' | 'activity'>,
@@ -35,6 +39,7 @@ export class Progress {
       hooks.reportDelivery(refused, { state: 'failure', description });
     }
     this.#refused = refused;
+    this.#followEarlier(report);
     if (!revision || refused || revision === this.#delivered) return;
 
     const result = deliveryStatusOf(report);
@@ -45,6 +50,19 @@ export class Progress {
       fetcher.head?.revision === revision ? Math.round(this.runtime.clock.elapsed() - fetcher.head.seenAt) : undefined;
     if (ms !== undefined) metrics.deliverySeconds.observe(ms / 1000);
     log.info({ revision, ms }, 'delivered');
+  }
+
+  /** Later commits may come before a rollout ends, and its own is the one to fail. */
+  #followEarlier({ rollouts = [], revision: inForce, refused }: Report): void {
+    const earlier = this.#rolling;
+    this.#rolling = new Map();
+    for (const [revision, own] of groupBy(rollouts, (rollout) => rollout.revision)) {
+      const isRolling = own.some(isUnderWay);
+      if (!revision || (!isRolling && !earlier.has(revision))) continue;
+      const result = revision === inForce && !refused ? undefined : rolloutOutcomeOf(own);
+      if (isRolling) this.#rolling.set(revision, result?.description);
+      if (result && result.description !== earlier.get(revision)) this.services.hooks.reportDelivery(revision, result);
+    }
   }
 
   async stop(): Promise<void> {

@@ -1,6 +1,7 @@
 import { messageOf, type Problem } from '../api/problem.ts';
 import type { BindingChange, Decision } from '../decide/types.ts';
 import { problemsOf } from '../report/outcome.ts';
+import { redactedRollout } from '../report/rollouts.ts';
 import type { Report } from '../report/types.ts';
 import type { Commits } from './commits.ts';
 import type { Services, Session } from './controller.ts';
@@ -36,9 +37,10 @@ export function reportOf(
       removals: [...(templates?.removals ?? []), ...changes.removals],
     },
     live: { clusters: store.clusters.values(), bindings: store.bindings.values() },
-    state: reconciler.state ?? state,
+    state: store.saved ?? reconciler.state ?? state,
     problems: problemsOf(redactor, read, problems, reconciler.problems(), failed),
     holds,
+    rollouts: last?.decision.rollouts?.map((rollout) => redactedRollout(rollout, redactor)),
     pauses: last?.pauses ?? [],
     observed: delivery.health !== 'nobody',
   };

@@ -20,6 +20,7 @@ import type { StateStore } from '../state/store.ts';
 import { directDelivery } from './direct.ts';
 import { DeployBranch } from './git/branch.ts';
 import { gitDelivery } from './git/git.ts';
+import { BranchVersions } from './git/versions.ts';
 import { type KarmadaOptions, karmadaDelivery } from './karmada/karmada.ts';
 import { withPlacementDecisions } from './placement-decisions.ts';
 
@@ -80,13 +81,11 @@ async function openGit(options: DeliveryOptions, status: StatusBranch, runtime: 
     ? new HubStore(hub)
     : new MemoryStore({ clusters: live.clusters, bindings: [], pauses: [], state: { ...state, hub: false } });
   const git = await Store.open(path.join(options.stateDir, 'deploy'), options.deployRemote);
+  const branch = new DeployBranch(git, options.deployBranch, runtime, options.repoMoved);
+  const versions = hub ? undefined : new BranchVersions(branch, runtime);
   return {
-    store: new BranchStore(status, { bindings: live.bindings, state }, inventory),
-    delivery: gitDelivery(
-      runtime,
-      new DeployBranch(git, options.deployBranch, runtime, options.repoMoved),
-      options.members,
-    ),
+    store: new BranchStore(status, { bindings: live.bindings, state }, inventory, versions),
+    delivery: gitDelivery(runtime, branch, options.members),
     published,
     mayLag: mayLag && !hub,
   };

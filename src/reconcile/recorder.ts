@@ -11,10 +11,12 @@ import { RetryError, retryOf } from '../lib/retry.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { sameTargets } from '../plan/targets.ts';
+import { isStageChange } from '../report/staged.ts';
 import { plainText } from '../report/terminal.ts';
 import { targetsText } from '../report/words.ts';
 import { namedDigests, type StateStore } from '../state/store.ts';
 import type { Component, Delivery } from './delivery.ts';
+import { RolloutLog } from './rollout-log.ts';
 
 interface PendingWrite {
   /** What is written. If it was refused for good, the same is not sent again. */
@@ -31,6 +33,7 @@ export class Recorder implements Component {
   #pending = new Map<string, PendingWrite>();
   /** The writes that the pass is waiting for. It waits for one try of each. */
   readonly #firstTries = new Activity();
+  readonly #rolloutLog: RolloutLog;
   #outage?: unknown;
   /** The versions that could not be dropped. They are tried again at a resync, so that they delay no pass. */
   readonly #undropped = new Set<string>();
@@ -40,6 +43,7 @@ export class Recorder implements Component {
     private readonly store: StateStore,
     private readonly delivery: Pick<Delivery, 'emit'>,
   ) {
+    this.#rolloutLog = new RolloutLog(runtime);
     const refusalOf = (key: string, error: unknown) => {
       const write = this.#pending.get(key);
       return write && retryOf(error) !== 'raced' ? `The hub refused ${describe(refOf(write.subject))}` : undefined;
@@ -73,6 +77,7 @@ export class Recorder implements Component {
     await this.#firstTries.idle();
     if (this.#outage) throw new Error(`Cannot write to the hub: ${failureText(this.#outage, this.runtime.redactor)}`);
     await this.store.flush();
+    this.#rolloutLog.note(decision.rollouts);
     await this.#dropVersions(decision);
     return new Set(this.#pending.keys());
   }
@@ -143,7 +148,7 @@ export class Recorder implements Component {
     const perform = async () => {
       const written = await bindings.put(record, basis);
       const [from, to] = [deliveredBy(basis), deliveredBy(written)];
-      if (from.length === 0 || sameTargets(from, to)) return;
+      if (from.length === 0 || sameTargets(from, to) || isStageChange(basis, written)) return;
       const move = { from: plainText(targetsText(from)), to: plainText(targetsText(to)) };
       const cause = planned ? planned.cause : 'it left the plan';
       this.runtime.log.info({ object: describe(record.spec.resource), ...move, cause }, 'moved');

@@ -1,6 +1,7 @@
 import type { Binding, CopyStatus, Target } from '../api/binding.ts';
 import { findCondition } from '../api/common.ts';
 import { byName } from '../api/object.ts';
+import { PLANNED_ANNOTATION } from '../api/rollout-record.ts';
 import { deliveredBy, withCounts } from '../api/stored.ts';
 import { groupBy, remembered } from '../lib/collections.ts';
 import { type Block, type Columns, code, section, state, type Text, type Tone, table } from './document.ts';
@@ -21,6 +22,7 @@ export const STATES = {
   unhealthy: { label: 'Unhealthy', tone: 'bad' },
   leaving: { label: 'Leaving', tone: 'warn' },
   moving: { label: 'Moving', tone: 'warn' },
+  notRolledOut: { label: 'Not rolled out', tone: 'quiet' },
   unknown: { label: 'Not known', tone: 'quiet' },
   healthy: { label: 'Healthy', tone: 'good' },
 } as const satisfies Record<string, StateLabel>;
@@ -63,6 +65,7 @@ export const objectStateOf = remembered((binding: Binding): ObjectState => {
   if (refused.length) return summary('notApplied', byCluster(refused, refusal));
   if (unhealthy.length) return summary('unhealthy', byCluster(unhealthy, readiness));
   if (spec.gracefulEvictionTasks?.length) return summary(copies.length ? 'moving' : 'leaving');
+  if (!copies.length && binding.metadata.annotations?.[PLANNED_ANNOTATION]) return summary('notRolledOut');
   return summary(copies.length && copies.every((copy) => copy.health === 'Healthy') ? 'healthy' : 'unknown');
 });
 

@@ -1,5 +1,6 @@
 import { compareText } from '../api/object.ts';
 import { type RolloutState, type RolloutStatus, rolloutName } from '../api/rollout-record.ts';
+import type { Redactor } from '../lib/redact.ts';
 import { type Block, type Columns, code, command, paragraph, section, type Text, table } from './document.ts';
 import { type StateLabel, stateText } from './health.ts';
 import { namesText, number, shortRevision } from './words.ts';
@@ -17,6 +18,23 @@ const MOST_COMMANDS = 10;
 
 export const hasFailed = ({ state }: RolloutStatus): boolean => state === 'Halted' || state === 'RolledBack';
 export const isUnderWay = ({ state }: RolloutStatus): boolean => state === 'Progressing' || state === 'Waiting';
+
+/** Whether it has changed in more than its message and its clusters. */
+export const isNewsOf = (before: RolloutStatus | undefined, now: RolloutStatus): boolean =>
+  before?.state !== now.state || before.stage !== now.stage || before.version !== now.version;
+
+/** Such as `shop/careful is halted at stage canary`. */
+export function rolloutHeadline(rollout: RolloutStatus): string {
+  const { state, stage } = rollout;
+  const where = stage === undefined || state === 'Complete' ? '' : ` at stage ${stage}`;
+  return `${rolloutName(rollout)} is ${ROLLOUT_LABELS[state].label.toLowerCase()}${where}`;
+}
+
+/** A message may quote a cluster or a check. A rollout with nothing to hide keeps its identity, for caches. */
+export function redactedRollout(rollout: RolloutStatus, redactor: Redactor): RolloutStatus {
+  const message = redactor.text(rollout.message);
+  return message === rollout.message ? rollout : { ...rollout, message };
+}
 
 export function worstFirst(rollouts: readonly RolloutStatus[]): RolloutStatus[] {
   const rank = ({ state }: RolloutStatus) => Object.keys(ROLLOUT_LABELS).indexOf(state);
@@ -54,16 +72,16 @@ const COLUMNS: Columns<RolloutStatus> = {
 const shellWord = (text: string): string =>
   /^\w[\w./@-]*$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 
-export const retryCommand = (rollout: RolloutStatus): string =>
+const retryCommand = (rollout: RolloutStatus): string =>
   `berth rollout retry ${shellWord(rolloutName(rollout))} --push`;
 
 /** A section with at most `most` rollouts, the worst first, or nothing when there are none. */
-export function rolloutBlocks(rollouts: readonly RolloutStatus[], most: number): Block[] {
+export function rolloutBlocks(rollouts: readonly RolloutStatus[], most: number, heading = 'Rollouts'): Block[] {
   const sorted = worstFirst(rollouts);
   const failed = sorted.slice(0, Math.min(most, MOST_COMMANDS)).filter(hasFailed);
   const advice = paragraph('A version that failed is not tried again by itself. Push a fix, or try it again:');
   return section(
-    'Rollouts',
+    heading,
     table('rollout', sorted, COLUMNS, most),
     failed.length > 0 ? [advice, ...failed.map((rollout) => command(retryCommand(rollout)))] : [],
   );

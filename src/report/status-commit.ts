@@ -3,6 +3,7 @@ import { type Cluster, TRAFFIC_CONTROL } from '../api/cluster.ts';
 import { findCondition } from '../api/common.ts';
 import { compareText, describe, keyOf } from '../api/object.ts';
 import type { Live } from '../api/repository.ts';
+import { type RolloutStatus, rolloutName } from '../api/rollout-record.ts';
 import { CAUSE_ANNOTATION, deliveredBy } from '../api/stored.ts';
 import { sameItems } from '../lib/collections.ts';
 import { scrubUrls } from '../lib/redact.ts';
@@ -10,6 +11,8 @@ import { namesOf, sameTargets } from '../plan/targets.ts';
 import { printable } from './document.ts';
 import { objectStateOf, STATES } from './health.ts';
 import { replicasMoved } from './outcome.ts';
+import { isNewsOf, rolloutHeadline } from './rollouts.ts';
+import { isStageChange } from './staged.ts';
 import { plainText } from './terminal.ts';
 import type { Report } from './types.ts';
 import { changedTargetsText, counted, number, shortRevision, targetsText } from './words.ts';
@@ -19,7 +22,7 @@ const LONGEST_LINE = 400;
 const LONGEST_SUBJECT = 72;
 
 /** In the order in which they are told. */
-const VERBS = ['cluster', 'remove', 'move', 'scale', 'place', 'health'] as const;
+const VERBS = ['cluster', 'rollout', 'remove', 'move', 'scale', 'place', 'health'] as const;
 
 interface Event {
   readonly verb: (typeof VERBS)[number];
@@ -28,10 +31,16 @@ interface Event {
   readonly detail?: string;
 }
 
+/** What an earlier report showed. */
+export interface Reported extends Live {
+  readonly rollouts?: readonly RolloutStatus[];
+}
+
 /** Says what moved and why, since the state that was last published. */
-export function statusCommitMessage(before: Live | undefined, report: Report): string {
+export function statusCommitMessage(before: Reported | undefined, report: Report): string {
   const events = [
     ...(before ? clusterEvents(before.clusters, report.live.clusters) : []),
+    ...rolloutEvents(before?.rollouts, report.rollouts),
     ...bindingEvents(before, report),
   ];
   events.sort((a, b) => VERBS.indexOf(a.verb) - VERBS.indexOf(b.verb) || compareText(a.headline, b.headline));
@@ -61,10 +70,12 @@ function subjectOf(events: readonly Event[], report: Report): string {
   const phrases = VERBS.flatMap((verb) => {
     const [first, ...rest] = events.filter((event) => event.verb === verb);
     if (!first || (verb === 'health' && first !== events[0])) return [];
-    const many = counted(rest.length + 1, verb === 'cluster' ? 'cluster change' : 'object');
-    const brief =
-      verb === 'cluster' ? `note ${many}` : verb === 'health' ? `note the health of ${many}` : `${verb} ${many}`;
-    return [{ brief, full: rest.length ? brief : first.headline.replace(/^(Place|Move|Scale|Remove) /, `${verb} `) }];
+    const isNoted = verb === 'cluster' || verb === 'rollout';
+    const many = counted(rest.length + 1, isNoted ? `${verb} change` : 'object');
+    const brief = isNoted ? `note ${many}` : verb === 'health' ? `note the health of ${many}` : `${verb} ${many}`;
+    return [
+      { brief, full: rest.length ? brief : first.headline.replace(/^(Rollout|Place|Move|Scale|Remove) /, `${verb} `) },
+    ];
   });
   const full = phrases.map((phrase) => phrase.full).join('; ');
   const subject = full.length <= LONGEST_SUBJECT ? full : phrases.map((phrase) => phrase.brief).join('; ');
@@ -99,6 +110,17 @@ function clusterNews(before: Cluster, after: Cluster): string[] {
   return facts.filter((fact) => fact(before) !== fact(after)).map((fact) => fact(after));
 }
 
+function rolloutEvents(before: readonly RolloutStatus[] = [], after: readonly RolloutStatus[] = []): Event[] {
+  const earlier = new Map(before.map((rollout) => [rolloutName(rollout), rollout]));
+  return after.flatMap((rollout): Event[] => {
+    const was = earlier.get(rolloutName(rollout));
+    const { state, message, expeditedBy } = rollout;
+    if (was ? !isNewsOf(was, rollout) && was.expeditedBy === expeditedBy : state === 'Complete') return [];
+    const detail = expeditedBy ? `${message} (expedited by ${expeditedBy})` : message;
+    return [{ verb: 'rollout', headline: `Rollout ${rolloutHeadline(rollout)}`, detail }];
+  });
+}
+
 function bindingEvents(before: Live | undefined, { live, plan }: Report): Event[] {
   const gone = new Set(before?.bindings);
   const changed = live.bindings.filter((binding) => !gone.delete(binding));
@@ -130,6 +152,9 @@ function placementEvent(before: Binding | undefined, after: Binding, cause: stri
   const [from, to] = [deliveredBy(before), deliveredBy(after)];
   if (sameTargets(from, to) || !to.length) return undefined;
   const name = describe(after.spec.resource);
+  if (isStageChange(before, after)) {
+    return { verb: 'place', headline: `Place ${name}`, detail: `${plainText(targetsText(to))} (by its rollout)` };
+  }
   const why = cause ? ` (${cause})` : '';
   if (!from.length)
     return { verb: 'place', headline: `Place ${name}`, detail: `${plainText(targetsText(to))}${before ? why : ''}` };

@@ -21,6 +21,7 @@ import {
   title,
 } from './document.ts';
 import { objectStateOf, placesOf, STATES, shownState, stateText } from './health.ts';
+import { hasFailed, isUnderWay, rolloutBlocks } from './rollouts.ts';
 import { clustersSection, problemsSection, trafficSections } from './sections.ts';
 import { bindingsFile, type Status } from './status-format.ts';
 import { counted, namesText, number, objectText, replicasOf, shortRevision, targetsText } from './words.ts';
@@ -46,6 +47,7 @@ export function statusDocument(status: Status, stored: readonly Binding[], most:
     ...sourcesSection(status, bindings, most),
     ...section('Namespaces', table('namespace', namespaces, NAMESPACE_COLUMNS, most)),
     ...section('What runs where', table('object', bindings, placementColumns(status), most)),
+    ...completeRollouts(status, most),
     ...trafficSections(status, most),
     ...problemsSection('warning', status.problems, most),
   ];
@@ -59,6 +61,7 @@ export function attentionBlocks(status: Status, bindings: readonly Binding[], mo
     ...glance(status, troubled.length),
     ...problemsSection('error', status.problems, most),
     ...section('Waiting for approval', ...status.holds.map((hold) => holdBlocks(hold, most))),
+    ...rolloutBlocks(status.rollouts?.filter(({ state }) => state !== 'Complete') ?? [], most),
     ...section('Paused', table('pause', status.pauses, PAUSE_COLUMNS, most)),
     ...section('Needs attention', table('object', troubled, TROUBLE_COLUMNS, most)),
     ...section(
@@ -80,6 +83,14 @@ export function attentionBlocks(status: Status, bindings: readonly Binding[], mo
       ),
     ),
   ];
+}
+
+export function completeRollouts({ rollouts = [] }: Status, most: number): Block[] {
+  return rolloutBlocks(
+    rollouts.filter(({ state }) => state === 'Complete'),
+    most,
+    'Complete rollouts',
+  );
 }
 
 function inOrder(bindings: readonly Binding[]): Binding[] {
@@ -109,7 +120,11 @@ function glance(status: Status, troubled: number): Block[] {
 }
 
 /** The first line: everything that is amiss, or that nothing is. */
-function findings({ counts, clusters, holds, pauses, moves, refused, observed }: Status, troubled: number): Text[] {
+function findings(status: Status, troubled: number): Text[] {
+  const { counts, clusters, holds, pauses, moves, refused, observed, rollouts = [] } = status;
+  const halted = rollouts.filter(({ state }) => state === 'Halted').length;
+  const rolledBack = rollouts.filter(hasFailed).length - halted;
+  const underWay = rollouts.filter(isUnderWay).length;
   const down = clusters.filter((cluster) => cluster.ready === false).length;
   const blocked = clusters.filter((cluster) => cluster.remedyActions.includes(TRAFFIC_CONTROL)).length;
   const unknown = observed ? (counts.unknown ?? 0) : 0;
@@ -118,10 +133,13 @@ function findings({ counts, clusters, holds, pauses, moves, refused, observed }:
   const found = [
     refused ? state('bad', 'Commit refused') : counts.errors && state('bad', counted(counts.errors, 'error')),
     down && state('bad', `${counted(down, 'cluster')} not ready`),
+    halted && state('bad', `${counted(halted, 'rollout')} halted`),
+    rolledBack && state('bad', `${counted(rolledBack, 'rollout')} rolled back`),
     troubled && state('bad', `${counted(troubled, 'object')} in need of attention`),
     holds.length && state('warn', `${counted(counts.held ?? 0, 'change')} waiting for approval`),
     pauses.length && state('warn', fleetPaused ? 'Fleet paused' : `${counted(pauses.length, 'cluster')} paused`),
     blocked && state('warn', `Traffic blocked on ${counted(blocked, 'cluster')}`),
+    underWay && state('warn', `${counted(underWay, 'rollout')} under way`),
     updates && state('warn', `${counted(updates, 'update')} waiting`),
     moves.length - updates && state('warn', `${counted(moves.length - updates, 'move')} under way`),
     unknown && state('quiet', `Health of ${counted(unknown, 'object')} not known yet`),

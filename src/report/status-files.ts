@@ -5,11 +5,12 @@ import { FORMAT } from '../api/stored.ts';
 import { groupBy } from '../lib/collections.ts';
 import { code, note } from './document.ts';
 import { objectStateOf } from './health.ts';
+import { stateJson, statusJson } from './json-file.ts';
 import { toMarkdown } from './markdown.ts';
 import { statusOf } from './status.ts';
 import { statusDocument } from './status-document.ts';
 import { bindingsFile, STATE_FILE, STATUS_FILE } from './status-format.ts';
-import { bindingPrinter, clusterPrinter, withoutPasswords } from './stored.ts';
+import { bindingPrinter, clusterPrinter } from './stored.ts';
 import type { DeliveryMode, Report } from './types.ts';
 
 const README_ROWS = 200;
@@ -44,16 +45,20 @@ export function statusFiles(report: Report): Map<string, string> {
   ];
   return recordFiles(report.live, report.state, report.mode)
     .set('README.md', toMarkdown(readme, README_BYTES))
-    .set(STATUS_FILE, `${JSON.stringify(status, withoutPasswords, 2)}\n`);
+    .set(STATUS_FILE, statusJson(status));
 }
 
 /** The part of it that Berth and its previews read back. */
-export function recordFiles(live: Live, { templates, ...state }: FleetState, mode: DeliveryMode): Map<string, string> {
+export function recordFiles(
+  live: Live,
+  { templates, rollouts, ...state }: FleetState,
+  mode: DeliveryMode,
+): Map<string, string> {
   // The other templates are simply those of the commit.
   const leaving = templates?.filter(({ spec }) => spec.gracefulEvictionTasks);
   const record = JSON.parse(canonicalJson({ ...state, format: FORMAT, templates: leaving }));
   const files = new Map([
-    [STATE_FILE, `${JSON.stringify(record, withoutPasswords, 2)}\n`],
+    [STATE_FILE, stateJson({ ...record, rollouts })],
     ['clusters.yaml', clusterPrinter.file(live.clusters)],
   ]);
   const namespaces = groupBy(live.bindings, ({ metadata }) => metadata.namespace);

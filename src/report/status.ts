@@ -43,6 +43,7 @@ export function statusOf(report: Report): Status {
       .map(({ cluster, by, reason, since, until }) => ({ cluster, by, reason, since, until }))
       .sort((a, b) => compareText(a.cluster ?? '', b.cluster ?? '')),
     moves: report.changes.bindings.flatMap(moveOf),
+    rollouts: [...(report.rollouts ?? [])],
     ...fleet,
   };
 }

@@ -2,15 +2,37 @@ import type { Binding } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import { canonicalJson } from '../api/object.ts';
 import type { FleetState, Stored } from '../api/state.ts';
+import { remembered } from '../lib/collections.ts';
 import { MemoryCollection } from './memory.ts';
 import type { StatusBranch } from './status-branch.ts';
-import { type Collection, differs, type StateStore, type VersionStore } from './store.ts';
+import {
+  type Collection,
+  differs,
+  namedDigests,
+  type StateStore,
+  type VersionSource,
+  type VersionStore,
+} from './store.ts';
+
+const recordText = remembered((record: object) => canonicalJson(record));
+
+/** Most records of rollouts are the objects that they were, and need no look. */
+function isSame({ rollouts: these = [], ...one }: FleetState, { rollouts: those = [], ...other }: FleetState): boolean {
+  const isAlike = (record: object, earlier: object = {}) =>
+    record === earlier || recordText(record) === recordText(earlier);
+  return (
+    these.length === those.length &&
+    these.every((record, at) => isAlike(record, those[at])) &&
+    canonicalJson(one) === canonicalJson(other)
+  );
+}
 
 /** Keeps bindings on the status branch. Clusters and the rest are in `inventory`: the hub, or else memory. */
 export class BranchStore implements StateStore {
   readonly clusters: Collection<Cluster>;
   readonly bindings: Collection<Binding>;
   readonly versions: VersionStore;
+  saved?: FleetState;
   #state: FleetState;
   #unsaved = false;
 
@@ -18,9 +40,11 @@ export class BranchStore implements StateStore {
     private readonly branch: Pick<StatusBranch, 'record'>,
     { bindings, state }: Pick<Stored, 'bindings' | 'state'>,
     private readonly inventory: Pick<StateStore, 'clusters' | 'versions' | 'read' | 'saveState'>,
+    /** Where the inventory would not outlast the process. */
+    private readonly ownVersions?: VersionSource,
   ) {
     this.clusters = inventory.clusters;
-    this.versions = inventory.versions;
+    this.versions = ownVersions ?? inventory.versions;
     this.bindings = new MemoryCollection(bindings);
     this.#state = state;
     // A status can be found out again, so it waits for the next report.
@@ -30,13 +54,16 @@ export class BranchStore implements StateStore {
   }
 
   async read(): Promise<Stored> {
-    return { ...(await this.inventory.read()), bindings: this.bindings.values() };
+    const stored = await this.inventory.read();
+    const versions = (await this.ownVersions?.read(namedDigests(stored.state).size > 0)) ?? stored.versions;
+    return { ...stored, versions, bindings: this.bindings.values() };
   }
 
   async saveState(state: FleetState): Promise<void> {
     await this.inventory.saveState(state);
-    this.#unsaved ||= canonicalJson(state) !== canonicalJson(this.#state);
+    this.#unsaved ||= !isSame(state, this.#state);
     this.#state = state;
+    this.saved = state;
   }
 
   async flush(): Promise<void> {

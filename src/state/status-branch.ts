@@ -7,7 +7,7 @@ import { FORMAT, formatNumberFault, parseStored } from '../api/stored.ts';
 import type { Store } from '../git/store.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { runYielding } from '../lib/yield.ts';
-import { statusCommitMessage } from '../report/status-commit.ts';
+import { type Reported, statusCommitMessage } from '../report/status-commit.ts';
 import { ownsRecordFile, ownsStatusFile, prepareBindings, recordFiles, statusFiles } from '../report/status-files.ts';
 import { STATE_FILE, STATUS_FILE, STATUS_FORMAT } from '../report/status-format.ts';
 import type { Report } from '../report/types.ts';
@@ -24,7 +24,7 @@ export class StatusBranch {
   readonly #inTurn = pLimit(1);
   #files?: ReadonlyMap<string, string>;
   /** What the last report showed, for the message of the next. */
-  #reported?: { live?: Live };
+  #reported?: { live?: Reported };
   #formatChecked = false;
 
   constructor(
@@ -37,7 +37,7 @@ export class StatusBranch {
   async read(): Promise<Published | undefined> {
     const tip = await this.git.fetch(this.name);
     const published = tip ? await readPublished(this.git.tree(tip), this.name) : undefined;
-    this.#reported ??= { live: published?.live };
+    this.#reported ??= { live: published && { ...published.live, rollouts: published.status?.rollouts } };
     return published;
   }
 
@@ -76,7 +76,7 @@ export class StatusBranch {
       if (!this.#reported) await this.read().catch(() => {});
       const message = statusCommitMessage(this.#reported?.live, report);
       const pushed = await this.#push(files, message, ownsStatusFile);
-      [this.#files, this.#reported] = [files, { live: report.live }];
+      [this.#files, this.#reported] = [files, { live: { ...report.live, rollouts: report.rollouts } }];
       if (!pushed?.committed) return undefined;
       log.info({ commit: pushed.tip, subject: message.split('\n', 1)[0] }, 'status committed');
       return report;

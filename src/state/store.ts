@@ -31,11 +31,18 @@ export interface VersionStore {
   remove(digests: readonly string[]): Promise<void>;
 }
 
+export interface VersionSource extends VersionStore {
+  /** Those that can be read. Where none is needed, it waits for no server. */
+  read(areNeeded: boolean): Promise<VersionsByDigest>;
+}
+
 /** Where Berth keeps what has to outlive it: the hub, the status branch, or memory in a test. */
 export interface StateStore {
   readonly clusters: Collection<Cluster>;
   readonly bindings: Collection<Binding>;
   readonly versions: VersionStore;
+  /** Where the report is also the record: the state that it is to carry. Its versions are stored. */
+  readonly saved?: FleetState;
   /** Fails unless everything is known in full, and in a format that this version reads. */
   read(): Promise<Stored>;
   saveState(state: FleetState): Promise<void>;

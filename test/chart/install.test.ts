@@ -154,7 +154,7 @@ test('direct: two replicas deliver with the sample role, and the standby takes o
   for (const { expr } of groups[0].rules) {
     for (const name of expr.match(/berth_\w+/g)) expect(metrics).toMatch(new RegExp(`^${name}[ {]`, 'm'));
     const states = expr.match(/state=~?"(.*)"/)?.[1].split('|') ?? [];
-    for (const state of states) expect(metrics).toContain(`berth_bindings{state="${state}"}`);
+    for (const state of states) expect(metrics).toContain(`${expr.match(/berth_\w+/)[0]}{state="${state}"}`);
   }
 
   const standby = await startPod(hub, release.deployment);
@@ -174,6 +174,9 @@ test('direct: two replicas deliver with the sample role, and the standby takes o
   const own = { namespace: 'berth-system' };
   expect(await release.may('get', 'secrets', { namespace: 'berth-members' })).toBe(true);
   expect(await release.may('get', 'secrets', own)).toBe(false);
+  for (const verb of ['list', 'watch', 'create', 'patch', 'delete'])
+    expect(await release.may(verb, 'secrets', own)).toBe(true);
+  expect(await release.may('patch', 'configmaps', { ...own, name: 'berth-rollouts' })).toBe(true);
   expect(await release.may('patch', 'configmaps', { ...own, name: 'plugins' })).toBe(false);
   expect(await release.may('create', 'deployments', { group: 'apps' })).toBe(false);
   expect(await release.may('create', 'customresourcedefinitions', { group: 'apiextensions.k8s.io' })).toBe(false);

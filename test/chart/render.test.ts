@@ -80,3 +80,9 @@ test.each([
 ])('%j is refused', async (values, message) => {
   await expect(render(values)).rejects.toMatchObject({ stderr: expect.stringContaining(message) });
 });
+
+test('with rbac.rollouts off, no role reaches Secrets or the records of rollouts', async () => {
+  const rulesOf = async (values) => JSON.stringify((await render(values)).flatMap(({ rules = [] }) => rules));
+  expect(await rulesOf({})).toMatch(/berth-rollouts.*secrets/);
+  expect(await rulesOf({ rbac: { rollouts: false } })).not.toMatch(/berth-rollouts|secrets/);
+});

@@ -31,6 +31,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Changes wait for `berth approve`.
+      - alert: BerthRolloutFailed
+        expr: berth_rollouts{state=~"Halted|RolledBack"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Rollouts in the state {{ $labels.state }}: {{ $value }}. `berth rollout status` says why."
       - alert: BerthClusterNotReady
         expr: berth_cluster_ready == 0
         for: 5m

@@ -25,8 +25,14 @@ automountServiceAccountToken: false
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [berth-state{{ if eq $mode "karmada" }}, berth-applied{{ end }}]
+    resourceNames: [berth-state{{ if eq $mode "karmada" }}, berth-applied{{ end }}{{ if .Values.rbac.rollouts }}, berth-rollouts{{ end }}]
     verbs: [create, patch]
+  {{- if .Values.rbac.rollouts }}
+  # The versions that rollouts keep. Kubernetes cannot limit a right by label.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: {{ $keep }}
+  {{- end }}
 
 {{- include "berth.role" (list . "ClusterRole" $global "") }}
   - apiGroups: [cluster.karmada.io]

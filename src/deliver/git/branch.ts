@@ -1,13 +1,14 @@
 import { recordedClusters } from '../../api/binding.ts';
 import type { Config } from '../../api/config.ts';
 import { ON_REMOVAL_ANNOTATION } from '../../api/marks.ts';
-import { isRecord, type KubeObject, type ResourceRef, valueAt } from '../../api/object.ts';
+import { isRecord, type KubeObject, type ResourceRef, timestamp, valueAt } from '../../api/object.ts';
 import { onRemovalOf } from '../../api/roles.ts';
 import type { Stored } from '../../api/state.ts';
 import { contains } from '../../api/values.ts';
 import { parseYaml, toYaml } from '../../api/yaml.ts';
 import { currentName } from '../../decide/renames.ts';
 import type { BindingChange, Decision, FoundCopy, FoundObject } from '../../decide/types.ts';
+import type { Edits } from '../../git/edit.ts';
 import { StaleTipError, type Store } from '../../git/store.ts';
 import { obtain } from '../../lib/collections.ts';
 import { RetryError } from '../../lib/retry.ts';
@@ -15,6 +16,7 @@ import type { Runtime } from '../../lib/runtime.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { type Item, itemOf } from '../../plan/item.ts';
 import { shortRevision } from '../../report/words.ts';
+import type { Tree, TreeEntry } from '../../source/tree.ts';
 import { type Content, type Folder, Folders, isBornProtected } from './folders.ts';
 import { isObjectFile, neverPruned, objectFile, pathOf, placeOf } from './layout.ts';
 import type { Puller } from './order-marks.ts';
@@ -23,17 +25,28 @@ import type { Puller } from './order-marks.ts';
 const HANDOVER_MS = 86_400_000;
 
 const TRAILER = 'Berth-Installation';
+const SOURCE_TRAILER = 'Source-Revision';
+/** On a commit that leaves the manifests as they were: when those were written. */
+const PLACED_TRAILER = 'Berth-Placed-At';
+
+const trailerIn = (message: string, name: string): string | undefined =>
+  new RegExp(`^${name}: (.+)$`, 'm').exec(message)?.[1];
 
 /** With no content, a deletion. */
 type FileEdit = readonly [cluster: string, file: string, content?: Content];
 
 /** The branch that Argo CD or Flux pulls. */
 export class DeployBranch {
+  /** Told of each tip that Berth has not just pushed itself. */
+  onTip?: (entries: readonly TreeEntry[], tree: Tree | undefined) => Promise<void>;
   readonly #folders = new Folders();
   #tip?: string;
   /** The blob ids of Berth's files at the tip, by cluster and file. */
   #stored = new Map<string, Map<string, string>>();
   #fresh = false;
+  #loaded = false;
+  /** The installation that made the tip. */
+  #owner?: string;
   /** Whether the bindings are known to record every file. */
   #accounted = false;
 
@@ -46,11 +59,23 @@ export class DeployBranch {
   ) {}
 
   async refresh(): Promise<void> {
-    if (this.#fresh) return;
+    if (!this.#fresh) await this.#load();
+    this.#refuseForeign();
+    this.#fresh = true;
+  }
+
+  /** For a start, when it is not yet known which installation this is. Only a pass looks again. */
+  async loadOnce(): Promise<void> {
+    if (!this.#loaded) await this.#load();
+  }
+
+  async #load(): Promise<void> {
     const tip = await this.store.fetch(this.name);
     if (tip !== this.#tip) {
-      if (tip && !this.takesOver) this.#refuseForeign(await this.store.commitMessage(tip));
-      const entries = tip ? await this.store.tree(tip).list() : [];
+      const tree = tip ? this.store.tree(tip) : undefined;
+      const entries = (await tree?.list()) ?? [];
+      await this.onTip?.(entries, tree);
+      this.#owner = trailerIn(await this.#messageOf(tip), TRAILER);
       [this.#tip, this.#stored, this.#accounted] = [tip, new Map(), false];
       for (const { path, type, id } of entries) {
         const place = placeOf(path);
@@ -58,7 +83,7 @@ export class DeployBranch {
         if (shouldYield()) await yieldIfDue();
       }
     }
-    this.#fresh = true;
+    this.#loaded = true;
   }
 
   /** Has the next pass look at the remote again, in case someone has changed the branch. */
@@ -85,7 +110,7 @@ export class DeployBranch {
         if (isObjectFile(file) && !recorded.get(file)?.includes(cluster)) unknown.add(file);
       if (shouldYield()) await yieldIfDue();
     }
-    const writtenAt = await this.store.commitTime(this.#tip);
+    const writtenAt = await this.#placedAt();
     const found: FoundObject[] = [];
     for (const file of unknown) {
       // Many clusters have the same text.
@@ -152,14 +177,32 @@ export class DeployBranch {
       }
     }
     if (edits.length > 0) {
-      await this.#commit(
-        edits,
-        `Place ${shortRevision(revision)}\n\nSource-Revision: ${revision}\n${TRAILER}: ${this.runtime.installation()}\n`,
-      );
+      await this.#commit(edits, `Place ${shortRevision(revision)}\n\n${SOURCE_TRAILER}: ${revision}\n`);
       // The record of a copy goes in the pass after its file has.
       if (changes.removals.length > 0) replan();
     }
     this.#accounted = true;
+  }
+
+  /** Commits files outside the clusters' folders. The tip goes on saying what the manifests come from, and when. */
+  async commitBeside(texts: Edits, subject: string): Promise<void> {
+    const revision = trailerIn(await this.#messageOf(this.#tip), SOURCE_TRAILER);
+    const placedAt = await this.#placedAt();
+    const trailers = [
+      revision === undefined ? '' : `${SOURCE_TRAILER}: ${revision}\n`,
+      placedAt === undefined ? '' : `${PLACED_TRAILER}: ${timestamp(placedAt)}\n`,
+    ];
+    [this.#tip, this.#fresh] = [await this.#edit(texts, `${subject}\n\n${trailers.join('')}`), true];
+  }
+
+  async #placedAt(): Promise<number | undefined> {
+    if (!this.#tip) return undefined;
+    const carried = Date.parse(trailerIn(await this.#messageOf(this.#tip), PLACED_TRAILER) ?? '');
+    return Number.isNaN(carried) ? this.store.commitTime(this.#tip) : carried;
+  }
+
+  async #messageOf(commit: string | undefined): Promise<string> {
+    return (commit && (await this.store.commitMessage(commit))) ?? '';
   }
 
   *#editsTo(cluster: string, folder: Folder): Generator<FileEdit> {
@@ -175,11 +218,7 @@ export class DeployBranch {
       texts.set(pathOf(cluster, file), content?.text);
       if (shouldYield()) await yieldIfDue();
     }
-    this.runtime.writer.check();
-    this.#fresh = false;
-    const tip = await this.store.edit(this.name, this.#tip, texts, message).catch((error) => {
-      throw error instanceof StaleTipError ? new RetryError('raced', error.message) : error;
-    });
+    const tip = await this.#edit(texts, message);
     for (const [cluster, file, content] of edits) {
       if (content) this.#folderOf(cluster).set(file, content.id);
       else this.#folderOf(cluster).delete(file);
@@ -187,6 +226,16 @@ export class DeployBranch {
     }
     [this.#tip, this.#fresh] = [tip, true];
     this.runtime.log.info({ commit: tip }, 'manifests committed');
+  }
+
+  /** `message` ends in its trailers. */
+  #edit(texts: Edits, message: string): Promise<string> {
+    this.runtime.writer.check();
+    this.#fresh = false;
+    const signed = `${message}${TRAILER}: ${this.runtime.installation()}\n`;
+    return this.store.edit(this.name, this.#tip, texts, signed).catch((error) => {
+      throw error instanceof StaleTipError ? new RetryError('raced', error.message) : error;
+    });
   }
 
   /** A released object's file can go once the object is known to be marked against pruning. */
@@ -202,9 +251,9 @@ export class DeployBranch {
     return marked && now > Date.parse(since ?? '') + HANDOVER_MS ? undefined : text;
   }
 
-  #refuseForeign(message = ''): void {
-    const owner = new RegExp(`^${TRAILER}: (.+)$`, 'm').exec(message)?.[1];
-    if (!owner || owner === this.runtime.installation()) return;
+  #refuseForeign(): void {
+    const owner = this.#owner;
+    if (this.takesOver || !owner || owner === this.runtime.installation()) return;
     throw new Error(
       `The branch ${this.name} belongs to the installation ${owner}. Going on would remove its manifests. Use another --deploy-branch, or if this is the same fleet in a new place, start once with --repo-moved.`,
     );

@@ -44,6 +44,11 @@ export function placeOf(path: string): { cluster: string; file: string } | undef
     : undefined;
 }
 
+/** Argo CD and Flux apply no file without an extension, even when they are pointed at the whole branch. */
+export const versionFile = (digest: string): string => `.berth/versions/${digest}`;
+
+export const digestOfFile = (path: string): string | undefined => /^\.berth\/versions\/([\w-]+)$/.exec(path)?.[1];
+
 /** The files beside a Secret's own, counted from 0: a kustomization, and then the dotenv files that it names. */
 export const generatorFile = (file: string, index: number): string =>
   `${file}.d/${index === 0 ? 'kustomization.yaml' : `${index}.env`}`;

@@ -1,5 +1,6 @@
 import type { Binding, CopyStatus } from '../../api/binding.ts';
 import type { Sourced } from '../../api/repository.ts';
+import type { RolloutRecord } from '../../api/rollout-record.ts';
 import { obtain } from '../../lib/collections.ts';
 import type { Redactor } from '../../lib/redact.ts';
 import { explain } from '../../plan/explain.ts';
@@ -9,6 +10,7 @@ import { type Block, type Columns, code, paragraph, section, table } from '../do
 import { redactedExplanation } from '../explain.ts';
 import { copyState, stateText, troubleOf } from '../health.ts';
 import { redactorFor } from '../outcome.ts';
+import { membershipOf, membershipSection, rolloutNamesOf } from '../staged.ts';
 import type { Report } from '../types.ts';
 import { htmlPieces } from './html.ts';
 import { whyBlocks } from './why.ts';
@@ -18,6 +20,7 @@ export function detailsOf(
   plan: Report['plan'],
   stored: ReadonlyMap<string, Binding>,
   most: number,
+  rollouts: readonly RolloutRecord[] | undefined,
   redactor: Redactor = redactorFor({ objects: objectsIn(plan) }),
 ): (key: string) => string[] {
   const cleaned = new Map<string, string>();
@@ -26,9 +29,12 @@ export function detailsOf(
     const [why, binding] = [explain(plan, ...keyAndSourceOf(id)), stored.get(id)];
     const unplanned = binding?.spec.gracefulEvictionTasks?.length
       ? 'It is no longer in the plan.'
-      : 'Berth does not place it.';
+      : rolloutNamesOf(binding).length > 0
+        ? 'It is no longer in Git, and stays where an older version needs it.'
+        : 'Berth does not place it.';
     return htmlPieces([
       ...(why ? whyBlocks(redactedExplanation(why, clean), most) : [paragraph(unplanned)]),
+      ...membershipSection(membershipOf(binding, rollouts)),
       ...copiesSection(binding, most),
     ]);
   };

@@ -9,7 +9,7 @@ import { objectStateOf, placesOf, STATES, shownState } from '../health.ts';
 import { type PlanView, planSummary, skippedSection, unschedulableSection } from '../plan-document.ts';
 import { problemsSection, trafficSections } from '../sections.ts';
 import { statusOf } from '../status.ts';
-import { attentionBlocks, sourcesSection } from '../status-document.ts';
+import { attentionBlocks, completeRollouts, sourcesSection } from '../status-document.ts';
 import type { Report } from '../types.ts';
 import { detailsOf } from './details.ts';
 import type { Row } from './grid.ts';
@@ -30,7 +30,7 @@ export function fleetPage(report: Report, query?: URLSearchParams): string {
   const stored = new Map(
     report.live.bindings.flatMap(storedParts).map((part) => [idIn(sourceOf(part), keyOf(part.spec.resource)), part]),
   );
-  const details = detailsOf(report.plan, stored, query ? MOST_ROWS : MOST_CARRIED_ROWS);
+  const details = detailsOf(report.plan, stored, query ? MOST_ROWS : MOST_CARRIED_ROWS, report.state.rollouts);
   const asked = query?.get('explain');
   if (asked) return details(asked).join('');
 
@@ -46,6 +46,7 @@ export function fleetPage(report: Report, query?: URLSearchParams): string {
     above: attentionBlocks(status, report.live.bindings, MOST_ROWS),
     below: [
       ...sourcesSection(status, report.live.bindings, MOST_ROWS),
+      ...completeRollouts(status, MOST_ROWS),
       ...trafficSections(status, MOST_ROWS),
       ...problemsSection('warning', status.problems, MOST_ROWS),
     ],
@@ -59,7 +60,7 @@ export function fleetPage(report: Report, query?: URLSearchParams): string {
 export function planPage(view: PlanView): string {
   const { plan, problems, redactor } = view;
   const fleet = fleetOf(plan);
-  const details = detailsOf(plan, new Map(), MOST_CARRIED_ROWS, redactor);
+  const details = detailsOf(plan, new Map(), MOST_CARRIED_ROWS, [], redactor);
   return layOut({
     title: 'Plan',
     above: [

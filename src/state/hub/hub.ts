@@ -4,7 +4,7 @@ import { activePauses, type Pause } from '../../api/state.ts';
 import { Client } from '../../kube/client.ts';
 import type { Credentials } from '../../kube/credentials.ts';
 import { failureText } from '../../kube/failure.ts';
-import type { Informer } from '../../kube/informer.ts';
+import { Informer, type InformerOptions } from '../../kube/informer.ts';
 import { CONFIG_MAPS, type Resource } from '../../kube/paths.ts';
 import { sleep } from '../../lib/clock.ts';
 import type { Runtime } from '../../lib/runtime.ts';
@@ -18,14 +18,19 @@ export interface HubOptions {
   readonly namespace: string;
 }
 
+type Watch = Pick<Informer<unknown>, 'tried' | 'inStep' | 'resource' | 'error' | 'stop'>;
+
 /** The API server that Berth keeps its state on, and its watches there. */
 export class Hub {
   readonly client: Client;
-  readonly #informers: Pick<Informer<unknown>, 'tried' | 'inStep' | 'resource' | 'error' | 'stop'>[] = [];
+  readonly namespace: string;
+  readonly #informers: Watch[] = [];
+  /** Those that a pass may go without. */
+  readonly #others: Watch[] = [];
   readonly #settings: ServerCollection<ConfigMap>;
-  readonly #namespace: string;
   /** The ConfigMap that Berth is writing itself. */
   #writing?: string;
+  #stopped = false;
   /** Whether it may lack kinds, because their install was left out. */
   incomplete = false;
 
@@ -33,7 +38,7 @@ export class Hub {
     { credentials, namespace }: HubOptions,
     readonly runtime: Runtime,
   ) {
-    this.#namespace = namespace;
+    this.namespace = namespace;
     this.client = new Client(credentials, {
       beforeWrite: runtime.writer.check,
       onToken: (token) => runtime.redactor.learn(token),
@@ -55,16 +60,27 @@ export class Hub {
     return this.#watch({ ...KINDS[kind], kind }, { optional });
   }
 
+  /** Follows a kind in Berth's namespace. Whoever needs it waits for it. */
+  watchOwn<T>(resource: Resource, options: InformerOptions<T>): Informer<T> {
+    const { client, runtime, namespace } = this;
+    const informer = new Informer(client, resource, runtime, { onState: runtime.replan, ...options, namespace });
+    this.#others.push(informer);
+    if (this.#stopped) informer.stop();
+    return informer;
+  }
+
   /** Fails unless every kind is known in full. */
   async inStep(): Promise<void> {
+    for (const informer of this.#informers) await this.untilInStep(informer);
+  }
+
+  async untilInStep(informer: Watch): Promise<void> {
     const { clock, redactor } = this.runtime;
-    for (const informer of this.#informers) {
-      await informer.tried;
-      // A watch that has expired is listed again in a moment, which is no cause for an error.
-      for (let waits = 0; !informer.inStep && waits < 10; waits++) await sleep(clock, 50);
-      if (informer.inStep) continue;
-      throw new Error(`Cannot list ${informer.resource.plural} on the hub: ${failureText(informer.error, redactor)}`);
-    }
+    await informer.tried;
+    // A watch that has expired is listed again in a moment, which is no cause for an error.
+    for (let waits = 0; !informer.inStep && waits < 10; waits++) await sleep(clock, 50);
+    if (informer.inStep) return;
+    throw new Error(`Cannot list ${informer.resource.plural} on the hub: ${failureText(informer.error, redactor)}`);
   }
 
   /** Those in force. */
@@ -76,20 +92,22 @@ export class Hub {
     return this.#configMap(name)?.data ?? {};
   }
 
-  /** Stores values in a ConfigMap, for whoever leads next. */
-  async remember(name: string, values: Record<string, string>): Promise<void> {
+  /** Stores values in a ConfigMap, for whoever leads next. With no mark, no watch of delivered objects sees it. */
+  async remember(name: string, values: Record<string, string>, isMarked = true): Promise<void> {
     const stored = this.#configMap(name);
     if (Object.entries(values).every(([key, value]) => stored?.data?.[key] === value)) return;
-    const metadata = { namespace: this.#namespace, name };
+    const metadata = { namespace: this.namespace, name };
     const data = { ...stored?.data, ...values };
     this.#writing = name;
-    await this.#settings.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data }, stored).finally(() => {
+    const wanted = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
+    await (isMarked ? this.#settings.put(wanted, stored) : this.#settings.apply(wanted, stored)).finally(() => {
       this.#writing = undefined;
     });
   }
 
   stop(): void {
-    for (const informer of this.#informers) informer.stop();
+    this.#stopped = true;
+    for (const informer of [...this.#informers, ...this.#others]) informer.stop();
     this.client.close();
   }
 
@@ -100,6 +118,6 @@ export class Hub {
   }
 
   #configMap(name: string): ConfigMap | undefined {
-    return this.#settings.get({ namespace: this.#namespace, name });
+    return this.#settings.get({ namespace: this.namespace, name });
   }
 }

@@ -1,22 +1,19 @@
-import { promisify } from 'node:util';
-import { gunzipSync, gzip } from 'node:zlib';
 import type { Binding } from '../../api/binding.ts';
 import type { Cluster } from '../../api/cluster.ts';
 import { canonicalJson } from '../../api/object.ts';
 import { messageOf } from '../../api/problem.ts';
 import { type FleetState, parseState, type Stored } from '../../api/state.ts';
 import { FORMAT } from '../../api/stored.ts';
-import { remembered, sameItems } from '../../lib/collections.ts';
-import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { MemoryCollection } from '../memory.ts';
-import type { Collection, StateStore, VersionStore } from '../store.ts';
+import { type Collection, namedDigests, type StateStore } from '../store.ts';
 import type { Hub } from './hub.ts';
+import { PackedList } from './packed-list.ts';
+import { HubVersions } from './versions.ts';
 
 export const STATE_MAP = 'berth-state';
 /** Under Karmada: what Berth has applied to the control plane. */
 export const TEMPLATES_MAP = 'berth-applied';
-
-const recordText = remembered((record: Binding) => canonicalJson(record));
+export const ROLLOUTS_MAP = 'berth-rollouts';
 
 export function stateIn({
   routes = '{}',
@@ -32,68 +29,58 @@ export function stateIn({
   }));
 }
 
-/** Clusters and bindings as objects on the hub, and the rest in ConfigMaps. */
+/** Clusters and bindings as objects on the hub, rollouts' versions in Secrets, and the rest in ConfigMaps. */
 export class HubStore implements StateStore {
   readonly clusters: Collection<Cluster>;
-  readonly versions: VersionStore = {
-    digests: () => [],
-    add: () => Promise.reject(new Error('the hub does not keep versions')),
-    remove: async () => {},
-  };
-  /** The templates' records, and the stored text that they were read from or written as. */
-  #templates?: { packed?: string; records?: Binding[] };
+  readonly versions: HubVersions;
+  readonly #templates: PackedList<'templates'>;
+  readonly #rollouts: PackedList<'rollouts'>;
 
   constructor(
     private readonly hub: Hub,
     readonly bindings: Collection<Binding> = new MemoryCollection([]),
   ) {
     this.clusters = hub.watchKind('Cluster');
+    this.versions = new HubVersions(hub);
+    this.#templates = new PackedList(hub, 'templates', TEMPLATES_MAP, `the ConfigMap ${TEMPLATES_MAP}`);
+    this.#rollouts = new PackedList(hub, 'rollouts', ROLLOUTS_MAP, `The ConfigMap ${ROLLOUTS_MAP} on the hub`);
   }
 
   async read(): Promise<Stored> {
     const { hub } = this;
     await hub.inStep();
-    const state = stateIn(hub.recall(STATE_MAP));
-    const stored = { clusters: this.clusters.values(), bindings: this.bindings.values(), pauses: hub.pauses(), state };
+    const fleet = stateIn(hub.recall(STATE_MAP));
+    const rollouts = this.#rollouts.read();
+    const state = rollouts?.length ? { ...fleet, rollouts } : fleet;
+    // The last rollout may have gone just before a crash, and left its versions.
+    if (rollouts) this.versions.watch();
+    const versions = await this.versions.read(namedDigests(state).size > 0);
+    const stored = {
+      clusters: this.clusters.values(),
+      bindings: this.bindings.values(),
+      pauses: hub.pauses(),
+      versions,
+    };
     try {
-      return { ...stored, state: { ...state, templates: this.#readTemplates() } };
+      return { ...stored, state: { ...state, templates: this.#templates.read() } };
     } catch (error) {
-      return { ...stored, templatesFault: messageOf(error) };
+      return { ...stored, state, templatesFault: messageOf(error) };
     }
   }
 
-  async saveState({ revision = '', approvals, routes, templates, hub: _, ...fleet }: FleetState): Promise<void> {
-    const format = String(FORMAT);
+  async saveState(state: FleetState): Promise<void> {
+    const { revision = '', approvals, routes, templates, rollouts = [], hub: _, ...fleet } = state;
+    // Before the revision: once that is stored, the commit's trailers count as acted on.
+    if (this.#rollouts.read() || rollouts.length > 0) await this.#rollouts.save(rollouts);
     await this.hub.remember(STATE_MAP, {
-      format,
+      format: String(FORMAT),
       revision,
       approvals: approvals.join(' '),
       routes: canonicalJson(routes),
       fleet: canonicalJson(fleet),
     });
-    const earlier = this.#templates?.records;
-    if (!templates || (earlier && sameItems(earlier, templates))) return;
-    const texts: string[] = [];
-    for (const record of templates) {
-      texts.push(recordText(record));
-      if (shouldYield()) await yieldIfDue();
-    }
-    // Compressed, since a ConfigMap holds only a mebibyte.
-    const objects = (await promisify(gzip)(`[${texts.join(',')}]`)).toString('base64');
-    await this.hub.remember(TEMPLATES_MAP, { format, objects });
-    this.#templates = { packed: `${format} ${objects}`, records: templates };
+    if (templates) await this.#templates.save(templates);
   }
 
   async flush(): Promise<void> {}
-
-  #readTemplates(): Binding[] | undefined {
-    const { format, objects } = this.hub.recall(TEMPLATES_MAP);
-    const packed = `${format} ${objects}`;
-    if (this.#templates?.packed !== packed) {
-      const unpack = () => objects && JSON.parse(gunzipSync(Buffer.from(objects, 'base64')).toString());
-      const { templates } = parseState(`the ConfigMap ${TEMPLATES_MAP}`, () => ({ format, templates: unpack() }));
-      this.#templates = { packed, records: templates };
-    }
-    return this.#templates.records;
-  }
 }
