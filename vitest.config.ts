@@ -4,7 +4,15 @@ import { BaseSequencer } from 'vitest/node';
 /** Folders and files whose tests take some 15 seconds or more. */
 const SLOW = [
   ...['e2e/', 'package/', 'soak/', 'demo/', 'upgrade/', 'preview/'],
-  ...['chart/install', 'git/cache', 'plan/properties', 'reconcile/agreement', 'report/page', 'source/limits'],
+  ...[
+    'chart/install',
+    'git/cache',
+    'plan/properties',
+    'reconcile/agreement',
+    'reconcile/rollout-histories',
+    'report/page',
+    'source/limits',
+  ],
 ];
 
 const isSlow = ({ moduleId }) => SLOW.some((name) => moduleId.includes(`/test/${name}`));
@@ -28,7 +36,11 @@ const QUICK = [
 ];
 
 /** They need no server either, but together take longer than the rest. */
-const LONG_PROPERTIES = ['test/reconcile/agreement.test.ts', 'test/plan/properties.test.ts'];
+const LONG_PROPERTIES = [
+  'test/reconcile/agreement.test.ts',
+  'test/reconcile/rollout-histories.test.ts',
+  'test/plan/properties.test.ts',
+];
 
 export default defineConfig(({ mode }) => ({
   test: {

@@ -34,6 +34,7 @@ export function rig({
   installation = undefined,
   clock = manualClock(),
   commits = { count: 0 },
+  ask = undefined,
 } = {}) {
   const memory = new MemoryStore({ clusters: [], bindings: [], state: NO_STATE, pauses: [], ...stored });
   const store = wrap(memory);
@@ -114,6 +115,7 @@ export function rig({
     store,
     delivery,
     installation,
+    ask,
     onFailure: (error) => failures.push(error),
   });
   let inForce = repositoryOf([]);

@@ -420,6 +420,77 @@ describe('failure', () => {
   });
 });
 
+describe('checks', () => {
+  const checks = [{ name: 'errors', prometheus: `errors{cluster="\${cluster.name}"} < 1` }];
+  const CHECKED = { stages: [{ ...CANARY, soak: '10m', checks }] };
+
+  /** Prometheus is a stand-in, which gives `answer.now`. */
+  async function checked() {
+    const [answer, asked] = [{ now: 'data' }, []];
+    const ask = async (query) => {
+      asked.push(query);
+      if (answer.now === 'down') throw new Error('connection refused');
+      return answer.now;
+    };
+    return { ...(await atV1(CHECKED, { ask })), answer, asked };
+  }
+
+  test('are asked once the cluster is healthy, throughout the soak, and no longer', async () => {
+    const { push, release, images, clock, asked, set } = await checked();
+    await push(release('slow2'));
+    expect(asked).toEqual([]);
+    await set('slow2', 'Healthy');
+    await clock.advance(30 * MINUTE);
+    expect([images(), new Set(asked)]).toEqual(['slow2 slow2 slow2 slow2', new Set(['errors{cluster="ash"} < 1'])]);
+    expect(asked.length).toBeGreaterThan(20);
+    expect(asked.length).toBeLessThan(24);
+  });
+
+  test('no data, even once and late, fails the version', async () => {
+    const { push, release, images, clock, answer, rollout } = await checked();
+    await push(release('v2'));
+    await clock.advance(9.9 * MINUTE);
+    answer.now = 'empty';
+    await clock.advance(MINUTE);
+    expect([images(), rollout().message]).toEqual(['v1 v1 v1 v1', 'ash failed the check errors, which gave no data.']);
+  });
+
+  test('no answer starts the soak again, and fails the version only at the timeout', async () => {
+    const { push, release, images, clock, answer, rollout } = await checked();
+    await push(release('v2'));
+    for (const [now, minutes] of [
+      ['data', 8],
+      ['down', 5],
+      ['data', 9],
+    ]) {
+      answer.now = now;
+      await clock.advance(minutes * MINUTE);
+      expect(images()).toBe('v2 v1 v1 v1');
+    }
+    answer.now = 'down';
+    await clock.advance(6 * MINUTE);
+    expect(rollout()).toMatchObject({
+      state: 'RolledBack',
+      message: expect.stringContaining('has no answer to the check errors (connection refused)'),
+    });
+  });
+
+  test('one that needs a label which a cluster lacks is a plan error', async () => {
+    const { merge } = await checked();
+    const lacking = [{ name: 'errors', prometheus: `up{team="\${cluster.labels.team}"}` }];
+    const { preview } = await merge([
+      ...FLEET,
+      careful({ stages: [{ ...CANARY, checks: lacking }] }),
+      app('v1'),
+      policy(),
+    ]);
+    expect([preview.refused, preview.problems[0].message]).toEqual([
+      true,
+      expect.stringContaining('the cluster has no label team'),
+    ]);
+  });
+});
+
 describe('a migration', () => {
   const migrating =
     (where) =>
