@@ -189,7 +189,7 @@ test('no cluster gets a version before the stages ahead of it have passed it, an
   const numRuns = Number(process.env.ROLLOUT_HISTORIES ?? 40);
   await fc.assert(
     fc.asyncProperty(HISTORIES, (history) => play(history, seen)),
-    { seed: 16, numRuns },
+    { seed: 16, numRuns, endOnFailure: true },
   );
   expect([...seen].sort()).toEqual(['Complete', 'Halted', 'Progressing', 'RolledBack', 'Waiting']);
 }, 900_000);
