@@ -17,6 +17,7 @@ const COMMANDS = new Map<string, () => Promise<{ command: CommandUnknownOpts }>>
   ['run', () => import('./run.ts')],
   ['status', () => import('./status.ts')],
   ['approve', () => import('./approve.ts')],
+  ['rollout', () => import('./rollout.ts')],
   ['pause', () => import('./pause.ts')],
   ['resume', () => import('./resume.ts')],
   ['crds', () => import('./crds.ts')],
@@ -40,7 +41,9 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.
 try {
   const asked = COMMANDS.get(process.argv[2] ?? '');
   for (const load of asked ? [asked] : COMMANDS.values()) {
-    program.addCommand((await load()).command.copyInheritedSettings(program));
+    const { command } = await load();
+    for (const one of [command, ...command.commands]) one.copyInheritedSettings(program);
+    program.addCommand(command);
   }
   await program.parseAsync();
 } catch (error) {

@@ -7,7 +7,8 @@ import { writeFiles } from '../support/files.ts';
 export async function run(name, ...args) {
   const program = new Command('berth').exitOverride();
   const { command } = await import(`../../src/cli/${name}.ts`);
-  program.addCommand(command.copyInheritedSettings(program));
+  for (const one of [command, ...command.commands]) one.copyInheritedSettings(program);
+  program.addCommand(command);
   const output = { stdout: '', stderr: '' };
   const spies = Object.keys(output).map((stream) =>
     vi.spyOn(process[stream], 'write').mockImplementation((text) => {

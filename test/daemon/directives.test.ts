@@ -134,8 +134,8 @@ test('trailers wait through refused commits, and through commits that no pass ha
   const { repo, build, poll } = await following();
   repo.push({}, retry('a'));
   await build();
-  repo.push({ 'a.yaml': '[' }, retry('b'));
-  await build();
+  const refused = repo.push({ 'a.yaml': configMap('No Name') }, retry('b'));
+  expect((await build()).revision).not.toBe(refused);
   repo.push({ 'a.yaml': configMap('a') });
   await build();
   repo.push({}, retry('c'));

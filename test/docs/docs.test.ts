@@ -10,11 +10,14 @@ const read = (file) => fs.readFileSync(projectPath(file), 'utf8');
 test('the flag reference is the help of every command', async () => {
   const helpOf = async (...command) => (await berth([...command, '--help'])).stdout.trimEnd();
   const overview = await helpOf();
-  const commands = [...overview.matchAll(/^ {2}([a-z]+) /gm)].map(([, name]) => name).filter((name) => name !== 'help');
-  expect(commands).toEqual(expect.arrayContaining(['plan', 'run', 'demo']));
-  const sections = await Promise.all(
-    commands.map(async (name) => `## berth ${name}\n\n\`\`\`\n${await helpOf(name)}\n\`\`\`\n`),
-  );
+  const commandsIn = (help) => help.match(/^Commands:\n(.+\n?)+/m)?.[0].match(/(?<=^ {2})(?!help )[a-z]+/gm) ?? [];
+  const sectionsOf = async (...command) => {
+    const help = await helpOf(...command);
+    const inner = await Promise.all(commandsIn(help).map((name) => sectionsOf(...command, name)));
+    return [`#${'#'.repeat(command.length)} berth ${command.join(' ')}\n\n\`\`\`\n${help}\n\`\`\`\n`, ...inner.flat()];
+  };
+  expect(commandsIn(overview)).toEqual(expect.arrayContaining(['plan', 'run', 'demo']));
+  const sections = (await Promise.all(commandsIn(overview).map((name) => sectionsOf(name)))).flat();
   const intro = 'This page is generated from `--help`. Results go to standard output, and logs to standard error.';
   await expect([`# Commands\n\n${intro}\n\n\`\`\`\n${overview}\n\`\`\`\n`, ...sections].join('\n')).toMatchFileSnapshot(
     projectPath('docs/cli.md'),
