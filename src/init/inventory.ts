@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import pLimit from 'p-limit';
 import { textAt } from '../api/fault.ts';
 import { groupOf } from '../api/object.ts';
-import { formatProblem } from '../api/problem.ts';
+import { errorIn, formatProblem } from '../api/problem.ts';
 import { YamlError } from '../api/yaml/limits.ts';
 import { toYaml } from '../api/yaml.ts';
 import { obtain } from '../lib/collections.ts';
@@ -29,6 +29,7 @@ export interface WrittenObject {
 
 const HIDDEN = /(^|\/)(\.|node_modules\/)/;
 const WITHOUT_KEY = 'These give more with their SOPS key, which is not used here. What it hides was not followed.';
+const UNREADABLE = 'These documents cannot be read, so what they declare was not followed.';
 const NEEDS_DOWNLOAD = /pass --allow-remote-bases|only chart repositories that/;
 
 export const isOfKind = (value: unknown, group: string, ...kinds: string[]) =>
@@ -64,12 +65,21 @@ export class Inventory {
     for (const path of paths.sort()) {
       if (inventory.charts.some((chart) => isWithin(path, chart))) continue;
       if (KUSTOMIZATION_NAMES.includes(baseOf(path))) inventory.kustomizations.push(parentOf(path));
-      else if (MANIFEST_NAME.test(path)) {
-        const values = (await inventory.documents(path)).filter(isObject);
-        for (const value of values) inventory.written.push({ path, value });
-      }
+      else if (MANIFEST_NAME.test(path)) await inventory.#takeFile(path);
     }
     return inventory;
+  }
+
+  /** A broken document may be an Application or a Kustomization, which no build would then miss. */
+  async #takeFile(path: string): Promise<void> {
+    const text = await this.text(path);
+    for (const item of itemsOf(text)) {
+      if (!(item instanceof YamlError)) {
+        if (isObject(item.value)) this.written.push({ path, value: item.value });
+      } else if (text.includes('apiVersion')) {
+        this.notCarried.add(UNREADABLE, formatProblem(errorIn(this.files.name(path), item.reason, item.line)));
+      }
+    }
   }
 
   /** Empty for a file that is missing or cannot be read. A build that needs it says why. */

@@ -62,7 +62,7 @@ const REMOTE =
 function withRefusals(proposals: readonly ProposedSource[]): ProposedSource[] {
   const refusals = new Map<string, string>();
   for (const { id, refusal, trial } of proposals) {
-    const why = refusal ?? (trial.errors[0] && `It does not build: ${trial.errors[0].replace(/\.?$/, '.')}`);
+    const why = refusal ?? (trial.errors[0] && `It does not build: ${trial.errors[0].replace(/(?<!\.\)?)$/, '.')}`);
     if (why) refusals.set(id, why);
   }
   // This loop meets what it adds, so it follows a chain to its end.

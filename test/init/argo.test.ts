@@ -74,6 +74,21 @@ test('follows an app of apps, in which an app that another includes stays one', 
   );
 });
 
+test('an Application that is not valid YAML is named with its line, and a file that is no manifest is not', async () => {
+  const [broken, sound] = ['broken', 'sound'].map((name) => toYaml(application(name, { path: name })));
+  const result = await init({
+    'apps.yaml': `${broken.replace('  name:', '\tname:')}---\n${sound}`,
+    'notes.yaml': 'a: [',
+    'broken/a.yaml': config('a'),
+    'sound/b.yaml': config('b'),
+  });
+  expect(result.sources().map(({ name }) => name)).toEqual(['sound']);
+  for (const text of [result.stdout, result.read('berth.yaml')]) {
+    expect(text).toMatch(/cannot be read.*[\s#-]+apps.yaml:4 .*a tab is used/);
+    expect(text).not.toContain('notes.yaml');
+  }
+});
+
 test("Helm's hooks outside a chart are named, and one for uninstalling is not delivered", async () => {
   const hook = (name, more = {}) => config(name, {}, { annotations: { 'helm.sh/hook': name, ...more } });
   const result = await init({
