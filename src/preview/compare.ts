@@ -37,8 +37,16 @@ export async function compareMerge(
     inForce: inForce && hasErrors(base.problems) ? inForce : base,
     allowedChartRepos: isPullRequest ? [base, inForce].flatMap((trusted) => trusted?.chartRepos ?? []) : undefined,
   });
-  const trailers = { approvals, directives };
-  return compare({ ...state, ...trailers, base, merged, conflicts, plugins: source.plugins, now: Date.now() });
+  return compare({
+    ...state,
+    base,
+    merged,
+    conflicts,
+    approvals,
+    directives,
+    plugins: source.plugins,
+    now: Date.now(),
+  });
 }
 
 /** Work that was unschedulable before is no fault of the pull request, and does not fail it. */
