@@ -8,6 +8,7 @@ import { createLog } from '../daemon/log.ts';
 import { type PrometheusAccess, prometheusAt } from '../daemon/prometheus.ts';
 import type { Settings } from '../daemon/settings.ts';
 import { parseLocation, refOf } from '../git/location.ts';
+import { sourceRemotes } from '../git/source-credentials.ts';
 import { KubeconfigFile } from '../kube/credentials.ts';
 import { userCache } from '../lib/cache-home.ts';
 import { systemClock } from '../lib/clock.ts';
@@ -71,6 +72,7 @@ async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Omit<Set
   return {
     ...flags,
     remote,
+    sourceRemote: await sourceRemotes({ file: flags.sourceCredentials, main: remote, redactor }),
     stateDir,
     chartCache: path.join(stateDir, 'charts'),
     folder: flags.path,

@@ -64,8 +64,8 @@ export function createForgeHooks(settings: ForgeSettings, { log, clock }: Ambien
     if (!open || refOf(base) !== refOf(branch)) return;
     const job = {
       repoUrl: remote.url,
-      gitUsername: remote.username,
       gitToken: await remote.token?.(),
+      gitUsername: remote.username,
       cacheDir: path.resolve(settings.stateDir, 'previews'),
       base,
       headRef: forge.pullRef(pull),
