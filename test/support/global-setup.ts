@@ -11,6 +11,7 @@ export async function setup() {
   const shell = await environment('shell');
   await environment('firefox');
   await environment('prometheus');
+  await environment('gnupg');
   for (const tool of [
     'etcd',
     'kube-apiserver',

@@ -9,6 +9,7 @@ const onLinux = (...packages) => (process.platform === 'linux' ? packages : []);
 export const ENVIRONMENTS = {
   shell: ['openssh', 'openssl', 'bash', ...onLinux('nss_wrapper')],
   prometheus: ['prometheus'],
+  gnupg: ['gnupg'],
   // The package does not declare the libraries that Firefox loads.
   firefox: ['firefox', ...onLinux('gtk3', 'alsa-lib', 'dbus', 'fonts-conda-forge')],
 };
