@@ -6,12 +6,21 @@ import { applyEdits, Differ, type Edits } from './edit.ts';
 import { ancestry, edgeOf, hasGap, MAX_COMMITS, mergeBase } from './history.ts';
 import { makeCommit } from './library.ts';
 import { refOf } from './location.ts';
-import { FOLDER_MODE, idOf } from './objects.ts';
+import { FOLDER_MODE, idOf, type Objects } from './objects.ts';
 import { Pack, writePack } from './pack.ts';
 import { PackSet } from './pack-set.ts';
 import { type FetchRequest, Remote, type RemoteOptions } from './remote.ts';
+import { withSignature } from './signatures/header.ts';
+import type { TrustedSigners } from './signatures/trusted-signers.ts';
+import type { Distrust, Sign } from './signatures/types.ts';
+import { type TrailerTrust, verifiedHistory } from './signatures/verified-history.ts';
 import { type ActedOn, approvalsBetween, directivesBetween, type FoundDirectives } from './trailers.ts';
 import { findEntry, Trees } from './trees.ts';
+
+export interface StoreOptions extends RemoteOptions {
+  /** Signs the commits that are made. */
+  sign?: Sign;
+}
 
 export interface PublishOptions {
   message: string;
@@ -42,6 +51,7 @@ const PUSH_ATTEMPTS = 8;
 export class Store {
   readonly #remote: Remote;
   readonly #folder: CacheFolder;
+  readonly #sign?: Sign;
   readonly #tips: Contents['tips'] = new Map();
   readonly #pins: Contents['pins'] = new Map();
   readonly #trees = new Trees();
@@ -52,12 +62,13 @@ export class Store {
   readonly #saving = pLimit(1);
   #objects = new PackSet();
 
-  private constructor(dir: string, options: RemoteOptions) {
+  private constructor(dir: string, options: StoreOptions) {
     this.#remote = new Remote(options, this.#closing.signal);
+    this.#sign = options.sign;
     this.#folder = new CacheFolder(dir, this.#remote.location.display);
   }
 
-  static async open(dir: string, options: RemoteOptions): Promise<Store> {
+  static async open(dir: string, options: StoreOptions): Promise<Store> {
     const store = new Store(dir, options);
     const { packs, tips, pins } = await store.#folder.load();
     store.#objects = new PackSet(packs);
@@ -107,12 +118,27 @@ export class Store {
     return this.#pins.get(name);
   }
 
-  approvals(head: string, since?: string): Promise<Set<string>> {
-    return approvalsBetween(this.#objects, head, since);
+  /** Undefined for a commit that one of them has signed. Only the commit itself is read, and none of its files. */
+  async distrustOf(oid: string, signers: TrustedSigners): Promise<Distrust | undefined> {
+    if (!this.#objects.has(oid)) throw new Error(`Commit ${oid} has not been fetched.`);
+    return signers.distrustOf(await this.#objects.read(oid));
   }
 
-  directives(head: string, since?: ActedOn): Promise<FoundDirectives> {
-    return directivesBetween(this.#objects, head, since);
+  /** With `trust`, only commits that verify count. */
+  async approvals(head: string, since?: string, trust?: TrailerTrust): Promise<Set<string>> {
+    return approvalsBetween(await this.#history(head, since, trust), head, since);
+  }
+
+  /** With `trust`, only commits that verify count. */
+  async directives(head: string, since?: ActedOn, trust?: TrailerTrust): Promise<FoundDirectives> {
+    return directivesBetween(await this.#history(head, since?.revision, trust), head, since);
+  }
+
+  async #history(head: string, since: string | undefined, trust: TrailerTrust | undefined): Promise<Objects> {
+    const objects = this.#objects;
+    if (!trust) return objects;
+    const earlier = since && objects.has(since) ? since : (await objects.commit(head))?.parents[0];
+    return verifiedHistory(objects, trust, earlier);
   }
 
   mergeBase(one: string, other: string): Promise<string | undefined> {
@@ -153,7 +179,8 @@ export class Store {
         if (tip && edits.size === 0) return { tip, committed: false };
         const parent = tip ? await this.#objects.commit(tip) : undefined;
         const { tree, created } = await applyEdits(this.#objects, parent?.tree, edits);
-        const commit = await makeCommit(tree, tip, message);
+        const unsigned = await makeCommit(tree, tip, message);
+        const commit = this.#sign ? withSignature(unsigned, await this.#sign(unsigned.bytes)) : unsigned;
         const oid = idOf(commit);
         const pack = await writePack([commit, ...created]);
         try {
