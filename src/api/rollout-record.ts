@@ -24,6 +24,8 @@ const timerSchema = z.object({
   badSince: z.number().optional(),
   /** Once it has been good: how long it has been bad since, in all, so that one that flaps runs out of time too. */
   relapsedMs: z.number().optional(),
+  /** Its size when it was last good, to tell scaling from a relapse. While it scales, it has both of the times. */
+  size: z.number().optional(),
 });
 export type ClusterTimer = z.infer<typeof timerSchema>;
 

@@ -29,6 +29,7 @@ export function rig({
   mode = 'direct',
   stored = {},
   healthOf = () => 'Healthy',
+  statusOf = () => undefined,
   wrap = (store) => store,
   running = new Map(),
   installation = undefined,
@@ -54,6 +55,7 @@ export function rig({
       hash: work.hash,
       replicas,
       finished,
+      status: statusOf(cluster, work.manifest),
       health: health === 'Complete' ? 'Healthy' : health,
     };
   };

@@ -80,6 +80,30 @@ describe('stages', () => {
     expect([images(), rollout().state]).toEqual(['v1 v1 v1 v1', 'RolledBack']);
   });
 
+  test.each([
+    ['Git', 'Healthy', 'v2 v2 v2 v2'],
+    ['an autoscaler', 'Healthy', 'v2 v2 v2 v2'],
+    ['an autoscaler', 'Progressing', 'v1 v1 v1 v1'],
+  ])('scaling by %s starts no soak again, but its pods have to turn ready: %s', async (by, last, outcome) => {
+    let live = 2;
+    const { push, release, images, set, states, clock } = await atV1(
+      { stages: [{ ...CANARY, soak: '20m' }] },
+      { objectsOf: (image, replicas) => [app(image, { replicas }), policy()], statusOf: () => ({ replicas: live }) },
+    );
+    await push(release('v2'));
+    for (const replicas of [3, 4, 5]) {
+      await set('v2', 'Healthy');
+      states.set('v2', 'Progressing');
+      if (by !== 'Git') live = replicas;
+      await push(release('v2', by === 'Git' ? replicas : 2));
+      await clock.advance(7 * MINUTE);
+    }
+    expect(images()).toBe('v2 v1 v1 v1');
+    await set('v2', last);
+    await clock.advance(3 * MINUTE);
+    expect(images()).toBe(outcome);
+  });
+
   test.each([1, '50%', '10%'])('maxClusters: %s', async (maxClusters) => {
     const { push, release, images, set } = await atV1({ stages: [{ ...EUROPE, maxClusters }] });
     await push(release('slow2'));

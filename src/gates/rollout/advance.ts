@@ -14,7 +14,7 @@ import type { Hold } from '../types.ts';
 import type { CheckVerdict } from './checks.ts';
 import { checkVerdict } from './checks.ts';
 import { completed, givenIn, goesBack, isComplete, stopped, withGiven } from './record.ts';
-import { deadlineOf, timed } from './timers.ts';
+import { deadlineOf, isScaling, timed } from './timers.ts';
 import type { Rollout, Sight } from './types.ts';
 
 /** Where a rollout has got to in one decision. */
@@ -149,7 +149,7 @@ class Advancing {
     const judged = members.filter((name) => this.#hasIt(name)).map((cluster) => this.#judgeOne(stage, cluster));
     const timers = judged.map(({ cluster, standing }) => [
       cluster,
-      timed(this.#timerOf(cluster), standing === 'failed' ? 'bad' : standing, this.now),
+      timed(this.#timerOf(cluster), standing === 'failed' ? 'bad' : standing, this.now, this.sight.sizeOf(cluster)),
     ]);
     this.#record = { ...this.#record, timers: Object.fromEntries(timers) };
     return judged;
@@ -164,8 +164,11 @@ class Advancing {
       ? { is: 'unseen' }
       : sight.verdictOn(cluster);
     if (is === 'unseen') return { cluster, standing: 'pending', why, isSeen: false };
-    if (is !== 'healthy') return { cluster, standing: is === 'away' ? is : 'bad', why, isSeen: true };
+    const scales = is === 'unhealthy' && isScaling(this.#timerOf(cluster), sight.sizeOf(cluster));
+    if (is !== 'healthy' && !scales) return { cluster, standing: is === 'away' ? is : 'bad', why, isSeen: true };
     const checked = checkVerdict(this.rollout, stage, cluster, sight);
+    if (scales && (checked.standing === 'good' || checked.standing === 'pending'))
+      return { cluster, ...checked, standing: 'scaling', why, isSeen: true };
     return { cluster, ...checked, isSeen: checked.standing !== 'pending' };
   }
 
@@ -205,7 +208,7 @@ class Advancing {
     const about = (all: readonly Pick<Judged, 'cluster' | 'why'>[]) =>
       `${all[0]?.cluster} ${all[0]?.why}.${all.length > 1 ? ` It also waits for ${someOf(all.slice(1).map(({ cluster }) => cluster))}.` : ''}`;
     if (soakEnd !== undefined && this.now < soakEnd) return ['Progressing', `It soaks until ${timestamp(soakEnd)}.`];
-    const lagging = judged.filter(({ standing }) => standing === 'bad' || standing === 'pending');
+    const lagging = judged.filter(({ standing }) => ['bad', 'pending', 'scaling'].includes(standing));
     if (lagging.length > 0) return ['Progressing', about(lagging)];
     if (frozen !== undefined && waiting.length > 0) return ['Waiting', `A freeze lasts until ${timestamp(frozen)}.`];
     const away = [

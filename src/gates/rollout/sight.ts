@@ -1,7 +1,7 @@
-import { describe } from '../../api/object.ts';
+import { describe, valueAt } from '../../api/object.ts';
 import { runsToCompletion } from '../../api/ordering.ts';
 import { isPaused } from '../../api/state.ts';
-import { groupBy, NONE, obtain, sortedSet } from '../../lib/collections.ts';
+import { groupBy, NONE, obtain, sortedSet, sumOf } from '../../lib/collections.ts';
 import { partOn, partsOf } from '../../plan/sources/parts.ts';
 import { namesOf } from '../../plan/targets.ts';
 import type { PlannedBinding } from '../../plan/types.ts';
@@ -66,6 +66,7 @@ export class CopyJudge {
         drafts.flatMap(({ leaving }) => leaving.map(({ cluster }) => cluster)).filter((name) => unreachable.has(name)),
       ),
       awayOf: (cluster) => this.#awayOf(rollout, cluster),
+      sizeOf: (cluster) => copies && this.#sizeOf(rollout, cluster),
       verdictOn: copies && ((cluster) => obtain(verdicts, cluster, () => this.#verdictOn(rollout, cluster))),
     };
   }
@@ -86,6 +87,14 @@ export class CopyJudge {
       if (wait) return `does not get ${describe(draft.resource)}, because ${wait.because}`;
     }
     return undefined;
+  }
+
+  /** Both the counts that are wanted and those that are live, since either may change first. */
+  #sizeOf(rollout: Rollout, cluster: string): number | undefined {
+    const sizeOf = ({ step, draft: { key, planned } }: UnitCopy) =>
+      (Number(planned?.replicasPath && valueAt(step.manifest, planned.replicasPath)) || 0) +
+      (this.context.copies?.get(cluster)?.get(key)?.status?.replicas ?? 0);
+    return sumOf(this.copiesOf(rollout).get(cluster) ?? NONE, sizeOf) || undefined;
   }
 
   #verdictOn(rollout: Rollout, cluster: string): ClusterVerdict {

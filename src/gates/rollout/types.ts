@@ -36,6 +36,8 @@ export interface Sight {
   readonly awayOf: (cluster: string) => string | undefined;
   /** Absent where health cannot be seen. */
   readonly verdictOn?: (cluster: string) => ClusterVerdict;
+  /** A number that changes when Git, the plan or an autoscaler scales a cluster's copies. Absent with no replicas. */
+  readonly sizeOf: (cluster: string) => number | undefined;
   readonly siteOf: (cluster: string) => ClusterValues;
   readonly answers?: ReadonlyMap<string, CheckAnswer>;
 }
