@@ -91,6 +91,15 @@ async function upgrade({ repo }, oldDaemon, start) {
   return diff;
 }
 
+/** A new policy takes what runs for a complete version. */
+async function addRolloutPolicy({ repo, object }) {
+  const stages = [{ name: 'canary', clusters: { clusterNames: ['birch'] }, soak: '1h' }];
+  const policy = object('berth.dev/v1alpha1', 'RolloutPolicy', 'careful', { spec: { stages } });
+  const before = inProgress(statusOf(repo));
+  const status = await statusAt(repo, repo.push({ 'rollout.yaml': policy }));
+  expect([inProgress(status), status.rollouts]).toMatchObject([before, [{ state: 'Complete' }]]);
+}
+
 const approve = ({ repo }, { id }) => repo.push({}, `Approve\n\nBerth-Approve: ${id}`);
 
 /**
@@ -142,40 +151,49 @@ async function holdAndMove(world, startOld, deliver = async () => {}) {
 }
 
 describe('--deliver direct', () => {
-  fromEachFormat('no member is written to, and a hold and a move carry on', async (world, old) => {
-    const { repo, hub, ash, birch } = world;
-    const { daemon, web, doomed, hold, makeWebReady } = await holdAndMove(world, () => world.elect(EVERY_SECOND, old));
-    const state = () => Promise.all([identities(world, [ash, birch], WORKLOADS), identities(world, [hub], [BINDINGS])]);
-    let [before, writes] = [];
-    const diff = await upgrade(world, daemon, async () => {
-      [before, writes] = [await state(), await world.watchWrites(['ash', 'birch'])];
-      return world.elect(EVERY_SECOND);
-    });
-    expect(diff.holds).toMatchObject([{ id: hold.id, new: false }]);
-    expect(await writes()).toEqual([]);
-    expect(await state()).toEqual(before);
+  fromEachFormat(
+    'no member is written to, nor for a new RolloutPolicy, and a hold and a move carry on',
+    async (world, old) => {
+      const { repo, hub, ash, birch } = world;
+      const { daemon, web, doomed, hold, makeWebReady } = await holdAndMove(world, () =>
+        world.elect(EVERY_SECOND, old),
+      );
+      const state = () =>
+        Promise.all([identities(world, [ash, birch], WORKLOADS), identities(world, [hub], [BINDINGS])]);
+      let [before, writes] = [];
+      const diff = await upgrade(world, daemon, async () => {
+        [before, writes] = [await state(), await world.watchWrites(['ash', 'birch'])];
+        return world.elect(EVERY_SECOND);
+      });
+      expect(diff.holds).toMatchObject([{ id: hold.id, new: false }]);
+      await addRolloutPolicy(world);
+      expect(await writes()).toEqual([]);
+      expect(await state()).toEqual(before);
 
-    makeWebReady();
-    await soon(() => world.replicas(web)).toEqual({ birch: 4 });
-    expect((await statusWhere(repo, 'no move', ({ moves }) => moves.length === 0)).holds).toMatchObject([
-      { id: hold.id },
-    ]);
-    approve(world, hold);
-    await statusWhere(repo, 'no hold', ({ holds }) => holds.length === 0);
-    const deletions = [
-      `ash delete /apis/apps/v1/namespaces/${world.namespace}/deployments/web`,
-      ...doomed.map(({ metadata }) => `birch delete /api/v1/namespaces/${world.namespace}/configmaps/${metadata.name}`),
-    ];
-    await soon(async () => (await writes()).sort()).toEqual(deletions);
+      makeWebReady();
+      await soon(() => world.replicas(web)).toEqual({ birch: 4 });
+      expect((await statusWhere(repo, 'no move', ({ moves }) => moves.length === 0)).holds).toMatchObject([
+        { id: hold.id },
+      ]);
+      approve(world, hold);
+      await statusWhere(repo, 'no hold', ({ holds }) => holds.length === 0);
+      const deletions = [
+        `ash delete /apis/apps/v1/namespaces/${world.namespace}/deployments/web`,
+        ...doomed.map(
+          ({ metadata }) => `birch delete /api/v1/namespaces/${world.namespace}/configmaps/${metadata.name}`,
+        ),
+      ];
+      await soon(async () => (await writes()).sort()).toEqual(deletions);
 
-    const idOnBirch = async () =>
-      (await world.across(web, ({ metadata }) => metadata.annotations['berth.dev/installation'])).birch;
-    expect(await idOnBirch()).toBeUndefined();
-    repo.push({
-      'web.yaml': [world.deployment('web', 4, { image: 'web:2' }), place(world, 'web', [web], on('birch'))],
-    });
-    await soon(idOnBirch).toBe(JSON.parse(repo.remote('show', 'berth/status:state.json')).installation);
-  });
+      const idOnBirch = async () =>
+        (await world.across(web, ({ metadata }) => metadata.annotations['berth.dev/installation'])).birch;
+      expect(await idOnBirch()).toBeUndefined();
+      repo.push({
+        'web.yaml': [world.deployment('web', 4, { image: 'web:2' }), place(world, 'web', [web], on('birch'))],
+      });
+      await soon(idOnBirch).toBe(JSON.parse(repo.remote('show', 'berth/status:state.json')).installation);
+    },
+  );
 
   fromEachFormat("its hub is refused to another repository's Berth", async (world, old) => {
     const fleetWith = (app) => ({ 'all.yaml': [...world.clusters, app, world.policy('all', app)] });
