@@ -4,7 +4,7 @@ import { systemClock } from '../lib/clock.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import { resourceOf, SandboxClient } from './client.ts';
 import type { Server } from './server.ts';
-import { FOLLOWED_KINDS } from './statuses.ts';
+import { FOLLOWED_KINDS, pastDeadline } from './statuses.ts';
 
 /** Its field manager and its user agent. */
 const NAME = 'stand-in-kubelet';
@@ -19,11 +19,11 @@ interface TrackedObject {
 
 /**
  * Stands in for a cluster's kubelets and controllers by writing the statuses that they would. No container runs.
- * `ready` is asked about each object when it changes, and five times a second.
+ * `ready` is asked about each object when it changes, and five times a second. So is `stuck`, about each Deployment.
  */
 export function standInKubelet(
   server: Server,
-  { ready = () => true }: { ready?: (object: KubeObject) => boolean } = {},
+  { ready = () => true, stuck }: Partial<Record<'ready' | 'stuck', (object: KubeObject) => boolean>> = {},
 ): { stop(): Promise<void> } {
   const client = new SandboxClient(() => server, NAME);
   const stops = FOLLOWED_KINDS.map(({ statusOf, ...type }) => {
@@ -41,7 +41,10 @@ export function standInKubelet(
     async function settle(entry: TrackedObject): Promise<number | undefined> {
       const { name, namespace, resourceVersion } = entry.object.metadata;
       if (informer.get({ name, namespace }) !== entry) return undefined;
-      const status = statusOf(entry.object, ready(entry.object), server.address);
+      const status =
+        type.kind === 'Deployment' && stuck?.(entry.object)
+          ? pastDeadline(entry.object)
+          : statusOf(entry.object, ready(entry.object), server.address);
       const wanted = JSON.stringify(status);
       if (status && wanted !== entry.written) {
         const update = { ...type, metadata: { name, namespace, resourceVersion }, status };

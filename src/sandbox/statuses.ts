@@ -39,6 +39,13 @@ const deployment: StatusOf = (object, ready) => {
   };
 };
 
+/** What a Deployment reports once its new pods have stayed unready for `progressDeadlineSeconds`. */
+export function pastDeadline(object: KubeObject): object {
+  const unready = deployment(object, false, '') as { conditions: object[] };
+  const stuck = condition(object, 'Progressing', false, 'ProgressDeadlineExceeded');
+  return { ...unready, conditions: [unready.conditions[0], stuck] };
+}
+
 const statefulSet: StatusOf = (object, ready) => {
   const counts = replicated(object, ready);
   const revision = `${object.metadata.name}-${object.metadata.generation}`;

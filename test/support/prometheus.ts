@@ -8,10 +8,14 @@ export const PROMETHEUS_PASSWORD = 'only/for:this@test';
 /** The same, as bcrypt at its lowest cost. */
 const HASH = '$2b$04$TChW/NSdgtWJXbAKy1hmhOqJoKpUgvAuPfnKmXrj3XNhvSicBuNvi';
 
-/** A real Prometheus on loopback that scrapes nothing. It is under a path, and wants the user berth's password. */
-export async function startPrometheus() {
+/** A real Prometheus on loopback that scrapes only `targets`. It is under a path, and wants the user berth's password. */
+export async function startPrometheus(targets = []) {
   const program = path.join(await environment('prometheus'), 'bin', 'prometheus');
-  const dir = scratchFolder({ 'main.yaml': '{}', 'web.yaml': `basic_auth_users: {berth: "${HASH}"}` });
+  const scraping = { job_name: 'test', scrape_interval: '200ms', static_configs: [{ targets }] };
+  const dir = scratchFolder({
+    'main.yaml': { scrape_configs: [scraping] },
+    'web.yaml': `basic_auth_users: {berth: "${HASH}"}`,
+  });
   const claim = await reservePort();
   const host = `127.0.0.1:${claim.port}`;
   const flags = {
