@@ -5,6 +5,8 @@ export interface Problem {
   /** From the root of the folder that was read, with forward slashes. */
   file?: string;
   line?: number;
+  /** On an error of the plan, and on whatever a tenant or another repository gave: its source. */
+  source?: string;
   /** Names the object and the field, and says what to do next. Never quotes a Secret's value. */
   message: string;
   /** On an error of the plan: the object that it holds, and where, unless that is everywhere. */
@@ -29,7 +31,8 @@ export function compareProblems(a: Problem, b: Problem): number {
     compareText(a.severity, b.severity) ||
     compareText(a.file ?? '', b.file ?? '') ||
     (a.line ?? 0) - (b.line ?? 0) ||
-    compareText(a.message, b.message)
+    compareText(a.message, b.message) ||
+    compareText(a.source ?? '', b.source ?? '')
   );
 }
 

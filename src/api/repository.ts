@@ -4,6 +4,7 @@ import type { Config } from './config.ts';
 import type { EncryptedFile } from './encrypted.ts';
 import type { KubeObject } from './object.ts';
 import type { Problem } from './problem.ts';
+import type { SourceStanding } from './tenancy.ts';
 import { lineIn, type Position } from './yaml/documents.ts';
 import type { Path } from './yaml/syntax.ts';
 
@@ -69,6 +70,8 @@ export interface Repository {
   readonly chartRepos?: readonly string[];
   /** The ids of the sets of capabilities that its charts were given. Absent where no chart can tell clusters apart. */
   readonly capabilities?: readonly string[];
+  /** One for each tenant, and each source in another repository. */
+  readonly standings?: readonly SourceStanding[];
   /** Set when an error may not lie in the files, such as a tool that ran out of time: reading again may succeed. */
   readonly transient?: boolean;
 }

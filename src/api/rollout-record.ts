@@ -45,7 +45,8 @@ export const rolloutRecordSchema = z.object({
   versions: z.record(z.string(), z.string()),
   /** By version, the clusters that have been given one other than `stable`. */
   clusters: z.record(z.string(), strings).optional(),
-  /** The stages that `target` has passed. */
+  /** The stage under way, and those that `target` has passed. */
+  stage: z.string().optional(),
   passed: strings.optional(),
   /** By stage, the replaced version that had passed it, for the clusters that join. */
   stages: z.record(z.string(), z.string()).optional(),

@@ -28,12 +28,29 @@ export function isPaused(pauses: readonly Pause[], cluster?: string): boolean {
 const bindings = z.array(z.custom<Binding>((value) => isRecord(value) && isRecord(value.spec) && 'metadata' in value));
 
 /** Some objects on some clusters. The objects are digests of their keys, with spaces between. */
-const copySetSchema = z.object({ at: z.number(), clusters: strings, workloads: z.string(), others: z.string() });
+const copySetSchema = z.object({
+  at: z.number(),
+  clusters: strings,
+  workloads: z.string(),
+  others: z.string(),
+  owner: z.string().optional(),
+});
 export type CopySet = z.infer<typeof copySetSchema>;
+
+const budgetSchema = z.object({ maxObjects: z.number(), maxPercent: z.number() });
 
 const followedSchema = z.object({ repository: z.string(), branch: z.string(), folder: z.string() });
 /** What an installation follows. */
 export type Followed = z.infer<typeof followedSchema>;
+
+/** The commit in force of a source that has its own, with the fields that the root's has. */
+const storedSourceSchema = z.object({
+  name: z.string(),
+  revision: z.string(),
+  approvals: strings.optional(),
+  since: z.number(),
+});
+export type StoredSource = z.infer<typeof storedSourceSchema>;
 
 /** What is stored about the installation as a whole. Format 1 had no number, and reads as it is. */
 const stateSchema = z.object({
@@ -47,8 +64,11 @@ const stateSchema = z.object({
   approvals: strings.default([]),
   /** When that commit came into force, in milliseconds since the epoch. */
   since: z.number().optional(),
+  sources: z.array(storedSourceSchema).optional(),
   /** The removal budget that a commit's removals have to keep to, beside its own. */
-  budget: z.object({ maxObjects: z.number(), maxPercent: z.number() }).optional(),
+  budget: budgetSchema.optional(),
+  /** The same by source, for those with a budget of their own. */
+  budgets: z.record(z.string(), budgetSchema).optional(),
   /** What was lately removed with no approval. */
   removed: z.array(copySetSchema).optional(),
   /** Under Karmada: what the budget holds. */

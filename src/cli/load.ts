@@ -21,8 +21,9 @@ import type { ChartSurvey } from '../source/charts/relock.ts';
 import { folderTree } from '../source/folder.ts';
 import { readLivePath } from '../source/live.ts';
 import type { ReaderOptions } from '../source/options.ts';
-import { Reader, type ReadOptions } from '../source/reader.ts';
+import type { ReadOptions } from '../source/reader.ts';
 import type { Tree } from '../source/tree.ts';
+import { WholeReader } from '../source/whole.ts';
 import { type Published, readPublished } from '../state/published.ts';
 import { tell, withProgress } from './output.ts';
 
@@ -85,7 +86,7 @@ export async function loadPlugins(files: readonly string[] = []): Promise<Plugin
 
 /** A folder, the repository around it if there is one, and a reader that keeps its caches between reads. */
 export class Workspace {
-  readonly #reader: Reader;
+  readonly #reader: WholeReader;
   #published?: Published & { tip: string; time: number };
 
   private constructor(
@@ -94,7 +95,7 @@ export class Workspace {
     readonly plugins: readonly Plugin[],
     private readonly options: ReadingOptions,
   ) {
-    this.#reader = new Reader({ ...options, chartCache: userCache('charts') });
+    this.#reader = new WholeReader({ ...options, chartCache: userCache('charts') });
   }
 
   static async open(folder: string, options: ReadingOptions): Promise<Workspace> {
@@ -116,7 +117,7 @@ export class Workspace {
 
   async surveyCharts(): Promise<ChartSurvey> {
     const { tree, folder } = await this.#current();
-    return this.#reader.surveyCharts(tree, folder);
+    return this.#reader.root.surveyCharts(tree, folder);
   }
 
   async liveState(): Promise<LiveState | undefined> {

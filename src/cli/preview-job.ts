@@ -4,7 +4,7 @@ import { compareMerge, previewOf } from '../preview/compare.ts';
 import type { LiveState } from '../preview/comparison.ts';
 import { fetchMerge } from '../preview/fetch.ts';
 import type { Preview, PreviewJob } from '../preview/types.ts';
-import { Reader } from '../source/reader.ts';
+import { WholeReader } from '../source/whole.ts';
 import { liveStateOf, loadPlugins, readStatusBranch } from './load.ts';
 
 /** Previews a pull request straight from its remote, with no checkout. */
@@ -17,7 +17,7 @@ export async function runPreviewJob(job: PreviewJob): Promise<Preview> {
     const state = job.statusBranch ? await fetchLiveState(store, job.statusBranch) : undefined;
     // A pull request runs no program, fetches no base and reads nothing outside the repository. Its charts have a
     // cache of their own, so that it cannot crowd out those of the commit in force.
-    const reader = new Reader({ chartCache: path.join(job.cacheDir, 'charts') });
+    const reader = new WholeReader({ chartCache: path.join(job.cacheDir, 'charts') });
     const source = { plugins, read: reader.read.bind(reader) };
     const comparison = await compareMerge(merge, source, job.folder, state, { isPullRequest: true });
     return previewOf(comparison, merge, job.commentLimit);

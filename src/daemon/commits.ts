@@ -1,6 +1,5 @@
 import { capabilitiesOf } from '../api/capabilities.ts';
 import type { Cluster } from '../api/cluster.ts';
-import { isRolloutPolicy } from '../api/kinds.ts';
 import { formatProblem, hasErrors, messageOf, type Problem } from '../api/problem.ts';
 import { everyForm, type Repository } from '../api/repository.ts';
 import type { FleetState } from '../api/state.ts';
@@ -8,7 +7,6 @@ import type { Desired } from '../gates/types.ts';
 import type { Store } from '../git/store.ts';
 import { NONE, sortedSet } from '../lib/collections.ts';
 import type { Ambient } from '../lib/runtime.ts';
-import { asksForOrder } from '../plan/order/order.ts';
 import type { Directed } from '../reconcile/directives.ts';
 import type { Reconciler } from '../reconcile/reconciler.ts';
 import type { Reader, ReadOptions } from '../source/reader.ts';
@@ -30,10 +28,6 @@ const MOST_LOGGED_ERRORS = 20;
 
 const keyOfSets = (ids: readonly string[]) => sortedSet(ids).join('\n');
 
-/** Order and rollouts keep some clusters on what the commit before asked for. */
-const looksBack = (repository: Repository) =>
-  asksForOrder(repository) || repository.objects.some(({ object }) => isRolloutPolicy(object));
-
 /** Decides which commit is in force: the newest one that has no errors. */
 export class Commits {
   inForce?: BuiltCommit;
@@ -53,9 +47,11 @@ export class Commits {
 
   constructor(
     private readonly store: Store,
-    private readonly reader: Reader,
+    private readonly reader: Pick<Reader, 'read'>,
     private readonly folder: string,
     private readonly ambient: Ambient,
+    /** For a tenant in the main repository, which is given the commits that the root has taken, trailers and all. */
+    private readonly followsRoot?: { readonly pin: string },
   ) {
     this.#directives = new Directives(store, ambient.log);
   }
@@ -65,11 +61,23 @@ export class Commits {
     return (this.inForce ?? this.#baseline)?.revision;
   }
 
+  /** The objects of the last commit that a pass has recorded. A commit that none has has changed nothing that runs. */
+  get delivered(): Desired['previous'] {
+    return this.#approvalsUsed ? this.inForce?.repository : this.inForce?.previous;
+  }
+
+  get #pin(): string {
+    return this.followsRoot?.pin ?? PIN;
+  }
+
   /** With `mayLag`, the state folder may know of a newer commit than the store. */
-  async resume({ revision, approvals, since }: FleetState, mayLag = false): Promise<void> {
+  async resume(
+    { revision, approvals, since }: Pick<FleetState, 'revision' | 'approvals' | 'since'>,
+    mayLag = false,
+  ): Promise<void> {
     if (revision) this.#directives.startAfter({ revision, at: since });
     const recalled = revision ? { revision, approvals } : undefined;
-    const pinned = await this.store.pinned(PIN);
+    const pinned = await this.store.pinned(this.#pin);
     const timeOf = async (commit: string) => (await this.store.commitTime(commit)) ?? Infinity;
     const pinIsNewer = pinned && (!recalled || (mayLag && (await timeOf(pinned)) >= (await timeOf(recalled.revision))));
     this.#baseline = pinIsNewer ? { revision: pinned, approvals: [] } : recalled;
@@ -98,18 +106,41 @@ export class Commits {
     // These depend on the fleet too, which may change.
     if (problems.length > 0)
       return this.#refuse(head, { ...repository, problems: this.ambient.redactor.problems(problems), transient: true });
-    const earlier = this.inForce ?? baseline;
+    const trailers = this.followsRoot ? { approvals: NONE } : await this.#trailersUpTo(head);
+    const before = this.delivered ?? this.inForce?.repository;
+    const previous = before && { config: before.config, objects: before.objects };
+    this.refused = undefined;
+    await this.#accept({ revision: head, repository, previous, ...trailers }, key);
+  }
+
+  async #trailersUpTo(head: string): Promise<Pick<InForce, 'approvals'> & Directed> {
+    const earlier = this.inForce ?? this.#baseline;
     // An approval that no pass has recorded yet, as during a pause, outlives its commit.
     const unused = this.#approvalsUsed ? [] : (earlier?.approvals ?? []);
-    const approvals = [...new Set([...unused, ...(await this.store.approvals(head, earlier?.revision))])].sort();
-    this.refused = undefined;
-    // A commit that no pass has recorded has changed nothing that runs.
-    const before = (!this.#approvalsUsed && this.inForce?.previous) || this.inForce?.repository;
-    const previous = before && looksBack(repository) ? { config: before.config, objects: before.objects } : undefined;
-    await this.#accept(
-      { revision: head, approvals, repository, previous, ...(await this.#directives.take(head)) },
-      key,
-    );
+    const approvals = sortedSet([...unused, ...(await this.store.approvals(head, earlier?.revision))]);
+    return { approvals, ...(await this.#directives.take(head)) };
+  }
+
+  /** What a commit is read with has changed, so one that was refused may now pass. */
+  readAgain(): void {
+    this.#readAgain = true;
+  }
+
+  /** Reads the commit in force again, for the same reason. If it no longer passes, none is in force. */
+  async reread(): Promise<void> {
+    const { inForce } = this;
+    if (!inForce) return;
+    const { revision, approvals } = inForce;
+    const repository = await this.#read(revision, { isInForce: true });
+    if (!hasErrors(repository.problems)) {
+      return this.#accept({ ...inForce, repository, previous: this.delivered }, this.#fleet.key);
+    }
+    [this.inForce, this.#baseline, this.#awaitsBaseline] = [
+      undefined,
+      { revision, approvals },
+      repository.transient === true,
+    ];
+    if (!this.refused) this.#refuse(revision, repository);
   }
 
   /** Gives up the downloads for a commit that is no longer the newest, so that they delay no other. */
@@ -173,7 +204,7 @@ export class Commits {
     this.#approvalsUsed = false;
     this.ambient.log.info({ revision: commit.revision, objects: commit.repository.objects.length }, 'commit in force');
     await this.store
-      .pin(PIN, commit.revision)
+      .pin(this.#pin, commit.revision)
       .catch((error) =>
         this.ambient.log.warn({ error: messageOf(error) }, 'cannot keep the commit in the state folder'),
       );

@@ -10,6 +10,7 @@ import { liveWriter } from '../lib/writer.ts';
 import type { ForgeHooks } from '../preview/hooks.ts';
 import { type PassResult, Reconciler } from '../reconcile/reconciler.ts';
 import type { Report } from '../report/types.ts';
+import type { ReaderOptions } from '../source/options.ts';
 import { Reader } from '../source/reader.ts';
 import { ownBindingsIn } from '../state/published.ts';
 import { StatusBranch } from '../state/status-branch.ts';
@@ -23,6 +24,7 @@ import { Publisher } from './publisher.ts';
 import { reportOf } from './report.ts';
 import { Schedule } from './schedule.ts';
 import type { Settings } from './settings.ts';
+import { Sources } from './sources.ts';
 
 /** What lasts from one controller to the next. */
 export interface Services extends Ambient {
@@ -60,6 +62,8 @@ export class Controller {
     this.#refuse = reject;
   });
   #session?: Session;
+  #sources?: Sources;
+  readonly #readerOptions: ReaderOptions;
   #installation = '';
   #onFailure?: (error: unknown) => void;
   #stopped = false;
@@ -87,11 +91,12 @@ export class Controller {
       },
     };
     this.#status = new StatusBranch(statusStore, settings.statusBranch, this.#runtime);
-    const reader = new Reader({ ...settings, sops: settings.delivery.mode === 'git' ? 'verify' : 'decrypt' });
-    this.#commits = new Commits(fetcher.store, reader, settings.folder, services);
+    this.#readerOptions = { ...settings, sops: settings.delivery.mode === 'git' ? 'verify' : 'decrypt' };
+    this.#commits = new Commits(fetcher.store, new Reader(this.#readerOptions), settings.folder, services);
     if (!settings.dryRun) {
-      this.publisher = new Publisher(this.#runtime, this.#status, () => this.report());
-      this.#progress = new Progress(this.#runtime, services, () => this.report());
+      const whole = () => (this.#sources?.isCatchingUp && !settings.once ? undefined : this.report());
+      this.publisher = new Publisher(this.#runtime, this.#status, whole);
+      this.#progress = new Progress(this.#runtime, services, whole);
     }
     this.#builds = new WorkQueue(this.#runtime, {
       run: () => this.#build(),
@@ -101,6 +106,7 @@ export class Controller {
     fetcher.onAttempt = (moved) => {
       if (moved) this.#commits.interrupt();
       if (moved || this.#commits.reconsider()) this.#builds.restart(BUILD);
+      this.#sources?.reconsider();
     };
     this.#builds.add(BUILD);
   }
@@ -131,6 +137,7 @@ export class Controller {
 
   resync(): void {
     this.#session?.reconciler.resync();
+    for (const { fetcher } of this.#sources?.followers ?? []) fetcher?.wake();
     this.#status.expire();
     this.publisher?.resync();
   }
@@ -142,20 +149,36 @@ export class Controller {
     this.#commits.interrupt();
     this.#rebalances.set(undefined);
     await Promise.all(
-      [this.#builds, this.#session?.reconciler, this.publisher, this.#progress].map((part) => part?.stop()),
+      [this.#builds, this.#sources, this.#session?.reconciler, this.publisher, this.#progress].map((part) =>
+        part?.stop(),
+      ),
     );
   }
 
   async #build(): Promise<void> {
     this.#session ??= await this.#start();
-    await this.#commits.advance(this.services.fetcher.head?.revision, this.#session.reconciler);
-    this.#follow(this.#session);
+    const { services } = this;
+    const host = {
+      services,
+      runtime: this.#runtime,
+      readerOptions: this.#readerOptions,
+      onChange: () => this.#follow(),
+    };
+    this.#sources ??= new Sources(this.#commits, this.#session, host);
+    await this.#commits.advance(services.fetcher.head?.revision, this.#sources);
+    await this.#takeCommit(this.#sources);
     await this.#commits.followFleet();
-    this.#follow(this.#session);
+    await this.#takeCommit(this.#sources);
   }
 
-  #follow({ reconciler }: Session): void {
-    const commit = this.#commits.inForce;
+  async #takeCommit(sources: Sources): Promise<void> {
+    if (!this.#stopped) await sources.follow();
+    this.#follow();
+  }
+
+  #follow(): void {
+    const { reconciler } = this.#session as Session;
+    const commit = this.#sources?.inForce;
     if (commit && !this.#stopped) {
       const { rebalancer } = reconciler;
       if (this.#rebalances.set(commit.repository.config.rebalance, () => rebalancer.start())) rebalancer.cancel();
@@ -206,8 +229,9 @@ export class Controller {
   }
 
   #passed({ desired, decision, recorded, ms }: PassResult<BuiltCommit>): void {
-    if (this.#commits.seeFleet(decision.plan.clusters.map(({ cluster }) => cluster))) this.#builds.add(BUILD);
-    this.#commits.passed(desired, recorded);
+    const clusters = decision.plan.clusters.map(({ cluster }) => cluster);
+    if (this.#commits.seeFleet(clusters)) this.#builds.add(BUILD);
+    this.#sources?.passed(desired, clusters, recorded);
     this.services.metrics.passSeconds.observe(ms / 1000);
     this.#runtime.refreshReport();
   }

@@ -21,7 +21,7 @@ export class Fetcher {
 
   constructor(
     readonly store: Store,
-    { remote, branch, intervalMs }: Settings,
+    { remote, branch, intervalMs }: Pick<Settings, 'remote' | 'branch' | 'intervalMs'>,
     { log, clock }: Ambient,
   ) {
     const fetch = async () => {

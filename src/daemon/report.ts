@@ -31,6 +31,7 @@ export function reportOf(
     revision: last?.desired.revision ?? revision ?? '',
     refused: refused?.revision,
     sources: last?.desired.repository.config.sources?.map(({ name }) => name),
+    standings: last?.desired.repository.standings,
     plan: { ...plan, trace: last?.trace },
     changes: {
       bindings: [...(templates?.bindings.filter(isUpdating) ?? []), ...changes.bindings],

@@ -2,7 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { describe } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { isPaused } from '../api/state.ts';
+import { unreadIn } from '../api/tenancy.ts';
 import { LOOK_AGAIN_MS } from '../gates/karmada-catch-up.ts';
+import { unknownNamespaces } from '../gates/kept-source.ts';
 import { faultOf } from '../gates/stored-format.ts';
 import type { Desired } from '../gates/types.ts';
 import { unrenderedClusters } from '../gates/unrendered.ts';
@@ -25,7 +27,7 @@ import { nextState, saltOf, withRemovals } from './next-state.ts';
 import { previousCopies } from './previous.ts';
 import { beginRollouts } from './rollouts/begin.ts';
 import { retainedBy } from './rollouts/retained.ts';
-import { stageRollouts } from './rollouts/rollouts.ts';
+import { stageRollouts, withUnread } from './rollouts/rollouts.ts';
 import { startingPoint } from './starting-point.ts';
 import type { Decision, Observed } from './types.ts';
 
@@ -59,6 +61,7 @@ export function* planInSteps(desired: Desired, observed: Observed, now: number, 
     now,
     plugins: cache.plugins,
     salt: saltOf(desired, stored),
+    unread: unreadIn(desired.repository),
     rebalance: desired.rebalance,
     schedulerName: karmada?.schedulerName,
   });
@@ -134,7 +137,7 @@ export function* decideInSteps(
     state: {
       ...nextState(desired, stored, changes, paused ? undefined : templates, now),
       ...identities.state,
-      rollouts: staged.records,
+      rollouts: withUnread(staged.records, stored.state, desired),
     },
     ...(staged.records && { rollouts: staged.rollouts, versions: staged.versions, checks: staged.checks }),
     holds: [...admitted.holds, ...(templates?.holds ?? []), ...(provisional ? [] : changes.holds), ...staged.holds],
@@ -155,6 +158,7 @@ export function* decideInSteps(
     pausedClusters: pauses.flatMap(({ cluster }) => cluster ?? []),
     unusedNames: [...identities.ignored, ...Object.keys(identities.state.renamed ?? {})],
     provisional,
+    ...(desired.repository.standings && { unknownNamespaces: unknownNamespaces(desired.repository) }),
     wakeAt: wakeAt === Infinity ? undefined : wakeAt,
   };
 }

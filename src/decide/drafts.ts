@@ -5,6 +5,7 @@ import { TIERS, tierOf } from '../api/order.ts';
 import { restartsOnChange } from '../api/ordering.ts';
 import { isInside, isReleased } from '../api/roles.ts';
 import { movingOf } from '../api/stored.ts';
+import { keeperIn } from '../gates/kept-source.ts';
 import { copyId, type Desired, type Draft, type GateContext, type Step } from '../gates/types.ts';
 import { findNamed, NONE } from '../lib/collections.ts';
 import { partOn, partsOf } from '../plan/sources/parts.ts';
@@ -32,11 +33,14 @@ export function* draftSteps(
   const drafts: Draft[] = [];
   let anyLeaves = false;
   const { kinds } = desired.repository.config;
+  const keeperOf = keeperIn(desired.repository);
   const draft = (key: string, planned: PlannedBinding | undefined, earlier: Binding | undefined): Draft => {
     const paired = pair({ key, planned, earlier }, plan, observed, now);
     const traits = traitsOf(inGit?.get(key), paired, kinds, observed.copies);
     const isPreserved = !planned && earlier?.spec.preserveResourcesOnDeletion === true;
     const made = { ...paired, ...traits };
+    const keptFor = keeperOf?.(made);
+    if (keptFor !== undefined) return asRecorded(made, keptFor);
     anyLeaves ||= made.leaving.length > 0;
     return isReleased(made.resource, made.onRemoval, isPreserved) ? released(made, () => true) : made;
   };
@@ -45,14 +49,19 @@ export function* draftSteps(
     const earlier = stored.get(planned.key);
     stored.delete(planned.key);
     const known = atRest.get(planned);
-    if (known && sameRecord(known.earlier, earlier)) {
+    if (known && sameRecord(known.earlier, earlier) && keeperOf?.(known) === undefined) {
       drafts.push(known.earlier === earlier ? known : { ...known, earlier });
       continue;
     }
     const made = draft(planned.key, planned, earlier);
     const rests = made.steps.every(({ verb }) => verb === 'apply') && !earlier?.spec.gracefulEvictionTasks?.length;
     // What restarts with its config depends on other objects too.
-    if (rests && !made.hasOldPods && !partsOf(planned).some(({ source }) => restartsOnChange(source)))
+    if (
+      rests &&
+      !made.hasOldPods &&
+      made.keptFor === undefined &&
+      !partsOf(planned).some(({ source }) => restartsOnChange(source))
+    )
       atRest.set(planned, made);
     drafts.push(made);
     yield;
@@ -66,6 +75,18 @@ export function* draftSteps(
   if (!anyLeaves) return { drafts, leaving: NONE };
   const adjusted = withSurges(spareContainers(drafts), plan, observed.copies);
   return { drafts: adjusted, leaving: adjusted.filter((each) => each.leaving.length > 0) };
+}
+
+/** With no copy leaving, so that no budget counts it and no hold lists it. */
+function asRecorded(draft: Draft, keptFor: string): Draft {
+  const { clusters = NONE, gracefulEvictionTasks = NONE } = (draft.earlier as Binding).spec;
+  const steps = [
+    ...clusters.map(({ name, replicas }): Step => ({ verb: 'apply', cluster: name, replicas })),
+    ...gracefulEvictionTasks.map(
+      ({ fromCluster, replicas }): Step => ({ verb: 'apply', cluster: fromCluster, replicas }),
+    ),
+  ];
+  return { ...draft, steps, leaving: NONE, growing: NONE, keptFor };
 }
 
 function sameRecord(a: Binding | undefined, b: Binding | undefined): boolean {

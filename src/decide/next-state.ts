@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import { restartsOnChange } from '../api/ordering.ts';
-import type { FleetState, Stored } from '../api/state.ts';
+import type { FleetState, Stored, StoredSource } from '../api/state.ts';
 import { trustedRoutes } from '../gates/credentials.ts';
 import type { Desired } from '../gates/types.ts';
+import { defined } from '../lib/collections.ts';
 import type { ChangeSet } from './types.ts';
 
 /** What to store of the installation as a whole. `templates` is absent where none are to be recorded. */
@@ -24,14 +26,34 @@ export function nextState(
       // The earlier budget stands for as long as either still needs it.
       budget: budgets.find((budget) => budget === state.budget) ?? budgets[0],
     }),
+    ...(templates && {
+      budgets:
+        [changes, templates].map((one) => one.state?.budgets).find((one) => isDeepStrictEqual(one, state.budgets)) ??
+        changes.state?.budgets,
+    }),
     ...(installation && { installation: installation.id, follows: installation.follows }),
     ...(salt && { salt }),
     revision,
     // Never before the last, whatever the clocks of two leaders say.
     since: revision === state.revision ? state.since : Math.max(now, (state.since ?? 0) + 1),
+    sources: nextSources(repository, state, now),
     approvals: [...approvals],
     routes: trustedRoutes(clusters, state.routes),
   };
+}
+
+/** A source that is unread keeps its last good commit on record. */
+function nextSources(
+  { standings }: Desired['repository'],
+  { sources }: FleetState,
+  now: number,
+): StoredSource[] | undefined {
+  return standings?.flatMap(({ name, revision, approvals, state }) => {
+    const earlier = sources?.find((one) => one.name === name);
+    if (state === 'unread' || !revision) return earlier ?? [];
+    const since = earlier?.revision === revision ? earlier.since : now;
+    return defined({ name, revision, approvals: approvals?.length ? [...approvals] : undefined, since });
+  });
 }
 
 export const saltOf = ({ installation }: Desired, { state }: Stored): string | undefined =>

@@ -145,6 +145,8 @@ export interface Decision {
   readonly pausedClusters: readonly string[];
   /** Former and second names. Nothing is written to a server under one of these. */
   readonly unusedNames: readonly string[];
+  /** As patterns, where an unread source may have objects that the plan lacks. */
+  readonly unknownNamespaces?: readonly string[];
   /** Not all removals are known yet, so neither is their hold. Another decision follows at `wakeAt`. */
   readonly provisional: boolean;
   /** When the same input first gives another decision. */

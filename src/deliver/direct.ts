@@ -38,11 +38,11 @@ export function directDelivery(hub: Hub, bindings: Collection<Binding>, members?
       return { ...seen, gone, found: mergeFound([...findUnrecorded(reachable, stored.bindings), ...adoptable]) };
     },
 
-    async dispatch({ plan, changes, unusedNames }, unrecorded) {
+    async dispatch({ plan, changes, unusedNames, unknownNamespaces }, unrecorded) {
       fleet.unusedNames = unusedNames;
       await fleet.dispatcher.send(changes.bindings, unrecorded);
       endpoints.follow(plan.services);
-      ingresses.follow(plan, changes);
+      ingresses.follow(plan, changes, unknownNamespaces);
     },
   };
 }

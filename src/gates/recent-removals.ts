@@ -10,7 +10,7 @@ const within = (sets: readonly CopySet[] | undefined, now: number) =>
   sets?.filter(({ at }) => now < at + WINDOW_MS) ?? [];
 
 /** Clusters that lose the same objects share one set, so that a wide fleet's record stays small. */
-export function copySetsOf(deletions: readonly Deletion[], at: number): CopySet[] | undefined {
+export function copySetsOf(deletions: readonly Deletion[], at: number, owner?: string): CopySet[] | undefined {
   const keysOf = (all: readonly Deletion[], workloads: boolean) =>
     all
       .filter(({ draft }) => draft.isWorkload === workloads)
@@ -20,7 +20,13 @@ export function copySetsOf(deletions: readonly Deletion[], at: number): CopySet[
   const sets = new Map<string, CopySet>();
   for (const [cluster, all] of groupBy(deletions, ({ step }) => step.cluster)) {
     const [workloads, others] = [keysOf(all, true), keysOf(all, false)];
-    obtain(sets, `${workloads},${others}`, () => ({ at, clusters: [], workloads, others })).clusters.push(cluster);
+    obtain(sets, `${workloads},${others}`, () => ({
+      at,
+      clusters: [],
+      workloads,
+      others,
+      ...(owner && { owner }),
+    })).clusters.push(cluster);
   }
   return sets.size > 0 ? [...sets.values()] : undefined;
 }
@@ -39,12 +45,14 @@ export function withRecent(
   removed: CopySet[] | undefined,
   deletions: readonly Deletion[],
   now: number,
+  owner?: string,
 ): CopySet[] | undefined {
   const recent = within(removed, now);
   const isKnown = isAmong(recent);
   const added = copySetsOf(
     deletions.filter((deletion) => !isKnown(deletion)),
     now,
+    owner,
   );
   return added ? [...recent, ...added] : removed;
 }

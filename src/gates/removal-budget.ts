@@ -1,7 +1,12 @@
 import type { Config } from '../api/config.ts';
 import { TIERS, tierOf } from '../api/order.ts';
-import { append, groupBy, NONE } from '../lib/collections.ts';
+import type { Source } from '../api/source.ts';
+import { ownsNamespace } from '../api/tenancy.ts';
+import { append, defined, groupBy, NONE } from '../lib/collections.ts';
+import { partsOf } from '../plan/sources/parts.ts';
+import type { PlannedBinding } from '../plan/types.ts';
 import type { Deletion, Objection } from './hold.ts';
+import { ownerOf } from './owners.ts';
 import { recentlyRemoved } from './recent-removals.ts';
 import type { Draft, GateContext } from './types.ts';
 
@@ -10,28 +15,39 @@ type Budget = Config['removals'];
 /** The deletions that would take too much off a cluster, counted together with those of the last ten minutes. */
 export function beyondBudget(
   open: readonly Deletion[],
-  { drafts, desired, stored, now }: GateContext,
+  owner: Source | undefined,
+  context: GateContext,
   wasOverBudget: (deletion: Deletion) => boolean,
 ): Objection | undefined {
-  if (!drafts.some(({ planned, resource }) => planned && !planned.source?.isOld && tierOf(resource) > TIERS.policy)) {
-    return { deletions: open, reason: 'The commit leaves no workloads at all.' };
+  const { drafts, desired, stored, now } = context;
+  const isOwn = ({ sourceName, resource }: PlannedBinding) =>
+    !owner || sourceName === owner.name || (context.reach && ownsNamespace(owner, resource.namespace));
+  const staysPlaced = ({ planned, resource, keptFor }: Draft) =>
+    tierOf(resource) > TIERS.policy &&
+    (keptFor !== undefined ? !owner : planned && partsOf(planned).some((part) => !part.source?.isOld && isOwn(part)));
+  if (!drafts.some(staysPlaced)) {
+    return {
+      deletions: open,
+      reason: `The commit leaves ${owner ? `the source ${owner.name} ` : ''}no workloads at all.`,
+    };
   }
-  const { removals } = desired.repository.config;
-  const budgets = [removals, stored.state.budget ?? removals];
-  const recorded = recordedOn(drafts);
+  const removals = budgetOf(owner, desired.repository.config);
+  const budgets = [removals, (owner ? stored.state.budgets?.[owner.name] : stored.state.budget) ?? removals];
+  const recorded = recordedOn(context, owner);
+  const removed = stored.state.removed?.filter((set) => set.owner === owner?.name);
   const excesses = new Map<string, string[]>();
   const stillHeld: string[] = [];
   const deletions: Deletion[] = [];
 
   for (const [cluster, leaving] of groupBy(open, ({ step }) => step.cluster)) {
-    const recent = recentlyRemoved(stored.state.removed, cluster, leaving, now);
+    const recent = recentlyRemoved(removed, cluster, leaving, now);
     const excessOf = (noun: 'objects' | 'workloads') => {
       const counts = (draft: Draft) => noun === 'objects' || draft.isWorkload;
       const count = leaving.filter(({ draft }) => counts(draft)).length;
       const total = (recorded.get(cluster) ?? []).filter(counts).length + recent[noun];
       const budget = count > 0 && budgets.find((each) => exceeds(count + recent[noun], total, each));
       if (!budget) return undefined;
-      const limit = `more than ${budget.maxObjects} ${noun} and more than ${budget.maxPercent}% of a cluster's`;
+      const limit = `more than ${budget.maxObjects} ${noun} and more than ${budget.maxPercent}% of ${owner ? `the source ${owner.name}'s on a cluster` : "a cluster's"}`;
       const before = recent[noun] > 0 ? ` after ${recent[noun]} in the last ten minutes` : '';
       const note = budget === removals ? '' : ', which was the budget until now';
       return { limit: limit + note, count: `${count} from ${cluster}${before}` };
@@ -53,14 +69,17 @@ function exceeds(count: number, total: number, { maxObjects, maxPercent }: Budge
   return count > maxObjects && count * 100 > maxPercent * total;
 }
 
-/** What each cluster has, apart from the copies whose removal has passed. */
-function recordedOn(drafts: readonly Draft[]): Map<string, Draft[]> {
+export const budgetOf = (owner: Source | undefined, { removals }: Config): Budget =>
+  owner?.removals ? { ...removals, ...defined(owner.removals) } : removals;
+
+/** What each cluster has of one owner's, apart from the copies whose removal has passed. */
+function recordedOn(context: GateContext, owner: Source | undefined): Map<string, Draft[]> {
   const recorded = new Map<string, Draft[]>();
-  for (const draft of drafts) {
+  for (const draft of context.drafts) {
     const { clusters = NONE, gracefulEvictionTasks = NONE } = draft.earlier?.spec ?? {};
-    for (const { name } of clusters) append(recorded, name, draft);
-    for (const task of gracefulEvictionTasks)
-      if (task.suppressDeletion !== false) append(recorded, task.fromCluster, draft);
+    const count = (cluster: string) => ownerOf(draft, cluster, context) === owner && append(recorded, cluster, draft);
+    for (const { name } of clusters) count(name);
+    for (const task of gracefulEvictionTasks) if (task.suppressDeletion !== false) count(task.fromCluster);
   }
   return recorded;
 }

@@ -3,6 +3,7 @@ import { dependencies } from './dependencies.ts';
 import { growBeforeShrink } from './grow-before-shrink.ts';
 import { inUse } from './in-use.ts';
 import { karmadaCatchUp } from './karmada-catch-up.ts';
+import { keptSource } from './kept-source.ts';
 import { oneName } from './one-name.ts';
 import { pause } from './pause.ts';
 import { purgeMode } from './purge-mode.ts';
@@ -17,6 +18,7 @@ import { unrendered } from './unrendered.ts';
 /** Every gate is asked about every step, and a step goes ahead when none makes it wait. The first gives the reason. */
 export const GATES: readonly Gate[] = [
   storedFormat,
+  keptSource,
   pause,
   suspension,
   credentials,

@@ -11,7 +11,7 @@ import type { Rollout } from './rollout/types.ts';
 
 /** A commit, built and checked. */
 export interface Desired {
-  readonly repository: Pick<Repository, 'config' | 'objects' | 'capabilities'>;
+  readonly repository: Pick<Repository, 'config' | 'objects' | 'capabilities' | 'standings'>;
   /** The commit that was in force before it. */
   readonly previous?: Pick<Repository, 'config' | 'objects'>;
   readonly revision?: string;
@@ -68,6 +68,8 @@ export interface Hold {
   readonly reason: string;
   /** One line for each thing held. */
   readonly items: readonly string[];
+  /** The tenant, or the source in another repository, whose own it is. */
+  readonly source?: string;
   /** It is a stage of a rollout that waits. */
   readonly isStage?: boolean;
 }
@@ -140,6 +142,8 @@ export interface Draft {
   readonly growing: readonly string[];
   /** Its `berth.dev/on-removal`, or what another tool's mark amounts to. */
   readonly onRemoval?: string;
+  /** The source for whose sake it stays as it is recorded. */
+  readonly keptFor?: string;
   readonly isWorkload: boolean;
   /** Whether its pods keep data in volume claims. */
   readonly hasClaims: boolean;

@@ -4,7 +4,7 @@ import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Sourced } from '../api/repository.ts';
 import type { Source } from '../api/source.ts';
-import { obtain, sameItems } from '../lib/collections.ts';
+import { NONE, obtain, sameItems } from '../lib/collections.ts';
 import { CachedObject } from './cached-object.ts';
 import { findLinks, type Links } from './companions/links.ts';
 import { type ClusterSet, type ClusterState, clusterSetOf } from './fleet/cluster-info.ts';
@@ -54,14 +54,20 @@ export class Cache {
     return this.#bounds.for([aims, fleet], () => new Bounds(sources, fleet));
   }
 
-  order(parts: readonly PlannedBinding[], config: Config, bounds: Bounds): OrderFound {
+  order(
+    parts: readonly PlannedBinding[],
+    config: Config,
+    bounds: Bounds,
+    unread: readonly string[] = NONE,
+  ): OrderFound {
     const objects = parts.flatMap(({ key, source }) => (source ? { key, source } : []));
     const settings = JSON.stringify([
+      unread,
       config.syncWaves,
       config.sources?.map(({ dependsOn, wait }) => [dependsOn, wait]),
     ]);
     return this.#order.for([settings, bounds, ...objects.map(({ source }) => source)], () =>
-      orderOf(objects, config, (one, other) => bounds.overlap(one, other)),
+      orderOf(objects, config, (one, other) => bounds.overlap(one, other), unread),
     );
   }
 

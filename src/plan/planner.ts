@@ -63,6 +63,7 @@ export class Planner {
           bindingsBySource({ bindings }).filter(({ source }) => !source?.isOld),
           config,
           cycle.bounds,
+          snapshot.unread,
         )
       : NO_ORDER;
     cycle.order = ordering.order;

@@ -19,6 +19,8 @@ export interface Snapshot {
   /** The installation's own, for the hash by which pods restart when a Secret changes. */
   readonly salt?: string;
   readonly retained?: Retained;
+  /** The sources whose objects are not known. */
+  readonly unread?: readonly string[];
   /** The keys of objects to place afresh, as a WorkloadRebalancer would. */
   readonly rebalance?: ReadonlySet<string>;
   /**

@@ -20,7 +20,13 @@ export function warning(source: Sourced, text: string, path?: Path): Problem {
 
 /** What a person has to mend. It refuses the commit that brings it. */
 export function planError(source: Sourced, text: string, clusters?: string[]): Problem {
-  return { ...warning(source, text), severity: 'error', resource: refOf(source.object), ...(clusters && { clusters }) };
+  return {
+    ...warning(source, text),
+    severity: 'error',
+    resource: refOf(source.object),
+    ...(source.sourceName && { source: source.sourceName }),
+    ...(clusters && { clusters }),
+  };
 }
 
 const madeFor = remembered((_: Sourced) => new Map<string, Problem>());

@@ -24,7 +24,10 @@ export function statusOf(report: Report): Status {
     mode: report.mode,
     schedulerName: report.mode === 'karmada' ? servedScheduler(report.plan) : undefined,
     observed: report.observed,
-    sources: report.sources?.map((name) => ({ name, revision: report.revision, refused: report.refused })),
+    sources: report.sources?.map((name) => {
+      const { revision = '', refused } = report.standings?.find((one) => one.name === name) ?? report;
+      return { name, revision, refused };
+    }),
     counts: {
       clusters: fleet.clusters.length,
       readyClusters: fleet.clusters.filter((cluster) => cluster.ready).length,

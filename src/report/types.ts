@@ -2,6 +2,7 @@ import type { Problem } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
 import type { RolloutStatus } from '../api/rollout-record.ts';
 import type { FleetState, Pause } from '../api/state.ts';
+import type { SourceStanding } from '../api/tenancy.ts';
 import type { ChangeSet } from '../decide/types.ts';
 import type { Hold } from '../gates/types.ts';
 import type { Placements, Plan } from '../plan/types.ts';
@@ -18,6 +19,8 @@ export interface Report {
   readonly refused?: string;
   /** The names of the sources of the commit in force. */
   readonly sources?: readonly string[];
+  /** Of those that have commits of their own. */
+  readonly standings?: readonly SourceStanding[];
   readonly plan: Placements & Pick<Plan, 'trace'>;
   readonly changes: Pick<ChangeSet, 'bindings' | 'removals'>;
   /** Clusters and bindings as they are stored, with their statuses. */

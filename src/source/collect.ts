@@ -5,6 +5,7 @@ import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from 
 import { ARGO_HOOK, followsWaves, isIdleHook, listedIn } from '../api/ordering.ts';
 import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
 import { everyForm, lineOfField, type Sourced } from '../api/repository.ts';
+import { isCrd } from '../api/roles.ts';
 import type { Source } from '../api/source.ts';
 import { substitutes } from '../api/substitution.ts';
 import { stepsOf, typeOf } from '../api/workloads.ts';
@@ -41,11 +42,16 @@ export interface Collected extends Reading {
 
 const ROOT_ONLY = new Set<KarmadaKind | undefined>(['Cluster', 'Remedy', 'ClusterTaintPolicy']);
 
-/** Joins what the files gave: fills in namespaces, and keeps each object once in each source. */
-export async function collect(readings: readonly Reading[], config: Config): Promise<Collected[]> {
+/** Joins what the files gave: fills in namespaces, and keeps each object once in each source. `beside` may define kinds. */
+export async function collect(
+  readings: readonly Reading[],
+  config: Config,
+  beside: readonly Sourced[] = NONE,
+): Promise<Collected[]> {
   const ruleOf = kindRules(
     readings.flatMap(({ results }) => results),
     config,
+    beside,
   );
   const collected: Collected[] = [];
   for (const reading of readings) collected.push(await collectOne(reading, ruleOf, config));
@@ -97,12 +103,19 @@ async function collectOne(
   return { ...reading, objects, problems, origins, has: (key) => firsts.has(key) };
 }
 
-function kindRules(results: readonly NamedContents[], config: Config): (object: KubeObject) => KindRule {
+function kindRules(
+  results: readonly NamedContents[],
+  config: Config,
+  beside: readonly Sourced[],
+): (object: KubeObject) => KindRule {
   let scopes: Map<string, unknown> | undefined;
   const rules = new Map<string, KindRule>();
   return ({ apiVersion, kind }) =>
     obtain(rules, `${apiVersion} ${kind}`, () => {
-      scopes ??= declaredScopes(results, config);
+      scopes ??= declaredScopes(
+        [...results.flatMap(({ loaded }) => loaded.candidates.map(({ sourced }) => sourced)), ...beside],
+        config,
+      );
       const type = typeOf({ apiVersion, kind });
       const listed = config.kinds.find((entry) => entry.apiVersion === apiVersion && entry.kind === kind);
       const clusterScoped = scopes.has(type) ? scopes.get(type) === 'Cluster' : isWellKnownClusterScoped(type);
@@ -110,17 +123,12 @@ function kindRules(results: readonly NamedContents[], config: Config): (object: 
     });
 }
 
-function declaredScopes(results: readonly NamedContents[], config: Config): Map<string, unknown> {
+export function declaredScopes(objects: readonly Sourced[], config: Config): Map<string, unknown> {
   const scopes = new Map<string, unknown>();
   for (const listed of config.kinds) if (listed.scope) scopes.set(typeOf(listed), listed.scope);
-  for (const { loaded } of results) {
-    for (const { sourced, custom } of loaded.candidates) {
-      if (custom || sourced.object.kind !== 'CustomResourceDefinition') continue;
-      const [kind, group, scope] = [['names', 'kind'], ['group'], ['scope']].map((at) =>
-        valueAt(sourced.object.spec, at),
-      );
-      if (typeof kind === 'string' && typeof group === 'string' && scope) scopes.set(`${kind}.${group}`, scope);
-    }
+  for (const { object } of objects.filter((one) => isCrd(one.object))) {
+    const [kind, group, scope] = [['names', 'kind'], ['group'], ['scope']].map((at) => valueAt(object.spec, at));
+    if (typeof kind === 'string' && typeof group === 'string' && scope) scopes.set(`${kind}.${group}`, scope);
   }
   return scopes;
 }

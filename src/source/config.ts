@@ -98,7 +98,8 @@ function* sourceFaults(source: Source, earlier: Set<string>): Generator<Fault> {
   yield* nameFaults(name, ['name'], SOURCE_NAME);
   if (earlier.has(name)) yield { path: ['name'], text: `repeats ${quoted(name)}. Give each source its own name.` };
   earlier.add(name);
-  if (path === '' || (path === undefined && !charts?.length)) yield { path: [], text: 'needs a path, or charts.' };
+  if (path === '' || (path === undefined && !charts?.length && source.repo === undefined))
+    yield { path: [], text: 'needs a path, or charts.' };
   if (path?.includes('\\')) yield { path: ['path'], text: 'has a backslash. Separate folders with /.' };
   if (namespace !== undefined) yield* nameFaults(namespace, ['namespace'], DNS_LABEL);
   yield* selectorFaults(source.clusters, ['clusters']);

@@ -55,6 +55,8 @@ export class Files {
   constructor(
     readonly tree: Tree,
     readonly entries: readonly TreeEntry[],
+    /** For a tenant, which is given only some of the tree's entries. */
+    private readonly isInReach: (path: string) => boolean = () => true,
   ) {}
 
   /** Makes a folder the one to read. One that is not there must not pass for an empty one. */
@@ -117,6 +119,8 @@ export class Files {
     }
     if (type === 'bad link') return `goes through the symbolic link ${name}, which leaves the repository or loops.`;
     if (type === 'outside') return 'is outside the repository.';
+    if (!this.isInReach(path))
+      return "is outside the tenant's folder. The root can list it under shared in berth.yaml.";
     return type === 'missing' ? 'does not exist, or Git ignores it.' : `is a ${type}.`;
   }
 

@@ -2,6 +2,7 @@ import { type Capabilities, capabilitiesOf } from '../api/capabilities.ts';
 import type { Cluster } from '../api/cluster.ts';
 import { isKind } from '../api/kinds.ts';
 import { compareText, digest } from '../api/object.ts';
+import type { Sourced } from '../api/repository.ts';
 import { declaredOn } from '../api/stored.ts';
 import { allFinished, obtain, remembered } from '../lib/collections.ts';
 import { overlay } from '../plan/fleet/declaration.ts';
@@ -9,7 +10,7 @@ import type { Asks } from './build/asks.ts';
 import type { Builder } from './build/builder.ts';
 import type { Build } from './build/inputs.ts';
 import { compareVersions } from './charts/versions.ts';
-import type { NamedContents, Reading } from './collect.ts';
+import type { Reading } from './collect.ts';
 import type { ParsedContents } from './manifest.ts';
 import { merged } from './renditions.ts';
 
@@ -26,9 +27,11 @@ export async function acrossFleet(
   readings: readonly Reading[],
   live: readonly Cluster[],
   builder: Builder,
+  root?: readonly Sourced[],
 ): Promise<{ readings: readonly Reading[]; capabilities?: string[] }> {
   if (!readings.some(({ results }) => results.some(({ loaded }) => followsClusters(loaded)))) return { readings };
-  const sets = fleetCapabilities(readings[0]?.results ?? [], live);
+  const own = () => readings[0]?.results.flatMap(({ loaded }) => loaded.candidates.map(({ sourced }) => sourced));
+  const sets = fleetCapabilities(root ?? own() ?? [], live);
   const again = readings.map(async ({ layout, results }) => {
     const firstBuild = results.length - layout.builds.length;
     const running = results.map(async (result, index) => {
@@ -42,9 +45,9 @@ export async function acrossFleet(
 }
 
 /** Those of Git's Clusters and the live ones, as the planner will merge them. The oldest version is first. */
-function fleetCapabilities(root: readonly NamedContents[], live: readonly Cluster[]): Capabilities[] {
+function fleetCapabilities(root: readonly Sourced[], live: readonly Cluster[]): Capabilities[] {
   const named = (clusters: readonly Cluster[]) => new Map(clusters.map((cluster) => [cluster.metadata.name, cluster]));
-  const objects = root.flatMap(({ loaded }) => loaded.candidates.map(({ sourced }) => sourced.object));
+  const objects = root.map(({ object }) => object);
   const [inGit, onHub] = [named(objects.filter((object) => isKind(object, 'Cluster'))), named(live)];
   const sets = new Map<string, Capabilities>();
   for (const name of new Set([...inGit.keys(), ...onHub.keys()])) {

@@ -4,7 +4,7 @@ import { asUnreadable, type Files, Unreadable } from './files.ts';
 import type { Unlisted } from './scan.ts';
 import { decode } from './text.ts';
 
-const KARMADA_OBJECT = /apiVersion["']?: *["']?\w+\.karmada\.io\//;
+const KARMADA_OBJECT = /apiVersion["']?: *["']?(\w+\.karmada\.io|berth\.dev)\//;
 
 /** Finds Clusters and policies that were saved under a kustomization and never added to it. */
 export async function overlooked(unlisted: readonly Unlisted[], files: Files, known: RecentCache<boolean>) {

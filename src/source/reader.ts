@@ -4,6 +4,7 @@ import { fluxProblems } from '../api/flux-problems.ts';
 import { compareText } from '../api/object.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
+import { isSeparate, isTenant } from '../api/tenancy.ts';
 import { allFinished, NONE, sumOf } from '../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../lib/yield.ts';
 import { Builder } from './build/builder.ts';
@@ -18,18 +19,22 @@ import { findStaleSelectors } from './change/stale-selectors.ts';
 import { type ChartLock, lockIn } from './charts/lock.ts';
 import type { ChartSurvey } from './charts/relock.ts';
 import { type RemoteChartOptions, RemoteCharts } from './charts/remote.ts';
+import { tenantProblems } from './check/tenant.ts';
 import { type Collected, collect, type NamedContents, type Reading } from './collect.ts';
+import type { ConfigFile } from './config.ts';
 import { settingsIn } from './config.ts';
 import { asUnreadable, Files, Unreadable } from './files.ts';
 import { Findings } from './findings.ts';
 import { finish } from './finish/finish.ts';
 import { acrossFleet } from './fleet-builds.ts';
-import { findLayouts, type Layout } from './layout.ts';
+import { findLayouts, type Layout, sourceLayout } from './layout.ts';
 import { BYTES_ONLY, MAX_FILES, type Meter, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
 import { ParsedContents, readManifest } from './manifest.ts';
 import type { ReaderOptions } from './options.ts';
 import { overlooked } from './overlooked.ts';
 import { leftUntold } from './renditions.ts';
+import type { RootRepository, SeparateSource } from './separate.ts';
+import { filesOf, separateSourcesOf } from './separate.ts';
 import { Decryptor } from './sops/decryptor.ts';
 import type { Tree, TreeEntry } from './tree.ts';
 
@@ -56,15 +61,53 @@ export class Reader {
     this.#decryptor = new Decryptor(options.sops);
   }
 
-  /** Throws when the tree cannot be listed. Whatever is wrong inside it is among the problems. */
-  async read(tree: Tree, options: ReadOptions = {}): Promise<Repository> {
-    const files = new Files(tree, await tree.list());
+  /**
+   * All but the separate sources, which `readSource` reads. Throws when the tree cannot be listed. Whatever is wrong
+   * inside it is among the problems.
+   */
+  read(tree: Tree, options: ReadOptions = {}): Promise<RootRepository> {
+    return this.#guarded(tree, async (entries) => {
+      const files = new Files(tree, entries);
+      await files.enter(options.folder ?? '.');
+      const [lock, settings] = [await lockIn(files), await settingsIn(files)];
+      const context = this.#contextOf(files, lock, options);
+      const layouts = () => findLayouts(context, settings, (source) => !isSeparate(source));
+      const root = await this.#read(context, settings, layouts, options).finally(() => context.charts.close());
+      const separate = separateSourcesOf(root, settings, lock, files.folder);
+      return separate.length > 0 ? { ...root, separate } : root;
+    });
+  }
+
+  /** One separate source, from its own commit. What the operator allows the root, a tenant is not allowed. */
+  readSource(tree: Tree, separate: SeparateSource, options: ReadOptions = {}): Promise<Repository> {
+    const { source, lock, chartRepos } = separate;
+    const settings = { ...separate.settings, problems: NONE };
+    const allowed = options.allowedChartRepos;
+    const own = isTenant(source)
+      ? {
+          ...options,
+          allowedChartRepos: chartRepos.filter((repo) => allowed?.includes(repo) ?? true),
+          tenant: source.name,
+        }
+      : options;
+    return this.#guarded(tree, async (entries) => {
+      const { sops, chartCache } = this.options;
+      const plain = this.#contextOf(filesOf(tree, entries, separate), lock, own);
+      const context = isTenant(source) ? { ...plain, options: { sops, chartCache } } : plain;
+      const layouts = async () => [(await sourceLayout(context, settings, source)).layout];
+      return this.#read(context, settings, layouts, options, separate).finally(() => context.charts.close());
+    });
+  }
+
+  async #guarded(
+    tree: Tree,
+    read: (entries: readonly TreeEntry[]) => Promise<RootRepository>,
+  ): Promise<RootRepository> {
+    const entries = await tree.list();
     let tooLarge = false;
     try {
-      if (files.entries.length > MAX_FILES) throw tooManyFiles();
-      await files.enter(options.folder ?? '.');
-      const context = this.#contextOf(files, await lockIn(files), options);
-      return await this.#read(context, options).finally(() => context.charts.close());
+      if (entries.length > MAX_FILES) throw tooManyFiles();
+      return await read(entries);
     } catch (error) {
       if (error instanceof Unreadable) return refusal(error.problem, error.transient);
       if (!(error instanceof TooLarge)) throw error;
@@ -82,7 +125,12 @@ export class Reader {
     await files.enter(folder);
     const context = this.#contextOf(files, undefined, {});
     const settings = await settingsIn(files);
-    const layouts = await findLayouts(context, settings);
+    const layouts = await findLayouts(context, settings, ({ repo }) => repo === undefined);
+    for (const source of settings.config.sources?.filter(({ repo }) => repo !== undefined) ?? NONE) {
+      // Its own files are elsewhere, and the charts that the root names for it are pinned here.
+      const charts = source.charts?.flatMap(({ repo, chart, version }) => (repo ? { repo, chart, version } : []));
+      layouts.push((await sourceLayout(context, settings, { name: source.name, charts })).layout);
+    }
     const problems = [...settings.problems, ...layouts.flatMap(({ problems }) => problems)];
     return { charts: context.charts, lock: await lockIn(files), problems };
   }
@@ -93,15 +141,21 @@ export class Reader {
     return { files, options: this.options, budget, parsed: this.#documents, decryptor: this.#decryptor, charts };
   }
 
-  async #read(context: BuildContext, options: ReadOptions): Promise<Repository> {
+  async #read(
+    context: BuildContext,
+    settings: ConfigFile,
+    layoutsOf: () => Promise<Layout[]>,
+    options: ReadOptions,
+    separate?: SeparateSource,
+  ): Promise<Repository> {
     const { inForce, isInForce, clusters = NONE, onProgress } = options;
     const { files, budget } = context;
-    const settings = await settingsIn(files);
-    const layouts = await findLayouts(context, settings);
+    const layouts = await layoutsOf();
+    const beside = separate?.root ?? NONE;
     const builder = new Builder(context, this.#loaded);
     const loaded = await this.#load(layouts, context, builder, onProgress);
-    const { readings, capabilities } = await acrossFleet(loaded, clusters, builder);
-    const collected = await collect(await finish(readings, settings, this.#loaded, budget), settings.config);
+    const { readings, capabilities } = await acrossFleet(loaded, clusters, builder, separate?.root);
+    const collected = await collect(await finish(readings, settings, this.#loaded, budget), settings.config, beside);
     const results = collected.flatMap(({ results }) => results);
     const problems = collected.flatMap(({ problems }) => problems);
     const skipped = layouts.flatMap(({ skipped }) => skipped);
@@ -119,6 +173,7 @@ export class Reader {
     const objects = collected.flatMap(({ objects }) => objects);
     if (inForce && capabilities) objects.push(...leftUntold(readings, collected, capabilities, inForce));
     const current = { config: settings.config, objects };
+    if (separate && isTenant(separate.source)) findings.addAll([...tenantProblems(objects, separate)]);
     if (this.options.sops === 'verify') findings.addAll(fluxProblems({ ...current, encrypted }));
     const change = inForce && !isInForce ? new Change(inForce, current) : undefined;
     // A comparison is left out where another error may be the cause, which refuses the commit in any case.
@@ -127,9 +182,10 @@ export class Reader {
       findings.addAll(collected.flatMap((one) => leftBehind(one, current.config, change)));
     if (change && isWhole) {
       findings.addAll(await emptiedFiles(change.inForce, collected, files));
-      await findStaleSelectors(change, findings);
+      await findStaleSelectors(change.with(beside), findings);
     }
-    findings.addAll(staleKinds(settings, current.objects, change));
+    // A kind may be listed for the objects of a source that is not among these.
+    if (!settings.config.sources?.some(isSeparate)) findings.addAll(staleKinds(settings, current.objects, change));
     await findRepeatedItems(current, change, findings);
     return {
       ...current,

@@ -64,7 +64,7 @@ export class Ingresses {
   readonly #ingresses: Projection;
   readonly #dns: Projection;
   readonly #publishes: WorkQueue;
-  #planned?: Pick<Placements, 'services' | 'ingresses'> & { lingering: Projected[] };
+  #planned?: Pick<Placements, 'services' | 'ingresses'> & { lingering: Projected[]; unknown?: readonly string[] };
   #warnings: string[] = [];
 
   constructor(
@@ -87,7 +87,7 @@ export class Ingresses {
     return [this.#services, this.#ingresses, this.#dns];
   }
 
-  follow({ services, ingresses }: Placements, changes: ChangeSet): void {
+  follow({ services, ingresses }: Placements, changes: ChangeSet, unknown?: readonly string[]): void {
     // An Ingress that has left the plan serves on while its removal waits, and so does its DNS record.
     const lingering = changes.bindings
       .filter(
@@ -98,7 +98,7 @@ export class Ingresses {
         object: { apiVersion: '', kind: '', metadata: { namespace, name } },
         asStored: true,
       }));
-    this.#planned = { services, ingresses, lingering };
+    this.#planned = { services, ingresses, lingering, unknown };
     this.#publish();
   }
 
@@ -108,14 +108,17 @@ export class Ingresses {
 
   #publish(): void {
     if (!this.#planned) return;
-    const { services, ingresses, lingering } = this.#planned;
+    const { services, ingresses, lingering, unknown } = this.#planned;
     this.#warnings = [];
-    this.#services.set(namedApart(services, (service) => this.#service(service)));
+    this.#services.set(
+      namedApart(services, (service) => this.#service(service)),
+      unknown,
+    );
     const published = new Map(ingresses.map((ingress) => [ingress, this.#ingress(ingress)]));
-    this.#ingresses.set([
-      ...lingering,
-      ...namedApart(ingresses, (ingress) => published.get(ingress)?.ingress as Projected),
-    ]);
+    this.#ingresses.set(
+      [...lingering, ...namedApart(ingresses, (ingress) => published.get(ingress)?.ingress as Projected)],
+      unknown,
+    );
     const names = [...groupBy(ingresses, idOf).values()];
     const records = names.flatMap(
       (group) =>
@@ -124,7 +127,7 @@ export class Ingresses {
           group.flatMap((one) => published.get(one)?.records ?? []),
         ) ?? [],
     );
-    this.#dns.set([...lingering, ...records]);
+    this.#dns.set([...lingering, ...records], unknown);
   }
 
   problems(): Problem[] {

@@ -29,10 +29,10 @@ async function following(repo = scratchRepository({ 'a.yaml': configMap('a') }))
     await commits.advance(await store.fetch('main'), { refusalOf: async () => [] });
     return commits.inForce;
   }
-  function pass(commit, { fails = false } = {}) {
+  function pass(commit, { fails = false, recorded = false } = {}) {
     const acted = commit.revision === state.revision ? [] : unspentDirectives(commit, state);
     state = { ...state, revision: commit.revision, since: Date.now() };
-    if (!fails) commits.passed(commit, false);
+    if (!fails) commits.passed(commit, recorded);
     return words(acted);
   }
   const poll = async () => pass(await build());
@@ -189,12 +189,12 @@ test.each([true, false])("with nothing stored, only head's own count; it keeps i
   expect(await poll()).toEqual(['retry shop/deep']);
 });
 
-test('the commit before is kept for one that has a rollout policy', async () => {
+test('a commit comes with the last one that was recorded', async () => {
   const { repo, build, pass } = await following();
   repo.push({ 'a.yaml': configMap('b') });
   const plain = await build();
-  pass(plain);
+  pass(plain, { recorded: true });
   const policy = { apiVersion: 'berth.dev/v1alpha1', kind: 'ClusterRolloutPolicy', metadata: { name: 'careful' } };
   repo.push({ 'policy.yaml': { ...policy, spec: { stages: [{ name: 'all' }] } } });
-  expect([plain.previous, (await build()).previous?.objects]).toEqual([undefined, plain.repository.objects]);
+  expect((await build()).previous?.objects).toEqual(plain.repository.objects);
 });

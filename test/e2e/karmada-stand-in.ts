@@ -27,6 +27,7 @@ async function installKinds(hub) {
   const own = karmadaCrds();
   for (const [kind, { apiVersion, plural, namespaced }] of Object.entries(KINDS)) {
     const [group, version] = apiVersion.split('/');
+    if (group === 'berth.dev') continue;
     await hub.apply(
       own.find(({ spec }) => spec.names.kind === kind) ??
         crd(group, kind, { version, plural, scope: namespaced ? 'Namespaced' : 'Cluster' }),

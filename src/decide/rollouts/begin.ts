@@ -6,6 +6,7 @@ import type { Directive } from '../../api/rollout.ts';
 import type { RolloutRecord, UnitVersion } from '../../api/rollout-record.ts';
 import { isMeantFor, rolloutName } from '../../api/rollout-record.ts';
 import type { FleetState, Stored } from '../../api/state.ts';
+import { unreadIn } from '../../api/tenancy.ts';
 import { goesBack, isComplete, restarted, returned, stopped, tidied } from '../../gates/rollout/record.ts';
 import type { Rollout } from '../../gates/rollout/types.ts';
 import type { Desired } from '../../gates/types.ts';
@@ -39,7 +40,10 @@ export function beginRollouts(
       ),
     );
   const membership = new Membership(units, desired, bindings);
-  const directives = desired.revision === stored.state.revision ? NONE : (desired.directives ?? NONE);
+  const directives = directivesIn(desired, stored.state);
+  const unread = unreadIn(desired.repository);
+  const revisionOf = ({ source }: RolloutUnit) =>
+    desired.repository.standings?.find(({ name }) => name === source)?.revision ?? desired.revision;
   const succeeded = new Set<RolloutRecord>();
 
   const begin = (unit: RolloutUnit): Begun => {
@@ -48,11 +52,11 @@ export function beginRollouts(
     if (earlier) succeeded.add(earlier);
     const known = earlier
       ? { unit, record: withPresentNames(earlier, unit, renamed), versions: versionsIn(earlier) }
-      : adopted(unit, membership, desired);
+      : adopted(unit, membership, revisionOf(unit));
     const version = units.versionOf(unit);
     const framed = known.record.target === version.id ? known : membership.reframed(known);
     const versions = new Map(framed.versions).set(version.id, version);
-    const record = followed({ unit, record: framed.record, versions }, version.id, desired.revision, directives);
+    const record = followed({ unit, record: framed.record, versions }, version.id, revisionOf(unit), directives);
     const digests = Array.from(versions, ([id, content]) => [id, digestOfVersion(content)]);
     return asStored(
       { unit, record: { ...record, versions: { ...record.versions, ...Object.fromEntries(digests) } }, versions },
@@ -62,12 +66,27 @@ export function beginRollouts(
 
   const begun = Array.from(units.byName.values(), begin);
   // A commit that removes all of a rollout's objects is staged like any other.
-  for (const record of [...records.values()].filter((one) => !succeeded.has(one))) {
+  for (const record of [...records.values()].filter(
+    (one) => !succeeded.has(one) && !unread.includes(one.source ?? ''),
+  )) {
     const policy = policyOf(record, units, desired.repository.config);
     const emptied = policy && begin(emptyUnit(policy, record.namespace, record.source));
     if (emptied && !isComplete(emptied.record)) begun.push(emptied);
   }
   return begun.sort((a, b) => compareText(a.unit.name, b.unit.name));
+}
+
+/** Each counts once: in the decision that first stores its commit. Another repository's speak only for its own source. */
+function directivesIn({ revision, directives = NONE, repository }: Desired, state: FleetState): Directive[] {
+  const ofSources = (repository.standings ?? NONE).flatMap((standing) => {
+    const saved = state.sources?.find(({ name }) => name === standing.name)?.revision ?? '';
+    const unspent =
+      saved === standing.revision ? NONE : (standing.directives?.slice(standing.carried?.get(saved)) ?? NONE);
+    return unspent
+      .filter(({ source = standing.name }) => source === standing.name)
+      .map((one) => ({ ...one, source: standing.name }));
+  });
+  return [...(revision === state.revision ? NONE : directives), ...ofSources];
 }
 
 /** With the record in its stored form, and the very same one where nothing has changed. */
@@ -89,7 +108,7 @@ function followed(
   const isNew = record.target !== target;
   // An abort that comes with a new version is meant for the old one.
   for (const directive of directives.filter(({ verb }) => isNew && verb === 'abort'))
-    record = directed({ ...rollout, record }, directive);
+    record = directed({ ...rollout, record }, directive, revision);
   if (isNew) {
     const next = { ...restarted(record, target), revision, expeditedBy: undefined };
     const why = 'This version has failed before.';
@@ -100,27 +119,27 @@ function followed(
         : next;
   }
   for (const directive of directives.filter(({ verb }) => !isNew || verb !== 'abort'))
-    record = directed({ ...rollout, record }, directive);
+    record = directed({ ...rollout, record }, directive, revision);
   return record;
 }
 
-function directed(rollout: Begun, { verb, by }: Directive): RolloutRecord {
+function directed(rollout: Begun, { verb, by }: Directive, revision: string | undefined): RolloutRecord {
   const { record } = rollout;
   const { target, failed, attempt = 0, stopped: stop } = record;
   if (isComplete(record)) return record;
   if (verb === 'expedite') return { ...record, expeditedBy: by };
   if (verb === 'retry')
     return stop
-      ? { ...restarted(record), attempt: attempt + 1, failed: failed?.filter((id) => id !== target) }
+      ? { ...restarted(record), revision, attempt: attempt + 1, failed: failed?.filter((id) => id !== target) }
       : record;
-  const stage = stop?.stage;
+  const stage = stop?.stage ?? record.stage;
   return stop?.state === 'RolledBack'
     ? record
     : stopped(rollout, { why: `It was aborted by ${by}.`, stage, goesBack: true });
 }
 
 /** What runs when a policy first covers it counts as complete, so that adding a policy changes nothing. */
-function adopted(unit: RolloutUnit, membership: Membership, { revision }: Desired): Begun {
+function adopted(unit: RolloutUnit, membership: Membership, revision: string | undefined): Begun {
   const { namespace, source, policy } = unit;
   const named = { policy: policy.object.metadata.name, namespace, source, revision, versions: {} };
   const running = membership.runningVersion(unit);

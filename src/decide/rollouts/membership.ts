@@ -3,6 +3,7 @@ import { bindingsByKey } from '../../api/binding.ts';
 import { sourceOf, storedParts } from '../../api/parts.ts';
 import type { RolloutRecord, UnitVersion, VersionedObject } from '../../api/rollout-record.ts';
 import { BEHIND_ANNOTATION, ROLLOUT_ANNOTATION } from '../../api/rollout-record.ts';
+import { unreadIn } from '../../api/tenancy.ts';
 import { givenIn } from '../../gates/rollout/record.ts';
 import type { Desired } from '../../gates/types.ts';
 import { groupBy, NONE, sumOf } from '../../lib/collections.ts';
@@ -115,7 +116,8 @@ export class Membership {
 
   /** Whether an object that a source had is now this unit's: it is the same source, or that one has let go of it. */
   #hasPassed(key: string, source: string | undefined, unit: RolloutUnit): boolean {
-    return source === unit.source || !this.units.find(key, source);
+    const isKnown = source === undefined || !unreadIn(this.desired.repository).includes(source);
+    return source === unit.source || (isKnown && !this.units.find(key, source));
   }
 
   /** The commit before, seen through this one's policies. */

@@ -1,9 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Binding } from '../../api/binding.ts';
 import { bindingsByKey } from '../../api/binding.ts';
+import { compareText } from '../../api/object.ts';
 import type { Problem } from '../../api/problem.ts';
 import type { RolloutRecord } from '../../api/rollout-record.ts';
-import type { Advance } from '../../gates/rollout/advance.ts';
+import { rolloutName } from '../../api/rollout-record.ts';
+import type { FleetState } from '../../api/state.ts';
+import { unreadIn } from '../../api/tenancy.ts';
+import { approvalsOf } from '../../gates/owners.ts';
+import type { RolloutStep } from '../../gates/rollout/advance.ts';
 import { advance, resting } from '../../gates/rollout/advance.ts';
 import { isComplete } from '../../gates/rollout/record.ts';
 import { CopyJudge } from '../../gates/rollout/sight.ts';
@@ -74,7 +79,7 @@ export function* stageRollouts(
   const advanced: AdvancedRollout[] = [];
   for (const rollout of before) {
     if (isComplete(rollout.record)) {
-      advanced.push({ rollout, step: resting(rollout.record) as Advance, placed: new Set() });
+      advanced.push({ rollout, step: resting(rollout.record) as RolloutStep, placed: new Set() });
       continue;
     }
     judge ??= new CopyJudge(first.context);
@@ -83,7 +88,7 @@ export function* stageRollouts(
       siteOf: (name: string) => siteOf(fleet, name),
       answers: observed.answers,
     };
-    const step = advance(rollout, sight, desired.approvals ?? NONE, now);
+    const step = advance(rollout, sight, approvalsOf(desired, rollout.unit.source), now);
     advanced.push({
       rollout: asStored({ ...rollout, record: step.record }, rollout.record),
       step,
@@ -128,7 +133,7 @@ function givesSame(one: RolloutRecord, other: RolloutRecord | undefined): boolea
 
 export interface AdvancedRollout {
   readonly rollout: Rollout;
-  readonly step: Advance;
+  readonly step: RolloutStep;
   readonly placed: ReadonlySet<string>;
 }
 
@@ -143,4 +148,17 @@ export function outcomeOfRollouts(all: readonly AdvancedRollout[]): RolloutOutco
     problems: all.flatMap(({ rollout }) => lostVersionProblems(rollout)),
     wakeAt: all.reduce((soonest, { step }) => Math.min(soonest, step.wakeAt ?? Infinity), Infinity),
   };
+}
+
+/** The rollouts of a source that is unread stay on record as they are. */
+export function withUnread(
+  records: RolloutRecord[] | undefined,
+  { rollouts = [] }: FleetState,
+  { repository }: Desired,
+): RolloutRecord[] | undefined {
+  const unread = unreadIn(repository);
+  const kept = unread.length > 0 ? rollouts.filter(({ source = '' }) => unread.includes(source)) : NONE;
+  return kept.length > 0
+    ? [...(records ?? NONE), ...kept].sort((a, b) => compareText(rolloutName(a), rolloutName(b)))
+    : records;
 }

@@ -1,7 +1,7 @@
 import type { Problem } from '../../api/problem.ts';
 import { LAST_STAGE } from '../../api/rollout.ts';
 import type { RolloutStatus } from '../../api/rollout-record.ts';
-import type { Advance } from '../../gates/rollout/advance.ts';
+import type { RolloutStep } from '../../gates/rollout/advance.ts';
 import { versionOn } from '../../gates/rollout/record.ts';
 import type { Rollout } from '../../gates/rollout/types.ts';
 import { defined } from '../../lib/collections.ts';
@@ -10,7 +10,7 @@ import type { Stage } from '../../plan/rollouts/stages.ts';
 /** How a rollout stands. A complete one lists no stages, so that a move changes nothing in it. */
 export function rolloutStatus(
   { record, stages }: Rollout,
-  { state, stage, message }: Advance,
+  { state, stage, message }: RolloutStep,
   placed: ReadonlySet<string>,
 ): RolloutStatus {
   const { policy, namespace, source, revision = '', target, expeditedBy } = record;

@@ -18,7 +18,7 @@ import { deadlineOf, isScaling, timed } from './timers.ts';
 import type { Rollout, Sight } from './types.ts';
 
 /** Where a rollout has got to in one decision. */
-export interface Advance {
+export interface RolloutStep {
   readonly record: RolloutRecord;
   readonly state: RolloutState;
   readonly stage?: string;
@@ -42,12 +42,12 @@ export const approvalId = ({ unit, record }: Pick<Rollout, 'unit' | 'record'>, {
   holdId([`rollout ${unit.name} ${record.target} ${name}`]);
 
 /** Takes a rollout as far as it may go now. */
-export function advance(rollout: Rollout, sight: Sight, approvals: readonly string[], now: number): Advance {
+export function advance(rollout: Rollout, sight: Sight, approvals: readonly string[], now: number): RolloutStep {
   return resting(rollout.record) ?? new Advancing(rollout, sight, approvals, now).run();
 }
 
 /** Undefined for one that is under way. */
-export function resting(record: RolloutRecord): Advance | undefined {
+export function resting(record: RolloutRecord): RolloutStep | undefined {
   if (record.stopped)
     return { record, state: record.stopped.state, stage: record.stopped.stage, message: record.stopped.why };
   return isComplete(record)
@@ -73,7 +73,7 @@ class Advancing {
     this.#record = { ...record, approved: sortedSet([...(record.approved ?? NONE), ...namesOf(given)]) };
   }
 
-  run(): Advance {
+  run(): RolloutStep {
     const { rollout, sight } = this;
     // A stage that has passed can still fail, and a Job that runs ahead of its stage can too.
     for (const cluster of sight.placed) {
@@ -85,11 +85,11 @@ class Advancing {
       const outcome = this.#record.passed?.includes(stage.name) ? undefined : this.#advance(stage);
       if (outcome) return outcome;
     }
-    return resting(completed(this.#record)) as Advance;
+    return resting(completed(this.#record)) as RolloutStep;
   }
 
   /** Undefined once the stage is behind it. */
-  #advance(stage: Stage): Advance | undefined {
+  #advance(stage: Stage): RolloutStep | undefined {
     const { rollout, sight } = this;
     if (stage.matchesNothing) return this.#at(stage, 'Waiting', `The stage ${stage.name} matches no cluster.`);
     const members = stage.clusters.filter((name) => sight.placed.has(name));
@@ -133,7 +133,7 @@ class Advancing {
     return { ...this.#at(stage, state, message), checks, wakeAt: Math.min(...times.filter((time) => time > this.now)) };
   }
 
-  #askApproval(stage: Stage, members: readonly string[]): Advance {
+  #askApproval(stage: Stage, members: readonly string[]): RolloutStep {
     const { unit, record } = this.rollout;
     const hold = {
       id: approvalId(this.rollout, stage),
@@ -218,15 +218,15 @@ class Advancing {
     return away.length > 0 ? ['Waiting', about(away)] : ['Progressing', 'Its checks are asked a last time.'];
   }
 
-  #fail(stage: Stage | undefined, why: string): Advance {
+  #fail(stage: Stage | undefined, why: string): RolloutStep {
     const { versions, unit } = this.rollout;
     return resting(
       stopped({ record: this.#record, versions }, { why, stage: stage?.name, goesBack: goesBack(unit) }),
-    ) as Advance;
+    ) as RolloutStep;
   }
 
-  #at({ name }: Stage, state: RolloutState, message: string): Advance {
-    return { record: this.#record, state, stage: name, message };
+  #at({ name }: Stage, state: RolloutState, message: string): RolloutStep {
+    return { record: { ...this.#record, stage: name }, state, stage: name, message };
   }
 
   #hasIt(cluster: string): boolean {

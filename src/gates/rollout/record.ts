@@ -39,12 +39,22 @@ export function withGiven(record: RolloutRecord, names: readonly string[]): Roll
 export function restarted(record: RolloutRecord, target = record.target): RolloutRecord {
   const passed = Object.fromEntries(record.passed?.map((name) => [name, record.target]) ?? NONE);
   const stages = { ...record.stages, ...passed };
-  return { ...record, target, stages, passed: [], approved: [], timers: {}, stopped: undefined };
+  return { ...record, target, stage: undefined, stages, passed: [], approved: [], timers: {}, stopped: undefined };
 }
 
 /** With every cluster on `version`. */
 function levelled(record: RolloutRecord, version: string): RolloutRecord {
-  return { ...record, stable: version, front: version, clusters: {}, stages: {}, passed: [], approved: [], timers: {} };
+  return {
+    ...record,
+    stage: undefined,
+    stable: version,
+    front: version,
+    clusters: {},
+    stages: {},
+    passed: [],
+    approved: [],
+    timers: {},
+  };
 }
 
 export const completed = (record: RolloutRecord): RolloutRecord => ({

@@ -3,10 +3,12 @@ import { describe, digest, refOf } from '../../api/object.ts';
 import { hasOrderMarks, referencesOf, restartsOnChange } from '../../api/ordering.ts';
 import type { Problem } from '../../api/problem.ts';
 import { lineOfField, type Repository } from '../../api/repository.ts';
+import { isTenant, sourcesByName } from '../../api/tenancy.ts';
 import { append, defined, NONE, sortedSet } from '../../lib/collections.ts';
 import { idIn } from '../item.ts';
 import { configOf } from '../render/restarts.ts';
 import type { Bounds } from '../sources/bounds.ts';
+import { sourcesOf } from '../sources/bounds.ts';
 import { planError } from '../words.ts';
 import { layersOf } from './graph.ts';
 import { idleMarks } from './idle-marks.ts';
@@ -35,24 +37,38 @@ export function asksForOrder({ objects, config }: Pick<Repository, 'objects' | '
 }
 
 /** What each object waits for. `objects` are all that are in the plan, sorted by key. */
-export function orderOf(objects: readonly Orderable[], config: Config, overlap: Bounds['overlap']): OrderFound {
+export function orderOf(
+  objects: readonly Orderable[],
+  config: Config,
+  overlap: Bounds['overlap'],
+  unread: readonly string[] = NONE,
+): OrderFound {
   const marked = objects.filter(({ source }) => hasOrderMarks(source));
   const problems = marked.flatMap(({ source }) => [...idleMarks(source, config)]);
   const needs = new Map<Orderable, Prerequisite[]>();
   const faults = new Map<Orderable, string>();
   const index = new ReferenceIndex(objects, overlap);
+  const sources = sourcesByName(config);
+  const mayBeUnread = unread.some((name) => !isTenant(sources.get(name)));
   for (const one of marked) {
     for (const reference of faults.size < MOST_UNKNOWN ? referencesOf(one.source.object) : NONE) {
       const found = index.find(one.source, reference);
       append(needs, one, { members: typeof found === 'string' ? NONE : found, after: NONE });
       if (typeof found !== 'string') continue;
       faults.set(one, `${reference.text}, which is not in the plan`);
+      if (mayBeUnread && reference.target && !isTenant(sources.get(one.source.sourceName))) continue;
       const line = lineOfField(one.source, ['metadata', 'annotations', reference.annotation]);
       problems.push({ ...planError(one.source, `${reference.annotation} ${found}`), line });
     }
   }
   for (const [one, needed] of [...ladderNeeds(objects, config), ...sourceNeeds(objects, config)])
     append(needs, one, needed);
+  for (const one of unread.length > 0 ? objects : NONE) {
+    const missing = sourcesOf(one.source)
+      .flatMap((name) => sources.get(name)?.dependsOn ?? [])
+      .find((name) => unread.includes(name));
+    if (missing) faults.set(one, `the source ${missing} to be read`);
+  }
   // Pods that restarted before their config had arrived would not restart again.
   for (const one of marked.filter(({ source }) => restartsOnChange(source))) {
     const used = configOf(one.source, config.kinds).flatMap(({ name, key }) => index.withKey(one.source, name, key));

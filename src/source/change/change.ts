@@ -26,6 +26,13 @@ export class Change {
     readonly current: CommitContents,
   ) {}
 
+  /** The same change, with objects that are there both before and after it. */
+  with(others: readonly Sourced[]): Change {
+    if (others.length === 0) return this;
+    const joined = <T extends CommitContents>(commit: T): T => ({ ...commit, objects: [...others, ...commit.objects] });
+    return new Change(joined(this.inForce), joined(this.current));
+  }
+
   /** The objects in force that this commit no longer has. */
   get lost(): readonly Sourced[] {
     return this.#comparison.lost;

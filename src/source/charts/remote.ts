@@ -21,6 +21,8 @@ export interface WantedChart extends Required<ChartReference> {
 export interface RemoteChartOptions {
   /** For a pull request: the repositories that its base names. */
   readonly allowedChartRepos?: readonly string[];
+  /** Set where it is a tenant that may use only those. */
+  readonly tenant?: string;
   /** Gives up the downloads. */
   readonly signal?: AbortSignal;
 }
@@ -53,7 +55,9 @@ export class RemoteCharts {
     const repo = canonicalRepo(written.repo);
     this.repos.add(repo);
     if (this.options.allowedChartRepos?.includes(repo) === false) {
-      const rule = 'A pull request may use only chart repositories that its base names';
+      const rule = this.options.tenant
+        ? 'A tenant may use only chart repositories that the root names'
+        : 'A pull request may use only chart repositories that its base names';
       return refuse('repo', `is ${quoted(repo)}, which is new. ${rule}. Add it there first.`);
     }
     const { lock } = this;

@@ -2,8 +2,10 @@ import { describe, type KubeObject, refOf } from '../../api/object.ts';
 import { isOurs, ownershipOf } from '../../api/ownership.ts';
 import type { Problem } from '../../api/problem.ts';
 import { isPaused } from '../../api/state.ts';
+import { ownsNamespace } from '../../api/tenancy.ts';
 import { failureText, WarningQueue } from '../../kube/failure.ts';
 import { idOf, type Resource } from '../../kube/paths.ts';
+import { NONE, sameItems } from '../../lib/collections.ts';
 import { ServerCollection } from '../server-collection.ts';
 import type { Hub } from './hub.ts';
 
@@ -28,6 +30,7 @@ export class Projection {
   readonly #queue: WarningQueue;
   /** Absent until the first set is given: not knowing what is wanted removes nothing. */
   #wanted?: Map<string, Projected>;
+  #unknown: readonly string[] = NONE;
 
   constructor(
     private readonly hub: Hub,
@@ -50,10 +53,11 @@ export class Projection {
     return this.#stored.informer.served;
   }
 
-  /** While the fleet is paused, nothing is written. */
-  set(objects: readonly Projected[]): void {
+  /** While the fleet is paused, nothing is written. Nothing is removed from a namespace that `unknown` matches. */
+  set(objects: readonly Projected[], unknown: readonly string[] = NONE): void {
     this.#queue.setOpen(!isPaused(this.hub.pauses()));
-    if (!this.#wanted) this.resync();
+    if (!this.#wanted || !sameItems(unknown, this.#unknown)) this.resync();
+    this.#unknown = unknown;
     this.#wanted = new Map(objects.map((item) => [idOf(item.object.metadata), item]));
     this.#queue.follow(this.#wanted);
   }
@@ -81,6 +85,7 @@ export class Projection {
     const [namespace, name = ''] = id.split('/');
     const wanted = this.#wanted.get(id);
     let stored = collection.get({ namespace, name });
+    if (!wanted && ownsNamespace({ namespaces: [...this.#unknown] }, namespace)) return;
     if (!wanted) return stored && isOurs(stored) ? collection.remove(stored) : undefined;
     if (wanted.asStored) return;
     const owner = stored && ownershipOf(stored.metadata);

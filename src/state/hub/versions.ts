@@ -19,7 +19,7 @@ const PREFIX = 'berth-version-';
 const PART_BYTES = 768 * 1024;
 const CONCURRENCY = 8;
 
-interface Part {
+interface VersionPart {
   readonly digest: string;
   readonly metadata: { readonly name: string; readonly namespace?: string; readonly uid?: string };
   /** How many parts the version has. */
@@ -31,7 +31,7 @@ interface Part {
 const nameOf = (digest: string, index: number) => `${PREFIX}${digest}-${index + 1}`;
 
 /** Undefined for someone else's Secret, whatever its labels. */
-function partIn({ metadata: { name, namespace, uid, labels }, data }: KubeObject): Part | undefined {
+function partIn({ metadata: { name, namespace, uid, labels }, data }: KubeObject): VersionPart | undefined {
   const digest = labels?.[VERSION_LABEL];
   if (!digest || !name.startsWith(`${PREFIX}${digest}-`)) return undefined;
   const { parts = '', content = '' } = (data ?? {}) as Record<string, string | undefined>;
@@ -43,20 +43,20 @@ function partIn({ metadata: { name, namespace, uid, labels }, data }: KubeObject
 export class HubVersions implements VersionSource {
   readonly #known: KnownVersions;
   /** By digest, and then by the Secret's name. */
-  readonly #parts = new Map<string, Map<string, Part>>();
+  readonly #parts = new Map<string, Map<string, VersionPart>>();
   /** The digests whose Secrets have changed since they were read. */
   readonly #changed = new Set<string>();
   /** A commit is checked against the store while a pass reads it too. */
   readonly #inTurn = pLimit(1);
   readonly #writes = pLimit(CONCURRENCY);
-  #informer?: Informer<Part | undefined>;
+  #informer?: Informer<VersionPart | undefined>;
 
   constructor(private readonly hub: Hub) {
     this.#known = new KnownVersions(hub.runtime.redactor);
   }
 
   /** Starts to follow the Secrets, if it has not yet. */
-  watch(): Informer<Part | undefined> {
+  watch(): Informer<VersionPart | undefined> {
     const { hub } = this;
     this.#informer ??= hub.watchOwn(SECRETS, {
       labelSelector: VERSION_LABEL,
@@ -138,7 +138,7 @@ export class HubVersions implements VersionSource {
     });
   }
 
-  async #inStep(): Promise<Informer<Part | undefined>> {
+  async #inStep(): Promise<Informer<VersionPart | undefined>> {
     const informer = this.watch();
     await this.hub.untilInStep(informer).catch((error) => {
       throw new Error(error.message + this.#advice(informer.error));
