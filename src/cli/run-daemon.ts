@@ -12,7 +12,8 @@ import { sourceRemotes } from '../git/source-credentials.ts';
 import { KubeconfigFile } from '../kube/credentials.ts';
 import { userCache } from '../lib/cache-home.ts';
 import { systemClock } from '../lib/clock.ts';
-import { Redactor } from '../lib/redact.ts';
+import { proxyRedactor } from '../lib/proxy.ts';
+import type { Redactor } from '../lib/redact.ts';
 import { recordingWriter } from '../lib/writer.ts';
 import type { SecretSource } from '../preview/types.ts';
 import { printable } from '../report/document.ts';
@@ -26,7 +27,7 @@ import type { RunFlags } from './run.ts';
 const EXIT_MS = 1000;
 
 export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<void> {
-  const redactor = new Redactor();
+  const redactor = proxyRedactor();
   const log = createLog(flags.logLevel, redactor);
   try {
     const foreseen = new Set<string>();

@@ -1,9 +1,11 @@
+import { text as readText } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { z } from 'zod';
 import { parseStored } from '../api/stored.ts';
 import { networkReason } from '../git/transport.ts';
 import { systemClock } from '../lib/clock.ts';
-import { Redactor } from '../lib/redact.ts';
+import { type HttpAnswer, send } from '../lib/http.ts';
+import { proxyRedactor } from '../lib/proxy.ts';
 import { backoff } from '../lib/retry.ts';
 
 export interface ClientOptions {
@@ -29,9 +31,7 @@ export class ForgeError extends Error {
   }
 }
 
-interface ForgeResponse {
-  headers: Headers;
-  status: number;
+interface ForgeResponse extends Omit<HttpAnswer, 'body'> {
   text: string;
 }
 
@@ -60,7 +60,7 @@ export class ForgeClient {
     for (let page = 1; page <= MAX_PAGES; page++) {
       const answer = await this.#send('GET', `${url}&page=${page}`);
       yield* parse(answer, schema.array(), url);
-      if (!answer.headers.get('x-next-page') && !/rel="?next/.test(answer.headers.get('link') ?? '')) return;
+      if (!answer.header('x-next-page') && !/rel="?next/.test(answer.header('link') ?? '')) return;
     }
     throw new Error(`${url} has more than ${MAX_PAGES} pages.`);
   }
@@ -93,20 +93,18 @@ export class ForgeClient {
     const token = (await this.options.token())?.trim();
     if (!token) throw new Error('There is no token for the forge. Set BERTH_FORGE_TOKEN.');
     if (!/^[!-~]+$/.test(token)) throw new Error('The token for the forge has a space or another stray character.');
-    const failure = (reason: string, status?: number) => {
-      const redactor = new Redactor();
-      redactor.learn(token);
-      return new ForgeError(redactor.text(`${method} ${url} ${reason}`), status);
-    };
+    const redactor = proxyRedactor();
+    redactor.learn(token);
+    const failure = (reason: string, status?: number) =>
+      new ForgeError(redactor.text(`${method} ${url} ${reason}`), status);
     const deadline = AbortSignal.timeout(DEADLINE_MS);
-    const answer = await fetch(url, {
+    const answer = await send(new URL(url), {
       method,
       headers: { 'user-agent': 'berth', 'content-type': 'application/json', ...this.headersFor(token) },
       body: body && JSON.stringify(body),
-      redirect: 'manual',
       signal: AbortSignal.any([deadline, this.options.signal ?? deadline]),
     })
-      .then(async (response) => ({ headers: response.headers, status: response.status, text: await response.text() }))
+      .then(async ({ body, ...response }) => ({ ...response, text: await readText(body) }))
       .catch((error) => {
         this.options.signal?.throwIfAborted();
         // Naming `deadline` here also keeps it alive: Node 20 collects one that only `AbortSignal.any` refers to.
@@ -117,8 +115,9 @@ export class ForgeClient {
     if (answer.status < 300) return answer;
     const waitMs = rateLimitWait(answer, attempt);
     if (waitMs !== undefined) this.#notBefore = Date.now() + waitMs;
-    const said = answer.text
-      .replaceAll(token, '')
+    // Secrets go first, since the cut could leave part of one.
+    const said = redactor
+      .text(answer.text.replaceAll(token, ''))
       .replace(/[\p{Cc}\s]+/gu, ' ')
       .slice(0, 300)
       .trim();
@@ -146,11 +145,11 @@ export class ForgeClient {
 }
 
 /** How long a refusal asks us to wait. Undefined when it is not about a rate limit. */
-function rateLimitWait({ status, headers, text }: ForgeResponse, attempt: number): number | undefined {
-  const retryAfter = headers.get('retry-after');
-  const exhausted = headers.get('x-ratelimit-remaining') === '0';
+function rateLimitWait({ status, header, text }: ForgeResponse, attempt: number): number | undefined {
+  const retryAfter = header('retry-after');
+  const exhausted = header('x-ratelimit-remaining') === '0';
   if (status !== 429 && !(status === 403 && (retryAfter || exhausted || /rate limit/i.test(text)))) return undefined;
-  const reset = headers.get(exhausted ? 'x-ratelimit-reset' : 'ratelimit-reset');
+  const reset = header(exhausted ? 'x-ratelimit-reset' : 'ratelimit-reset');
   const asked = [
     retryAfter && Number(retryAfter) * 1000,
     retryAfter && Date.parse(retryAfter) - Date.now(),

@@ -29,7 +29,9 @@ export function parseLocation(address: string): Location {
     case 'file':
       return localLocation(fileURLToPath(text));
     case undefined: {
-      const [matched, user, host = '', where = ''] = SCP_LIKE.exec(text) ?? [];
+      // Git also takes the user inside the brackets.
+      const [matched, user, host = '', where = ''] =
+        SCP_LIKE.exec(text.replace(/^\[([^\]/]+@)(?=[^\]/]+\]:)/, '$1[')) ?? [];
       return matched ? sshLocation(user, host, undefined, where) : localLocation(text);
     }
     default:
@@ -56,7 +58,9 @@ function httpLocation(text: string): Location {
 }
 
 function sshLocation(user: string | undefined, bracketed: string, port: string | undefined, where: string): Location {
-  const host = bracketed.replace(/^\[(.*)\]$/, '$1');
+  // Brackets hold an IPv6 address, or else a host and its port.
+  const [, named, innerPort] = (!port && /^\[([^:]+):(\d+)\]$/.exec(bracketed)) || [];
+  const host = named ?? bracketed.replace(/^\[(.*)\]$/, '$1');
   // ssh_config may hand the user and host to a shell, by %r and %h.
   const plain = /^[\w:][\w.:-]*$/.test(host) && (user === undefined || /^\w[\w.@+-]*$/.test(user));
   if (!plain || !/^[^-:]/.test(where) || where.includes('://')) {
@@ -65,7 +69,7 @@ function sshLocation(user: string | undefined, bracketed: string, port: string |
     );
   }
   const display = `${user ? `${user}@` : ''}${bracketed}:${port ?? ''}${where}`;
-  return { kind: 'ssh', display, host, user, port: port || undefined, path: where };
+  return { kind: 'ssh', display, host, user, port: port || innerPort, path: where };
 }
 
 function localLocation(where: string): Location {

@@ -1,4 +1,6 @@
 export const FLUSH = '0000';
+/** Parts the sections of a message in version 2. It is read as an empty packet. */
+export const DELIMITER = '0001';
 
 /** One line of Git's wire format, behind its length. */
 export function packet(line: string): string {
@@ -17,6 +19,7 @@ export class PacketReader {
   async next(): Promise<Buffer | undefined> {
     const header = (await this.#take(4)).toString('latin1');
     if (header === FLUSH) return undefined;
+    if (header === DELIMITER) return Buffer.alloc(0);
     const length = /^[0-9a-f]{4}$/i.test(header) ? Number.parseInt(header, 16) : 0;
     if (length < 4) throw new Error("the answer is not in Git's protocol. A login script may be printing text.");
     const data = await this.#take(length - 4);

@@ -1,7 +1,15 @@
-import { Redactor } from '../lib/redact.ts';
+import { proxyRedactor } from '../lib/proxy.ts';
 import { type Location, parseLocation } from './location.ts';
-import { MAX_BLOB_BYTES, SHA256_UNSUPPORTED } from './objects.ts';
 import { FLUSH, PacketReader, packet } from './packets.ts';
+import {
+  type FetchRequest,
+  fetchPack,
+  type Greeting,
+  readBands,
+  readGreeting,
+  readLines,
+  type SendPackets,
+} from './protocol.ts';
 import { type GitCredentials, httpTransport, networkReason, processTransport, type Service } from './transport.ts';
 
 export interface RemoteOptions {
@@ -13,23 +21,15 @@ export interface RemoteOptions {
   silenceMs?: number;
 }
 
-/** What to ask for, given the commits that are already here and those among them whose parents are not. */
-export interface FetchRequest {
-  depth: number;
-  haves: readonly string[];
-  shallows: readonly string[];
-}
+export type { FetchRequest };
 
-interface Exchange {
-  tip: string | undefined;
-  capabilities: ReadonlySet<string>;
-  send(body: Buffer): PacketReader;
+interface Exchange extends Greeting {
+  send: SendPackets;
 }
 
 const SILENCE_MS = 30_000;
 const DEADLINE_MS = 600_000;
 const SLOWEST_UPLOAD_BYTES_PER_MS = 50;
-const MAX_PACK_BYTES = 512 * 2 ** 20;
 const NO_COMMIT = '0'.repeat(40);
 
 /**
@@ -52,21 +52,10 @@ export class Remote {
     ref: string,
     requestFor: (tip: string) => Promise<FetchRequest | undefined>,
   ): Promise<{ tip?: string; pack?: Buffer }> {
-    return this.#exchange('upload-pack', ref, async ({ tip, capabilities, send }) => {
+    return this.#exchange('upload-pack', ref, async (exchange) => {
+      const { tip, send } = exchange;
       const request = tip && (await requestFor(tip));
-      if (!request) return { tip };
-      const asked = ['side-band-64k', 'ofs-delta', 'no-progress', 'filter'].filter((name) => capabilities.has(name));
-      const shallow = capabilities.has('shallow');
-      const wants = [
-        `want ${tip} ${asked.join(' ')}`,
-        ...(shallow ? [...request.shallows.map((oid) => `shallow ${oid}`), `deepen ${request.depth}`] : []),
-        ...(capabilities.has('filter') ? [`filter blob:limit=${MAX_BLOB_BYTES + 1}`] : []),
-      ];
-      const haves = shallow || request.shallows.length === 0 ? request.haves.map((oid) => `have ${oid}`) : [];
-      const answer = send(Buffer.from([...wants.map(packet), FLUSH, ...haves.map(packet), packet('done')].join('')));
-      // The new edge of history comes first. It is not kept, since the commits themselves show it.
-      while (shallow && (await answer.next()));
-      return { tip, pack: (await readBands(answer)).data };
+      return request ? { tip, pack: await fetchPack(exchange, request, send) } : { tip };
     });
   }
 
@@ -86,7 +75,7 @@ export class Remote {
   }
 
   async #exchange<T>(service: Service, ref: string, talk: (exchange: Exchange) => Promise<T>): Promise<T> {
-    const redactor = new Redactor();
+    const redactor = proxyRedactor();
     try {
       const credentials = await this.#credentials();
       redactor.learn(credentials?.password || credentials?.username);
@@ -125,12 +114,12 @@ export class Remote {
     try {
       expectData();
       const greeting = new PacketReader(transport.greeting(), expectData);
-      const send = (body: Buffer) => {
+      const send: SendPackets = (body, version) => {
         expectData(body.length / SLOWEST_UPLOAD_BYTES_PER_MS);
-        const answer = transport.request(body);
+        const answer = transport.request(body, version);
         return answer ? new PacketReader(answer, expectData) : greeting;
       };
-      return await talk({ ...(await readGreeting(greeting, ref)), send });
+      return await talk({ ...(await readGreeting(greeting, ref, send)), send });
     } catch (error) {
       throw signal.aborted ? signal.reason : error;
     } finally {
@@ -148,39 +137,4 @@ export class Remote {
     if (token) return { username: this.options.username || username || 'x-access-token', password: token };
     return username || password ? { username, password } : undefined;
   }
-}
-
-async function readGreeting(reader: PacketReader, ref: string): Promise<Omit<Exchange, 'send'>> {
-  let line = await reader.next();
-  if (line?.toString().startsWith('# service=')) line = (await reader.next()) ?? (await reader.next());
-  const capabilities = new Set(line?.toString().split('\0')[1]?.trim().split(' '));
-  if (capabilities.has('object-format=sha256')) throw new Error(SHA256_UNSUPPORTED);
-  let tip: string | undefined;
-  for (; line; line = await reader.next()) {
-    const [, oid, name] = /^([0-9a-f]{40}) ([^\0\n]+)/.exec(line.toString()) ?? [];
-    if (name === ref) tip = oid;
-  }
-  return { tip, capabilities };
-}
-
-/** Splits an answer into its data and the server's remarks. Acknowledgements belong to no band, and are passed over. */
-async function readBands(reader: PacketReader): Promise<{ data: Buffer; remarks: string }> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  let remarks = '';
-  for (let next = await reader.next(); next; next = await reader.next()) {
-    const [band, content] = [next[0], next.subarray(1)];
-    if (band === 1) chunks.push(content);
-    if (band === 2) remarks = (remarks + content).slice(-1000);
-    if (band === 3) throw new Error(`${remarks} ${content}`.trim());
-    size += content.length;
-    if (size > MAX_PACK_BYTES) throw new Error(`the download is larger than ${MAX_PACK_BYTES / 2 ** 20} MiB.`);
-  }
-  return { data: Buffer.concat(chunks), remarks };
-}
-
-async function readLines(reader: PacketReader): Promise<string[]> {
-  const lines: string[] = [];
-  for (let line = await reader.next(); line; line = await reader.next()) lines.push(line.toString().trim());
-  return lines;
 }

@@ -1,15 +1,16 @@
 import { spawn } from 'node:child_process';
 import { messageOf } from '../api/problem.ts';
+import { type HttpAnswer, send } from '../lib/http.ts';
 import { gitEnvironment, notInstalled } from './command.ts';
 import type { Location } from './location.ts';
 
 export type Service = 'upload-pack' | 'receive-pack';
 
-/** One exchange with a remote: it lists its refs, then answers at most one request. */
+/** One exchange with a remote: it lists its refs, then answers one request, or several in version 2. */
 export interface Transport {
   greeting(): AsyncIterator<Uint8Array>;
   /** Without it the answer continues the greeting's stream. */
-  request(body: Buffer): AsyncIterator<Uint8Array> | undefined;
+  request(body: Buffer, version?: number): AsyncIterator<Uint8Array> | undefined;
   close(): void;
 }
 
@@ -23,6 +24,9 @@ const HTTP_ADVICE = new Map([
   [403, 'The token lacks the right to do this.'],
   [404, 'Check the URL, and that the token may see the repository.'],
 ]);
+
+const REDIRECTS = [301, 302, 303, 307, 308];
+const MAX_REDIRECTS = 10;
 
 const UNKNOWN_AUTHORITY = /^(self.signed|unable to (verify the first|get local issuer)) certificate/;
 
@@ -43,28 +47,50 @@ export function httpTransport(
   const done = new AbortController();
   signal.addEventListener('abort', () => done.abort());
 
-  async function* exchange(suffix: string, answer: string, body?: Buffer): AsyncGenerator<Uint8Array> {
-    const headers = new Headers({ 'user-agent': 'git/berth' });
-    if (credentials && new URL(base).origin === url.origin) {
-      const pair = Buffer.from(`${credentials.username}:${credentials.password}`);
-      headers.set('authorization', `Basic ${pair.toString('base64')}`);
+  /** Once a redirect has left the origin, the credentials stay behind, even if another leads back. */
+  let authorization =
+    credentials && `Basic ${Buffer.from(`${credentials.username}:${credentials.password}`).toString('base64')}`;
+
+  async function follow(suffix: string, headers: Record<string, string>, body?: Buffer): Promise<HttpAnswer> {
+    let target = new URL(base + suffix);
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const response = await send(target, {
+        method: body ? 'POST' : 'GET',
+        headers: { 'user-agent': 'git/berth', accept: '*/*', ...headers, ...(authorization && { authorization }) },
+        body,
+        signal: done.signal,
+      });
+      const location = REDIRECTS.includes(response.status) && response.header('location');
+      if (!location) return response;
+      response.body.destroy();
+      const next = URL.parse(location, target.href);
+      if (!next || !/^https?:$/.test(next.protocol)) throw new Error('the server redirected to no HTTP address.');
+      target = next;
+      if (target.origin !== url.origin) authorization = undefined;
+      // A renamed repository redirects the first request, and the second has to follow it.
+      if (target.href.endsWith(suffix)) base = target.href.slice(0, -suffix.length);
     }
-    if (body) headers.set('content-type', `application/x-git-${service}-request`);
-    const response = await fetch(base + suffix, { method: body ? 'POST' : 'GET', headers, body, signal: done.signal });
-    if (!response.ok) {
-      throw new Error(`the server answered HTTP ${response.status}. ${HTTP_ADVICE.get(response.status) ?? ''}`.trim());
-    }
-    if (!response.headers.get('content-type')?.startsWith(`application/x-git-${service}-${answer}`)) {
+    throw new Error(`the server redirected more than ${MAX_REDIRECTS} times.`);
+  }
+
+  async function* exchange(suffix: string, answer: string, headers = {}, request?: Buffer): AsyncGenerator<Uint8Array> {
+    const { status, header, body } = await follow(suffix, headers, request);
+    if (status >= 300) throw new Error(`the server answered HTTP ${status}. ${HTTP_ADVICE.get(status) ?? ''}`.trim());
+    if (!header('content-type')?.startsWith(`application/x-git-${service}-${answer}`)) {
       throw new Error("the server does not speak Git's smart HTTP protocol at this URL. It may be a login page.");
     }
-    // A renamed repository redirects the first request, and the second has to follow it.
-    if (response.url.endsWith(suffix)) base = response.url.slice(0, -suffix.length);
-    yield* response.body ?? [];
+    yield* body;
   }
 
   return {
     greeting: () => exchange(`/info/refs?service=git-${service}`, 'advertisement'),
-    request: (body) => exchange(`/git-${service}`, 'result', body),
+    request(body, version) {
+      const headers = {
+        'content-type': `application/x-git-${service}-request`,
+        ...(version === 2 && { 'git-protocol': 'version=2' }),
+      };
+      return exchange(`/git-${service}`, 'result', headers, body);
+    },
     close: () => done.abort(),
   };
 }
@@ -109,7 +135,7 @@ export function processTransport(
       const words = said.replace(/^fatal: /gm, '').trim();
       if (words) throw new Error(words);
     },
-    request: (body) => void child.stdin.end(body),
+    request: (body, version) => void (version === 2 ? child.stdin.write(body) : child.stdin.end(body)),
     close() {
       if (!child.stdin.writableEnded) child.stdin.end('0000');
       const grace = setTimeout(kill, 5000).unref();

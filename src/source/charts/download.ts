@@ -4,7 +4,7 @@ import { each, textAt } from '../../api/fault.ts';
 import { messageOf } from '../../api/problem.ts';
 import { parseYaml, toYaml } from '../../api/yaml.ts';
 import { obtain } from '../../lib/collections.ts';
-import { Redactor } from '../../lib/redact.ts';
+import { proxyRedactor } from '../../lib/proxy.ts';
 import { makeScratch, removeScratch, runTool, ToolFailure } from '../build/tool.ts';
 import { inMiB, TOOL_TIMEOUT_MS } from '../limits.ts';
 import { decode } from '../text.ts';
@@ -32,7 +32,7 @@ export class HelmDownloads {
   readonly #indexes = new Map<string, Promise<IndexedRepo>>();
   /** By host. One that hangs is waited for once, not once for each chart. */
   readonly #stalled = new Map<string, ChartUnavailable>();
-  readonly #redactor = new Redactor();
+  readonly #redactor = proxyRedactor();
 
   constructor(private readonly signal?: AbortSignal) {}
 
@@ -128,7 +128,10 @@ export class HelmDownloads {
       .trim()
       .slice(0, 400);
     const login = isOci(repo) ? 'helm registry login' : 'helm repo add';
-    const advice = REFUSED.test(said) ? ` Give Helm the credentials, with ${login}.` : '';
+    const remedy = /proxy authentication/i.test(said)
+      ? " Check the user and password in the proxy's address."
+      : undefined;
+    const advice = remedy ?? (REFUSED.test(said) ? ` Give Helm the credentials, with ${login}.` : '');
     return new ChartUnavailable(`cannot be downloaded: ${said.replace(/\.?$/, '.')}${advice}`);
   }
 }
