@@ -8,7 +8,7 @@ RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:22-alpine
 # tini reaps what git and ssh leave behind.
-RUN apk add --no-cache git openssh-client-default helm kustomize sops tini
+RUN apk add --no-cache git openssh-client-default openssh-keygen helm kustomize sops tini
 WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules

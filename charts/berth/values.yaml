@@ -47,6 +47,12 @@ sops:
   # age keys, one a line, for files that SOPS encrypted. A cloud's KMS needs serviceAccount.annotations instead.
   ageKeySecret: {name: "", key: age.agekey}
 
+signing:
+  # SSH allowed_signers lines or armoured OpenPGP keys. With it, only commits that they signed are taken.
+  trustedSignersSecret: {name: "", key: signers}
+  # A private SSH or OpenPGP key with no passphrase, which signs Berth's own commits.
+  keySecret: {name: "", key: key}
+
 karmada:
   # `default-scheduler` replaces Karmada's own scheduler.
   schedulerName: berth

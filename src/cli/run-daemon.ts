@@ -8,6 +8,8 @@ import { createLog } from '../daemon/log.ts';
 import { type PrometheusAccess, prometheusAt } from '../daemon/prometheus.ts';
 import type { Settings } from '../daemon/settings.ts';
 import { parseLocation, refOf } from '../git/location.ts';
+import { openSigningKey } from '../git/signatures/signing-key.ts';
+import { TrustedSigners } from '../git/signatures/trusted-signers.ts';
 import { sourceRemotes } from '../git/source-credentials.ts';
 import { KubeconfigFile } from '../kube/credentials.ts';
 import { userCache } from '../lib/cache-home.ts';
@@ -61,7 +63,16 @@ async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Omit<Set
   const secret = (variable: string, file?: string) => secretSource(variable, file, redactor);
   const [source, deploy] = [parseLocation(repo), parseLocation(flags.deployRepo ?? repo)];
   for (const location of [source, deploy]) if (location.kind === 'http') redactor.learn(location.password);
-  const remote = { url: repo, username: flags.gitUsername, token: await secret('BERTH_GIT_TOKEN', flags.gitTokenFile) };
+  // An empty name, as from a shell variable that is not set, is an error too.
+  const signers = flags.trustedSigners === undefined ? undefined : await TrustedSigners.open(flags.trustedSigners);
+  const sign = flags.signingKey === undefined ? undefined : await openSigningKey(flags.signingKey);
+  const remote = {
+    url: repo,
+    username: flags.gitUsername,
+    token: await secret('BERTH_GIT_TOKEN', flags.gitTokenFile),
+    sign,
+    signers,
+  };
   // The source's token goes to no other host.
   const sameHost = source.kind === 'http' && deploy.kind === 'http' && source.url.origin === deploy.url.origin;
   const deployToken =
@@ -70,10 +81,12 @@ async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Omit<Set
     flags.stateDir ?? userCache('state', digest(`${source.display} ${branch} ${statusBranch} ${flags.dryRun}`));
   const deployRemote = { ...remote, url: flags.deployRepo ?? repo, token: deployToken };
   const forgeToken = await secret('BERTH_FORGE_TOKEN', flags.forgeTokenFile);
+  const sourceRemote = await sourceRemotes({ file: flags.sourceCredentials, main: remote, redactor });
   return {
     ...flags,
     remote,
-    sourceRemote: await sourceRemotes({ file: flags.sourceCredentials, main: remote, redactor }),
+    // A copy would fix the user name, which follows the file of credentials.
+    sourceRemote: (url) => Object.assign(sourceRemote(url), { signers }),
     stateDir,
     chartCache: path.join(stateDir, 'charts'),
     folder: flags.path,

@@ -30,6 +30,9 @@ const withoutHub = new Command('run')
   .option('--allow-exec', 'let kustomize run exec plugins')
   .option('--allow-remote-bases', 'let kustomize download remote bases')
   .option('--allow-outside', 'let kustomize read paths outside the repository')
+  .optionsGroup('Signatures:')
+  .option('--trusted-signers <file>', 'take only commits signed by these allowed_signers lines or OpenPGP keys')
+  .option('--signing-key <file>', "a private SSH or OpenPGP key, with no passphrase, that signs Berth's commits")
   .optionsGroup('Delivery:')
   .addOption(
     new Option('--deliver <mode>', 'how manifests reach clusters; direct with a hub, else git').choices(DELIVERY_MODES),

@@ -1,6 +1,6 @@
 import { capabilitiesOf } from '../api/capabilities.ts';
 import type { Cluster } from '../api/cluster.ts';
-import { formatProblem, hasErrors, messageOf, type Problem } from '../api/problem.ts';
+import { errorIn, formatProblem, hasErrors, messageOf, type Problem } from '../api/problem.ts';
 import { everyForm, type Repository } from '../api/repository.ts';
 import type { FleetState } from '../api/state.ts';
 import type { Desired } from '../gates/types.ts';
@@ -28,12 +28,14 @@ const MOST_LOGGED_ERRORS = 20;
 
 const keyOfSets = (ids: readonly string[]) => sortedSet(ids).join('\n');
 
-/** Decides which commit is in force: the newest one that has no errors. */
+/** Decides which commit is in force: the newest one that is trusted and has no errors. */
 export class Commits {
   inForce?: BuiltCommit;
   refused?: { readonly revision: string; readonly problems: readonly Problem[]; readonly transient?: boolean };
   /** What an earlier process left in force, until it has been read again. */
   #baseline?: InForce;
+  /** What the state names as in force, while that rests on the word of whoever can push the status branch. */
+  #claimed?: InForce;
   #approvalsUsed = false;
   #readAgain = false;
   /** The baseline could not be read again, for a cause that may pass, such as a key service that is down. */
@@ -58,7 +60,7 @@ export class Commits {
 
   /** Known even when its files are not. */
   get revision(): string | undefined {
-    return (this.inForce ?? this.#baseline)?.revision;
+    return (this.inForce ?? this.#baseline ?? this.#claimed)?.revision;
   }
 
   /** The objects of the last commit that a pass has recorded. A commit that none has has changed nothing that runs. */
@@ -81,14 +83,38 @@ export class Commits {
     const timeOf = async (commit: string) => (await this.store.commitTime(commit)) ?? Infinity;
     const pinIsNewer = pinned && (!recalled || (mayLag && (await timeOf(pinned)) >= (await timeOf(recalled.revision))));
     this.#baseline = pinIsNewer ? { revision: pinned, approvals: [] } : recalled;
+    if (this.store.verifies) [this.#claimed, this.#baseline] = [this.#baseline, undefined];
+  }
+
+  /** Believes the state if its commit verifies, or if this daemon took it, as before a key expired. */
+  async #checkClaim({ revision, approvals }: InForce): Promise<void> {
+    const [reason, pinned] = [await this.#distrustOf(revision), await this.store.pinned(this.#pin)];
+    const { log } = this.ambient;
+    if (reason && revision !== pinned) {
+      log.warn({ revision, reason }, 'the stored commit is not trusted, and is not built');
+      this.#baseline = pinned ? { revision: pinned, approvals: [] } : undefined;
+    } else {
+      if (reason) log.warn({ revision, reason }, 'the commit in force would be refused now');
+      const signed = reason || approvals.length === 0 ? undefined : await this.store.approvals(revision);
+      this.#baseline = { revision, approvals: approvals.filter((id) => signed?.has(id)) };
+    }
+    this.#claimed = undefined;
+  }
+
+  #distrustOf(revision: string): Promise<string | undefined> {
+    return this.store.distrustOf(revision).then(
+      (distrust) => distrust && `The commit is not trusted (${distrust.cause}): ${distrust.detail}.`,
+      (error) => `The commit's signature cannot be verified. ${messageOf(error)}`,
+    );
   }
 
   /** Takes `head` into force unless it has errors, in its files or in its plan. */
   async advance(head: string | undefined, planner: Pick<Reconciler, 'refusalOf'>): Promise<void> {
-    const baseline = this.#baseline;
     const { key } = this.#fleet;
     this.#headRead = new AbortController();
     const { signal } = this.#headRead;
+    if (this.#claimed && (await this.store.has(this.#claimed.revision))) await this.#checkClaim(this.#claimed);
+    const baseline = this.#baseline;
     if (baseline && !this.inForce && (await this.store.has(baseline.revision))) {
       const repository = await this.#read(baseline.revision, { isInForce: true });
       this.#awaitsBaseline = repository.transient === true;
@@ -99,6 +125,9 @@ export class Commits {
     if (!head || head === this.inForce?.revision || (head === this.refused?.revision && !this.#readAgain)) return;
     this.#readAgain = false;
 
+    const reason = this.followsRoot ? undefined : await this.#distrustOf(head);
+    // Transient, since the signers may change, and so may the date.
+    if (reason) return this.#refuse(head, { problems: [errorIn(undefined, reason)], transient: true });
     const repository = await this.#read(head, { inForce: this.inForce?.repository, signal });
     if (signal.aborted && repository.transient) return;
     if (hasErrors(repository.problems)) return this.#refuse(head, repository);
@@ -117,7 +146,10 @@ export class Commits {
     const earlier = this.inForce ?? this.#baseline;
     // An approval that no pass has recorded yet, as during a pause, outlives its commit.
     const unused = this.#approvalsUsed ? [] : (earlier?.approvals ?? []);
-    const approvals = sortedSet([...unused, ...(await this.store.approvals(head, earlier?.revision))]);
+    const found = await this.store.approvals(head, earlier?.revision, (revision, { cause, detail }) =>
+      this.ambient.log.warn({ revision, cause, detail }, 'trailers ignored: their commit is not trusted'),
+    );
+    const approvals = sortedSet([...unused, ...found]);
     return { approvals, ...(await this.#directives.take(head)) };
   }
 
@@ -201,6 +233,7 @@ export class Commits {
   async #accept(commit: BuiltCommit, readFor: string): Promise<void> {
     this.#readFor = readFor;
     this.inForce = commit;
+    this.#claimed = undefined;
     this.#approvalsUsed = false;
     this.ambient.log.info({ revision: commit.revision, objects: commit.repository.objects.length }, 'commit in force');
     await this.store
@@ -210,7 +243,10 @@ export class Commits {
       );
   }
 
-  #refuse(revision: string, { problems, transient, capabilities }: Repository): void {
+  #refuse(
+    revision: string,
+    { problems, transient, capabilities }: Pick<Repository, 'problems' | 'transient' | 'capabilities'>,
+  ): void {
     this.#refusalFollowsFleet = capabilities !== undefined;
     const errors = problems.filter(({ severity }) => severity === 'error');
     if (this.refused?.revision !== revision) {

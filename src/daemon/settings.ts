@@ -1,5 +1,5 @@
 import type { DeliveryOptions } from '../deliver/open.ts';
-import type { RemoteOptions } from '../git/remote.ts';
+import type { StoreOptions } from '../git/store.ts';
 import type { Writer } from '../lib/writer.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { ForgeSettings } from '../preview/hooks.ts';
@@ -8,9 +8,10 @@ import type { PrometheusAccess } from './prometheus.ts';
 
 /** What `berth run` was told, checked and with its defaults filled in. */
 export interface Settings extends ForgeSettings, ReaderOptions {
+  readonly remote: StoreOptions;
   readonly delivery: DeliveryOptions;
   /** How the repository of a source is reached. Throws when the address is not one. */
-  readonly sourceRemote: (url: string) => RemoteOptions;
+  readonly sourceRemote: (url: string) => StoreOptions;
   readonly plugins: readonly Plugin[];
   readonly intervalMs: number;
   /** A cron expression. */

@@ -3,8 +3,7 @@ import { decisionCrd, hubCrds } from '../api/crds.ts';
 import { valueAt } from '../api/object.ts';
 import { NO_LIVE_STATE } from '../api/repository.ts';
 import { NO_STATE } from '../api/state.ts';
-import type { RemoteOptions } from '../git/remote.ts';
-import { Store } from '../git/store.ts';
+import { Store, type StoreOptions } from '../git/store.ts';
 import type { KubeconfigFile } from '../kube/credentials.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import type { Delivery } from '../reconcile/delivery.ts';
@@ -30,7 +29,7 @@ export interface DeliveryOptions extends KarmadaOptions {
   readonly members?: KubeconfigFile;
   readonly decisionsNamespace?: string;
   readonly stateDir: string;
-  readonly deployRemote: RemoteOptions;
+  readonly deployRemote: StoreOptions;
   readonly deployBranch: string;
   /** Take over state that was stored for another repository, branch or folder. */
   readonly repoMoved?: boolean;

@@ -13,13 +13,15 @@ import { type FetchRequest, Remote, type RemoteOptions } from './remote.ts';
 import { withSignature } from './signatures/header.ts';
 import type { TrustedSigners } from './signatures/trusted-signers.ts';
 import type { Distrust, Sign } from './signatures/types.ts';
-import { type TrailerTrust, verifiedHistory } from './signatures/verified-history.ts';
+import { type OnIgnored, verifiedHistory } from './signatures/verified-history.ts';
 import { type ActedOn, approvalsBetween, directivesBetween, type FoundDirectives } from './trailers.ts';
 import { findEntry, Trees } from './trees.ts';
 
 export interface StoreOptions extends RemoteOptions {
   /** Signs the commits that are made. */
   sign?: Sign;
+  /** Whose commits are trusted. Absent when anyone's are. */
+  signers?: TrustedSigners;
 }
 
 export interface PublishOptions {
@@ -52,6 +54,7 @@ export class Store {
   readonly #remote: Remote;
   readonly #folder: CacheFolder;
   readonly #sign?: Sign;
+  readonly #signers?: TrustedSigners;
   readonly #tips: Contents['tips'] = new Map();
   readonly #pins: Contents['pins'] = new Map();
   readonly #trees = new Trees();
@@ -65,6 +68,7 @@ export class Store {
   private constructor(dir: string, options: StoreOptions) {
     this.#remote = new Remote(options, this.#closing.signal);
     this.#sign = options.sign;
+    this.#signers = options.signers;
     this.#folder = new CacheFolder(dir, this.#remote.location.display);
   }
 
@@ -118,27 +122,29 @@ export class Store {
     return this.#pins.get(name);
   }
 
-  /** Undefined for a commit that one of them has signed. Only the commit itself is read, and none of its files. */
-  async distrustOf(oid: string, signers: TrustedSigners): Promise<Distrust | undefined> {
+  get verifies(): boolean {
+    return this.#signers !== undefined;
+  }
+
+  /** Undefined for a commit that is trusted. Only the commit itself is read, and none of its files. */
+  async distrustOf(oid: string): Promise<Distrust | undefined> {
     if (!this.#objects.has(oid)) throw new Error(`Commit ${oid} has not been fetched.`);
-    return signers.distrustOf(await this.#objects.read(oid));
+    return this.#signers?.distrustOf(await this.#objects.read(oid));
   }
 
-  /** With `trust`, only commits that verify count. */
-  async approvals(head: string, since?: string, trust?: TrailerTrust): Promise<Set<string>> {
-    return approvalsBetween(await this.#history(head, since, trust), head, since);
+  async approvals(head: string, since?: string, onIgnored?: OnIgnored): Promise<Set<string>> {
+    return approvalsBetween(await this.#trustedHistory(head, since, onIgnored), head, since);
   }
 
-  /** With `trust`, only commits that verify count. */
-  async directives(head: string, since?: ActedOn, trust?: TrailerTrust): Promise<FoundDirectives> {
-    return directivesBetween(await this.#history(head, since?.revision, trust), head, since);
+  async directives(head: string, since?: ActedOn): Promise<FoundDirectives> {
+    return directivesBetween(await this.#trustedHistory(head, since?.revision), head, since);
   }
 
-  async #history(head: string, since: string | undefined, trust: TrailerTrust | undefined): Promise<Objects> {
+  async #trustedHistory(head: string, since: string | undefined, onIgnored?: OnIgnored): Promise<Objects> {
     const objects = this.#objects;
-    if (!trust) return objects;
+    if (!this.#signers) return objects;
     const earlier = since && objects.has(since) ? since : (await objects.commit(head))?.parents[0];
-    return verifiedHistory(objects, trust, earlier);
+    return verifiedHistory(objects, this.#signers, earlier, onIgnored);
   }
 
   mergeBase(one: string, other: string): Promise<string | undefined> {

@@ -17,6 +17,7 @@ const EVERYTHING = {
   allow: { exec: true, remoteBases: true, outside: true },
   karmada: { ingressStatus: false },
   sops: { ageKeySecret: secret },
+  signing: { trustedSignersSecret: secret, keySecret: secret },
   decisionsNamespace: 'argocd',
   dryRun: true,
   serviceMonitor: { enabled: true, labels: { release: 'prometheus' } },
@@ -52,6 +53,13 @@ test('sops finds the age key where it is mounted, and scratch files stay in memo
   const { mountPath } = containers[0].volumeMounts.find(({ name }) => name === volume.name);
   expect(volume.secret.items).toEqual([{ key: 'age.agekey', path: 'age.agekey' }]);
   expect(containers[0].env).toContainEqual({ name: 'SOPS_AGE_KEY_FILE', value: `${mountPath}/age.agekey` });
+  expect(volumes).toContainEqual({ name: 'tmp', emptyDir: { medium: 'Memory' } });
+});
+
+test('the trusted signers and the signing key are mounted, and copies of the key stay in memory', async () => {
+  const { containers, volumes } = podOf(await render({ signing: EVERYTHING.signing }));
+  expect(containers[0].args).toContain('--trusted-signers=/etc/berth/trusted-signers/signers');
+  expect(containers[0].args).toContain('--signing-key=/etc/berth/signing-key/key');
   expect(volumes).toContainEqual({ name: 'tmp', emptyDir: { medium: 'Memory' } });
 });
 

@@ -231,7 +231,11 @@ describe('a signing key', () => {
     fs.writeFileSync(file, other.secret);
     const next = await store.edit('out', tip, new Map([['b', '2']]), 'Place\n\nSource-Revision: 1\n');
     expect(gitAccepts(target, other, next)).toBe(true);
-    expect(await store.distrustOf(next, await open(other.trusted))).toBeUndefined();
+    expect(
+      await (await open(other.trusted)).distrustOf(
+        execFileSync('git', ['cat-file', 'commit', next], { cwd: target.bare }),
+      ),
+    ).toBeUndefined();
     expect(await store.commitMessage(next)).toBe('Place\n\nSource-Revision: 1\n');
     target.remote('fsck', '--strict');
 

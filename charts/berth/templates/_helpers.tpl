@@ -37,6 +37,8 @@ labels:
   "members" .Values.members.kubeconfigSecret
   "git-token-file" .Values.git.tokenSecret
   "deploy-token-file" .Values.git.deployTokenSecret
+  "trusted-signers" .Values.signing.trustedSignersSecret
+  "signing-key" .Values.signing.keySecret
   "forge-token-file" .Values.forge.tokenSecret
   "prometheus-token-file" .Values.prometheus.tokenSecret
   "webhook-secret-file" .Values.webhook.signingSecret }}

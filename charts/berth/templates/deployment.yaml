@@ -100,8 +100,8 @@ spec:
             {{- end }}
       volumes:
         - {name: state, emptyDir: {}}
-        # Helm is given decrypted values as files, which should not reach the node's disk.
-        - {name: tmp, emptyDir: {{ empty .Values.sops.ageKeySecret.name | ternary "{}" "{medium: Memory}" }}}
+        # Helm is given decrypted values as files, and ssh-keygen the signing key, which should not reach the node's disk.
+        - {name: tmp, emptyDir: {{ or .Values.sops.ageKeySecret.name .Values.signing.keySecret.name | empty | ternary "{}" "{medium: Memory}" }}}
         {{- range $flag, $secret := $secrets }}
         - name: {{ $flag }}
           secret:

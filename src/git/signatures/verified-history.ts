@@ -6,17 +6,15 @@ import type { Distrust } from './types.ts';
 /** True of every message with a trailer of Berth's, however it is written. */
 const MAY_HAVE_TRAILER = /Berth-[a-z]+:/i;
 
-export interface TrailerTrust {
-  readonly signers: TrustedSigners;
-  /** Told of the new commits whose trailers do not count. */
-  readonly onIgnored?: (revision: string, distrust: Distrust) => void;
-}
+/** Told of each new commit whose trailers do not count. */
+export type OnIgnored = (revision: string, distrust: Distrust) => void;
 
 /** The same history, in which a commit that does not verify has no trailers. What `since` contains is not new. */
 export async function verifiedHistory(
   objects: Objects,
-  { signers, onIgnored }: TrailerTrust,
+  signers: TrustedSigners,
   since: string | undefined,
+  onIgnored?: OnIgnored,
 ): Promise<Objects> {
   const old = since && onIgnored ? await ancestry(objects, [since], { limit: MAX_COMMITS }) : undefined;
   const judged = new Map<string, GitCommit>();
