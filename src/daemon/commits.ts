@@ -72,10 +72,11 @@ export class Commits {
     return this.followsRoot?.pin ?? PIN;
   }
 
-  /** With `mayLag`, the state folder may know of a newer commit than the store. */
+  /** With `mayLag`, the state folder may know of a newer commit than the store. A hub's word needs no signature. */
   async resume(
     { revision, approvals, since }: Pick<FleetState, 'revision' | 'approvals' | 'since'>,
     mayLag = false,
+    isFromHub = false,
   ): Promise<void> {
     if (revision) this.#directives.startAfter({ revision, at: since });
     const recalled = revision ? { revision, approvals } : undefined;
@@ -83,7 +84,7 @@ export class Commits {
     const timeOf = async (commit: string) => (await this.store.commitTime(commit)) ?? Infinity;
     const pinIsNewer = pinned && (!recalled || (mayLag && (await timeOf(pinned)) >= (await timeOf(recalled.revision))));
     this.#baseline = pinIsNewer ? { revision: pinned, approvals: [] } : recalled;
-    if (this.store.verifies) [this.#claimed, this.#baseline] = [this.#baseline, undefined];
+    if (this.store.verifies && !isFromHub) [this.#claimed, this.#baseline] = [this.#baseline, undefined];
   }
 
   /** Believes the state if its commit verifies, or if this daemon took it, as before a key expired. */

@@ -208,7 +208,7 @@ export class Controller {
       this.#installation = installation.id;
       if (state !== stored.state) await store.saveState(state);
       this.#commits.seeFleet(stored.clusters);
-      await this.#commits.resume(state, opened.mayLag);
+      await this.#commits.resume(state, opened.mayLag, settings.delivery.hub !== undefined);
       if (this.#stopped) throw new Error('Berth is stopping.');
       const reconciler = new Reconciler<BuiltCommit>(this.#runtime, {
         store,

@@ -70,8 +70,15 @@ export function establish(
   const isNewer = published?.installation === id && (published.since ?? 0) > (state.since ?? 0);
   return {
     installation: { id, follows, salt: state.salt ?? published?.salt ?? randomBytes(16).toString('hex') },
-    state: isNewer ? { ...published, templates: undefined, hub: state.hub } : state,
+    state: isNewer ? restored(settings, state, published) : state,
   };
+}
+
+/** The status branch can be pushed without a key, so where commits are verified, it puts none on the hub. */
+function restored({ remote }: Settings, own: FleetState, published: FleetState): FleetState {
+  const state = { ...published, templates: undefined, hub: own.hub };
+  if (!remote.signers) return state;
+  return own.revision ? own : { ...state, revision: undefined, approvals: [], sources: undefined };
 }
 
 /** It starts with the repository's name, so that people can tell whose it is. */

@@ -185,7 +185,7 @@ export class SourceFollower {
     const followsRoot = repo === undefined ? { pin: `source-${digest(name)}` } : undefined;
     const commits = new Commits((this.fetcher ?? services.fetcher).store, { read }, '.', ambient, followsRoot);
     commits.seeFleet(this.#clusters);
-    await commits.resume({ approvals: [], ...this.stored });
+    await commits.resume({ approvals: [], ...this.stored }, false, services.settings.delivery.hub !== undefined);
     return commits;
   }
 
