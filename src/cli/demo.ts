@@ -3,7 +3,7 @@ import { runDemo } from '../demo/demo.ts';
 import { printDocument, tell } from './output.ts';
 
 export const command = new Command('demo')
-  .description('walk through a push, a join, a remedy and a drain, on API servers started on this machine')
+  .description('walk through a push, a join, a rollback, a remedy and a drain, on API servers started on this machine')
   .option('--stay', 'keep running afterwards, and print the paths and commands to play with')
   .addHelpText(
     'after',

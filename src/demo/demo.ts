@@ -48,7 +48,7 @@ export async function runDemo({ berth, stay, print, tell }: DemoSettings): Promi
     tour.step('The report', `The daemon has committed each change to the branch ${STATUS_BRANCH}.`);
     const subjects = repository.remote('log', '--reverse', '--format=%s', STATUS_BRANCH).split('\n');
     print(list('commit', subjects, (subject) => subject));
-    tour.berth('status');
+    tour.berth(['status']);
 
     if (!stay) return print([note('Add --stay to keep it all running and try your own changes.')]);
     if (fleet) await findTool('kubectl', onInstall).catch((error) => print([note(messageOf(error))]));

@@ -11,6 +11,9 @@ const EXAMPLE = fileURLToPath(new URL('../../example-repo', import.meta.url));
 const PRODUCTION = 'apps/checkout/overlays/production';
 const SECRET_FILE = 'payments.sops.yaml';
 
+export const ROLLOUT_FILE = 'apps/storefront/rollout.yaml';
+export const DEMO_SOAK = '1s';
+
 export const FIRST_MEMBERS = ['aws-dublin', 'gcp-frankfurt', 'azure-virginia'] as const;
 export const NEWCOMER = 'gcp-oregon';
 export const MEMBERS = [...FIRST_MEMBERS, NEWCOMER] as const;
@@ -33,6 +36,7 @@ export const hasEncryptedSecret = ({ work }: ScratchRepository): boolean =>
 export async function copyExample(dir: string, onInstall: OnInstall) {
   const repository = new ScratchRepository(dir);
   fs.cpSync(EXAMPLE, repository.work, { recursive: true });
+  repository.replace(ROLLOUT_FILE, /soak: \w+/g, `soak: ${DEMO_SOAK}`);
   const tools: Tool[] = [];
   const omissions: string[] = [];
   const obtain = (tool: Tool) =>

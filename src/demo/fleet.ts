@@ -8,13 +8,19 @@ import type { ScratchRepository } from './repository.ts';
 
 /** The demo's hub and members: real API servers, with a stand-in for each member's nodes. */
 export class DemoFleet {
-  /** While set, pods that are new do not turn ready. */
-  slowStarts = false;
+  /** The members on which pods that are new do not turn ready. */
+  slowOn: readonly MemberName[] = [];
+  /** Whether a Deployment has passed its progress deadline. */
+  isStuck = (_deployment: KubeObject): boolean => false;
   readonly #kubelets: { stop(): Promise<void> }[];
 
   private constructor(readonly sandbox: Sandbox<MemberName | 'hub'>) {
-    const ready = (object: KubeObject) => !this.slowStarts || object.kind !== 'Deployment' || isRolledOut(object);
-    this.#kubelets = MEMBERS.map((name) => standInKubelet(sandbox.servers[name], { ready }));
+    this.#kubelets = MEMBERS.map((name) =>
+      standInKubelet(sandbox.servers[name], {
+        ready: (object) => !this.slowOn.includes(name) || object.kind !== 'Deployment' || isRolledOut(object),
+        stuck: (object) => this.isStuck(object),
+      }),
+    );
   }
 
   static async start(repository: ScratchRepository): Promise<DemoFleet> {

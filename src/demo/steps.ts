@@ -7,6 +7,7 @@ import { objectText } from '../report/words.ts';
 import { pathOf } from '../sandbox/client.ts';
 import { clusterFile, declaredCluster, FIRST_MEMBERS, hasEncryptedSecret, MEMBERS, NEWCOMER } from './example.ts';
 import type { DemoFleet } from './fleet.ts';
+import { releaseBadImage, releaseGoodImage } from './releases.ts';
 import { DEPLOY_BRANCH } from './repository.ts';
 import type { Grid, Tour } from './tour.ts';
 
@@ -25,6 +26,8 @@ export async function walkFleet(tour: Tour, fleet: DemoFleet): Promise<void> {
   if (hasEncryptedSecret(tour.repository)) await showSecret(tour, fleet);
   await scale(tour);
   await joinByHub(tour, fleet);
+  await releaseBadImage(tour, fleet);
+  await releaseGoodImage(tour, fleet);
   await remedy(tour, fleet);
   await drainSlowly(tour, fleet);
 }
@@ -124,7 +127,7 @@ async function drainSlowly(tour: Tour, fleet: DemoFleet): Promise<void> {
   const before = await tour.grid();
   const leaving = Object.keys(before).filter((name) => before[name]?.[DRAINED]);
   const elsewhere = (grid: Grid, name: string) => total({ ...grid[name], [DRAINED]: 0 });
-  fleet.slowStarts = true;
+  fleet.slowOn = MEMBERS;
   await orderDrain(tour);
   const moves = await tour.report('the other clusters to grow', async (status) => {
     const grid = await tour.grid();
@@ -136,7 +139,7 @@ async function drainSlowly(tour: Tour, fleet: DemoFleet): Promise<void> {
   await tour.showReplicas();
   tour.print(...list('move', moves, ({ resource, waitingFor }) => [objectText(resource), ' waits for ', waitingFor]));
 
-  fleet.slowStarts = false;
+  fleet.slowOn = [];
   await tour.settle(`${DRAINED} to be empty`, isDrained);
   tour.print(paragraph('The new pods turn ready, and the old ones go.'));
   await tour.showReplicas();
@@ -149,7 +152,7 @@ async function orderDrain(tour: Tour): Promise<void> {
   tour.push(`Drain ${DRAINED}`);
   const { id, reason } = await tour.report('the removals to be held', ({ holds }) => holds[0]);
   tour.print(paragraph('A mistake could look the same, so Berth asks first. ', reason));
-  tour.berth('approve', id, '--push');
+  tour.berth(['approve', id, '--push']);
 }
 
 function isDrained(grid: Grid): boolean {

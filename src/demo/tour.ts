@@ -3,6 +3,7 @@ import type { Binding } from '../api/binding.ts';
 import { type KubeObject, valueAt } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
 import { type Block, command, note, paragraph, state, strong, type Text, table, title } from '../report/document.ts';
+import { isUnderWay } from '../report/rollouts.ts';
 import type { Status } from '../report/status-format.ts';
 import { shortRevision } from '../report/words.ts';
 import type { Poll } from '../sandbox/until.ts';
@@ -41,14 +42,14 @@ export class Tour {
   }
 
   /** Shows a `berth` command, and runs it in the clone. */
-  berth(...args: string[]): void {
+  berth(args: readonly string[], expectedStatus = 0): void {
     this.print(command(`$ berth ${args.join(' ')}`));
     const { status } = spawnSync(process.execPath, [...this.daemon.settings.berth, ...args], {
       cwd: this.repository.work,
       env: scratchEnvironment(),
       stdio: ['ignore', 'inherit', 'inherit'],
     });
-    if (status !== 0) throw new Error(`berth ${args[0]} ended with status ${status}.`);
+    if (status !== expectedStatus) throw new Error(`berth ${args[0]} ended with status ${status}.`);
     this.print();
   }
 
@@ -69,6 +70,7 @@ export class Tour {
   async settle(what: string, done: (grid: Grid) => unknown = () => true): Promise<void> {
     await this.report(what, async (status) => {
       const { bindings, healthy, moving, leaving } = status.counts;
+      if (status.rollouts?.some(isUnderWay)) return false;
       if (!bindings || moving || leaving) return false;
       if (status.observed && healthy !== bindings) return false;
       const grid = await this.grid();

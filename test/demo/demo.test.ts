@@ -50,7 +50,7 @@ test('on real API servers it walks through each step, stays, and cleans up', { t
   // The user's own settings must not reach the demo's daemon.
   const demo = startDemo(['--stay'], { PATH, BERTH_DRY_RUN: 'true' });
   const output = await demo.prints('Ctrl-C stops');
-  const [introduction, first, push, join, remedy, drain, report] = output.split(/^\d\. /m);
+  const [introduction, first, push, join, bad, good, remedy, drain, report] = output.split(/^\d\. /m);
   expect(introduction).toContain('a stand-in marks workloads ready');
   expect(first).toContain('storefront | 4 | 2 | 2');
   expect(first).toMatch(/checkout was built from a kustomize overlay.*search was built from a Helm chart/s);
@@ -58,6 +58,11 @@ test('on real API servers it walks through each step, stays, and cleans up', { t
   expect(first).toContain('sops decrypted it for');
   expect(push).toContain('storefront | 4 → 6 | 2 → 3 | 2 → 3');
   expect(join).toMatch(/storefront \| 6 → 5 \| .* \| 0 → [23]\n/);
+  expect(bad).toContain('Stage canary | 2.14.0 | 2.14.0 | 2.15.0 (new) | 2.14.0\n');
+  expect(bad).toContain('Rolled back | 2.14.0 | 2.14.0 | 2.14.0 | 2.14.0\n');
+  expect(bad).toMatch(/shop\/storefront \| Rolled back .*ProgressDeadlineExceeded/);
+  const stages = good.match(/^Stage .*/gm).map((row) => [row.split(' ')[1], row.split('2.15.1').length - 1]);
+  expect(Object.fromEntries(stages)).toEqual({ canary: 1, europe: 3, rest: 4 });
   expect(remedy).toContain('broken DNS, the ingress points at aws-dublin, gcp-frankfurt, gcp-oregon.');
   expect(remedy).toContain('recovers, the ingress points at aws-dublin, gcp-frankfurt, azure-virginia, gcp-oregon.');
   expect(drain).toMatch(/10 from gcp-frankfurt.*Approved \w{8} in commit/s);
