@@ -5,6 +5,7 @@ import type { Problem } from '../api/problem.ts';
 import { keptEncrypted } from '../decide/encrypted.ts';
 import { karmadaWarnings } from '../plan/karmada.ts';
 import { plan } from '../plan/planner.ts';
+import { karmadaRolloutProblems } from '../plan/rollouts/karmada-problems.ts';
 import { controlPlaneProblems } from '../plan/sources/control-plane.ts';
 import { estimatedKeys, namedSchedulers } from '../report/estimates.ts';
 import { isFailing, problemsOf } from '../report/outcome.ts';
@@ -67,6 +68,7 @@ async function draw(loaded: Loaded, options: FlagsOf<typeof command>): Promise<{
     planned.problems,
     forKarmada ? karmadaWarnings(repository.objects) : [],
     mode === 'git' && repository.encrypted?.length ? problemsForFlux(await loaded.withoutKey()) : [],
+    mode === 'karmada' ? karmadaRolloutProblems(repository) : [],
     mode === 'karmada' ? controlPlaneProblems(repository, state?.schedulerName ?? SCHEDULER_NAME) : [],
   );
   const estimated = estimatedKeys({ ...state, mode }, repository, planned, snapshot.live);

@@ -22,7 +22,8 @@ import { draftSteps } from './drafts.ts';
 import { keptEncrypted } from './encrypted.ts';
 import { withFound } from './found.ts';
 import { identify } from './identity.ts';
-import { decideTemplates, forControlPlane, scheduledObjects, templateProblems } from './karmada.ts';
+import { forControlPlane, scheduledObjects, templateProblems } from './karmada.ts';
+import { stageTemplates } from './karmada-rollouts/rollouts.ts';
 import { nextState, saltOf, withRemovals } from './next-state.ts';
 import { previousCopies } from './previous.ts';
 import { beginRollouts } from './rollouts/begin.ts';
@@ -51,6 +52,7 @@ export function* planInSteps(desired: Desired, observed: Observed, now: number, 
   const admitted = admitClusters(desired, stored);
   const identities = identify(admitted.repository, observed);
   const start = startingPoint(admitted.repository, observed, identities, now);
+  // Under Karmada it is the templates that are staged, once the bindings are decided.
   const isStaged = !desired.skipsStages && !karmada;
   const begun = isStaged ? beginRollouts(desired, stored, start.bindings, identities.state.renamed) : NONE;
   const bindings = withFound(start.bindings, start.found, now);
@@ -99,18 +101,21 @@ export function* decideInSteps(
     isPulled: observed.staysEncrypted,
   };
   const renderable = encrypted?.renderable ?? plan;
-  const { outcome: staged, ...drafted } = yield* stageRollouts(
-    { begun, plan, cycle: plan.trace?.() as PlanningCycle, renderable, bindings: known, desired, observed, now },
+  const cycle = plan.trace?.() as PlanningCycle;
+  const { outcome, ...drafted } = yield* stageRollouts(
+    { begun, plan, cycle, renderable, bindings: known, desired, observed, now },
     function* (wanted, more) {
       const drafts = yield* draftSteps(wanted, withFound(bindings, found, now, wanted), observed, desired, now);
       return { plan: wanted, context: { ...seen, ...drafts, ...more } };
     },
   );
   const changes = yield* gateDrafts(drafted.context, drafted.plan);
-  const templates =
-    karmada && !stored.templatesFault
-      ? yield* decideTemplates({ ...context, stored: withRemovals(stored, changes) }, observed, karmada, written)
-      : undefined;
+  const { templates, outcome: staged } = karmada
+    ? yield* stageTemplates(
+        { ...context, stored: withRemovals(stored, changes) },
+        { cycle, desired: written, observed, karmada, changes, renamed: identities.state.renamed },
+      )
+    : { templates: undefined, outcome };
   const clusters = clusterChanges(plan, observed, pauses, now);
 
   const paused = isPaused(pauses);

@@ -11,9 +11,10 @@ import { remembered } from '../lib/collections.ts';
 import { boundClusters } from '../plan/networking.ts';
 import { withoutForeignMarks } from '../plan/render/marks.ts';
 import { withConfigHash } from '../plan/render/restarts.ts';
+import { karmadaRolloutProblems } from '../plan/rollouts/karmada-problems.ts';
 import { controlPlaneProblems, flattened, templateOrder } from '../plan/sources/control-plane.ts';
 import { namesOf } from '../plan/targets.ts';
-import type { PlannedBinding, Rendered } from '../plan/types.ts';
+import type { CopyStaging, PlannedBinding, Rendered } from '../plan/types.ts';
 import type { Renderable } from './apply-step.ts';
 import { gateDrafts } from './changes.ts';
 import { draftSteps } from './drafts.ts';
@@ -38,7 +39,10 @@ function schedulerOf(policy: PropagationPolicy, { schedulerName, policyScheduler
 }
 
 export function templateProblems({ repository }: Desired, karmada: KarmadaView): Problem[] {
-  return controlPlaneProblems(repository, karmada.schedulerName, (policy) => schedulerOf(policy, karmada));
+  return [
+    ...controlPlaneProblems(repository, karmada.schedulerName, (policy) => schedulerOf(policy, karmada)),
+    ...karmadaRolloutProblems(repository),
+  ];
 }
 
 /** What the planner reads. Whoever applied a MultiClusterIngress, its status follows the control plane's copy. */
@@ -50,27 +54,46 @@ export function scheduledObjects(
   return { config, objects: [...others, ...ingresses.map((object) => ({ object }))] };
 }
 
+/** What rollouts make of Git's objects on the control plane. */
+export interface TemplateStaging {
+  /** With no sources, as `forControlPlane` gives it. */
+  readonly repository: Desired['repository'];
+  readonly order: GateContext['order'];
+  /** By key. `kept` stays as it is, since what it should be is not known. */
+  readonly copies: ReadonlyMap<string, CopyStaging | 'kept' | undefined>;
+}
+
+const KEPT: Rendered = { held: 'Its rollout has yet to reach a cluster.' };
+
 /** Git's policies and templates go to the control plane as they would to one member, through the same gates. */
 export function* decideTemplates(
   context: Omit<GateContext, 'drafts' | 'leaving'>,
   { gone }: Observed,
   karmada: KarmadaView,
   written: Desired,
+  staged?: TemplateStaging,
 ): Generator<void, ChangeSet> {
-  const { desired, stored, now } = context;
+  const { stored, now } = context;
+  const desired = staged ? { ...context.desired, repository: staged.repository } : context.desired;
   const problems = templateProblems(written, karmada);
   const bindings: PlannedBinding[] = [];
   for (const source of desired.repository.objects) {
-    if (!isKind(source.object, 'Cluster') && !isRolloutPolicy(source.object))
-      bindings.push(templateOf(source, karmada));
+    if (isKind(source.object, 'Cluster') || isRolloutPolicy(source.object)) continue;
+    const planned = templateOf(source, karmada);
+    // Drafts are kept by their binding, which does not show how a rollout stands.
+    bindings.push(staged?.copies.has(planned.key) ? { ...planned } : planned);
     yield;
   }
   const held = new Map(
     problems.flatMap(({ resource, message }) => (resource ? [[keyOf(resource), { held: message }]] : [])),
   );
   const salt = saltOf(desired, stored);
-  const render: Renderable['render'] = ({ key }) =>
-    held.get(key) ?? (renderTemplate(desired.repository, key, karmada, salt) as Rendered);
+  const render: Renderable['render'] = ({ key }) => {
+    const staging = staged?.copies.get(key);
+    if (staging === 'kept') return KEPT;
+    const rendered = held.get(key) ?? (renderTemplate(desired.repository, key, karmada, salt) as Rendered);
+    return staging ? { ...rendered, staging } : rendered;
+  };
   const plan: Renderable = { bindings, render };
   const bound = bindingsByKey(stored.bindings);
   const copies = karmada.templates && new Map([[CONTROL_PLANE, withKarmadasHealth(karmada.templates, bound)]]);
@@ -80,21 +103,21 @@ export function* decideTemplates(
     const binding = bound.get(key);
     return binding ? [...recordedClusters(binding), ...namesOf(boundClusters(binding))] : [];
   };
-  const { order } = templateOrder(written.repository);
+  const { order } = staged ?? templateOrder(written.repository);
   const before = written.previous && flattened(written.previous).objects;
   const previous: GateContext['previous'] = (key) => {
     const source = before && byKey(before).get(key);
     const rendered = source && renderTemplate({ ...desired.repository, objects: before }, key, karmada, salt);
     return rendered && 'manifest' in rendered ? { source, manifest: rendered.manifest } : undefined;
   };
-  return yield* gateDrafts({ ...context, ...drafts, reach, copies, order, previous }, plan);
+  return yield* gateDrafts({ ...context, ...drafts, desired, reach, copies, order, previous }, plan);
 }
 
 const byKey = remembered(
   (objects: readonly Sourced[]) => new Map(objects.map((one) => [keyOf(refOf(one.object)), one])),
 );
 
-function renderTemplate(
+export function renderTemplate(
   repository: Desired['repository'],
   key: string,
   karmada: KarmadaView,
@@ -105,6 +128,9 @@ function renderTemplate(
   if (!rendered || !restartsOnChange(source)) return rendered;
   return withConfigHash(rendered, repository.config.kinds, (other) => renderTemplate(repository, other, karmada), salt);
 }
+
+export const replicasPathOf = (template: KubeObject): readonly string[] | undefined =>
+  typeof valueAt(template, REPLICAS) === 'number' ? REPLICAS : undefined;
 
 function templateOf(source: Sourced, karmada: KarmadaView): PlannedBinding {
   const written = source.object;
@@ -128,7 +154,7 @@ function templateOf(source: Sourced, karmada: KarmadaView): PlannedBinding {
     cause: '',
     clusters,
     departures: [],
-    replicasPath: typeof valueAt(object, REPLICAS) === 'number' ? REPLICAS : undefined,
+    replicasPath: replicasPathOf(object),
     // Git is the source of what it declares. What Argo CD or Flux manages is still left alone.
     record: { ...bare, spec: { resource, clusters, conflictResolution: 'Overwrite' } },
   };

@@ -7,7 +7,7 @@ import { copyId, type Desired } from '../gates/types.ts';
 import { NONE } from '../lib/collections.ts';
 import { type DecisionCache, planInSteps } from './decide.ts';
 import { keptEncrypted } from './encrypted.ts';
-import { templateProblems } from './karmada.ts';
+import { forControlPlane, templateProblems } from './karmada.ts';
 import type { Observed } from './types.ts';
 
 /**
@@ -30,7 +30,11 @@ export function* refusalOf(
   cache: DecisionCache,
 ): Generator<void, Problem[]> {
   function* problemsIn(desired: Desired): Generator<void, readonly Problem[]> {
-    if (observed.karmada) return templateProblems(desired, observed.karmada);
+    if (observed.karmada) {
+      const problems = templateProblems(desired, observed.karmada);
+      if (!desired.repository.objects.some(({ object }) => isRolloutPolicy(object))) return problems;
+      return [...problems, ...(yield* planInSteps(forControlPlane(desired), observed, now, cache)).plan.problems];
+    }
     // Nothing else can be wrong with a plan, and most commits need not wait for one.
     if (
       !desired.repository.objects.some(

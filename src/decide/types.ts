@@ -40,6 +40,8 @@ export interface KarmadaView {
   readonly ingresses?: readonly MultiClusterIngress[];
   /** How Git's objects are doing there. Karmada sums their copies' statuses into them. */
   readonly templates?: ReadonlyMap<string, ObservedCopy>;
+  /** By key, the generation of each template that a rollout waits for. */
+  readonly generations?: ReadonlyMap<string, number>;
   /** Its bindings have yet to follow a changed policy. */
   readonly catchingUp?: boolean;
 }

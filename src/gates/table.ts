@@ -3,6 +3,7 @@ import { dependencies } from './dependencies.ts';
 import { growBeforeShrink } from './grow-before-shrink.ts';
 import { inUse } from './in-use.ts';
 import { karmadaCatchUp } from './karmada-catch-up.ts';
+import { karmadaSuspension } from './karmada-suspension.ts';
 import { keptSource } from './kept-source.ts';
 import { oneName } from './one-name.ts';
 import { pause } from './pause.ts';
@@ -27,6 +28,7 @@ export const GATES: readonly Gate[] = [
   purgeMode,
   karmadaCatchUp,
   rollout,
+  karmadaSuspension,
   dependencies,
   growBeforeShrink,
   removalOrder,

@@ -7,6 +7,7 @@ import type { Directive } from '../api/rollout.ts';
 import type { FleetState, Followed, Pause, Stored } from '../api/state.ts';
 import type { Order } from '../plan/order/types.ts';
 import type { CopyStaging, PlannedBinding } from '../plan/types.ts';
+import type { ControlPlaneStaging } from './karmada-suspension.ts';
 import type { Rollout } from './rollout/types.ts';
 
 /** A commit, built and checked. */
@@ -184,6 +185,8 @@ export interface GateContext {
   readonly isPulled?: boolean;
   /** Set where Karmada carries out the steps. It takes a placement whole, and suspends and orders by itself. */
   readonly delegated?: { readonly catchingUp?: boolean };
+  /** Set for the steps on Karmada's control plane, while there are rollouts. */
+  readonly controlPlane?: ControlPlaneStaging;
   /** The clusters that a step reaches, where these are not simply its own. */
   readonly reach?: (draft: Draft) => readonly string[];
 }

@@ -12,8 +12,10 @@ import { trustedRoutes } from '../gates/credentials.ts';
 import { copyId } from '../gates/types.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { Plugin } from '../plan/plugin.ts';
+import { karmadaRolloutProblems } from '../plan/rollouts/karmada-problems.ts';
 import { rolloutPoliciesIn } from '../plan/rollouts/units.ts';
 import { isSelected } from '../plan/rules.ts';
+import type { PlannedBinding } from '../plan/types.ts';
 import type { Comparison, LiveOrigin } from '../report/comparison.ts';
 import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
 import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
@@ -60,6 +62,10 @@ interface Played {
   readonly estimated: ReadonlySet<string>;
   /** Under Karmada, the copies that leave by the daemon's decision. */
   readonly leaving?: readonly Removal[];
+  /** Under Karmada, the objects that Berth schedules. */
+  readonly selected?: readonly PlannedBinding[];
+  /** Under Karmada, what rollouts cannot do there. */
+  readonly unstageable?: readonly Problem[];
 }
 
 /** What merging would do: the daemon's own decisions, first on the base and then on the merge. */
@@ -83,7 +89,7 @@ export function compare(given: ComparisonInput): Comparison {
     played && errorsBrought(played.daemon.problems, base.daemon.problems).length === 0 ? played : undefined;
   const refused = !merged;
 
-  const staging = merged && stagingOf(input, stored, approvals);
+  const staging = merged && stagingOf(input, stored, approvals, merged);
 
   const idOf = ({ file, message }: Problem) => `${file} ${message}`;
   const old = new Set(problemsOf(redactor, input.base.problems, problemsIn(base)).map(idOf));
@@ -127,17 +133,19 @@ export function compare(given: ComparisonInput): Comparison {
 }
 
 /** The first decision on a merge that starts rollouts. Its holds are those of their first stages. */
-function stagingOf(input: ComparisonInput, stored: Stored, approvals: string[]) {
-  const { base, merged, directives, mode, now, plugins, state } = input;
+function stagingOf(input: ComparisonInput, stored: Stored, approvals: string[], { selected }: Played) {
+  const { base, merged, directives, mode, now, plugins, state, schedulerName = SCHEDULER_NAME } = input;
   const live = state?.rollouts ?? [];
   if (rolloutPoliciesIn(merged.objects).length + live.length === 0) return undefined;
   const desired = { repository: merged, previous: base, approvals, directives };
   // With no copy seen healthy, every rollout stops at its first stage and lists them all.
   const observed = { stored, staysEncrypted: mode === 'git', copies: reportedCopies(stored.bindings) };
-  const staged = decide(desired, observed, now, new DecisionCache(plugins));
+  const cache = new DecisionCache(plugins);
+  const staged = selected
+    ? decideUnderKarmada(desired, stored, selected, { schedulerName, now, cache })
+    : decide(desired, observed, now, cache);
   const isUnderWay = staged.rollouts?.some((rollout) => rollout.state !== 'Complete');
-  const holds = isUnderWay && mode !== 'karmada' ? staged.holds : undefined;
-  return { ...previewRollouts({ merged: desired, staged, live, now }), holds };
+  return { ...previewRollouts({ merged: desired, staged, live, now }), holds: isUnderWay ? staged.holds : undefined };
 }
 
 function startingPoint({ live, state = NO_STATE, base }: ComparisonInput): Stored {
@@ -164,14 +172,16 @@ function play(repository: Repository, stored: [Stored, Stored], input: Compariso
   }
   const selected = delivered.plan.bindings.filter(({ key, policy }) => isSelected(policy) && !estimated.has(key));
   const daemon = decideUnderKarmada(desired, stored[1], selected, { schedulerName, now, cache });
-  return { delivered, daemon, estimated, leaving: copiesLeaving(daemon, stored[1]) };
+  const unstageable = karmadaRolloutProblems(repository);
+  return { delivered, daemon, estimated, selected, unstageable, leaving: copiesLeaving(daemon, stored[1]) };
 }
 
 /** Under Karmada, the daemon refuses some things that the way from manifests to clusters would allow. */
-function problemsIn({ delivered, daemon }: Played): Problem[] {
+function problemsIn({ delivered, daemon, unstageable = [] }: Played): Problem[] {
   const known = new Set(delivered.problems.map(({ message }) => message));
   return [
     ...delivered.problems,
+    ...unstageable.filter(({ severity }) => severity === 'warning'),
     ...daemon.problems.filter(({ severity, message }) => severity === 'error' && !known.has(message)),
   ];
 }

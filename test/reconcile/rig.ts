@@ -24,6 +24,7 @@ const countOf = (spec) => spec?.replicas ?? spec?.parallelism;
 /**
  * The real pass on the in-memory store and a manual clock. The members are a stand-in: a map from `cluster key` to
  * the Work that was applied. `healthOf(cluster, manifest)` says how each copy does, and `Complete` ends a Job.
+ * Under Karmada, `controllers` from karmada-controllers.ts take it from the control plane to the clusters.
  */
 export function rig({
   mode = 'direct',
@@ -36,6 +37,7 @@ export function rig({
   clock = manualClock(),
   commits = { count: 0 },
   ask = undefined,
+  controllers = undefined,
 } = {}) {
   const memory = new MemoryStore({ clusters: [], bindings: [], state: NO_STATE, pauses: [], ...stored });
   const store = wrap(memory);
@@ -75,6 +77,7 @@ export function rig({
       for (const work of works) {
         const id = `${work.cluster} ${key}`;
         if (resource.kind === 'Job' && members && !jobs.has(id)) runtime.replan(jobs.add(id));
+        if (controllers?.isNew(key)) runtime.replan();
         const before = running.get(id);
         const isCleared = work.run?.phase === 'clearing';
         if (work.verb === 'keep' || (work.run && !isCleared && (before || work.run.phase !== 'due'))) continue;
@@ -92,6 +95,8 @@ export function rig({
   const delivery = {
     health: { direct: 'berth', git: 'nobody', karmada: 'karmada' }[mode],
     members,
+    isInMotion: controllers && (() => true),
+    limits: () => (mode === 'karmada' ? { karmada: { schedulerName: 'berth' } } : {}),
     parts: [],
     async observe({ revision }, { bindings, state }) {
       if (revision !== state.revision) catchUp.expectChanges(clock.elapsed());
@@ -99,12 +104,13 @@ export function rig({
       return {
         copies: members && copies(),
         gone: goneCopies(state.templates ?? bindings, isGone),
-        karmada: mode === 'karmada' ? { schedulerName: 'berth', catchingUp } : undefined,
+        karmada: mode === 'karmada' ? { schedulerName: 'berth', catchingUp, ...controllers?.view(running) } : undefined,
       };
     },
     async dispatch({ changes, templates }, unrecorded) {
       carryOut(templates ?? changes, unrecorded);
-      if (templates)
+      if (await controllers?.sync(running, store.bindings, healthOf)) runtime.replan();
+      if (templates && !controllers)
         await detect(
           [...running.values()].map(({ manifest }) => manifest),
           store.bindings,

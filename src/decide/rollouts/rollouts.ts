@@ -12,9 +12,9 @@ import type { RolloutStep } from '../../gates/rollout/advance.ts';
 import { advance, resting } from '../../gates/rollout/advance.ts';
 import { isComplete } from '../../gates/rollout/record.ts';
 import { CopyJudge } from '../../gates/rollout/sight.ts';
-import type { Rollout } from '../../gates/rollout/types.ts';
+import type { Rollout, Sight } from '../../gates/rollout/types.ts';
 import type { Desired, GateContext, Hold } from '../../gates/types.ts';
-import { NONE } from '../../lib/collections.ts';
+import { NONE, remembered } from '../../lib/collections.ts';
 import type { PlanningCycle } from '../../plan/cycle.ts';
 import { siteOf } from '../../plan/render/tailor.ts';
 import { stagesOf } from '../../plan/rollouts/stages.ts';
@@ -65,7 +65,7 @@ export function* stageRollouts(
   input: RolloutInput,
   draft: Drafter,
 ): Generator<void, Drafted & { outcome: RolloutOutcome }> {
-  const { begun, plan, cycle, desired, observed, now } = input;
+  const { begun, plan, cycle } = input;
   if (begun.length === 0) return { ...(yield* draft(input.renderable, {})), outcome: NO_ROLLOUTS };
   const { fleet } = cycle.context;
   const before = begun.map((one): Rollout => {
@@ -75,17 +75,27 @@ export function* stageRollouts(
   });
 
   const first = yield* draftAt(before, input, draft);
-  let judge: CopyJudge | undefined;
+  const judge = remembered((context: GateContext) => new CopyJudge(context));
+  const { after, outcome } = yield* advanceAll(before, (rollout) => judge(first.context).sightOf(rollout), input);
+  return { ...(after ? yield* draftAt(after, input, draft) : first), outcome };
+}
+
+/** Lets each rollout go on by what is seen of it. `after` has them all, if that has changed any cluster's version. */
+export function* advanceAll(
+  before: readonly Rollout[],
+  sightOf: (rollout: Rollout) => Omit<Sight, 'siteOf' | 'answers'>,
+  { cycle, desired, observed, now }: Pick<RolloutInput, 'cycle' | 'desired' | 'observed' | 'now'>,
+): Generator<void, { after?: Rollout[]; outcome: RolloutOutcome }> {
+  if (before.length === 0) return { outcome: NO_ROLLOUTS };
   const advanced: AdvancedRollout[] = [];
   for (const rollout of before) {
     if (isComplete(rollout.record)) {
       advanced.push({ rollout, step: resting(rollout.record) as RolloutStep, placed: new Set() });
       continue;
     }
-    judge ??= new CopyJudge(first.context);
     const sight = {
-      ...judge.sightOf(rollout),
-      siteOf: (name: string) => siteOf(fleet, name),
+      ...sightOf(rollout),
+      siteOf: (name: string) => siteOf(cycle.context.fleet, name),
       answers: observed.answers,
     };
     const step = advance(rollout, sight, approvalsOf(desired, rollout.unit.source), now);
@@ -100,9 +110,7 @@ export function* stageRollouts(
   const hasMoved = after.some(({ record }, index) => !givesSame(record, before[index]?.record));
   const outcome = outcomeOfRollouts(advanced);
   // What a cluster has just been given is judged by the next decision, and it may have nothing to do.
-  return hasMoved
-    ? { ...(yield* draftAt(after, input, draft)), outcome: { ...outcome, wakeAt: now } }
-    : { ...first, outcome };
+  return hasMoved ? { after, outcome: { ...outcome, wakeAt: now } } : { outcome };
 }
 
 function* draftAt(rollouts: readonly Rollout[], input: RolloutInput, draft: Drafter): Generator<void, Drafted> {

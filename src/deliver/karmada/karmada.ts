@@ -2,6 +2,7 @@ import type { Binding } from '../../api/binding.ts';
 import { isKind } from '../../api/kinds.ts';
 import { KARMADA_SCHEDULER } from '../../api/marks.ts';
 import { keyOf, refOf } from '../../api/object.ts';
+import { ROLLOUT_ANNOTATION } from '../../api/rollout-record.ts';
 import { CONTROL_PLANE } from '../../decide/karmada.ts';
 import type { KarmadaView } from '../../decide/types.ts';
 import { WarningQueue } from '../../kube/failure.ts';
@@ -65,6 +66,16 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
     return { schedulerName, policySchedulers: new Map(entries) };
   };
 
+  const generationsOf = (records: readonly Binding[]): KarmadaView['generations'] => {
+    const staged = records.filter(({ metadata }) => metadata.annotations?.[ROLLOUT_ANNOTATION]);
+    return new Map(
+      staged.flatMap(({ spec: { resource } }) => {
+        const generation = controlPlane.view.seen(resource)?.generation;
+        return generation === undefined ? [] : [[keyOf(resource), generation]];
+      }),
+    );
+  };
+
   return {
     health: 'karmada',
     limits: () => ({ karmada: schedulers() }),
@@ -82,6 +93,7 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
         karmada: {
           ...schedulers(),
           templates: controlPlane.copies(),
+          generations: generationsOf(state.templates ?? []),
           ingresses: ingresses?.values(),
           catchingUp: catchUp.isUnderWay(bindings, applying.busy, runtime.clock.elapsed()),
         },

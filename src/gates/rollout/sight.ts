@@ -22,6 +22,9 @@ export interface UnitCopy {
 const WORST_FIRST: readonly ClusterVerdict['is'][] = ['failed', 'away', 'unhealthy', 'unseen', 'healthy'];
 const HEALTHY: ClusterVerdict = { is: 'healthy' };
 
+export const worstOf = (verdicts: readonly ClusterVerdict[]): ClusterVerdict =>
+  verdicts.toSorted((a, b) => WORST_FIRST.indexOf(a.is) - WORST_FIRST.indexOf(b.is))[0] ?? HEALTHY;
+
 /** Looks at rollouts' copies for one decision. */
 export class CopyJudge {
   readonly #drafts: ReadonlyMap<string, Draft>;
@@ -107,7 +110,7 @@ export class CopyJudge {
     const verdicts = (this.copiesOf(rollout).get(cluster) ?? NONE)
       .filter(isOnTrial)
       .map((copy) => this.#verdictOf(copy, waitedMs));
-    return verdicts.sort((a, b) => WORST_FIRST.indexOf(a.is) - WORST_FIRST.indexOf(b.is))[0] ?? HEALTHY;
+    return worstOf(verdicts);
   }
 
   #verdictOf({ step, draft }: UnitCopy, waitedMs: number): ClusterVerdict {
