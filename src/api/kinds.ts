@@ -5,6 +5,7 @@ import { ingressSpecSchema, ingressStatusSchema, serviceSpecSchema, serviceStatu
 import type { KubeObject, Typed } from './object.ts';
 import { overrideSpecSchema } from './override.ts';
 import { type PropagationPolicy, propagationSpecSchema, rebalancerSpecSchema } from './policy.ts';
+import { quotaSpecSchema } from './quota.ts';
 import type { RolloutPolicy } from './rollout.ts';
 import { rolloutSpecSchema } from './rollout.ts';
 
@@ -36,6 +37,7 @@ export const KINDS = {
   OverridePolicy: namespaced(POLICY, 'overridepolicies', overrideSpecSchema),
   ClusterOverridePolicy: clusterWide(POLICY, 'clusteroverridepolicies', overrideSpecSchema),
   ClusterTaintPolicy: clusterWide(POLICY, 'clustertaintpolicies', taintPolicySpecSchema),
+  FederatedResourceQuota: namespaced(POLICY, 'federatedresourcequotas', quotaSpecSchema),
   Remedy: clusterWide('remedy.karmada.io/v1alpha1', 'remedies', remedySpecSchema),
   WorkloadRebalancer: clusterWide('apps.karmada.io/v1alpha1', 'workloadrebalancers', rebalancerSpecSchema),
   MultiClusterService: namespaced(NETWORKING, 'multiclusterservices', serviceSpecSchema, serviceStatusSchema),

@@ -15,6 +15,7 @@ import {
   runningSchema,
   runsSchema,
 } from './progress.ts';
+import { quotaRecordSchema } from './quota.ts';
 import { PLANNED_ANNOTATION, plannedSchema } from './rollout-record.ts';
 
 /** The format that this version writes. A record with no number is format 1. */
@@ -74,6 +75,8 @@ const memorySchema = z.object({
       byKarmada: z.boolean().optional(),
     })
     .optional(),
+  /** What it uses, in a namespace that has a quota. */
+  quota: quotaRecordSchema.optional(),
   /** By cluster, the replica count that an override delivers in place of the share. Only for reports. */
   delivered: z.record(z.string(), z.int().min(0)).optional(),
 });

@@ -10,7 +10,9 @@ export function forKarmada(
   { planned, earlier, leaving, growing }: Draft,
   waits: ReadonlyMap<Step, readonly Wait[]>,
 ): BindingChange {
-  if (!planned?.scheduled || !change.record) return { ...change, record: earlier };
+  // What a quota keeps from growing still moves.
+  if (!(planned?.scheduled || planned?.reason === 'QuotaExceeded') || !change.record)
+    return { ...change, record: earlier };
   const changesShare = ({ verb, cluster }: Step) => (verb === 'apply' ? growing.includes(cluster) : verb !== 'release');
   // Berth cannot have Karmada let go of one copy, so what must not be deleted stays placed.
   const kept = leaving

@@ -2,6 +2,7 @@ import { isRolloutPolicy } from '../api/kinds.ts';
 import { keyOf } from '../api/object.ts';
 import { hasOrderMarks } from '../api/ordering.ts';
 import { hasErrors, type Problem } from '../api/problem.ts';
+import { QUOTA_KIND } from '../api/quota.ts';
 import { substitutes } from '../api/substitution.ts';
 import { copyId, type Desired } from '../gates/types.ts';
 import { NONE } from '../lib/collections.ts';
@@ -39,7 +40,12 @@ export function* refusalOf(
     if (
       !desired.repository.objects.some(
         (one) =>
-          one.sourceName || one.encrypted || substitutes(one) || hasOrderMarks(one) || isRolloutPolicy(one.object),
+          one.sourceName ||
+          one.encrypted ||
+          substitutes(one) ||
+          hasOrderMarks(one) ||
+          isRolloutPolicy(one.object) ||
+          one.object.kind === QUOTA_KIND,
       )
     )
       return NONE;

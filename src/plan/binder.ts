@@ -7,7 +7,9 @@ import type { CachedBinding, CachedObject } from './cached-object.ts';
 import type { ClusterSet } from './fleet/cluster-info.ts';
 import type { SelectorIndex } from './match.ts';
 import { distinctBindingName } from './names.ts';
+import type { QuotaVerdict } from './quotas/types.ts';
 import type { Placed } from './schedule/allocate.ts';
+import type { SchedulingUnit } from './schedule/unit.ts';
 import type { Variant } from './sources/history.ts';
 import { type Joined, join } from './sources/join.ts';
 import type { PlannedBinding, PolicyRef } from './types.ts';
@@ -29,6 +31,8 @@ export class Binder {
   readonly #variants = new Map<string, [CachedBinding, ...CachedBinding[]]>();
   readonly #joined = new Map<string, Joined>();
   readonly stored: ReadonlyMap<string, Binding>;
+  /** What quotas make of each workload. Set before any is bound. */
+  verdicts?: ReadonlyMap<SchedulingUnit, QuotaVerdict>;
   #taken?: Set<string>;
 
   constructor(
@@ -62,6 +66,7 @@ export class Binder {
       placed,
       leaders,
       ingress,
+      verdict: placed && this.verdicts?.get(placed.unit),
     };
     const entry = cached.entry(inputs, (inGit ?? cached).overrides(this.overrides, this.cache.noOverrides).chain);
     this.entries.set(item.id, entry);

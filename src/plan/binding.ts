@@ -8,6 +8,7 @@ import { defined, NONE } from '../lib/collections.ts';
 import type { ClusterSet } from './fleet/cluster-info.ts';
 import { followingDeparture, inheritedSettings, unionOf } from './follow.ts';
 import { type Item, NAMESPACE } from './item.ts';
+import type { QuotaVerdict } from './quotas/types.ts';
 import { requestTexts } from './requests.ts';
 import { policyPath, policyRef } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
@@ -34,6 +35,8 @@ export interface BindingInputs {
   readonly leaders: readonly PlannedBinding[];
   /** The MultiClusterIngress that it stands for. */
   readonly ingress?: PolicyRef;
+  /** Set for a workload in a namespace that has a quota. */
+  readonly verdict?: QuotaVerdict;
 }
 
 /** `counts` are the replica counts that overrides set, by cluster. */
@@ -118,6 +121,7 @@ function causeOf(
   if (followed) return `it follows ${describe(followed)}`;
   if (placed.unit.fresh && !placed.result.fixed) return 'rebalanced';
   const had = earlier?.replicas ?? 0;
+  if (placed.unit.memory.quota?.wanted && placed.result.reason === 'Success') return 'its quota has room for it';
   if (item.replicas !== undefined && item.replicas !== had) return `scaled from ${had} to ${item.replicas}`;
   if (earlier?.placement && canonicalJson(earlier.placement) !== canonicalJson(placed.unit.rules.placement)) {
     return 'its policy changed';
@@ -144,7 +148,7 @@ function recordOf(
   const { namespace } = item.resource;
   const kind = namespace ? 'ResourceBinding' : 'ClusterResourceBinding';
   const own = placed && leaders.length > 0 ? namesOf(placed.result.clusters) : undefined;
-  const memory = placed && memoryText({ ...placed.result.memory, own, delivered });
+  const memory = placed && memoryText({ ...placed.result.memory, own, delivered, quota: inputs.verdict?.record });
   const source = sourceNameOf(inputs);
   const annotations = {
     [POLICY_ANNOTATION]: policyPath(policy),

@@ -10,6 +10,7 @@ import type { Item } from './item.ts';
 import { type Match, rankOverrides, type SelectorIndex } from './match.ts';
 import { Memo } from './memo.ts';
 import { bindingName } from './names.ts';
+import { isMemberQuota } from './quotas/assignments.ts';
 import { type Chain, overrideRulesOf } from './render/overrides.ts';
 import { karmadaRenderer, NO_EFFECTS, Renderer } from './render/renderer.ts';
 import { siteOf, tailoringOf } from './render/tailor.ts';
@@ -17,7 +18,7 @@ import type { Rules } from './rules.ts';
 import { type Circumstances, makeUnit, type SchedulingUnit } from './schedule/unit.ts';
 import { sameTargets } from './targets.ts';
 import type { PlannedBinding, Rendered } from './types.ts';
-import { warning } from './words.ts';
+import { planError, warning } from './words.ts';
 
 /** A binding with what it takes to render and explain it. Never edited, so an older plan goes on working. */
 export interface CachedBinding {
@@ -50,12 +51,16 @@ export class CachedObject {
 
   /** Every selector that matches. */
   claims(index: SelectorIndex<PropagationPolicy>): readonly Match<PropagationPolicy>[] {
-    return this.#claims.for([index], () => index.selecting(this.item.source));
+    return this.#claims.for([index], () =>
+      isMemberQuota(this.item.source) ? NONE : index.selecting(this.item.source),
+    );
   }
 
   overrides(index: SelectorIndex<OverridePolicy>, root: Chain) {
     return this.#overrides.for([index], () => {
-      const matches = index.selecting(this.item.source);
+      const { source } = this.item;
+      if (isMemberQuota(source)) return { matches: NONE, chain: root.with(source.assignments) };
+      const matches = index.selecting(source);
       return { matches, chain: root.with(rankOverrides(matches).flatMap(overrideRulesOf)) };
     });
   }
@@ -81,9 +86,12 @@ export class CachedObject {
         const tailoring = (of: ClusterSet) => item.source && tailoringOf(item.source, chain, siteOf(of, name));
         return old.inputs.fleet === fleet || tailoring(old.inputs.fleet) === tailoring(fleet);
       });
-    const binding = known && sameBinding(known.binding, made) && rendersAlike(known) ? known.binding : made;
+    const isAlike =
+      known && known.inputs.verdict?.frozen === inputs.verdict?.frozen && sameBinding(known.binding, made);
+    const binding = isAlike && rendersAlike(known) ? known.binding : made;
     const source = item.source ?? template?.source ?? { object: binding.record };
     const problems = [...(placed?.result.warnings ?? NONE).map((text) => warning(source, text)), ...effects.problems];
+    if (inputs.verdict?.frozen) problems.push(planError(source, inputs.verdict.frozen));
     this.#entry = { binding, inputs, renderer, overrides, completions, problems };
     return this.#entry;
   }
@@ -91,7 +99,8 @@ export class CachedObject {
 
 /** One cluster's copy, at its share unless `replicas` says otherwise. */
 export function renderCopy(entry: CachedBinding, cluster: string, replicas?: number): Rendered | undefined {
-  const { fleet } = entry.inputs;
+  const { fleet, verdict } = entry.inputs;
+  if (verdict?.frozen) return { held: `It ${verdict.frozen}`, isError: true };
   return entry.renderer?.render(entry.overrides.on(fleet, cluster), siteOf(fleet, cluster), {
     replicas: replicas ?? findNamed(entry.binding.clusters, cluster)?.replicas,
     completions: entry.completions?.get(cluster),
@@ -100,6 +109,7 @@ export function renderCopy(entry: CachedBinding, cluster: string, replicas?: num
 
 function sameInputs(a: BindingInputs, b: BindingInputs): boolean {
   const same = a.placed === b.placed && a.fleet === b.fleet && a.earlier === b.earlier && a.name === b.name;
+  if (a.verdict !== b.verdict && !isDeepStrictEqual(a.verdict, b.verdict)) return false;
   return same && a.bound === b.bound && a.template === b.template && sameItems(a.leaders, b.leaders);
 }
 

@@ -4,6 +4,7 @@ import { runsOnce } from '../api/ordering.ts';
 import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
+import type { FederatedResourceQuota } from '../api/quota.ts';
 import type { Sourced } from '../api/repository.ts';
 import { append, groupBy, NONE } from '../lib/collections.ts';
 import { Binder, type Candidate } from './binder.ts';
@@ -22,6 +23,8 @@ import { JOB, jobFactsOf, jobVersionOf } from './job.ts';
 import { appliesTo, rankClaims, type SelectorIndex } from './match.ts';
 import { backendsOf, memberIngress, serviceKey, serviceRules } from './networking.ts';
 import type { Order } from './order/types.ts';
+import { assignedQuotas, isMemberQuota } from './quotas/assignments.ts';
+import { Quotas } from './quotas/quotas.ts';
 import { retainedRules, withWholePlacement } from './rollouts/retained.ts';
 import { boundPolicy, makeRules, policyPath, policyRef, rulesOf, rulesWithin, SOURCE_KIND } from './rules.ts';
 import type { Placed } from './schedule/allocate.ts';
@@ -52,6 +55,8 @@ export class PlanningCycle {
   readonly objects = new Map<string, Candidate>();
   /** Set once all are bound. */
   order?: Order;
+  /** Absent where the repository has none. */
+  quotas?: Quotas;
   /** Which of Git's objects are there for which others. */
   links: Links = new Map();
   /** Git's manifests by id. Under Karmada they are only read, and its bindings are what is placed. */
@@ -93,6 +98,8 @@ export class PlanningCycle {
       if (this.meter.shouldYield()) yield;
     }
     this.#takeRetained();
+    const quotas = this.catalog.sorted('FederatedResourceQuota');
+    if (quotas.length > 0 && schedulerName === undefined) this.#takeAssignments(quotas);
     const items = Array.from(this.#manifests.values(), ({ item }) => item);
     this.#belongTogether = togetherness(items, this.bounds);
     yield* schedulerName === undefined ? this.#takeManifests() : this.#takeBindings(schedulerName);
@@ -101,7 +108,13 @@ export class PlanningCycle {
     if (foreign) this.#deferEarlyCompanions();
     const companions = new Companions(this.links, (id) => this.#units.get(id), foreign);
     const units = [...this.#units.values()];
-    const { placed, ledger } = yield* this.cache.allocator.allocate(units, companions, this.context, this.meter);
+    this.quotas = quotas.length > 0 ? new Quotas(quotas, units, this) : undefined;
+    const allocate = () =>
+      this.cache.allocator.allocate(units, companions, this.context, this.meter, this.quotas?.held);
+    let allocation = yield* allocate();
+    while (this.quotas && (yield* this.quotas.admit(allocation.placed))) allocation = yield* allocate();
+    const { placed, ledger } = allocation;
+    this.binder.verdicts = this.quotas?.verdicts;
     const placedOf = ({ cached }: Candidate): Placed | undefined =>
       placed.get(this.#units.get(cached.item.id) as SchedulingUnit);
 
@@ -146,6 +159,21 @@ export class PlanningCycle {
     }
   }
 
+  #takeAssignments(all: readonly Sourced<FederatedResourceQuota>[]): void {
+    const manifests = Array.from(this.#manifests.values(), ({ item }) => item.source as Sourced);
+    const overlap = (one?: string, other?: string) => this.bounds.overlap(one, other);
+    const { quotas, displaced, problems } = assignedQuotas(all, manifests, this.snapshot.repository.config, overlap);
+    this.problems.push(...problems);
+    for (const source of displaced) this.#manifests.delete(this.cache.objectFor(source).item.id);
+    for (const source of quotas) {
+      const bound = this.bounds.of(source, undefined);
+      const isOpen = (name: string) =>
+        this.context.fleet.byName.get(name)?.removed === false && bound?.has(name) !== false;
+      const cached = this.cache.objectFor(source);
+      if (source.clusterNames.some(isOpen)) this.#manifests.set(cached.item.id, cached);
+    }
+  }
+
   *#takeManifests(): Generator<void> {
     const exports = groupBy(this.catalog.all('MultiClusterService'), ({ object }) => serviceKey(object.metadata));
     for (const [key, versions] of groupBy(this.#manifests.values(), ({ item }) => item.key)) {
@@ -154,7 +182,8 @@ export class PlanningCycle {
         const source = cached.item.source as Sourced;
         const claims = cached.claims(this.policies);
         const policy = rankClaims(claims)[0]?.policy;
-        const own = source.isOld ? retainedRules(cached, claims, stored) : policy && rulesOf(policy);
+        const written = isMemberQuota(source) ? source.rules : policy && rulesOf(policy);
+        const own = source.isOld ? retainedRules(cached, claims, stored) : written;
         const exported = exports.get(source.isOld ? '' : key)?.filter((one) => appliesTo(one, source));
         const service = exported?.find(({ sourceName }) => sourceName) ?? exported?.[0];
         const rules = service ? cached.rules.for([service, own], () => serviceRules(service, own)) : own;

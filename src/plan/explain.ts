@@ -8,6 +8,7 @@ import type { ClusterInfo } from './fleet/cluster-info.ts';
 import { idIn } from './item.ts';
 import { decidingRule, rankClaims } from './match.ts';
 import { needsText } from './order/order.ts';
+import { type ExplainedQuota, explainQuotas } from './quotas/explain.ts';
 import type { FieldChange } from './render/overriders.ts';
 import { pointerOf } from './render/patch.ts';
 import { siteOf, tailoringOf } from './render/tailor.ts';
@@ -81,6 +82,8 @@ export interface Explanation {
   readonly replicas?: number;
   /** What one replica asks for, as quantities. */
   readonly requests?: Readonly<Record<string, string>>;
+  /** Those that count it. */
+  readonly quotas?: readonly ExplainedQuota[];
   readonly spread: readonly string[];
   /** Each term of `clusterAffinities` that was tried. One that failed has the reason. */
   readonly affinities: readonly { name: string; failure?: string }[];
@@ -140,6 +143,7 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string, source?: string)
     strategy: strategy instanceof FitError ? placed?.unit.rules.assigner : strategy?.name,
     replicas: item.replicas,
     requests: requestTexts(item.demand),
+    quotas: entry && explainQuotas(entry, cycle),
     spread: placed ? cycle.context.view(placed.unit.rules).constraints.map(constraintText) : [],
     affinities: [...lastTries].flatMap(([name, outcome]) =>
       name === undefined ? [] : defined({ name, failure: outcome instanceof FitError ? outcome.message : undefined }),

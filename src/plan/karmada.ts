@@ -9,6 +9,7 @@ import { standardStrategy } from './assign/strategies.ts';
 import { warning } from './words.ts';
 
 const LONGEST_CLUSTER_NAME = 48;
+const LONGEST_QUOTA_NAME = 63;
 
 type WebhookRefusal = readonly [path: Path, why: string];
 
@@ -25,6 +26,9 @@ export function karmadaWarnings(objects: readonly Sourced[]): Problem[] {
 
 function objections(object: KubeObject): Iterable<WebhookRefusal> {
   if (isKind(object, 'Cluster')) return clusterObjections(object);
+  if (isKind(object, 'FederatedResourceQuota') && object.metadata.name.length > LONGEST_QUOTA_NAME) {
+    return [[['metadata', 'name'], `a quota's name has at most ${LONGEST_QUOTA_NAME} characters`]];
+  }
   if (isKind(object, 'ClusterTaintPolicy')) return taintPolicyObjections(object);
   return isPropagationPolicy(object) ? [...policyObjections(object), ...placementObjections(object)] : [];
 }

@@ -9,6 +9,7 @@ import { renderCopy } from './cached-object.ts';
 import { PlanningCycle } from './cycle.ts';
 import { boundClusters, planIngress, planService } from './networking.ts';
 import { asksForOrder, NO_ORDER } from './order/order.ts';
+import { quotaWarnings } from './quotas/warnings.ts';
 import { withConfigHash } from './render/restarts.ts';
 import { rolloutProblems } from './rollouts/problems.ts';
 import { bindingsBySource } from './sources/parts.ts';
@@ -33,7 +34,12 @@ export class Planner {
   *steps(snapshot: Snapshot): Generator<void, Plan> {
     const cycle = new PlanningCycle(snapshot, this.#cacheFor(snapshot));
     const ledger = yield* cycle.run();
-    const problems = [...cycle.problems, ...(yield* findWarnings(cycle, ledger)), ...rolloutProblems(cycle)];
+    const problems = [
+      ...cycle.problems,
+      ...(yield* findWarnings(cycle, ledger)),
+      ...rolloutProblems(cycle),
+      ...quotaWarnings(cycle),
+    ];
     const { binder } = cycle;
     const bindings: PlannedBinding[] = [];
     let replanAt = Infinity;
@@ -70,6 +76,7 @@ export class Planner {
     return {
       bindings,
       ...(ordering.order && { order: ordering.order }),
+      ...(cycle.quotas && { quotas: cycle.quotas.planned }),
       clusters,
       services: cycle.catalog
         .sorted('MultiClusterService')

@@ -25,26 +25,33 @@ export function listAt(root: unknown, ...path: string[]): unknown[] {
 
 /** What a pod asks of each resource, in base units such as cores and bytes. Throws on a bad quantity. */
 export function podRequests(podSpec: unknown): Record<string, number> {
+  return Object.fromEntries(
+    [...podUnits(podSpec, 'requests')].map(([resource, units]) => [
+      resource,
+      resource === 'cpu' ? units / 1000 : units,
+    ]),
+  );
+}
+
+/** A pod's requests or limits as Kubernetes sums them, in the units of `toUnits`. Throws on a bad quantity. */
+export function podUnits(podSpec: unknown, field: 'requests' | 'limits'): Amounts {
+  const stated = (owner: unknown, which: string) => unitsOf(valueAt(owner, ['resources', which]));
+  // A request that is left out is the limit.
+  const amountsOf = (container: unknown) => new Map([...stated(container, 'limits'), ...stated(container, field)]);
   const running: Amounts = new Map();
   const peak: Amounts = new Map();
   for (const container of listAt(podSpec, 'initContainers')) {
     const sidecar = valueAt(container, ['restartPolicy']) === 'Always';
     // An init container runs beside the sidecars that started before it.
-    const together = add(sidecar ? running : new Map(running), requestsOf(container));
+    const together = add(sidecar ? running : new Map(running), amountsOf(container));
     raise(peak, together);
   }
-  for (const container of listAt(podSpec, 'containers')) add(running, requestsOf(container));
+  for (const container of listAt(podSpec, 'containers')) add(running, amountsOf(container));
   raise(peak, running);
-  for (const [resource, units] of unitsOf(valueAt(podSpec, ['resources', 'requests']))) peak.set(resource, units);
-  add(peak, unitsOf(valueAt(podSpec, ['overhead'])));
-  return Object.fromEntries(
-    [...peak].map(([resource, units]) => [resource, resource === 'cpu' ? units / 1000 : units]),
-  );
-}
-
-function requestsOf(container: unknown): Amounts {
-  const stated = (field: string) => unitsOf(valueAt(container, ['resources', field]));
-  return new Map([...stated('limits'), ...stated('requests')]);
+  const total = new Map([...stated(podSpec, 'limits'), ...peak, ...stated(podSpec, field)]);
+  const overhead = [...unitsOf(valueAt(podSpec, ['overhead']))];
+  // Overhead sets no limit where there is none.
+  return add(total, new Map(overhead.filter(([resource]) => field === 'requests' || total.get(resource))));
 }
 
 export function add(total: Amounts, more: Amounts): Amounts {

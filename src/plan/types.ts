@@ -7,6 +7,7 @@ import type { Live, Repository, Sourced } from '../api/repository.ts';
 import type { PlanningCycle } from './cycle.ts';
 import type { Order } from './order/types.ts';
 import type { Plugin } from './plugin.ts';
+import type { PlannedQuota } from './quotas/types.ts';
 import type { Retained } from './rollouts/retained.ts';
 
 /** Everything that a plan depends on. */
@@ -30,7 +31,7 @@ export interface Snapshot {
   readonly schedulerName?: string;
 }
 
-export type Reason = 'Success' | 'NoClusterFit' | 'Unschedulable' | 'SchedulerError';
+export type Reason = 'Success' | 'NoClusterFit' | 'Unschedulable' | 'SchedulerError' | 'QuotaExceeded';
 
 export interface PolicyRef {
   kind: string;
@@ -66,7 +67,7 @@ export interface PlannedBinding {
   readonly scheduled: boolean;
   readonly reason: Reason;
   readonly message: string;
-  /** Sorted by name. When not scheduled, the last placement. */
+  /** Sorted by name. When not scheduled, the last placement, or as much of the new one as a quota allows. */
   readonly clusters: readonly Target[];
   /** The same clusters with the counts that they get. Only where an override sets a count other than the share. */
   readonly delivered?: readonly Target[];
@@ -148,6 +149,8 @@ export interface Placements {
   readonly clusters: readonly PlannedCluster[];
   readonly services: readonly PlannedService[];
   readonly ingresses: readonly PlannedIngress[];
+  /** Sorted by namespace and name. Absent where there is none. */
+  readonly quotas?: readonly PlannedQuota[];
   /** What waits for what. Absent where nothing does. */
   readonly order?: Order;
   /** The planner's own; the reader's are in the repository. */

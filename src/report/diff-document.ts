@@ -21,6 +21,7 @@ import type { PlacementChange, Unschedulable } from './effects.ts';
 import type { FleetChange } from './fleet-diff.ts';
 import { toMarkdown } from './markdown.ts';
 import { orderSection } from './order.ts';
+import { quotaChangesSection } from './quotas.ts';
 import { rolloutPreviewSection } from './rollout-preview.ts';
 import { ESTIMATE_NOTE, problemsSection } from './sections.ts';
 import { plainText } from './terminal.ts';
@@ -34,7 +35,9 @@ export function hasChanges(comparison: Comparison): boolean {
   const { changes, removals, holds, fleet, summary, rollouts, encrypted = [] } = comparison;
   return (
     rollouts.length + changes.length + removals.length + fleet.length + encrypted.length + summary.newlyUnschedulable >
-      0 || holds.some((hold) => hold.new)
+      0 ||
+    holds.some((hold) => hold.new) ||
+    comparison.quotas !== undefined
   );
 }
 
@@ -71,6 +74,7 @@ export function diffDocument(comparison: Comparison): Block[] {
     ...problemsSection('error', problems),
     ...(inherited('error') ? [note(`The base has ${inherited('error')} of these too.`)] : []),
     ...section('Unschedulable', unschedulableTable(comparison.unschedulable)),
+    ...quotaChangesSection(comparison.quotas),
     ...rolloutPreviewSection(comparison.rollouts),
     ...section('Placement', changesBlocks(comparison.changes)),
     ...orderSection(comparison.order),

@@ -2,17 +2,19 @@ import { recordedClusters, type Target } from '../api/binding.ts';
 import { keyOf, type ResourceRef, refOf } from '../api/object.ts';
 import { sourceOf, storedParts } from '../api/parts.ts';
 import type { Repository } from '../api/repository.ts';
-import { deliveredBy } from '../api/stored.ts';
+import { deliveredBy, memoryOf } from '../api/stored.ts';
 import { type BindingChange, type ChangeSet, type Decision, isSuspended, type Removal } from '../decide/types.ts';
 import { groupBy, sortedSet } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { idIn } from '../plan/item.ts';
+import { exceeds } from '../plan/quotas/usage.ts';
 import { bindingsBySource, idOfPart, partOn, partsOf } from '../plan/sources/parts.ts';
 import { namesOf, sameTargets } from '../plan/targets.ts';
 import type { PlannedBinding, Reason } from '../plan/types.ts';
 import { type FleetChange, fleetChanges } from './fleet-diff.ts';
 import { type ManifestDiff, manifestDiffs } from './manifest-diff.ts';
 import { byResource, plainTargets, targetsOf } from './outcome.ts';
+import { type QuotaChange, quotaChanges } from './quotas.ts';
 
 export interface PlacementChange {
   readonly resource: ResourceRef;
@@ -34,7 +36,7 @@ export interface Unschedulable {
   readonly source?: string;
   readonly reason: Reason;
   readonly message: string;
-  /** False when it is unschedulable on the base too. */
+  /** False when it is unschedulable on the base too, and asks no more of a quota than it does there. */
   readonly new: boolean;
 }
 
@@ -43,6 +45,8 @@ export interface Effects {
   readonly unschedulable: readonly Unschedulable[];
   readonly manifests: readonly ManifestDiff[];
   readonly fleet: readonly FleetChange[];
+  /** Absent where no quota's limit or usage changes. */
+  readonly quotas?: readonly QuotaChange[];
 }
 
 export const NO_EFFECTS: Effects = { changes: [], unschedulable: [], manifests: [], fleet: [] };
@@ -101,7 +105,9 @@ export function effectsOf(
       });
     }
   }
-  const wasStuck = new Set(bindingsBySource(base.plan).flatMap((one) => (one.scheduled ? [] : idOfPart(one))));
+  const wasStuck = new Map(bindingsBySource(base.plan).flatMap((one) => (one.scheduled ? [] : [[idOfPart(one), one]])));
+  const heldFor = (binding: PlannedBinding | undefined) => memoryOf(binding?.record).quota?.wanted ?? {};
+  const quotas = quotaChanges(base.plan, merged.plan);
   const unschedulable = bindingsBySource(merged.plan)
     .filter(({ scheduled }) => !scheduled)
     .map((binding) => ({
@@ -109,13 +115,14 @@ export function effectsOf(
       ...(binding.sourceName && { source: binding.sourceName }),
       reason: binding.reason,
       message: redactor.text(binding.message),
-      new: !wasStuck.has(idOfPart(binding)),
+      new: !wasStuck.has(idOfPart(binding)) || exceeds(heldFor(binding), heldFor(wasStuck.get(idOfPart(binding)))),
     }));
   return {
     changes: changes.sort(byResource),
     unschedulable: unschedulable.sort(byResource),
     manifests: manifests.sort(byResource),
     fleet: fleetChanges(base.plan, merged.plan, (text) => redactor.text(text)),
+    ...(quotas.length > 0 && { quotas }),
   };
 }
 

@@ -20,6 +20,7 @@ export function fleetOf(plan: Placements, placements = plan.bindings.map(deliver
     clusters: plan.clusters.map((cluster) => clusterSummary(cluster, totals.get(cluster.name))),
     services: plan.services.map(serviceSummary).sort(byNameThenNamespace),
     ingresses: plan.ingresses.map(ingressSummary).sort(byNameThenNamespace),
+    ...(plan.quotas && { quotas: [...plan.quotas] }),
   };
 }
 

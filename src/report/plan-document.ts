@@ -9,6 +9,7 @@ import type { Placements, Plan, PlannedBinding } from '../plan/types.ts';
 import { type Block, type Columns, code, note, paragraph, section, state, type Text, table } from './document.ts';
 import { fleetOf } from './fleet.ts';
 import { byResource, plainTargets, targetsOf } from './outcome.ts';
+import { quotasSection } from './quotas.ts';
 import { clustersSection, ESTIMATE_NOTE, problemsSection, trafficSections } from './sections.ts';
 import type { ClusterSummary } from './status-format.ts';
 import { counted, number, objectText, targetsText } from './words.ts';
@@ -73,6 +74,7 @@ export function planDocument(view: PlanView): Block[] {
     }),
     ...(estimated.size ? [ESTIMATE_NOTE] : []),
     ...clustersSection(fleet.clusters),
+    ...quotasSection(fleet.quotas),
     ...trafficSections(fleet),
     ...skippedSection(view),
     ...problemsSection('warning', problems),

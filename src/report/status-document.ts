@@ -21,6 +21,7 @@ import {
   title,
 } from './document.ts';
 import { objectStateOf, placesOf, STATES, shownState, stateText } from './health.ts';
+import { quotasSection } from './quotas.ts';
 import { hasFailed, isUnderWay, rolloutBlocks } from './rollouts.ts';
 import { clustersSection, problemsSection, trafficSections } from './sections.ts';
 import { bindingsFile, type Status } from './status-format.ts';
@@ -48,6 +49,7 @@ export function statusDocument(status: Status, stored: readonly Binding[], most:
     ...section('Namespaces', table('namespace', namespaces, NAMESPACE_COLUMNS, most)),
     ...section('What runs where', table('object', bindings, placementColumns(status), most)),
     ...completeRollouts(status, most),
+    ...quotasSection(status.quotas, most),
     ...trafficSections(status, most),
     ...problemsSection('warning', status.problems, most),
   ];

@@ -43,6 +43,15 @@ const ingress = z.object({
   trafficBlockClusters: strings,
 });
 
+const quota = z.object({
+  namespace: text,
+  name: text,
+  source: text.optional(),
+  resources: z.array(
+    z.object({ name: text, hard: text, used: text.optional(), wanted: text.optional(), over: z.boolean().optional() }),
+  ),
+});
+
 /** status.json on the status branch. */
 const statusSchema = z.object({
   format: z.literal(STATUS_FORMAT),
@@ -74,10 +83,12 @@ const statusSchema = z.object({
   clusters: z.array(cluster),
   services: z.array(service),
   ingresses: z.array(ingress),
+  /** Absent where there is none. */
+  quotas: z.array(quota).optional(),
 });
 
 export type Status = z.infer<typeof statusSchema>;
-export type FleetSummary = Pick<Status, 'clusters' | 'services' | 'ingresses'>;
+export type FleetSummary = Pick<Status, 'clusters' | 'services' | 'ingresses' | 'quotas'>;
 export type ClusterSummary = z.infer<typeof cluster>;
 export type ServiceSummary = z.infer<typeof service>;
 export type IngressSummary = z.infer<typeof ingress>;

@@ -48,8 +48,9 @@ export class Allocator {
     companions: Companions,
     context: SchedulingContext,
     meter: WorkMeter,
+    held?: ReadonlyMap<SchedulingUnit, Placed>,
   ): Generator<void, Allocation> {
-    const allocation = new Allocation(context, meter);
+    const allocation = new Allocation(context, meter, held);
     const schedules: CachedSchedule[] = [];
     for (const unit of units.filter((each) => !companions.units.has(each)).sort(bySchedulingOrder)) {
       const cached = this.#cachedFor(unit, context);
@@ -65,6 +66,7 @@ export class Allocator {
       for (const cached of waiting) {
         const { result } = allocation.place(cached);
         if (result.reason === 'Success') retry ||= unplaced.length > 0 && mayFreeRoom(cached.unit, result);
+        else if (held?.has(cached.unit)) retry ||= unplaced.length > 0 && mayFreeRoom(cached.unit, result);
         else if (cached.capping !== 'never' || cached.unit.groups) unplaced.push(cached);
         if (meter.shouldYield(1)) yield;
       }
@@ -116,6 +118,8 @@ export class Allocation {
   constructor(
     private readonly context: SchedulingContext,
     private readonly meter: WorkMeter,
+    /** The results that quotas have fixed. */
+    private readonly held?: ReadonlyMap<SchedulingUnit, Placed>,
   ) {
     this.ledger = new Ledger(context.fleet.clusters);
   }
@@ -123,7 +127,7 @@ export class Allocation {
   place(cached: CachedSchedule): Placed {
     const { unit } = cached;
     this.groups.count(unit, unit.groups && this.placed.has(unit) ? 'settled' : 'pending', unit.previous, -1);
-    const placed = this.#decide(cached, this.#limitsOn(unit));
+    const placed = this.held?.get(unit) ?? this.#decide(cached, this.#limitsOn(unit));
     this.ledger.debit(unit.item.demand, placed.result.growth);
     this.groups.count(unit, 'settled', placed.result.clusters, 1);
     if (unit.item.type === CRD) this.#enable(placed);
@@ -137,7 +141,8 @@ export class Allocation {
     const limits = this.#limitsOn(unit);
     this.placed.set(
       unit,
-      this.#decide(cached, tied ? { enabledOn: limits.enabledOn, leaders } : { ...limits, leaders }),
+      this.held?.get(unit) ??
+        this.#decide(cached, tied ? { enabledOn: limits.enabledOn, leaders } : { ...limits, leaders }),
     );
   }
 

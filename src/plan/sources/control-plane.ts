@@ -14,6 +14,7 @@ import { itemOf } from '../item.ts';
 import { rankClaims, rankOverrides, SelectorIndex } from '../match.ts';
 import { serviceKey } from '../networking.ts';
 import { asksForOrder, NO_ORDER, type OrderFound, orderOf } from '../order/order.ts';
+import { assignedQuotas } from '../quotas/assignments.ts';
 import { isTailored } from '../render/tailor.ts';
 import { planError, warning } from '../words.ts';
 import { sourcesOf } from './bounds.ts';
@@ -176,6 +177,10 @@ export const flattened = remembered(({ objects: all, config }: Pick<Repository, 
       ),
     );
   }
+  for (const quota of flat.all('FederatedResourceQuota').filter(isAimed)) {
+    const [written] = versionsOf.get(quota) as SourceVersions;
+    problems.push(refusal(written, "which would not keep a quota to a source's clusters. Move it to the root."));
+  }
   const generated = generatedPolicies(unselected);
   for (const taken of generated.flatMap(({ object }) => templates.get(keyOf(refOf(object))) ?? [])) {
     problems.push(
@@ -200,6 +205,11 @@ export const templateOrder = remembered((repository: Pick<Repository, 'objects' 
   );
 });
 
+const quotaNamesakes = remembered(({ objects, config }: Pick<Repository, 'objects' | 'config'>) => {
+  const catalog = new Catalog(objects);
+  return assignedQuotas(catalog.sorted('FederatedResourceQuota'), catalog.manifests, config, () => true).problems;
+});
+
 /** `schedulerOf` says who would schedule a policy's bindings, and `served` is Berth's name. */
 export function controlPlaneProblems(
   repository: Pick<Repository, 'objects' | 'config'>,
@@ -213,6 +223,7 @@ export function controlPlaneProblems(
   return [
     ...problems,
     ...templateOrder(repository).problems,
+    ...quotaNamesakes(repository),
     ...foreign.map((policy) => refusal(policy, why(policy.object))),
   ];
 }

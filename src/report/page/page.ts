@@ -7,6 +7,7 @@ import { paragraph } from '../document.ts';
 import { fleetOf } from '../fleet.ts';
 import { objectStateOf, placesOf, STATES, shownState } from '../health.ts';
 import { type PlanView, planSummary, skippedSection, unschedulableSection } from '../plan-document.ts';
+import { quotasSection } from '../quotas.ts';
 import { problemsSection, trafficSections } from '../sections.ts';
 import { statusOf } from '../status.ts';
 import { attentionBlocks, completeRollouts, sourcesSection } from '../status-document.ts';
@@ -47,6 +48,7 @@ export function fleetPage(report: Report, query?: URLSearchParams): string {
     below: [
       ...sourcesSection(status, report.live.bindings, MOST_ROWS),
       ...completeRollouts(status, MOST_ROWS),
+      ...quotasSection(status.quotas, MOST_ROWS),
       ...trafficSections(status, MOST_ROWS),
       ...problemsSection('warning', status.problems, MOST_ROWS),
     ],
@@ -69,6 +71,7 @@ export function planPage(view: PlanView): string {
       ...unschedulableSection('Unschedulable', plan, redactor, MOST_ROWS),
     ],
     below: [
+      ...quotasSection(fleet.quotas, MOST_ROWS),
       ...trafficSections(fleet, MOST_ROWS),
       ...problemsSection('warning', problems, MOST_ROWS),
       ...skippedSection(view),

@@ -3,6 +3,7 @@ import type { ExplainedCluster, ExplainedOverride, ExplainedPolicy, Explanation 
 import { SOURCE_KIND } from '../../plan/rules.ts';
 import { someOf } from '../../plan/words.ts';
 import { type Block, type Columns, code, list, paragraph, section, state, type Text, table } from '../document.ts';
+import { quotasSection } from '../quotas.ts';
 import { counted, namesText, number, objectText, placeText, some } from '../words.ts';
 
 export const figure = (value: number | undefined) => (value === undefined ? '' : number(value));
@@ -39,6 +40,7 @@ export function whyBlocks(why: Explanation, most: number): Block[] {
     ...list('fact', factsOf(why), (fact) => fact),
     ...section(why.scheduled ? 'Placed on' : 'Stays on', table('cluster', placed, placedColumns, most)),
     ...section('Not placed on', table('reason', reasons, reasonColumns, most)),
+    ...quotasSection(why.quotas, most),
     ...section('Policies that lost', table('policy', losers, loserColumns, most)),
     ...section('Overrides', table('override', why.overrides, overrideColumns, most)),
     ...section('Warnings', list('warning', why.warnings, String, most)),

@@ -55,7 +55,6 @@ const NOT_ACTED_ON: Record<string, string> = {
   'autoscaling.karmada.io': 'CronFederatedHPA FederatedHPA',
   'config.karmada.io': 'ResourceInterpreterCustomization ResourceInterpreterWebhookConfiguration',
   'operator.karmada.io': 'Karmada',
-  'policy.karmada.io': 'FederatedResourceQuota',
   'search.karmada.io': 'ResourceRegistry',
   'work.karmada.io': 'ClusterResourceBinding ResourceBinding Work',
 };

@@ -11,6 +11,7 @@ import { fieldsNamed } from '../../api/values.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { obtain } from '../../lib/collections.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults } from './identity.ts';
+import { quotaFaults } from './quota.ts';
 import { rolloutFaults, withRolloutAdvice } from './rollout.ts';
 import { dropEmptyFields, schemaFaults } from './schema.ts';
 import { quantityFaults } from './workload.ts';
@@ -42,6 +43,7 @@ const RULES: Partial<Record<KarmadaKind, (object: never) => Iterable<Fault>>> = 
   ClusterPropagationPolicy: propagationFaults,
   OverridePolicy: overrideFaults,
   ClusterOverridePolicy: overrideFaults,
+  FederatedResourceQuota: quotaFaults,
   Remedy: remedyFaults,
   RolloutPolicy: rolloutFaults,
   ClusterRolloutPolicy: rolloutFaults,
