@@ -4,6 +4,7 @@ import path from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { valueAt } from '../api/object.ts';
 import { parseYaml } from '../api/yaml.ts';
+import { withExecInfo } from './exec-plugin.ts';
 
 /** Where an API server is, and how to prove who we are. */
 export interface Access {
@@ -32,49 +33,60 @@ async function accessOf(config: KubeConfig): Promise<Access> {
   return { server: new URL(cluster.server), options };
 }
 
+interface LoadedKubeconfig {
+  readonly config: KubeConfig;
+  /** As it is written, with the fields that the library drops. */
+  readonly content: unknown;
+}
+
 /** A kubeconfig that is read again whenever it changes. */
 export class KubeconfigFile {
-  #loaded?: { stamp: string; config: Promise<KubeConfig> };
+  #loaded?: { stamp: string; reading: Promise<LoadedKubeconfig> };
 
   constructor(readonly file: string) {}
 
   async hasContext(name: string): Promise<boolean> {
-    return (await this.#current()).contexts.some((context) => context.name === name);
+    return (await this.#current()).config.contexts.some((context) => context.name === name);
   }
 
   async contexts(): Promise<{ name: string; server: string }[]> {
-    const config = await this.#current();
+    const { config } = await this.#current();
     return config.contexts.map(({ name, cluster }) => ({ name, server: config.getCluster(cluster)?.server ?? '' }));
   }
 
   /** Those of a context, or of the current one. */
   credentials(context?: string): Credentials {
-    let own: { from: KubeConfig; config: KubeConfig } | undefined;
+    let own: { from: LoadedKubeconfig; config: KubeConfig } | undefined;
     return async (rejected) => {
       const from = await this.#current();
       // A KubeConfig caches what an exec plugin gave it, so a rejected token needs a new one.
       if (own?.from !== from || rejected) {
         const config = await emptyConfig();
-        const { clusters, users, contexts, currentContext } = from;
+        const { clusters, users, contexts, currentContext } = from.config;
         config.loadFromOptions({ clusters, users, contexts, currentContext: context ?? currentContext });
         if (!config.getContextObject(config.currentContext)) {
           throw new Error(`${this.file} has no ${context ? `context named ${context}` : 'current-context'}.`);
         }
+        const folder = path.dirname(this.file);
+        const { name } = config.getCurrentUser() ?? {};
+        config.users = users.map((user) =>
+          user.name === name ? withExecInfo(user, config.getCurrentCluster(), folder, from.content) : user,
+        );
         own = { from, config };
       }
       return accessOf(own.config);
     };
   }
 
-  #current(): Promise<KubeConfig> {
+  #current(): Promise<LoadedKubeconfig> {
     const stats = fs.statSync(this.file, { throwIfNoEntry: false });
     if (!stats) return Promise.reject(new Error(`The kubeconfig ${this.file} does not exist.`));
     const stamp = `${stats.ino} ${stats.ctimeMs} ${stats.size}`;
-    if (this.#loaded?.stamp !== stamp) this.#loaded = { stamp, config: this.#read() };
-    return this.#loaded.config;
+    if (this.#loaded?.stamp !== stamp) this.#loaded = { stamp, reading: this.#read() };
+    return this.#loaded.reading;
   }
 
-  async #read(): Promise<KubeConfig> {
+  async #read(): Promise<LoadedKubeconfig> {
     const config = await emptyConfig();
     try {
       const content = parseYaml(fs.readFileSync(this.file, 'utf8'));
@@ -87,7 +99,7 @@ export class KubeconfigFile {
         const tokenFile = path.resolve(path.dirname(this.file), named);
         return { ...user, token: undefined, authProvider: { name: 'tokenFile', config: { tokenFile } } };
       });
-      return config;
+      return { config, content };
     } catch (error) {
       // A parser's message would quote the file, and so its keys.
       const { code } = error as NodeJS.ErrnoException;
