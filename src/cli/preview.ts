@@ -7,7 +7,8 @@ import { FORGE_KINDS, type ForgeAddress } from '../forge/types.ts';
 import { runGit } from '../git/command.ts';
 import { parseLocation } from '../git/location.ts';
 import { compareMerge, previewOf } from '../preview/compare.ts';
-import { failedPreview, postPreview } from '../preview/post.ts';
+import { failedPreview } from '../preview/post.ts';
+import { postOn } from '../preview/subject.ts';
 import type { Preview, PreviewJob } from '../preview/types.ts';
 import { withScratch } from '../source/build/tool.ts';
 import type { FlagsOf } from './arguments.ts';
@@ -49,8 +50,8 @@ function parseNumber(text: string): number {
 
 command.action(async (given, options) => {
   const ci = ciContext(process.env);
-  const number = options.pr ?? ci?.pull;
-  if (!number) throw new Error('No pull request is known. Run this in a CI job for one, or pass --pr.');
+  const subject = options.pr ?? ci?.pull ?? ci?.group;
+  if (!subject) throw new Error('No pull request is known. Run this in a CI job for one, or pass --pr.');
   const { plugin, statusBranch, live } = options;
   const workspace = options.repo
     ? undefined
@@ -67,17 +68,24 @@ command.action(async (given, options) => {
     onWait: (seconds) => tell(`Waiting ${seconds} s for the forge's rate limit.`),
   });
   const known = !options.pr && ci?.base && ci.head ? { base: ci.base, head: ci.head } : undefined;
-  const { base, head } = known ?? (await forge.pullRequest(number));
+  const { base, head, headRef } =
+    typeof subject === 'number'
+      ? { ...(known ?? (await forge.pullRequest(subject))), headRef: forge.pullRef(subject) }
+      : subject;
   const post = async (preview: Preview) => {
     if (options.dryRun) return;
     // A slow or repeated job must not put an old commit's preview over a newer one's.
-    const outdated = known && workspace && (await forge.pullRequest(number).catch(() => known)).head !== head;
+    const outdated =
+      known &&
+      workspace &&
+      typeof subject === 'number' &&
+      (await forge.pullRequest(subject).catch(() => known)).head !== head;
     if (outdated) return tell('The pull request has a newer commit, so nothing is posted.');
-    const outcome = await postPreview(forge, { pull: number, folder, url: ci?.jobUrl }, preview);
-    tell(`Comment ${outcome}. Status: ${preview.state}.`);
+    const outcome = await postOn(forge, subject, { folder, url: ci?.jobUrl }, preview);
+    tell(`${outcome ? `Comment ${outcome}. ` : ''}Status: ${preview.state}.`);
   };
 
-  const pull = { base, head, headRef: forge.pullRef(number), folder, commentLimit: forge.commentLimit };
+  const pull = { base, head, headRef, folder, commentLimit: forge.commentLimit };
   const making = workspace ? fromClone(workspace, pull) : fromRemote(options, pull);
   const preview = await making.catch(async (error) => {
     await post(failedPreview(head, messageOf(error))).catch((failure) => tell(messageOf(failure)));

@@ -24,6 +24,7 @@ import type { DeliveryMode } from '../report/types.ts';
 import { hubOf } from './arguments.ts';
 import { loadPlugins } from './load.ts';
 import type { RunFlags } from './run.ts';
+import { appTokensOf } from './run-github-app.ts';
 
 /** How long a finished daemon waits for something that will not end, such as a hanging credential plugin. */
 const EXIT_MS = 1000;
@@ -35,7 +36,7 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
     const foreseen = new Set<string>();
     const foresee = printOnce(foreseen, redactor);
     const dryRun = flags.dryRun ? recordingWriter(foresee) : undefined;
-    const settings = { ...(await settingsOf(flags, redactor)), dryRun };
+    const settings = { ...(await settingsOf(flags, redactor, signal)), dryRun };
     const { branch, delivery } = settings;
     log.info(
       { repo: parseLocation(flags.repo).display, branch, deliver: delivery.mode, dryRun: flags.dryRun },
@@ -52,7 +53,7 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
   }
 }
 
-async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Omit<Settings, 'dryRun'>> {
+async function settingsOf(flags: RunFlags, redactor: Redactor, signal: AbortSignal): Promise<Omit<Settings, 'dryRun'>> {
   const { repo, branch, statusBranch } = flags;
   const hub = hubOf(flags);
   const mode = flags.deliver ?? (hub ? 'direct' : 'git');
@@ -66,21 +67,17 @@ async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Omit<Set
   // An empty name, as from a shell variable that is not set, is an error too.
   const signers = flags.trustedSigners === undefined ? undefined : await TrustedSigners.open(flags.trustedSigners);
   const sign = flags.signingKey === undefined ? undefined : await openSigningKey(flags.signingKey);
-  const remote = {
-    url: repo,
-    username: flags.gitUsername,
-    token: await secret('BERTH_GIT_TOKEN', flags.gitTokenFile),
-    sign,
-    signers,
-  };
+  const app = await appTokensOf(flags, redactor, signal);
+  const gitToken = await secret('BERTH_GIT_TOKEN', flags.gitTokenFile);
+  const remote = { url: repo, username: flags.gitUsername, token: gitToken ?? app?.main, sign, signers };
   // The source's token goes to no other host.
   const sameHost = source.kind === 'http' && deploy.kind === 'http' && source.url.origin === deploy.url.origin;
   const deployToken =
-    (await secret('BERTH_DEPLOY_TOKEN', flags.deployTokenFile)) ?? (sameHost ? remote.token : undefined);
+    (await secret('BERTH_DEPLOY_TOKEN', flags.deployTokenFile)) ?? (sameHost ? gitToken : undefined) ?? app?.deploy;
   const stateDir =
     flags.stateDir ?? userCache('state', digest(`${source.display} ${branch} ${statusBranch} ${flags.dryRun}`));
   const deployRemote = { ...remote, url: flags.deployRepo ?? repo, token: deployToken };
-  const forgeToken = await secret('BERTH_FORGE_TOKEN', flags.forgeTokenFile);
+  const forgeToken = (await secret('BERTH_FORGE_TOKEN', flags.forgeTokenFile)) ?? app?.main;
   const sourceRemote = await sourceRemotes({ file: flags.sourceCredentials, main: remote, redactor });
   return {
     ...flags,
@@ -92,6 +89,7 @@ async function settingsOf(flags: RunFlags, redactor: Redactor): Promise<Omit<Set
     folder: flags.path,
     pluginFiles: flags.plugin,
     webhookSecret: await secret('BERTH_WEBHOOK_SECRET', flags.webhookSecretFile),
+    forge: app ? 'github' : flags.forge,
     forgeToken: flags.dryRun ? undefined : forgeToken,
     prometheus: await prometheusOf(flags, redactor),
     plugins: await loadPlugins(flags.plugin),

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { z } from 'zod';
 import { apiOf } from './forge.ts';
+import { type MergeGroup, mergeGroupOf } from './merge-group.ts';
 import type { ForgeAddress } from './types.ts';
 
 /** What a CI job knows of the pull request that it runs for. */
@@ -11,6 +12,8 @@ export interface CiContext {
   readonly base?: string;
   /** Its own newest commit. CI often checks out a trial merge instead, on which no status would be seen. */
   readonly head?: string;
+  /** In place of a pull request, when the job runs for a merge queue. */
+  readonly group?: MergeGroup;
   readonly token?: string;
   readonly jobUrl?: string;
 }
@@ -48,7 +51,8 @@ function actionsContext(env: NodeJS.ProcessEnv, project: string): CiContext {
   const kind = env.GITEA_ACTIONS || env.FORGEJO_ACTIONS ? 'gitea' : 'github';
   const site = env.GITHUB_SERVER_URL || 'https://github.com';
   const file = env.GITHUB_EVENT_PATH;
-  const event = file ? eventSchema.safeParse(JSON.parse(fs.readFileSync(file, 'utf8'))).data : undefined;
+  const payload: unknown = file && JSON.parse(fs.readFileSync(file, 'utf8'));
+  const event = eventSchema.safeParse(payload).data;
   const fromRef = Number(/^refs\/pull\/(\d+)\//.exec(env.GITHUB_REF ?? '')?.[1]) || undefined;
   const run = kind === 'github' ? env.GITHUB_RUN_ID : undefined;
   return {
@@ -56,6 +60,7 @@ function actionsContext(env: NodeJS.ProcessEnv, project: string): CiContext {
     pull: event?.pull_request.number ?? event?.number ?? fromRef,
     base: event?.pull_request.base?.ref ?? (env.GITHUB_BASE_REF || undefined),
     head: event?.pull_request.head?.sha,
+    group: mergeGroupOf(payload),
     token: (kind === 'gitea' && env.GITEA_TOKEN) || env.GITHUB_TOKEN,
     jobUrl: run && `${site}/${project}/actions/runs/${run}`,
   };

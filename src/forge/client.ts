@@ -14,6 +14,8 @@ export interface ClientOptions {
   signal?: AbortSignal;
   /** Told before each wait for a rate limit. */
   onWait?: (seconds: number) => void;
+  /** How long GitLab is given to start a merge request's pipeline. */
+  pipelineWaitMs?: number;
 }
 
 export class ForgeError extends Error {

@@ -19,9 +19,17 @@ const combined = z.object({
 });
 const viewer = z.object({ data: z.object({ viewer: user }) });
 
+export const githubHeaders = (token: string) => ({
+  authorization: `Bearer ${token}`,
+  accept: 'application/vnd.github+json',
+});
+
+export function repositoryUrl({ api, project }: ForgeAddress): string {
+  return `${api}/repos/${project.split('/').map(encodeURIComponent).join('/')}`;
+}
+
 export function github(address: ForgeAddress, options: ClientOptions): Forge {
-  const headers = (token: string) => ({ authorization: `Bearer ${token}`, accept: 'application/vnd.github+json' });
-  const client = new ForgeClient(headers, RIGHTS, options);
+  const client = new ForgeClient(githubHeaders, RIGHTS, options);
   const forge = githubStyle(address, client);
   return {
     ...forge,
@@ -37,8 +45,8 @@ export function github(address: ForgeAddress, options: ClientOptions): Forge {
 }
 
 /** The part of GitHub's API that Gitea shares. */
-export function githubStyle({ api, project }: ForgeAddress, client: ForgeClient): Forge {
-  const repository = `${api}/repos/${project.split('/').map(encodeURIComponent).join('/')}`;
+export function githubStyle(address: ForgeAddress, client: ForgeClient): Forge {
+  const repository = repositoryUrl(address);
   return {
     commentLimit: 65_536,
     pullRef: (number) => `refs/pull/${number}/head`,
@@ -46,7 +54,7 @@ export function githubStyle({ api, project }: ForgeAddress, client: ForgeClient)
       const { state, base, head } = await client.read(`${repository}/pulls/${number}`, pull);
       return { open: state === 'open', base: base.ref, head: head.sha };
     },
-    self: async () => (await client.read(`${api}/user`, user)).login,
+    self: async () => (await client.read(`${address.api}/user`, user)).login,
     async *comments(number) {
       for await (const found of client.pages(`${repository}/issues/${number}/comments?per_page=100`, comment)) {
         yield { id: found.id, body: found.body ?? '', author: found.user?.login };

@@ -1,8 +1,11 @@
 import { z } from 'zod';
 import { type ClientOptions, ForgeClient, ForgeError, fitted } from './client.ts';
+import { placeInMergeRequest, type StatusPlace } from './gitlab-pipeline.ts';
 import type { Forge, ForgeAddress } from './types.ts';
 
-const RIGHTS = 'The token needs the api scope and the Developer role. CI_JOB_TOKEN cannot write notes.';
+const RIGHTS =
+  'The token needs the api scope and the Developer role, and for a status on a protected branch a role that may ' +
+  'merge into it, usually Maintainer. CI_JOB_TOKEN cannot write notes.';
 
 const FIELD_LENGTH = 255;
 const STATES = { pending: 'pending', success: 'success', failure: 'failed' };
@@ -32,9 +35,13 @@ export function gitlab({ api, project }: ForgeAddress, options: ClientOptions): 
     addComment: (number, body) => client.create(notes(number), { body }),
     editComment: (number, id, body) => client.write('PUT', `${notes(number)}/${id}`, { body }),
     deleteComment: (number, id) => client.write('DELETE', `${notes(number)}/${id}`),
-    async setStatus(commit, { context, state, description, url }) {
+    async setStatus(commit, { context, state, description, url, pull, branch }) {
+      const { sha, ...place }: StatusPlace = pull
+        ? await placeInMergeRequest(client, root, { pull, sha: commit, state }, options)
+        : { sha: commit, ref: branch };
       try {
-        await client.write('POST', `${root}/statuses/${encodeURIComponent(commit)}`, {
+        await client.write('POST', `${root}/statuses/${encodeURIComponent(sha)}`, {
+          ...place,
           name: context,
           state: STATES[state],
           description: fitted(description, FIELD_LENGTH),
@@ -46,8 +53,9 @@ export function gitlab({ api, project }: ForgeAddress, options: ClientOptions): 
         if (!same) throw error;
       }
     },
-    async hasStatus(commit, { context, state, description }) {
-      const url = `${root}/repository/commits/${encodeURIComponent(commit)}/statuses?name=${encodeURIComponent(context)}`;
+    async hasStatus(commit, { context, state, description, branch }) {
+      const query = new URLSearchParams({ name: context, ...(branch && { ref: branch }) });
+      const url = `${root}/repository/commits/${encodeURIComponent(commit)}/statuses?${query}`;
       const shown = (await client.read(url, statuses)).find(({ name }) => name === context);
       return shown?.status === STATES[state] && shown.description === fitted(description, FIELD_LENGTH);
     },

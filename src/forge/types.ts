@@ -29,6 +29,9 @@ export interface PullRequest {
 export interface CommitStatus extends CheckResult {
   readonly context: string;
   readonly url?: string;
+  /** The pull request, or else the branch, that the commit is judged for. GitLab keeps statuses apart by it. */
+  readonly pull?: number;
+  readonly branch?: string;
 }
 
 export interface Forge {

@@ -1,10 +1,15 @@
 import { createHash, createHmac, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { valueAt } from '../api/object.ts';
+import { type MergeGroup, mergeGroupOf } from './merge-group.ts';
 import type { ForgeKind } from './types.ts';
 
 /** All that is taken from a payload. It names no address, and the forge is asked about the pull request afresh. */
-export type ForgeEvent = { type: 'push'; ref: unknown } | { type: 'pull'; pull: number } | { type: 'other' };
+export type ForgeEvent =
+  | { type: 'push'; ref: unknown }
+  | { type: 'pull'; pull: number }
+  | { type: 'group'; group: MergeGroup }
+  | { type: 'other' };
 
 const OLDEST_SIGNATURE_S = 300;
 const CHANGING_ACTIONS = new Set<unknown>(['opened', 'reopened', 'synchronize', 'synchronized', 'open', 'reopen']);
@@ -62,6 +67,10 @@ export function eventOf(kind: ForgeKind, headers: IncomingHttpHeaders, body: Buf
     case 'Merge Request Hook': {
       const moved = field('object_attributes', 'oldrev') ?? field('changes', 'target_branch');
       return pullEvent(field('object_attributes', 'iid'), field('object_attributes', 'action'), moved);
+    }
+    case 'merge_group': {
+      const group = mergeGroupOf(payload);
+      return group ? { type: 'group', group } : { type: 'other' };
     }
     default:
       return { type: 'other' };

@@ -12,8 +12,9 @@ import type { Ambient } from '../lib/runtime.ts';
 import type { CheckResult } from '../report/delivery-status.ts';
 import { DeliveryStatuses } from './delivery.ts';
 import { DEFAULT_LIMITS, type PreviewLimits, previewInChild } from './isolate.ts';
-import { failedPreview, postPreview, statusContext } from './post.ts';
+import { failedPreview, statusContext } from './post.ts';
 import { answer, Receiver, WebhookError } from './receive.ts';
+import { type PreviewSubject, postOn } from './subject.ts';
 import type { PreviewJob, SecretSource } from './types.ts';
 
 export interface ForgeSettings extends Pick<PreviewJob, 'folder' | 'pluginFiles'> {
@@ -57,10 +58,13 @@ export function createForgeHooks(settings: ForgeSettings, { log, clock }: Ambien
     return connection;
   }
 
-  async function previewPull(pull: number): Promise<void> {
+  async function previewPull(pull: PreviewSubject): Promise<void> {
     if (!connection) return;
     const { forge } = connection;
-    const { open, base, head } = await forge.pullRequest(pull);
+    const { open, base, head, headRef } =
+      typeof pull === 'number'
+        ? { ...(await forge.pullRequest(pull)), headRef: forge.pullRef(pull) }
+        : { ...pull, open: true };
     if (!open || refOf(base) !== refOf(branch)) return;
     const job = {
       repoUrl: remote.url,
@@ -68,7 +72,7 @@ export function createForgeHooks(settings: ForgeSettings, { log, clock }: Ambien
       gitUsername: remote.username,
       cacheDir: path.resolve(settings.stateDir, 'previews'),
       base,
-      headRef: forge.pullRef(pull),
+      headRef,
       head,
       folder,
       statusBranch,
@@ -79,18 +83,24 @@ export function createForgeHooks(settings: ForgeSettings, { log, clock }: Ambien
       signal.throwIfAborted();
       return failedPreview(head, messageOf(error));
     });
-    const comment = await postPreview(forge, { pull, folder }, preview);
+    const comment = await postOn(forge, pull, { folder }, preview);
     log.info({ pull, head: preview.head, state: preview.state, summary: preview.description, comment }, 'previewed');
   }
 
-  const run = (pull: number) => previewPull(pull).catch((error) => warn('cannot post the preview', { pull }, error));
+  const run = (pull: PreviewSubject) =>
+    previewPull(pull).catch((error) => warn('cannot post the preview', { pull }, error));
   const pulls = new WorkQueue({ clock }, { run });
 
   const deliveries = new DeliveryStatuses(
     clock,
     async (revision, result) => {
       const { forge, statusUrl } = (await connect()) ?? {};
-      const status = { ...result, context: statusContext('delivery', folder), url: statusUrl };
+      const status = {
+        ...result,
+        context: statusContext('delivery', folder),
+        url: statusUrl,
+        branch: branch.replace(/^refs\/(heads|tags)\//, ''),
+      };
       // After a restart, only the forge knows what was said before.
       if (forge && !(await forge.hasStatus(revision, status))) await forge.setStatus(revision, status);
     },
@@ -102,11 +112,12 @@ export function createForgeHooks(settings: ForgeSettings, { log, clock }: Ambien
       onPush();
       return 'Fetching.';
     }
-    if (event.type !== 'pull') return 'Nothing to do for this event.';
+    if (event.type !== 'pull' && event.type !== 'group') return 'Nothing to do for this event.';
+    const pull = event.type === 'pull' ? event.pull : event.group;
     if (!(await connect())) return 'Previews are off, since there is no token for the forge.';
-    const isFull = pulls.waiting.length >= MAX_WAITING_PULLS && !pulls.waiting.includes(event.pull);
+    const isFull = pulls.waiting.length >= MAX_WAITING_PULLS && !pulls.waiting.includes(pull);
     if (isFull) throw new WebhookError(503, 'Too many previews are waiting.');
-    pulls.add(event.pull);
+    pulls.add(pull);
     return 'Previewing.';
   }
 

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
+import { gitlabPipelines } from './gitlab-stand-in.ts';
 
 export const TOKEN = 'forge-token-5b2d81';
 
@@ -40,6 +41,8 @@ const DIALECTS = {
       remove: /^DELETE \/merge_requests\/\d+\/notes\/(\d+)$/,
       setStatus: /^POST \/statuses\/(\w+)$/,
       statuses: /^GET \/repository\/commits\/(\w+)\/statuses$/,
+      pipelines: /^GET \/pipelines$/,
+      commit: /^GET \/repository\/commits\/(\w+)$/,
     },
     user: (username) => ({ username }),
     comment: ({ id, body, author }) => ({ id, body, author: { username: author } }),
@@ -54,11 +57,13 @@ const DIALECTS = {
 /**
  * A stand-in for GitHub's or GitLab's API, for the repository acme/fleet. `intercept(request, reply)` may answer a
  * request itself by returning what `reply` does. With `app`, the token is a GitHub App's, as a workflow's is.
+ * `accepts(headers)` replaces the check of the token.
  */
-export async function standIn(kind, { intercept, app = false } = {}) {
+export async function standIn(kind, { intercept, app = false, accepts = DIALECTS[kind].authorised } = {}) {
   const dialect = DIALECTS[kind];
   const self = app ? 'github-actions[bot]' : 'berth-bot';
   const forge = { kind, self, comments: [], statuses: [], pulls: new Map(), requests: [], intercept };
+  if (kind === 'gitlab') forge.gitlab = gitlabPipelines(forge);
   let lastId = 0;
   forge.say = (author, body, pull = 1) => forge.comments.push({ id: ++lastId, pull, author, body });
   const shown = (commit) => [
@@ -72,7 +77,12 @@ export async function standIn(kind, { intercept, app = false } = {}) {
   };
 
   const handlers = {
-    pull: (number) => (forge.pulls.has(+number) ? [200, dialect.pull(forge.pulls.get(+number))] : [404, {}]),
+    pull(number) {
+      const pull = forge.pulls.get(Number(number));
+      return pull ? [200, { ...dialect.pull(pull), ...forge.gitlab?.fieldsOf(pull) }] : [404, {}];
+    },
+    pipelines: forge.gitlab?.list,
+    commit: forge.gitlab?.commit,
     list(number, _, url) {
       const all = forge.comments.filter(({ pull }) => pull === Number(number));
       const size = Math.min(100, url.searchParams.get('per_page') ?? 20);
@@ -84,10 +94,12 @@ export async function standIn(kind, { intercept, app = false } = {}) {
     add: (number, { body }) => [201, { id: forge.say(self, body, Number(number)) }],
     edit: (id, { body }) => withComment(id, (comment) => Object.assign(comment, { body })),
     remove: (id) => withComment(id, (comment) => forge.comments.splice(forge.comments.indexOf(comment), 1)),
-    setStatus(commit, { name, context = name, state, description, target_url }) {
+    setStatus(commit, { name, context = name, state, description, target_url, ...place }) {
       if (!dialect.states.includes(state) || description.length > dialect.limits.description) return [422, {}];
       const stuck = state === 'pending' && shown(commit).some((old) => old.context === context && old.state === state);
       if (kind === 'gitlab' && stuck) return [400, { message: 'Cannot transition status via :enqueue from :pending' }];
+      const refusal = forge.gitlab?.place(commit, { name, state, ...place });
+      if (refusal) return refusal;
       forge.statuses.push({ commit, context, state, description, url: target_url });
       return [201, {}];
     },
@@ -95,7 +107,7 @@ export async function standIn(kind, { intercept, app = false } = {}) {
   };
 
   function route({ method, headers }, url, body) {
-    if (!dialect.authorised(headers)) return [401, { message: 'Bad credentials' }];
+    if (!accepts(headers)) return [401, { message: 'Bad credentials' }];
     if (body.body?.length > dialect.limits.comment) return [422, { message: 'Body is too long' }];
     if (url.pathname === '/api/graphql') return [200, { data: { viewer: { login: self } } }];
     if (url.pathname === `${dialect.api}/user`) {

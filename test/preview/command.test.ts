@@ -1,18 +1,15 @@
-import { execFile, execFileSync } from 'node:child_process';
-import { once } from 'node:events';
+import { execFile } from 'node:child_process';
 import fs from 'node:fs';
-import net from 'node:net';
 import path from 'node:path';
-import { pipeline } from 'node:stream';
-import tls from 'node:tls';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { TOKEN } from '../forge/stand-in.ts';
 import { openStore, times } from '../git/support.ts';
 import { berth, projectPath } from '../support/cli.ts';
 import { scratchFolder } from '../support/files.ts';
+import { overTls } from '../support/tls.ts';
 import { deployment, FLEET, hostedFleet, policy } from './support.ts';
 
 /** These tests may themselves be running in a CI job, whose forge and token must stay out of them. */
@@ -22,8 +19,7 @@ const NO_JOB = Object.fromEntries(
     .map((name) => [name, undefined]),
 );
 
-function actionsJob(forge, head) {
-  const event = { number: 1, pull_request: { base: { ref: 'main' }, head: { sha: head } } };
+function actionsJob(forge, head, event = { number: 1, pull_request: { base: { ref: 'main' }, head: { sha: head } } }) {
   return {
     ...NO_JOB,
     GITHUB_REPOSITORY: 'acme/fleet',
@@ -42,22 +38,6 @@ async function runScript(script, env) {
   const PATH = root + path.delimiter + process.env.PATH;
   const options = { cwd: root, env: { ...env, PATH, GITHUB_ACTION_PATH: root, NODE_OPTIONS: main[1] } };
   return promisify(execFile)('bash', ['--norc', '-eo', 'pipefail', '-c', script], options).catch((error) => error);
-}
-
-/** Puts TLS in front of a loopback URL, with a certificate that signs itself. */
-async function overTls(plain) {
-  const dir = scratchFolder();
-  const request =
-    'req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=git -addext subjectAltName=IP:127.0.0.1';
-  execFileSync('openssl', request.split(' '), { cwd: dir, stdio: 'ignore' });
-  const [key, cert] = ['key', 'cert'].map((name) => fs.readFileSync(path.join(dir, name)));
-  const { port, pathname } = new URL(plain);
-  const server = tls.createServer({ key, cert }, (socket) =>
-    pipeline(socket, net.connect(port, '127.0.0.1'), socket, () => {}),
-  );
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  return { url: `https://127.0.0.1:${server.address().port}${pathname}`, authority: path.join(dir, 'cert') };
 }
 
 test('in a clone, it posts what berth diff prints, and leaves the comment to a newer commit', async () => {
@@ -111,6 +91,24 @@ test("the Action's script fits a huge change into one comment, removals first", 
   expect(body.length).toBeGreaterThan(50_000);
   expect(body).toMatch(/### Removals.*berth approve [0-9a-f]{8}.*### Placement.*Cut to fit/s);
   expect(forge.statuses).toMatchObject([{ context: 'berth/preview (a fleet)' }]);
+});
+
+test("in a merge queue, it sets the required status on the queue's commit, and comments nowhere", async () => {
+  const { forge, enqueue, repoUrl } = await hostedFleet('github', { app: true });
+  const { head, event } = enqueue({ 'web.yaml': deployment('web', 8) });
+  const env = { ...actionsJob(forge, head, event), GITHUB_TOKEN: TOKEN, BERTH_GIT_TOKEN: TOKEN };
+  const result = await berth(['preview', '--repo', repoUrl], { env });
+  expect(result).toMatchObject({ status: 0, stderr: 'Status: success.\n', stdout: expect.stringContaining('`ash` 4') });
+  expect(forge.statuses).toMatchObject([{ commit: head, context: 'berth/preview', state: 'success' }]);
+  expect(forge.writes()).toHaveLength(1);
+});
+
+// A change of base is the activity `edited`, which is not among the defaults: https://github.com/actions/runner/issues/980
+test('the sample workflow runs when the base changes and in a merge queue, where groups do not cancel each other', () => {
+  const [, sample] = /```yaml\n(name: Berth\n.*?)```/s.exec(fs.readFileSync(projectPath('docs/previews.md'), 'utf8'));
+  const { on, concurrency } = parse(sample);
+  expect(on).toEqual({ pull_request: { types: ['opened', 'reopened', 'synchronize', 'edited'] }, merge_group: null });
+  expect(concurrency).toContain('github.event.number || github.ref');
 });
 
 test("the GitLab job's script fails on newly unschedulable work", async () => {

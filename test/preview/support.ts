@@ -67,5 +67,12 @@ export async function hostedFleet(kind, { files = FLEET, app } = {}) {
     forge.pulls.set(1, { open: true, base: 'main', head });
     return head;
   };
-  return { repo, git, forge, propose, repoUrl: git.url.replace('/fleet.git', '/acme/fleet.git') };
+  /** Puts a commit in GitHub's merge queue. The event is as octokit/webhooks' schema for `merge_group` has it. */
+  const enqueue = (changes) => {
+    const [head, head_ref] = [repo.commit(changes), 'refs/heads/gh-readonly-queue/main/pr-1-0a1b2c'];
+    repo.git('push', '--force', 'origin', `HEAD:${head_ref}`);
+    const merge_group = { head_sha: head, head_ref, base_ref: 'refs/heads/main' };
+    return { head, event: { action: 'checks_requested', merge_group } };
+  };
+  return { repo, git, forge, propose, enqueue, repoUrl: git.url.replace('/fleet.git', '/acme/fleet.git') };
 }

@@ -160,6 +160,19 @@ describe('a preview by webhook', () => {
     expect(decoy.requests).toEqual([]);
   });
 
+  test("sets the status on a merge queue's commit, and not once the group is gone", async () => {
+    const { forge, enqueue, repoUrl } = await hostedFleet('github');
+    const { head, event } = enqueue({ 'policy.yaml': policy({ nowhere: 1 }) });
+    const { send } = await listening(forge, { repoUrl });
+    await send('github', 'merge_group', { action: 'destroyed', merge_group: { ...event.merge_group, head_sha: A } });
+    await send('github', 'merge_group', event);
+    await until('a status', () => forge.statuses[0], 80_000);
+    expect(forge.statuses).toMatchObject([
+      { commit: head, description: expect.stringMatching(/1 newly unschedulable/) },
+    ]);
+    expect(forge.comments).toEqual([]);
+  });
+
   test('runs no exec plugin, fetches no remote base and reads no outside file', async () => {
     vi.stubEnv('PATH', await pathWithTools(['kustomize']));
     const { repo, forge, propose, repoUrl } = await hostedFleet('github');
