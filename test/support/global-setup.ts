@@ -5,6 +5,7 @@ import { FORMATS, releaseAt } from '../upgrade/releases.ts';
 import { bundle } from './bundle.ts';
 import { projectPath } from './cli.ts';
 import { environment } from './programs.ts';
+import { fetchTinyproxy, HAS_TINYPROXY } from './tinyproxy.ts';
 
 /** Fetches all that the tests need, so that no download counts against a test's time limit. */
 export async function setup() {
@@ -12,6 +13,8 @@ export async function setup() {
   await environment('firefox');
   await environment('prometheus');
   await environment('gnupg');
+  if (HAS_TINYPROXY) await fetchTinyproxy();
+  else console.error('No real proxy is tested, since tinyproxy is fetched with apt-get.');
   for (const tool of [
     'etcd',
     'kube-apiserver',

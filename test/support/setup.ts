@@ -1,5 +1,8 @@
 import { afterAll, vi } from 'vitest';
 import { removeScratch } from './files.ts';
+import { bypassMachineProxy } from './proxy-variables.ts';
+
+bypassMachineProxy();
 
 // A worker runs many files, to load each library once. None may leave anything for the next.
 const env = { ...process.env };
