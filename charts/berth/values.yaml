@@ -30,6 +30,21 @@ git:
   tokenSecret: {name: "", key: token}
   # For SSH: a Secret with the keys `identity` and `known_hosts`.
   sshSecret: {name: ""}
+  # For sources in other repositories: `key` maps URL prefixes to token files, which are the Secret's other keys.
+  sourceCredentialsSecret: {name: "", key: credentials.yaml}
+
+# Gives the tokens for Git and the forge, wherever no tokenSecret is named.
+githubApp:
+  # The App ID, or the client ID.
+  id: ""
+  keySecret: {name: "", key: private-key}
+
+# For Git, forges and charts. API servers and Prometheus are reached directly.
+proxy:
+  # The proxy's URL, which is in a Secret since it may have a password. It serves for both HTTP and HTTPS.
+  urlSecret: {name: "", key: url}
+  # Hosts, domains and ranges that are reached directly.
+  noProxy: []
 
 hub:
   # `deliver: git` can do without one. It then has no role, one replica, no `berth pause`, and only Git's Clusters.
@@ -150,7 +165,7 @@ tolerations: []
 # Empty prefers a different node for each replica.
 affinity: {}
 
-# Such as a proxy, or NODE_EXTRA_CA_CERTS with a volume for a private CA.
+# Such as NODE_EXTRA_CA_CERTS with a volume for a private CA.
 extraArgs: []
 extraEnv: []
 extraVolumes: []

@@ -18,6 +18,8 @@ const EVERYTHING = {
   karmada: { ingressStatus: false },
   sops: { ageKeySecret: secret },
   signing: { trustedSignersSecret: secret, keySecret: secret },
+  githubApp: { id: 'Iv23abc', keySecret: secret },
+  proxy: { urlSecret: secret, noProxy: ['.svc', '10.0.0.0/8'] },
   decisionsNamespace: 'argocd',
   dryRun: true,
   serviceMonitor: { enabled: true, labels: { release: 'prometheus' } },
@@ -63,6 +65,19 @@ test('the trusted signers and the signing key are mounted, and copies of the key
   expect(volumes).toContainEqual({ name: 'tmp', emptyDir: { medium: 'Memory' } });
 });
 
+test("an App's long ID stays whole, sources' tokens are mounted beside their map, and the proxy is set", async () => {
+  const githubApp = { id: 12_345_678, keySecret: secret };
+  const git = { sourceCredentialsSecret: { name: 'teams' } };
+  const { containers, volumes } = podOf(await render({ git, githubApp, proxy: EVERYTHING.proxy }));
+  const [{ args, env }] = containers;
+  expect(args).toContain('--github-app-id=12345678');
+  expect(args).toContain('--github-app-key-file=/etc/berth/github-app-key-file/private-key');
+  expect(args).toContain('--source-credentials=/etc/berth/source-credentials/credentials.yaml');
+  expect(volumes).toContainEqual({ name: 'source-credentials', secret: { secretName: 'teams' } });
+  expect(env).toContainEqual({ name: 'HTTPS_PROXY', valueFrom: { secretKeyRef: { name: 'berth', key: 'url' } } });
+  expect(env).toContainEqual({ name: 'NO_PROXY', value: '.svc,10.0.0.0/8' });
+});
+
 test.each([
   ['another hub', { hub: { kubeconfigSecret: secret } }],
   ['no hub', { deliver: 'git', hub: { enabled: false }, replicas: 1 }],
@@ -79,6 +94,7 @@ test.each([
   [{ git: { url: 'https://me:secret@git.example.com/fleet' } }, 'A Git URL contains credentials'],
   [{ prometheus: { url: 'https://me:secret@example.com' } }, 'prometheus.url contains credentials'],
   [{ git: { brunch: 'main' } }, 'brunch'],
+  [{ githubApp: { id: '1' } }, 'go together'],
   [{ deliver: 'post' }, 'deliver'],
   [{ webhook: { ingress: { enabled: true, host: 'a' } } }, 'needs webhook.signingSecret.name'],
   [{ plugins: { files: ['a.mjs'] } }, 'needs plugins.configMap'],

@@ -37,6 +37,8 @@ labels:
   "members" .Values.members.kubeconfigSecret
   "git-token-file" .Values.git.tokenSecret
   "deploy-token-file" .Values.git.deployTokenSecret
+  "source-credentials" .Values.git.sourceCredentialsSecret
+  "github-app-key-file" .Values.githubApp.keySecret
   "trusted-signers" .Values.signing.trustedSignersSecret
   "signing-key" .Values.signing.keySecret
   "forge-token-file" .Values.forge.tokenSecret
@@ -60,6 +62,9 @@ labels:
 {{- if contains "@" $values.prometheus.url }}
 {{- fail "prometheus.url contains credentials. Use prometheus.tokenSecret, or BERTH_PROMETHEUS_URL in extraEnv." }}
 {{- end }}
+{{- if ne (empty $values.githubApp.id) (empty $values.githubApp.keySecret.name) }}
+{{- fail "githubApp.id and githubApp.keySecret.name go together." }}
+{{- end }}
 {{- if and $values.plugins.files (not $values.plugins.configMap) }}
 {{- fail "plugins.files needs plugins.configMap." }}
 {{- end }}
@@ -80,6 +85,8 @@ labels:
 {{- include "berth.check" . }}
 {{- $values := .Values }}
 {{- $git := $values.git }}
+{{- /* A number in a values file is a float, which would print as 1.234567e+06. */}}
+{{- $appId := $values.githubApp.id }}
 {{- $flags := dict
   "repo" (required "Set git.url to the repository that Berth reads." $git.url)
   "branch" $git.branch
@@ -88,6 +95,7 @@ labels:
   "interval" $git.interval
   "resync" $git.resync
   "git-username" $git.username
+  "github-app-id" (kindIs "string" $appId | ternary $appId (int64 $appId))
   "deliver" $values.deliver
   "in-cluster" (include "berth.inCluster" . | empty | not)
   "namespace" .Release.Namespace

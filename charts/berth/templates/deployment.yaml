@@ -62,6 +62,14 @@ spec:
             {{- if .Values.sops.ageKeySecret.name }}
             - {name: SOPS_AGE_KEY_FILE, value: {{ printf "/etc/berth/age-key/%s" .Values.sops.ageKeySecret.key | quote }}}
             {{- end }}
+            {{- if .Values.proxy.urlSecret.name }}
+            {{- range list "HTTPS_PROXY" "HTTP_PROXY" }}
+            - {name: {{ . }}, valueFrom: {secretKeyRef: {{ toJson $.Values.proxy.urlSecret }}}}
+            {{- end }}
+            {{- end }}
+            {{- with .Values.proxy.noProxy }}
+            - {name: NO_PROXY, value: {{ join "," . | quote }}}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -106,8 +114,11 @@ spec:
         - name: {{ $flag }}
           secret:
             secretName: {{ quote $secret.name }}
+            {{- /* That file names the Secret's other keys. */}}
+            {{- if ne $flag "source-credentials" }}
             items:
               - {key: {{ quote $secret.key }}, path: {{ quote $secret.key }}}
+            {{- end }}
         {{- end }}
         {{- with .Values.git.sshSecret.name }}
         - name: ssh
