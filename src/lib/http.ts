@@ -47,7 +47,8 @@ export async function send(url: URL, { headers, signal, ...rest }: HttpRequest):
 
 /** The import takes a tenth of a second, so only commands that make a request pay for it. */
 async function dispatcherFor(proxy: ProxySetting | undefined): Promise<Dispatcher> {
-  const { Agent, EnvHttpProxyAgent, Pool } = await import('undici');
+  // A bundler gives a CommonJS library no named exports.
+  const { Agent, EnvHttpProxyAgent, Pool } = (await import('undici')).default;
   if (!proxy) return new Agent();
   return new EnvHttpProxyAgent({
     httpProxy: proxy.origin,
