@@ -31,6 +31,8 @@ export interface EncryptedFile {
   readonly metadata: Readonly<Record<string, unknown>>;
   /** An encrypted field that Berth cannot place an object without, such as `metadata.name`. */
   readonly hides?: string;
+  /** The namespaces that its manifests name, before any build. The MAC covers them. */
+  readonly namespaces?: readonly { readonly name: string; readonly line?: number }[];
   /** Its decrypted values, for the redactor. Absent when the objects still hold surrogates. */
   readonly plain?: readonly string[];
   /** Why sops did not decrypt it, if it was asked to. */

@@ -72,6 +72,8 @@ export interface Repository {
   readonly capabilities?: readonly string[];
   /** One for each tenant, and each source in another repository. */
   readonly standings?: readonly SourceStanding[];
+  /** By a tenant's name, where berth.yaml declares it. */
+  readonly tenantsAt?: ReadonlyMap<string, Pick<Problem, 'file' | 'line'>>;
   /** Set when an error may not lie in the files, such as a tool that ran out of time: reading again may succeed. */
   readonly transient?: boolean;
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { remembered } from '../lib/collections.ts';
+import { NONE, remembered } from '../lib/collections.ts';
 import type { Binding, Target } from './binding.ts';
 import type { Cluster } from './cluster.ts';
 import { strings } from './common.ts';
@@ -17,6 +17,8 @@ import {
 } from './progress.ts';
 import { quotaRecordSchema } from './quota.ts';
 import { PLANNED_ANNOTATION, plannedSchema } from './rollout-record.ts';
+import type { TenantRecord } from './tenant-record.ts';
+import { TENANTS_ANNOTATION, tenantRecordsSchema } from './tenant-record.ts';
 
 /** The format that this version writes. A record with no number is format 1. */
 export const FORMAT = 2;
@@ -125,6 +127,7 @@ const SCHEMAS = {
   [RUNS_ANNOTATION]: runsSchema,
   [PARTS_ANNOTATION]: partsSchema,
   [PLANNED_ANNOTATION]: plannedSchema,
+  [TENANTS_ANNOTATION]: tenantRecordsSchema,
   [MOVING_ANNOTATION]: movingSchema,
   [DECLARED_ANNOTATION]: declaredSchema,
 };
@@ -206,6 +209,17 @@ export const releasedOn = (binding: Binding | undefined): ReadonlyMap<string, st
 export const runningOf = (binding: Binding | undefined): Record<string, KubeObject> =>
   progressOn(binding).running ?? {};
 export const runsOf = (binding: Binding | undefined): ReadonlyMap<string, Run> => progressOn(binding).runs;
+
+const tenantsIn = remembered(
+  (annotations: Record<string, string>) => parseStored(tenantRecordsSchema, annotations[TENANTS_ANNOTATION]) ?? NONE,
+);
+
+export const tenantRecordsOf = (binding: Binding | undefined): readonly TenantRecord[] =>
+  tenantsIn(binding?.metadata.annotations ?? NO_ANNOTATIONS);
+
+/** Undefined for a copy that is no tenant's. */
+export const tenantOn = (binding: Binding | undefined, cluster: string): TenantRecord | undefined =>
+  tenantRecordsOf(binding).find(({ clusters }) => clusters?.includes(cluster) ?? true);
 
 export function movingOf(binding: Binding): Moving | undefined {
   return parseStored(movingSchema, binding.metadata.annotations?.[MOVING_ANNOTATION]);

@@ -29,6 +29,31 @@ export function ownsNamespace({ namespaces = [] }: SourceScope, namespace: strin
   return namespace !== undefined && namespaces.some((pattern) => matchesPattern(pattern, namespace));
 }
 
+/** Whether some name matches both. Between their ends, two patterns with a `*` can make room for each other's text. */
+function patternsMeet(one: string, other: string): boolean {
+  if (!one.includes('*')) return matchesPattern(other, one);
+  if (!other.includes('*')) return matchesPattern(one, other);
+  const endsOf = (pattern: string) =>
+    [pattern.slice(0, pattern.indexOf('*')), pattern.slice(pattern.lastIndexOf('*') + 1)] as const;
+  const [[head, tail], [otherHead, otherTail]] = [endsOf(one), endsOf(other)];
+  return (
+    (head.startsWith(otherHead) || otherHead.startsWith(head)) && (tail.endsWith(otherTail) || otherTail.endsWith(tail))
+  );
+}
+
+/** A pattern of each of two tenants, if one namespace can match both. */
+export function sharedPatterns(one: SourceScope, other: SourceScope): [string, string] | undefined {
+  for (const first of one.namespaces ?? NONE) {
+    const second = other.namespaces?.find((pattern) => patternsMeet(first, pattern));
+    if (second !== undefined) return [first, second];
+  }
+  return undefined;
+}
+
+/** Finishes a sentence about the `namespaces` of the second of two tenants. */
+export const sharingText = (first: Source, [theirs, own]: [string, string], where: string): string =>
+  `has ${own}, and the tenant ${first.name} has ${theirs} on ${where}. Two tenants cannot share a namespace.`;
+
 export const sourcesByName = remembered(
   ({ sources = [] }: Config): ReadonlyMap<string | undefined, Source> => new Map(sources.map((one) => [one.name, one])),
 );

@@ -3,6 +3,7 @@ import { canonicalJson } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import type { Source } from '../api/source.ts';
+import { isTenant, sourcesByName } from '../api/tenancy.ts';
 import type { Desired } from '../gates/types.ts';
 import { Activity } from '../lib/activity.ts';
 import { within } from '../lib/clock.ts';
@@ -152,7 +153,9 @@ export class Sources {
         ? { standing: { name, state: 'current' }, repository }
         : this.#followers.get(source.name)?.piece,
     );
-    return this.session.reconciler.refusalOf({ repository: next }, this.inForce);
+    const problems = await this.session.reconciler.refusalOf({ repository: next }, this.inForce);
+    // Another tenant may have to give way, as its rule with no host does to a named one.
+    return problems.filter(({ source }) => source === name || !isTenant(sourcesByName(next.config).get(source)));
   }
 
   /** What ran before the commits that have yet to be recorded. */

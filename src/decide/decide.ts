@@ -57,13 +57,16 @@ export function* planInSteps(desired: Desired, observed: Observed, now: number, 
   const begun = isStaged ? beginRollouts(desired, stored, start.bindings, identities.state.renamed) : NONE;
   const bindings = withFound(start.bindings, start.found, now);
   const plan = yield* cache.planner.steps({
-    repository: karmada ? scheduledObjects(start.repository, karmada) : start.repository,
+    repository: karmada
+      ? scheduledObjects(start.repository, karmada)
+      : { ...start.repository, tenantsAt: desired.repository.tenantsAt },
     live: { clusters: start.clusters, bindings },
     retained: retainedBy(begun, bindings, desired.repository.config),
     now,
     plugins: cache.plugins,
     salt: saltOf(desired, stored),
     unread: unreadIn(desired.repository),
+    isPulled: observed.staysEncrypted,
     rebalance: desired.rebalance,
     schedulerName: karmada?.schedulerName,
   });
@@ -79,7 +82,7 @@ export function* decideInSteps(
 ): Generator<void, Decision> {
   const { stored, karmada, copies } = observed;
   const desired = karmada ? forControlPlane(written) : written;
-  const inexpressible = karmada ? templateProblems(written, karmada) : NONE;
+  const inexpressible = karmada ? templateProblems(written, karmada, stored) : NONE;
   const { repository, bindings, found, pauses, admitted, identities, plan, begun, known } = yield* planInSteps(
     desired,
     observed,

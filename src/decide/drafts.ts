@@ -1,10 +1,12 @@
 import { type Binding, bindingsByKey, type EvictionTask } from '../api/binding.ts';
+import type { Config } from '../api/config.ts';
 import { FIELD_MANAGER } from '../api/marks.ts';
 import { compareText, keyOf, refOf, timestamp } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
 import { restartsOnChange } from '../api/ordering.ts';
-import { isInside, isReleased } from '../api/roles.ts';
-import { movingOf } from '../api/stored.ts';
+import { isInside, isNamespace, isReleased } from '../api/roles.ts';
+import { movingOf, tenantOn } from '../api/stored.ts';
+import { ownsNamespace, sourcesByName } from '../api/tenancy.ts';
 import { keeperIn } from '../gates/kept-source.ts';
 import { copyId, type Desired, type Draft, type GateContext, type Step } from '../gates/types.ts';
 import { findNamed, NONE } from '../lib/collections.ts';
@@ -73,7 +75,7 @@ export function* draftSteps(
   }
   drafts.sort((a, b) => compareText(a.key, b.key));
   if (!anyLeaves) return { drafts, leaving: NONE };
-  const adjusted = withSurges(spareContainers(drafts), plan, observed.copies);
+  const adjusted = withSurges(spareContainers(drafts, desired.repository.config), plan, observed.copies);
   return { drafts: adjusted, leaving: adjusted.filter((each) => each.leaving.length > 0) };
 }
 
@@ -164,17 +166,27 @@ function newTask(
   };
 }
 
-/** A Namespace or CRD that opted in to deletion is still only released while something in it is to stay. */
-function spareContainers(drafts: readonly Draft[]): Draft[] {
+/**
+ * A Namespace or CRD that opted in to deletion is still only released while something in it is to stay. What is a
+ * tenant's counts only in a Namespace that is still that tenant's.
+ */
+function spareContainers(drafts: readonly Draft[], config: Config): Draft[] {
   return drafts.map((draft) => {
     if (draft.leaving.length === 0 || tierOf(draft.resource) !== TIERS.container) return draft;
     const contents = drafts.filter(({ resource }) => isInside(resource, draft.resource));
+    const countsOn = (cluster: string) => (content: Draft) => {
+      const tenant = tenantOn(content.earlier, cluster)?.name;
+      if (tenant === undefined) return true;
+      return isNamespace(draft.resource) && ownsNamespace(sourcesByName(config).get(tenant) ?? {}, draft.resource.name);
+    };
     const isNeededOn = (cluster: string) =>
-      contents.some(
-        ({ planned, leaving }) =>
-          findNamed(planned?.clusters ?? NONE, cluster) ||
-          leaving.some((step) => step.cluster === cluster && step.verb === 'release'),
-      );
+      contents
+        .filter(countsOn(cluster))
+        .some(
+          ({ planned, leaving }) =>
+            findNamed(planned?.clusters ?? NONE, cluster) ||
+            leaving.some((step) => step.cluster === cluster && step.verb === 'release'),
+        );
     return released(draft, isNeededOn);
   });
 }

@@ -5,15 +5,17 @@ import { restartsOnChange } from '../api/ordering.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
+import type { Stored } from '../api/state.ts';
 import { withValue } from '../api/values.ts';
 import type { Desired, GateContext } from '../gates/types.ts';
-import { remembered } from '../lib/collections.ts';
+import { NONE, remembered } from '../lib/collections.ts';
 import { boundClusters } from '../plan/networking.ts';
 import { withoutForeignMarks } from '../plan/render/marks.ts';
 import { withConfigHash } from '../plan/render/restarts.ts';
 import { karmadaRolloutProblems } from '../plan/rollouts/karmada-problems.ts';
 import { controlPlaneProblems, flattened, templateOrder } from '../plan/sources/control-plane.ts';
 import { namesOf } from '../plan/targets.ts';
+import { controlPlaneConfinement } from '../plan/tenants/control-plane.ts';
 import type { CopyStaging, PlannedBinding, Rendered } from '../plan/types.ts';
 import type { Renderable } from './apply-step.ts';
 import { gateDrafts } from './changes.ts';
@@ -38,10 +40,14 @@ function schedulerOf(policy: PropagationPolicy, { schedulerName, policyScheduler
   return policy.spec.schedulerName ?? policySchedulers?.get(keyOf(refOf(policy))) ?? schedulerName;
 }
 
-export function templateProblems({ repository }: Desired, karmada: KarmadaView): Problem[] {
+const confinementOn = ({ repository }: Desired, { state }: Stored) =>
+  controlPlaneConfinement(repository, flattened(repository).objects, state.templates ?? NONE, CONTROL_PLANE);
+
+export function templateProblems(desired: Desired, karmada: KarmadaView, stored: Stored): Problem[] {
   return [
-    ...controlPlaneProblems(repository, karmada.schedulerName, (policy) => schedulerOf(policy, karmada)),
-    ...karmadaRolloutProblems(repository),
+    ...controlPlaneProblems(desired.repository, karmada.schedulerName, (policy) => schedulerOf(policy, karmada)),
+    ...confinementOn(desired, stored).problems,
+    ...karmadaRolloutProblems(desired.repository),
   ];
 }
 
@@ -75,7 +81,8 @@ export function* decideTemplates(
 ): Generator<void, ChangeSet> {
   const { stored, now } = context;
   const desired = staged ? { ...context.desired, repository: staged.repository } : context.desired;
-  const problems = templateProblems(written, karmada);
+  const leftOut = new Set(flattened(written.repository).leftOut);
+  const problems = templateProblems(written, karmada, stored).filter((problem) => !leftOut.has(problem));
   const bindings: PlannedBinding[] = [];
   for (const source of desired.repository.objects) {
     if (isKind(source.object, 'Cluster') || isRolloutPolicy(source.object)) continue;
@@ -87,6 +94,11 @@ export function* decideTemplates(
   const held = new Map(
     problems.flatMap(({ resource, message }) => (resource ? [[keyOf(resource), { held: message }]] : [])),
   );
+  const { whyHeld } = confinementOn(written, stored);
+  for (const { key, source } of bindings) {
+    const why = whyHeld(source as Sourced);
+    if (why) held.set(key, { held: why });
+  }
   const salt = saltOf(desired, stored);
   const render: Renderable['render'] = ({ key }) => {
     const staging = staged?.copies.get(key);

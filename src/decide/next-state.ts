@@ -21,7 +21,7 @@ export function nextState(
     ...state,
     ...changes.state,
     ...(templates && {
-      templates: templates.bindings.flatMap(({ record }) => record ?? []),
+      templates: templates.bindings.flatMap(({ record, frozen, earlier }) => record ?? ((frozen && earlier) || [])),
       removed: templates.state?.removed,
       // The earlier budget stands for as long as either still needs it.
       budget: budgets.find((budget) => budget === state.budget) ?? budgets[0],

@@ -6,6 +6,7 @@ import { QUOTA_KIND } from '../api/quota.ts';
 import { substitutes } from '../api/substitution.ts';
 import { copyId, type Desired } from '../gates/types.ts';
 import { NONE } from '../lib/collections.ts';
+import { tenantsOf } from '../plan/tenants/owner.ts';
 import { type DecisionCache, planInSteps } from './decide.ts';
 import { keptEncrypted } from './encrypted.ts';
 import { forControlPlane, templateProblems } from './karmada.ts';
@@ -32,12 +33,13 @@ export function* refusalOf(
 ): Generator<void, Problem[]> {
   function* problemsIn(desired: Desired): Generator<void, readonly Problem[]> {
     if (observed.karmada) {
-      const problems = templateProblems(desired, observed.karmada);
+      const problems = templateProblems(desired, observed.karmada, observed.stored);
       if (!desired.repository.objects.some(({ object }) => isRolloutPolicy(object))) return problems;
       return [...problems, ...(yield* planInSteps(forControlPlane(desired), observed, now, cache)).plan.problems];
     }
     // Nothing else can be wrong with a plan, and most commits need not wait for one.
     if (
+      tenantsOf(desired.repository.config).length === 0 &&
       !desired.repository.objects.some(
         (one) =>
           one.sourceName ||

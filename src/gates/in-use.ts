@@ -2,6 +2,7 @@ import { describe } from '../api/object.ts';
 import { usedBy } from '../api/stored.ts';
 import { append } from '../lib/collections.ts';
 import { isHealthyAt } from './healthy.ts';
+import { mayDelay } from './tenancy.ts';
 import { type Draft, type Gate, waitFor } from './types.ts';
 
 /** What a workload's old pods use stays on a cluster until the workload is healthy there at its new version. */
@@ -11,13 +12,14 @@ export const inUse: Gate = {
     const keys = new Set(leaving.map(({ key }) => key));
     const users = new Map<string, Draft[]>();
     for (const draft of drafts) for (const key of draft.uses) if (keys.has(key)) append(users, key, draft);
-    return ({ verb, cluster }, { key }) => {
+    return ({ verb, cluster }, draft) => {
       const isRolling = (user: Draft) =>
+        mayDelay(user, draft, cluster) &&
         reach?.(user).length !== 0 &&
         user.steps.some(
           (step) => step.verb === 'apply' && step.cluster === cluster && !isHealthyAt(copies, user.key, step),
         );
-      const user = verb === 'remove' ? users.get(key)?.find(isRolling) : undefined;
+      const user = verb === 'remove' ? users.get(draft.key)?.find(isRolling) : undefined;
       return user && { ...waitFor(`${describe(user.resource)} to turn healthy on ${cluster}`), watches: user.resource };
     };
   },

@@ -1,11 +1,17 @@
 import { describe } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
 import { isInside, isNamespace } from '../api/roles.ts';
+import { tenantOn } from '../api/stored.ts';
 import { standingOf } from './order/leaving.ts';
+import { isKept } from './purge-mode.ts';
+import { mayDelay } from './tenancy.ts';
+import type { Step } from './types.ts';
 import { type Draft, type Gate, waitFor } from './types.ts';
 
 const tierOfDraft = ({ resource, planned, earlier }: Draft): number =>
   tierOf(resource, (planned?.record ?? earlier)?.spec.replicas !== undefined);
+
+const isUnjudged = (step: Step) => step.verb === 'remove' && !isKept(step) && step.task?.suppressDeletion !== false;
 
 /**
  * Workloads leave a cluster first, then what they may use, then Namespaces and CRDs. A pod can use anything in its
@@ -18,7 +24,9 @@ export const removalOrder: Gate = {
     const workloadIn = new Map<string, Draft>();
     for (const draft of leaving.filter((each) => tierOfDraft(each) === TIERS.workload)) {
       for (const { cluster } of draft.leaving.filter(({ verb }) => verb === 'remove')) {
-        workloadIn.set(`${cluster}/${draft.resource.namespace ?? ''}`, draft).set(`${cluster}/`, draft);
+        // A tenant's workload keeps only what is that tenant's.
+        const place = `${tenantOn(draft.earlier, cluster)?.name ?? ''}/${cluster}`;
+        workloadIn.set(`${place}/${draft.resource.namespace ?? ''}`, draft).set(`${place}/`, draft);
       }
     }
     return ({ verb, cluster, task }, draft) => {
@@ -27,12 +35,15 @@ export const removalOrder: Gate = {
       if (tierOfDraft(draft) !== TIERS.container && context.copies && standingOf(draft, context)?.depth)
         return undefined;
       const { resource } = draft;
+      // Deleting a Namespace must not pass a tenant's hold, but a removal that a tenant drags out does not keep it.
       const isContent = (other: Draft) =>
-        isInside(other.resource, resource) && other.leaving.some((step) => step.cluster === cluster);
+        isInside(other.resource, resource) &&
+        other.leaving.some((step) => step.cluster === cluster && (isUnjudged(step) || mayDelay(other, draft, cluster)));
+      const place = `${cluster}/${isNamespace(resource) ? resource.name : (resource.namespace ?? '')}`;
       const first =
         tierOfDraft(draft) === TIERS.container && verb === 'remove'
           ? leaving.find(isContent)
-          : workloadIn.get(`${cluster}/${isNamespace(resource) ? resource.name : (resource.namespace ?? '')}`);
+          : (workloadIn.get(`${tenantOn(draft.earlier, cluster)?.name ?? ''}/${place}`) ?? workloadIn.get(`/${place}`));
       return first && waitFor(`${describe(first.resource)} to leave ${cluster}`);
     };
   },

@@ -13,6 +13,7 @@ import { removalOrder } from './removal-order.ts';
 import { rollout } from './rollout.ts';
 import { storedFormat } from './stored-format.ts';
 import { suspension } from './suspension.ts';
+import { tenancy } from './tenancy.ts';
 import type { Gate } from './types.ts';
 import { unrendered } from './unrendered.ts';
 
@@ -34,4 +35,5 @@ export const GATES: readonly Gate[] = [
   removalOrder,
   inUse,
   removalHold,
+  tenancy,
 ];

@@ -12,7 +12,7 @@ import type { Rollout } from './rollout/types.ts';
 
 /** A commit, built and checked. */
 export interface Desired {
-  readonly repository: Pick<Repository, 'config' | 'objects' | 'capabilities' | 'standings'>;
+  readonly repository: Pick<Repository, 'config' | 'objects' | 'capabilities' | 'standings' | 'tenantsAt'>;
   /** The commit that was in force before it. */
   readonly previous?: Pick<Repository, 'config' | 'objects'>;
   readonly revision?: string;

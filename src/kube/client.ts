@@ -25,9 +25,24 @@ export function selectorsOf({ labelSelector, fieldSelector }: ListOptions): Reco
   return { ...(labelSelector && { labelSelector }), ...(fieldSelector && { fieldSelector }) };
 }
 
+/** What it takes to keep one object. */
+export type ObjectClient = Pick<Client, 'find' | 'apply' | 'merge' | 'remove'>;
+
+const actingAs = (user: string | undefined) => (user === undefined ? undefined : { 'Impersonate-User': user });
+
 /** Kubernetes' verbs. Objects travel as plain JSON, so that no field is lost on the way. */
 export class Client extends Connection {
   readonly #creatingNamespaces = new Map<string, Promise<unknown>>();
+
+  /** Writes with another user's rights. Reading, and making a missing namespace, stay this client's own. */
+  as(user: string): ObjectClient {
+    return {
+      find: (...given) => this.find(...given),
+      apply: (resource, object, version, dryRun) => this.apply(resource, object, version, dryRun, user),
+      merge: (resource, named, patch, subresource) => this.merge(resource, named, patch, subresource, user),
+      remove: (resource, seen) => this.remove(resource, seen, user),
+    };
+  }
 
   find<T = KubeObject>(resource: Resource, named: Named, timeoutMs?: number): Promise<T | undefined> {
     return this.send<T>({ method: 'GET', path: objectPath(resource, named), timeoutMs }).catch(unlessMissing(named));
@@ -52,13 +67,19 @@ export class Client extends Connection {
   }
 
   /** A forced server-side apply, if the object is still at `resourceVersion`. Its namespace is created as needed. */
-  apply<T extends KubeObject>(resource: Resource, object: T, resourceVersion?: string, dryRun = false): Promise<T> {
+  apply<T extends KubeObject>(
+    resource: Resource,
+    object: T,
+    resourceVersion?: string,
+    dryRun = false,
+    user?: string,
+  ): Promise<T> {
     const query = `fieldManager=${FIELD_MANAGER}&force=true${dryRun ? '&dryRun=All' : ''}`;
     return this.#inNamespace(object, () =>
       this.send<T>({
         method: 'PATCH',
         path: `${objectPath(resource, object.metadata)}?${query}`,
-        headers: { 'content-type': 'application/apply-patch+yaml' },
+        headers: { 'content-type': 'application/apply-patch+yaml', ...actingAs(user) },
         body: jsonAsYaml({ ...object, metadata: { ...object.metadata, resourceVersion } }),
       }),
     );
@@ -70,20 +91,29 @@ export class Client extends Connection {
   }
 
   /** A JSON merge patch. A resourceVersion in it is a precondition. */
-  merge<T = KubeObject>(resource: Resource, named: Named, patch: object, subresource = ''): Promise<T> {
+  merge<T = KubeObject>(resource: Resource, named: Named, patch: object, subresource = '', user?: string): Promise<T> {
     const path = `${objectPath(resource, named)}${subresource && `/${subresource}`}?fieldManager=${FIELD_MANAGER}`;
-    return this.#sendJson<T>('PATCH', path, patch, 'application/merge-patch+json');
+    return this.#sendJson<T>('PATCH', path, patch, user, 'application/merge-patch+json');
   }
 
   /** Deletes the very object that was seen, and not one that has changed or taken its name since. */
-  async remove(resource: Resource, seen: Named & { uid?: string; resourceVersion?: string }): Promise<void> {
+  async remove(
+    resource: Resource,
+    seen: Named & { uid?: string; resourceVersion?: string },
+    user?: string,
+  ): Promise<void> {
     const preconditions = { uid: seen.uid, resourceVersion: seen.resourceVersion };
     const options = { propagationPolicy: 'Background', preconditions };
-    await this.#sendJson('DELETE', objectPath(resource, seen), options).catch(unlessMissing(seen));
+    await this.#sendJson('DELETE', objectPath(resource, seen), options, user).catch(unlessMissing(seen));
   }
 
-  #sendJson<T>(method: string, path: string, body: object, type = 'application/json'): Promise<T> {
-    return this.send<T>({ method, path, headers: { 'content-type': type }, body: JSON.stringify(body) });
+  #sendJson<T>(method: string, path: string, body: object, user?: string, type = 'application/json'): Promise<T> {
+    return this.send<T>({
+      method,
+      path,
+      headers: { 'content-type': type, ...actingAs(user) },
+      body: JSON.stringify(body),
+    });
   }
 
   async #inNamespace<T>({ metadata: { namespace } }: KubeObject, write: () => Promise<T>): Promise<T> {

@@ -77,7 +77,8 @@ export class Applier {
 
   async #fromServer(served: Served, informer: Informer<LiveObject>): Promise<ApplyResult> {
     const { resource, replicasPath, overwrite } = this.work;
-    const { client, runtime, name } = this.view;
+    const { runtime, name } = this.view;
+    const client = this.view.clientFor(this.work);
     const live = await client.find(served, resource);
     if (!live) return this.#write(served, informer, undefined, this.replicas);
     const seen = this.view.liveObject(live, replicasPath);
@@ -161,7 +162,8 @@ export class Applier {
     seen: LiveObject | undefined,
     replicas?: number,
   ): Promise<ApplyResult> {
-    const { client, runtime, name } = this.view;
+    const { runtime, name } = this.view;
+    const client = this.view.clientFor(this.work);
     const object = describe(this.work.resource);
     const repairing = this.#acceptedFields !== undefined;
     const overdue = runtime.clock.elapsed() - this.#repairs.at - this.#repairDelay();

@@ -2,7 +2,7 @@ import { groupOf, type KubeObject, keyOf, type ResourceRef, type Typed, type Typ
 import type { Problem } from '../api/problem.ts';
 import { MANAGED_SELECTOR } from '../api/stamp.ts';
 import type { ObservedCopy } from '../gates/types.ts';
-import type { Client } from '../kube/client.ts';
+import type { Client, ObjectClient } from '../kube/client.ts';
 import { Discovery, type Served } from '../kube/discovery.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
@@ -12,6 +12,7 @@ import type { Runtime } from '../lib/runtime.ts';
 import type { OwnRuleOf } from './health/own-rules.ts';
 import type { HealthRule } from './health/verdict.ts';
 import { type LiveObject, liveObjectOf } from './live-object.ts';
+import type { MemberWork } from './work.ts';
 
 type Autoscaler = Typed<{ scaleTargetRef?: Partial<ResourceRef>; maxReplicas: number }>;
 
@@ -70,6 +71,11 @@ export class ClusterView {
   /** Whether an object that has not been seen is known to be absent. */
   isInStep(type: TypeMeta): boolean {
     return this.#watched.get(kindId(type))?.informer.inStep === true;
+  }
+
+  /** Every write for a Work goes through this. */
+  clientFor({ user }: Pick<MemberWork, 'user'>): ObjectClient {
+    return user === undefined ? this.client : this.client.as(user);
   }
 
   liveObject(object: KubeObject, replicasPath?: readonly string[]): LiveObject {

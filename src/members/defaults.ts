@@ -1,6 +1,6 @@
 import { isRecord, type KubeObject, type ManagedFieldsEntry, valueAt } from '../api/object.ts';
 import { isByHand, isOwnApply } from '../api/ownership.ts';
-import { type Client, ONLY_IF_ABSENT } from '../kube/client.ts';
+import { type ObjectClient, ONLY_IF_ABSENT } from '../kube/client.ts';
 import { type ApiError, hasStatus } from '../kube/errors.ts';
 import type { Resource } from '../kube/paths.ts';
 import { type Fields, partition, union } from './fields.ts';
@@ -10,7 +10,7 @@ import { type Fields, partition, union } from './fields.ts';
  * apply removes only what its manager owned. So Berth first takes the field, which changes no value, and applies again.
  */
 export async function applyPastDefaults(
-  client: Client,
+  client: ObjectClient,
   resource: Resource,
   body: KubeObject,
   version: string,

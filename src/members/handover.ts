@@ -1,7 +1,7 @@
 import { HASH_ANNOTATION, INSTALLATION_ANNOTATION, MANAGED_LABEL } from '../api/marks.ts';
 import { type KubeObject, type ManagedFieldsEntry, valueAt } from '../api/object.ts';
 import { isByHand, isOwnApply, isOwnUpdate } from '../api/ownership.ts';
-import type { Client } from '../kube/client.ts';
+import type { ObjectClient } from '../kube/client.ts';
 import type { Resource } from '../kube/paths.ts';
 import { type Fields, partition, union } from './fields.ts';
 
@@ -12,7 +12,7 @@ const LAST_APPLIED = 'f:kubectl.kubernetes.io/last-applied-configuration';
  * changes here. What kubectl wrote and Git lacks is taken too, and so goes with the apply that follows.
  */
 export async function adopt(
-  client: Client,
+  client: ObjectClient,
   resource: Resource,
   live: KubeObject,
   body: KubeObject,
@@ -49,7 +49,7 @@ function mayGo(path: readonly string[], kind: string): boolean {
 }
 
 /** Leaves an object running without Berth's marks. Its fields stay as a plain update's, which anyone may take. */
-export async function release(client: Client, resource: Resource, { metadata }: KubeObject): Promise<void> {
+export async function release(client: ObjectClient, resource: Resource, { metadata }: KubeObject): Promise<void> {
   const managedFields = (metadata.managedFields ?? [])
     .filter((entry) => !isOwnUpdate(entry))
     .map((entry) => (isOwnApply(entry) ? { ...entry, operation: 'Update' } : entry));

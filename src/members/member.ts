@@ -159,7 +159,13 @@ export class Member {
       const subject = `${describe(work.resource)} on ${this.view.name}`;
       const fight = `${subject} keeps being changed by ${applier?.opponent}. Berth puts it back less and less often.`;
       const message = failure ? `${subject}: ${failure}` : fight;
-      problems.push({ severity: failure ? 'error' : 'warning', file, line, message });
+      problems.push({
+        severity: failure ? 'error' : 'warning',
+        file,
+        line,
+        message,
+        ...(work.tenant && { source: work.tenant }),
+      });
     }
     return problems;
   }
@@ -260,7 +266,9 @@ export class Member {
     if (!entry) return;
     const { log, redactor } = this.runtime;
     if (hasStatus(error, 404)) this.view.discovery.forget();
-    const failure = failureText(error, redactor, entry.work.resource);
+    const { resource, user } = entry.work;
+    const account = user && hasStatus(error, 403) ? `Berth writes it as ${user}, and was refused. ` : '';
+    const failure = account + failureText(error, redactor, resource);
     if (failure !== entry.failure) {
       log.warn({ cluster: this.view.name, object: describe(entry.work.resource), error: failure }, 'not delivered');
     }

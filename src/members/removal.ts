@@ -8,12 +8,10 @@ import type { MemberWork } from './work.ts';
  * Removes or releases a copy, judging by what the server says now and never by a cache. True once nothing of
  * Berth's is left. `twins` are wanted objects that may be the same one, served by another API group.
  */
-export async function removeCopy(
-  view: ClusterView,
-  { verb: asked, resource, onRemoval }: MemberWork,
-  twins: readonly ResourceRef[],
-): Promise<boolean> {
-  const { client, runtime, discovery, name } = view;
+export async function removeCopy(view: ClusterView, work: MemberWork, twins: readonly ResourceRef[]): Promise<boolean> {
+  const { verb: asked, resource, onRemoval } = work;
+  const { runtime, discovery, name } = view;
+  const client = view.clientFor(work);
   const served = await discovery.findInGroup(resource);
   const live = served && (await client.find(served, resource));
   if (!live) return true;

@@ -14,7 +14,8 @@ export async function tendRun(view: ClusterView, work: MemberWork): Promise<bool
   const { run, resource, ttlSeconds } = work;
   if (run?.phase === 'clearing') return clearRun(view, work);
   if (ttlSeconds === undefined || (run?.phase !== 'Complete' && run?.phase !== 'Failed')) return true;
-  const { client, runtime, discovery, name } = view;
+  const { runtime, discovery, name } = view;
+  const client = view.clientFor(work);
   const served = await discovery.find(resource);
   const live = served && (await client.find(served, resource));
   if (!live || ttlOf(live) !== undefined || view.liveObject(live).ownership !== 'ours') return true;
@@ -25,8 +26,10 @@ export async function tendRun(view: ClusterView, work: MemberWork): Promise<bool
 }
 
 /** It judges by what the server says now. */
-async function clearRun(view: ClusterView, { resource }: MemberWork): Promise<boolean> {
-  const { client, runtime, discovery, name } = view;
+async function clearRun(view: ClusterView, work: MemberWork): Promise<boolean> {
+  const { resource } = work;
+  const { runtime, discovery, name } = view;
+  const client = view.clientFor(work);
   const served = await discovery.find(resource);
   const live = served && (await client.find(served, resource));
   if (!live) return true;

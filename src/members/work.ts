@@ -1,6 +1,7 @@
 import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import type { ResourceRef } from '../api/object.ts';
 import type { Sourced } from '../api/repository.ts';
+import { tenantOn } from '../api/stored.ts';
 import type { BindingChange, Work } from '../decide/types.ts';
 import type { ObservedCopy } from '../gates/types.ts';
 import { partOn } from '../plan/sources/parts.ts';
@@ -12,6 +13,9 @@ export interface MemberWork
   readonly replicasPath?: readonly string[];
   /** Its `berth.dev/on-removal`, as Git last had it. */
   readonly onRemoval?: string;
+  readonly tenant?: string;
+  /** Whose rights it is written with, if not Berth's. */
+  readonly user?: string;
   /** Whether an object that Berth did not make may be adopted. */
   readonly overwrite: boolean;
   /** On a cluster of the plan, why its copy is not brought up to date. */
@@ -22,6 +26,7 @@ export interface MemberWork
 export function memberWorkOf({ resource, planned, record }: BindingChange, work: Work): MemberWork {
   const { verb, manifest, hash, replicas, floor, run, ttlSeconds, renderFault, waits } = work;
   const part = partOn(planned, work.cluster);
+  const { name: tenant, serviceAccount } = tenantOn(record, work.cluster) ?? {};
   return {
     verb,
     manifest,
@@ -33,6 +38,8 @@ export function memberWorkOf({ resource, planned, record }: BindingChange, work:
     resource,
     replicasPath: planned?.replicasPath,
     onRemoval: record?.metadata.annotations?.[ON_REMOVAL_ANNOTATION],
+    tenant,
+    user: serviceAccount && `system:serviceaccount:${resource.namespace}:${serviceAccount}`,
     overwrite: part?.record.spec.conflictResolution === 'Overwrite',
     why: renderFault ?? (verb === 'keep' && manifest ? `Not updated: ${waits?.[0]?.because}.` : undefined),
     source: part?.source,
@@ -40,7 +47,9 @@ export function memberWorkOf({ resource, planned, record }: BindingChange, work:
 }
 
 export function sameWork(a: MemberWork, b: MemberWork): boolean {
-  const same = (['verb', 'manifest', 'floor', 'overwrite', 'why'] as const).every((field) => a[field] === b[field]);
+  const same = (['verb', 'manifest', 'floor', 'overwrite', 'why', 'tenant', 'user'] as const).every(
+    (field) => a[field] === b[field],
+  );
   return same && a.run?.phase === b.run?.phase;
 }
 

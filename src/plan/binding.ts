@@ -58,6 +58,7 @@ export function makeBinding(inputs: BindingInputs, counts?: Record<string, numbe
     key: item.key,
     resource: item.resource,
     sourceName: sourceNameOf(inputs),
+    tenant: bound?.tenant,
     within: bound?.names,
     policy,
     source: item.source,
@@ -74,9 +75,9 @@ export function makeBinding(inputs: BindingInputs, counts?: Record<string, numbe
   });
 }
 
-function sourceNameOf({ item, template }: BindingInputs): string | undefined {
+function sourceNameOf({ item, template, bound }: BindingInputs): string | undefined {
   const from = (template ?? item).source;
-  const [only, other] = from ? sourcesOf(from) : NONE;
+  const [only, other] = from ? sourcesOf(from) : [bound?.source];
   return other === undefined ? only : undefined;
 }
 
@@ -167,13 +168,15 @@ function recordOf(
 function specOf({ item, placed, leaders }: BindingInputs): BindingSpec {
   // A Namespace may contain thousands of objects, and is suspended only where all of them are.
   const isDependency = item.type !== NAMESPACE && leaders.length > 0;
+  // The root's Namespace goes where a tenant needs it, but no tenant says how it is adopted or removed.
+  const deciding = item.type === NAMESPACE ? leaders.filter(({ tenant }) => !tenant) : leaders;
   return {
     resource: item.resource,
     schedulerName: SCHEDULER_NAME,
     requiredBy: isDependency
       ? leaders.map(({ record: { metadata } }) => defined({ namespace: metadata.namespace, name: metadata.name }))
       : undefined,
-    ...(placed ? ownSpec(placed.unit) : inheritedSettings(leaders, isDependency)),
+    ...(placed ? ownSpec(placed.unit) : inheritedSettings(deciding, isDependency)),
   };
 }
 

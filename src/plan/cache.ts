@@ -50,7 +50,7 @@ export class Cache {
   }
 
   bounds(sources: readonly Source[], fleet: ClusterSet): Bounds {
-    const aims = JSON.stringify(sources.map((source) => [source.name, aimOf(source)]));
+    const aims = JSON.stringify(sources.map((source) => [source.name, aimOf(source), source.namespaces]));
     return this.#bounds.for([aims, fleet], () => new Bounds(sources, fleet));
   }
 
@@ -76,7 +76,11 @@ export class Cache {
     if (known && sameItems(known.items, items) && (known.bounds ?? bounds) === bounds) return known.links;
     const links = yield* findLinks(items, bounds, meter);
     // Without sources, no link depends on the fleet.
-    this.#links = { items, links, bounds: items.some(({ id, key }) => id !== key) ? bounds : undefined };
+    this.#links = {
+      items,
+      links,
+      bounds: items.some(({ id, key, source }) => id !== key || source?.boundBy) ? bounds : undefined,
+    };
     return links;
   }
 

@@ -32,6 +32,8 @@ import { SchedulingContext } from './schedule/context.ts';
 import type { SchedulingUnit } from './schedule/unit.ts';
 import { type Bounds, togetherness } from './sources/bounds.ts';
 import { withHistories } from './sources/history.ts';
+import type { Confinement } from './tenants/confinement.ts';
+import { findIntruders } from './tenants/intruders.ts';
 import type { PlannedBinding, PlannedCluster, Snapshot } from './types.ts';
 import { warning } from './words.ts';
 import { WorkMeter } from './work-meter.ts';
@@ -55,6 +57,7 @@ export class PlanningCycle {
   readonly objects = new Map<string, Candidate>();
   /** Set once all are bound. */
   order?: Order;
+  confinement?: Confinement;
   /** Absent where the repository has none. */
   quotas?: Quotas;
   /** Which of Git's objects are there for which others. */
@@ -72,14 +75,18 @@ export class PlanningCycle {
     readonly snapshot: Snapshot,
     readonly cache: Cache,
   ) {
-    this.catalog = new Catalog(snapshot.repository.objects);
-    const { clusters, states } = mergeClusters(this.catalog, snapshot, this.problems);
+    const { objects, config } = snapshot.repository;
+    const written = new Catalog(objects);
+    const { clusters, states } = mergeClusters(written, snapshot, this.problems);
     this.clusters = clusters;
     this.context = new SchedulingContext(cache.fleet(states), snapshot.now, cache.plugins);
+    this.bounds = cache.bounds(config.sources ?? NONE, this.context.fleet);
+    const intruders = findIntruders(objects, config, (one, other) => this.bounds.overlap(one, other));
+    for (const problem of intruders.values()) this.problems.push(problem);
+    this.catalog = intruders.size > 0 ? new Catalog(objects.filter((one) => !intruders.has(one))) : written;
     this.lookup = new CircumstanceLookup(this.catalog, snapshot);
     this.policies = cache.policies(this.catalog.all('PropagationPolicy', 'ClusterPropagationPolicy'));
     this.overrides = cache.overrides(this.catalog.all('OverridePolicy', 'ClusterOverridePolicy'));
-    this.bounds = cache.bounds(snapshot.repository.config.sources ?? NONE, this.context.fleet);
     this.binder = new Binder(
       cache,
       this.context.fleet,
@@ -144,7 +151,13 @@ export class PlanningCycle {
   boundFor(owner: Sourced, key: string): PlannedBinding[] {
     const all = this.binder.entriesOf(key).map(({ binding }) => binding);
     const own = all.filter(({ source }) => !source || appliesTo(owner, source));
-    return own.length > 0 ? own : all.filter(({ sourceName }) => this.bounds.overlap(sourceName, owner.sourceName));
+    if (own.length > 0 || this.bounds.tenantOf(owner)) return own;
+    return all.filter(({ sourceName, tenant }) => !tenant && this.bounds.overlap(sourceName, owner.sourceName));
+  }
+
+  /** Whether a source has the object, which then is nowhere but where it is placed. */
+  isBounded(key: string): boolean {
+    return this.#variants.get(key)?.some(({ bound }) => bound) ?? false;
   }
 
   /** One that another source now brings to the same clusters has moved, and is not kept beside it. */
@@ -206,7 +219,8 @@ export class PlanningCycle {
       const annotations = (inGit.get(policyPath(ref))?.object.metadata ?? metadata).annotations;
       const make = () => makeRules(ref, spec.placement ?? {}, spec, annotations);
       const rules = cached.rules.for([policyPath(ref), annotations], make);
-      const bound = this.bounds.of(this.#manifests.get(cached.item.key)?.item.source, binding);
+      const template = this.#manifests.get(cached.item.key)?.item.source;
+      const bound = template ? this.bounds.of(template, binding) : this.bounds.ofStray(binding, this.snapshot.unread);
       this.#take({ cached, bound, rules: rulesWithin(rules, bound) ?? { ...rules, bound }, history: binding }, binding);
       if (this.meter.shouldYield()) yield;
     }
@@ -273,7 +287,7 @@ export class PlanningCycle {
       return { source, cached, sourceName: source.sourceName, bound: this.bounds.of(source, undefined) };
     });
     for (const [key, variants] of groupBy(made, ({ cached }) => cached.item.key)) {
-      if (this.#variants.has(key)) {
+      if (this.#variants.get(key)?.some(({ bound }) => variants.some((one) => one.bound?.tenant === bound?.tenant))) {
         const text = `gets no Ingress of its own, since the repository has ${describe(variants[0].cached.item.resource)}. Rename one.`;
         for (const { source } of variants) this.problems.push(warning(source, text));
         continue;

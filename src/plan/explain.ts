@@ -1,5 +1,5 @@
 import type { Target } from '../api/binding.ts';
-import { keyOf, type ResourceRef, refOf, valueAt } from '../api/object.ts';
+import { describe, keyOf, type ResourceRef, refOf, valueAt } from '../api/object.ts';
 import { append, defined, findNamed, groupBy, NONE, sortedSet } from '../lib/collections.ts';
 import type { CachedBinding, CachedObject } from './cached-object.ts';
 import type { PlanningCycle } from './cycle.ts';
@@ -19,7 +19,8 @@ import { reasonAgainst } from './schedule/offers.ts';
 import { type Attempt, strategyOf } from './schedule/schedule.ts';
 import { constraintText } from './spread/constraints.ts';
 import { deliveredOf, namesOf } from './targets.ts';
-import type { Plan, PolicyRef, Reason } from './types.ts';
+import type { Plan, PlannedBinding, PolicyRef, Reason } from './types.ts';
+import { someOf } from './words.ts';
 
 export interface ExplainedPolicy extends PolicyRef {
   readonly file?: string;
@@ -150,10 +151,18 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string, source?: string)
     ),
     clusters: entry ? explainClusters(entry, cycle, trace) : [],
     overrides: entry ? explainOverrides(entry) : [],
-    warnings: [...(entry?.problems ?? NONE), ...(cycle.binder.joined(key)?.problems ?? NONE)].map(
-      ({ message }) => message,
-    ),
+    warnings: [
+      ...[...(entry?.problems ?? NONE), ...(cycle.binder.joined(key)?.problems ?? NONE)].map(({ message }) => message),
+      ...(entry ? confinedOn(entry.binding, cycle) : NONE),
+    ],
   });
+}
+
+function confinedOn(part: PlannedBinding, { confinement }: PlanningCycle): string[] {
+  const reasons = groupBy(namesOf(part.clusters), (name) => confinement?.whyHeld(part, name));
+  return [...reasons].flatMap(([why, names]) =>
+    why ? `${describe(part.resource)}: is held on ${someOf(names)}. ${why}` : [],
+  );
 }
 
 function explainPolicies(

@@ -13,6 +13,8 @@ import { quotaWarnings } from './quotas/warnings.ts';
 import { withConfigHash } from './render/restarts.ts';
 import { rolloutProblems } from './rollouts/problems.ts';
 import { bindingsBySource } from './sources/parts.ts';
+import type { Confinement } from './tenants/confinement.ts';
+import { confinementOf } from './tenants/confinement.ts';
 import type { Plan, PlannedBinding, Rendered, Snapshot } from './types.ts';
 import { findWarnings } from './warnings.ts';
 import { atOnce } from './work-meter.ts';
@@ -40,6 +42,8 @@ export class Planner {
       ...rolloutProblems(cycle),
       ...quotaWarnings(cycle),
     ];
+    const confinement = confinementOf(cycle);
+    cycle.confinement = confinement;
     const { binder } = cycle;
     const bindings: PlannedBinding[] = [];
     let replanAt = Infinity;
@@ -53,10 +57,12 @@ export class Planner {
     }
     const clusters = cycle.clusters.map((cluster, index) => ({ ...cluster, load: ledger.load(index) }));
     const locator = (owner: Sourced) => (key: string) => {
-      const karmadas = snapshot.schedulerName !== undefined && binder.stored.get(key);
       const placed = cycle.boundFor(owner, key);
-      if (placed.length === 0) return karmadas ? boundClusters(karmadas) : undefined;
-      return placed.flatMap((binding) => binding.clusters);
+      if (placed.length > 0) return placed.flatMap((binding) => binding.clusters);
+      // It is Karmada's to place, or may be an unread source's.
+      const stored = (snapshot.schedulerName !== undefined || snapshot.unread?.length) && binder.stored.get(key);
+      if (stored) return boundClusters(stored);
+      return cycle.isBounded(key) ? NONE : undefined;
     };
     const clustersOf = (owner: Sourced) => {
       const bound = cycle.bounds.of(owner, undefined);
@@ -84,9 +90,9 @@ export class Planner {
       ingresses: cycle.catalog
         .sorted('MultiClusterIngress')
         .map((one) => planIngress(one, clustersOf(one), locator(one))),
-      problems: problems.concat(ordering.problems).sort(compareProblems),
+      problems: problems.concat(ordering.problems, confinement.problems).sort(compareProblems),
       replanAt: replanAt === Infinity ? undefined : replanAt,
-      render: ({ key }, cluster, replicas) => renderOn(cycle, key, cluster, replicas),
+      render: ({ key }, cluster, replicas) => renderOn(cycle, confinement, key, cluster, replicas),
       trace: () => cycle,
     };
   }
@@ -99,15 +105,28 @@ export class Planner {
   }
 }
 
-function renderOn(cycle: PlanningCycle, key: string, cluster: string, replicas?: number): Rendered {
+function renderOn(
+  cycle: PlanningCycle,
+  confinement: Confinement,
+  key: string,
+  cluster: string,
+  replicas?: number,
+): Rendered {
   const { binder, snapshot } = cycle;
   const entryOn = (of: string) => binder.entriesOf(of).find(({ binding }) => findNamed(binding.clusters, cluster));
+  const entry = entryOn(key) ?? binder.entriesOf(key)[0];
+  const confined = entry && confinement.whyHeld(entry.binding, cluster);
+  if (confined) return { held: confined, inAnyVersion: true };
   const collision = binder.joined(key)?.collisions.get(cluster);
   if (collision) return { held: collision };
-  const entry = entryOn(key) ?? binder.entriesOf(key)[0];
   const copy = entry?.binding.source && renderCopy(entry, cluster, replicas);
   if (!copy) return { held: 'Its manifest is not in the repository.' };
   if (!restartsOnChange(entry.binding.source)) return copy;
-  const configAt = (other: string) => entryOn(other) && renderOn(cycle, other, cluster);
+  const configAt = (other: string) => {
+    const used = entryOn(other);
+    return used && used.binding.tenant === entry.binding.tenant
+      ? renderOn(cycle, confinement, other, cluster)
+      : undefined;
+  };
   return withConfigHash(copy, snapshot.repository.config.kinds, configAt, snapshot.salt);
 }

@@ -12,7 +12,7 @@ import type { Retained } from './rollouts/retained.ts';
 
 /** Everything that a plan depends on. */
 export interface Snapshot {
-  readonly repository: Pick<Repository, 'config' | 'objects'>;
+  readonly repository: Pick<Repository, 'config' | 'objects' | 'tenantsAt'>;
   readonly live: Live;
   /** Milliseconds since the epoch. */
   readonly now: number;
@@ -22,6 +22,8 @@ export interface Snapshot {
   readonly retained?: Retained;
   /** The sources whose objects are not known. */
   readonly unread?: readonly string[];
+  /** Another tool applies the manifests, so they cannot be written as a tenant's account. */
+  readonly isPulled?: boolean;
   /** The keys of objects to place afresh, as a WorkloadRebalancer would. */
   readonly rebalance?: ReadonlySet<string>;
   /**
@@ -53,6 +55,8 @@ export interface PlannedBinding {
   readonly resource: ResourceRef;
   /** The source in berth.yaml that it comes from. Absent for the root, and where it has `parts`. */
   readonly sourceName?: string;
+  /** The same, if that source is a tenant. */
+  readonly tenant?: string;
   /** The only clusters that it may go to, sorted. Absent where it may go to any. */
   readonly within?: readonly string[];
   /** Where several sources place the object, each one's own binding. This one is then their sum. */
@@ -126,7 +130,7 @@ export interface PlannedIngress {
 /** A cluster's copy of an object, or the reason that it cannot be rendered, in which case what runs there stays. */
 export type Rendered = (
   | { readonly manifest: KubeObject; readonly warning?: string }
-  | { readonly held: string; readonly isError?: boolean }
+  | { readonly held: string; readonly isError?: boolean; readonly inAnyVersion?: boolean }
 ) & { readonly staging?: CopyStaging };
 
 /** How a copy stands in a rollout that has yet to settle. */

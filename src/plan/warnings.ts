@@ -96,11 +96,16 @@ function* unmatched(cycle: PlanningCycle): Generator<void, Problem[]> {
     }
     if (meter.shouldYield()) yield;
   }
-  let byKind: Map<string, Sourced[]> | undefined;
+  const byTenant = new Map<string | undefined, Map<string, Sourced[]>>();
   for (const source of [...policies.policies, ...overrides.policies]) {
     source.object.spec.resourceSelectors?.forEach((selector, index) => {
       if (used.has(selector)) return;
-      byKind ??= groupBy(cycle.catalog.manifests, ({ object }) => object.kind);
+      const byKind = obtain(byTenant, cycle.bounds.tenantOf(source), (tenant) =>
+        groupBy(
+          cycle.catalog.manifests.filter((one) => !tenant || one.sourceName === tenant),
+          ({ object }) => object.kind,
+        ),
+      );
       // Each hint reads all objects of a kind, which a repository with thousands of such selectors cannot afford.
       const isWild = `${selector.kind}${selector.apiVersion}`.includes('*');
       const hint = isWild ? NO_WILDCARDS : problems.length < 200 ? selectorHint(source, selector, byKind) : '';

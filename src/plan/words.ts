@@ -20,11 +20,12 @@ export function warning(source: Sourced, text: string, path?: Path): Problem {
 
 /** What a person has to mend. It refuses the commit that brings it. */
 export function planError(source: Sourced, text: string, clusters?: string[]): Problem {
+  const name = source.sourceName ?? (source.boundBy?.length === 1 ? source.boundBy[0] : undefined);
   return {
     ...warning(source, text),
     severity: 'error',
     resource: refOf(source.object),
-    ...(source.sourceName && { source: source.sourceName }),
+    ...(name && { source: name }),
     ...(clusters && { clusters }),
   };
 }

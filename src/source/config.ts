@@ -15,6 +15,8 @@ import { healthFaults } from './check/health.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults, typeFaults } from './check/identity.ts';
 import { selectorFaults } from './check/karmada.ts';
 import { dropEmptyFields, schemaFaults } from './check/schema.ts';
+import { tenancyFaults } from './check/tenancy.ts';
+import { tenantFolderFaults } from './check/tenant-folders.ts';
 import { itemsOf, type YamlDocument } from './documents.ts';
 import { type Files, Unreadable } from './files.ts';
 import { ignoreMatcher, MAX_WILDCARDS, wildcardsIn } from './ignore.ts';
@@ -43,10 +45,10 @@ export async function settingsIn(files: Files): Promise<ConfigFile> {
   if (other) throw new Unreadable(file, `has ${files.name(other.path)} beside it. Keep only one.`);
   const place = found.type === 'file' ? ({ type: 'file', entry: found } as const) : await files.resolve('', found.path);
   if (place.type !== 'file') throw new Unreadable(file, files.whyNot(place));
-  return readSettings(file, decode(await files.read(place.entry)));
+  return readSettings(file, decode(await files.read(place.entry)), files);
 }
 
-async function readSettings(file: string, text: string): Promise<ConfigFile> {
+async function readSettings(file: string, text: string, files: Files): Promise<ConfigFile> {
   const [item, second] = itemsOf(text);
   if (!item) return NO_SETTINGS;
   const failed = (line: number, message: string) => settingsOf(file, DEFAULT_CONFIG, [errorIn(file, message, line)]);
@@ -61,6 +63,8 @@ async function readSettings(file: string, text: string): Promise<ConfigFile> {
   const shapeFaults = schemaFaults(configSchema, value);
   const shaped = configSchema.parse(without(value, settingsAt(shapeFaults)));
   const ruleFaults = [...listFaults(shaped), ...(await scheduleFaults(shaped)), ...(await healthFaults(shaped))];
+  if (!settingsAt(ruleFaults).includes('sources'))
+    ruleFaults.push(...(await tenantFolderFaults(shaped.sources ?? [], files)));
   const settings = settingsOf(file, configSchema.parse(without(shaped, settingsAt(ruleFaults))), [], item);
   const problems = [...shapeFaults, ...ruleFaults].map(settings.problemAt);
   for (const { line, reason } of item.doubts) problems.push({ severity: 'warning', file, line, message: reason });
@@ -136,8 +140,12 @@ function* listFaults(config: Config): Generator<Fault> {
     yield { path: ['sources'], text: `is past the limit of ${MAX_SOURCES.toLocaleString('en')}.` };
   const names = new Set<string>();
   for (const [index, source] of sources.entries()) {
-    for (const { path, text } of [...sourceFaults(source, names), ...buildSettingFaults(source, sources)])
-      yield { path: ['sources', index, ...path], text };
+    const faults = [
+      ...sourceFaults(source, names),
+      ...buildSettingFaults(source, sources),
+      ...tenancyFaults(source, sources),
+    ];
+    for (const { path, text } of faults) yield { path: ['sources', index, ...path], text };
   }
   yield* dependencyFaults(sources);
   const listed = new Set<string>();

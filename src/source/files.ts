@@ -55,9 +55,19 @@ export class Files {
   constructor(
     readonly tree: Tree,
     readonly entries: readonly TreeEntry[],
-    /** For a tenant, which is given only some of the tree's entries. */
-    private readonly isInReach: (path: string) => boolean = () => true,
+    private readonly whyHidden: (path: string) => string | undefined = () => undefined,
   ) {}
+
+  /** The same without the paths that `whyHidden` gives a reason for. It finishes a sentence, as `whyNot` does. */
+  hiding(whyHidden: (path: string) => string | undefined): Files {
+    const files = new Files(
+      this.tree,
+      this.entries.filter(({ path }) => whyHidden(path) === undefined),
+      whyHidden,
+    );
+    files.folder = this.folder;
+    return files;
+  }
 
   /** Makes a folder the one to read. One that is not there must not pass for an empty one. */
   async enter(folder: string): Promise<void> {
@@ -119,9 +129,7 @@ export class Files {
     }
     if (type === 'bad link') return `goes through the symbolic link ${name}, which leaves the repository or loops.`;
     if (type === 'outside') return 'is outside the repository.';
-    if (!this.isInReach(path))
-      return "is outside the tenant's folder. The root can list it under shared in berth.yaml.";
-    return type === 'missing' ? 'does not exist, or Git ignores it.' : `is a ${type}.`;
+    return this.whyHidden(path) ?? (type === 'missing' ? 'does not exist, or Git ignores it.' : `is a ${type}.`);
   }
 
   async read(entry: TreeEntry, maxBytes = MAX_FILE_BYTES): Promise<Uint8Array> {

@@ -77,6 +77,10 @@ export class SizeBudget {
   }
 }
 
+/** Lower, since the objects of all tenants are in memory at once. */
+export const tenantBudget = () =>
+  new SizeBudget({ bytes: 32 * MiB, values: 1_000_000, objects: 25_000 }, "The tenant's manifests");
+
 /** How many maps, lists and scalars a parsed value holds, itself included. */
 export function valuesIn(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 1;

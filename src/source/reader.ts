@@ -2,7 +2,7 @@ import type { Cluster } from '../api/cluster.ts';
 import { DEFAULT_CONFIG } from '../api/config.ts';
 import { fluxProblems } from '../api/flux-problems.ts';
 import { compareText } from '../api/object.ts';
-import { hasErrors, type Problem } from '../api/problem.ts';
+import { distinctProblems, hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import { isSeparate, isTenant } from '../api/tenancy.ts';
 import { allFinished, NONE, sumOf } from '../lib/collections.ts';
@@ -19,7 +19,7 @@ import { findStaleSelectors } from './change/stale-selectors.ts';
 import { type ChartLock, lockIn } from './charts/lock.ts';
 import type { ChartSurvey } from './charts/relock.ts';
 import { type RemoteChartOptions, RemoteCharts } from './charts/remote.ts';
-import { tenantProblems } from './check/tenant.ts';
+import { foreignCiphertext, tenantProblems } from './check/tenant.ts';
 import { type Collected, collect, type NamedContents, type Reading } from './collect.ts';
 import type { ConfigFile } from './config.ts';
 import { settingsIn } from './config.ts';
@@ -28,13 +28,13 @@ import { Findings } from './findings.ts';
 import { finish } from './finish/finish.ts';
 import { acrossFleet } from './fleet-builds.ts';
 import { findLayouts, type Layout, sourceLayout } from './layout.ts';
-import { BYTES_ONLY, MAX_FILES, type Meter, SizeBudget, TooLarge, tooManyFiles } from './limits.ts';
+import { BYTES_ONLY, MAX_FILES, type Meter, SizeBudget, TooLarge, tenantBudget, tooManyFiles } from './limits.ts';
 import { ParsedContents, readManifest } from './manifest.ts';
 import type { ReaderOptions } from './options.ts';
 import { overlooked } from './overlooked.ts';
 import { leftUntold } from './renditions.ts';
 import type { RootRepository, SeparateSource } from './separate.ts';
-import { filesOf, separateSourcesOf } from './separate.ts';
+import { filesOf, separateSourcesOf, tenantsIn, withoutTenants } from './separate.ts';
 import { Decryptor } from './sops/decryptor.ts';
 import type { Tree, TreeEntry } from './tree.ts';
 
@@ -70,11 +70,11 @@ export class Reader {
       const files = new Files(tree, entries);
       await files.enter(options.folder ?? '.');
       const [lock, settings] = [await lockIn(files), await settingsIn(files)];
-      const context = this.#contextOf(files, lock, options);
+      const context = this.#contextOf(withoutTenants(files, settings.config), lock, options);
       const layouts = () => findLayouts(context, settings, (source) => !isSeparate(source));
       const root = await this.#read(context, settings, layouts, options).finally(() => context.charts.close());
       const separate = separateSourcesOf(root, settings, lock, files.folder);
-      return separate.length > 0 ? { ...root, separate } : root;
+      return separate.length > 0 ? { ...root, separate, tenantsAt: tenantsIn(settings) } : root;
     });
   }
 
@@ -93,7 +93,7 @@ export class Reader {
     return this.#guarded(tree, async (entries) => {
       const { sops, chartCache } = this.options;
       const plain = this.#contextOf(filesOf(tree, entries, separate), lock, own);
-      const context = isTenant(source) ? { ...plain, options: { sops, chartCache } } : plain;
+      const context = isTenant(source) ? { ...plain, options: { sops, chartCache }, budget: tenantBudget() } : plain;
       const layouts = async () => [(await sourceLayout(context, settings, source)).layout];
       return this.#read(context, settings, layouts, options, separate).finally(() => context.charts.close());
     });
@@ -168,12 +168,17 @@ export class Reader {
     const layoutProblems = [...settings.problems, ...layouts.flatMap(({ problems }) => problems)];
     const encrypted = [...new Set(results.flatMap(({ loaded }) => loaded.encrypted))];
     this.#decryptor.keepUsed(encrypted);
+    const tenant = isTenant(separate?.source) ? separate : undefined;
+    // Any other message might quote what was decrypted.
+    const foreign = tenant ? foreignCiphertext(encrypted, tenant.source) : NONE;
+    if (foreign.length > 0)
+      return { config: settings.config, objects: [], problems: distinctProblems(foreign), skipped };
     const findings = new Findings();
     findings.addAll([...layoutProblems, ...problems]);
     const objects = collected.flatMap(({ objects }) => objects);
     if (inForce && capabilities) objects.push(...leftUntold(readings, collected, capabilities, inForce));
     const current = { config: settings.config, objects };
-    if (separate && isTenant(separate.source)) findings.addAll([...tenantProblems(objects, separate)]);
+    if (tenant) findings.addAll(tenantProblems(objects, tenant));
     if (this.options.sops === 'verify') findings.addAll(fluxProblems({ ...current, encrypted }));
     const change = inForce && !isInForce ? new Change(inForce, current) : undefined;
     // A comparison is left out where another error may be the cause, which refuses the commit in any case.

@@ -115,10 +115,9 @@ export class StagedPlan implements Renderable {
       completions: completionsOf(part, cluster),
     };
     const older = renderOlder(versioned, part.sourceName, this.input, cluster, portion);
-    const current = part.source?.isOld
-      ? undefined
-      : plan.render(this.#whole.get(part.key) as PlannedBinding, cluster, replicas);
-    if ('held' in older || !current || 'held' in current) return older;
+    const current = plan.render(this.#whole.get(part.key) as PlannedBinding, cluster, replicas);
+    if ('held' in current && current.inAnyVersion) return current;
+    if ('held' in older || part.source?.isOld || 'held' in current) return older;
     return { manifest: withCountOf(current.manifest, older.manifest, part.replicasPath) };
   }
 

@@ -5,6 +5,7 @@ import { orderRecordOf } from '../../api/stored.ts';
 import { groupBy, NONE } from '../../lib/collections.ts';
 import { idOfPart, partsOf } from '../../plan/sources/parts.ts';
 import { isKept } from '../purge-mode.ts';
+import { mayDelay } from '../tenancy.ts';
 import { type Draft, type GateContext, type Step, type StepCheck, waitFor } from '../types.ts';
 
 /** Where an object stands among those that it is linked to, as planned or else as last recorded. */
@@ -39,7 +40,8 @@ export function leavingWaits(context: GateContext): StepCheck | undefined {
     for (const other of (own && groups.get(own.group)) ?? NONE) {
       if (!own || other.depth <= own.depth) break;
       const step = other.draft.leaving.find(mayUseIt);
-      if (step) return waitFor(`${describe(other.draft.resource)} to leave ${step.cluster}`);
+      if (step && mayDelay(other.draft, draft, step.cluster))
+        return waitFor(`${describe(other.draft.resource)} to leave ${step.cluster}`);
     }
     return undefined;
   };

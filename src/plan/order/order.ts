@@ -4,11 +4,12 @@ import { hasOrderMarks, referencesOf, restartsOnChange } from '../../api/orderin
 import type { Problem } from '../../api/problem.ts';
 import { lineOfField, type Repository } from '../../api/repository.ts';
 import { isTenant, sourcesByName } from '../../api/tenancy.ts';
-import { append, defined, NONE, sortedSet } from '../../lib/collections.ts';
+import { append, defined, groupBy, NONE, sortedSet } from '../../lib/collections.ts';
 import { idIn } from '../item.ts';
 import { configOf } from '../render/restarts.ts';
 import type { Bounds } from '../sources/bounds.ts';
 import { sourcesOf } from '../sources/bounds.ts';
+import { tenantOf } from '../tenants/owner.ts';
 import { planError } from '../words.ts';
 import { layersOf } from './graph.ts';
 import { idleMarks } from './idle-marks.ts';
@@ -47,16 +48,23 @@ export function orderOf(
   const problems = marked.flatMap(({ source }) => [...idleMarks(source, config)]);
   const needs = new Map<Orderable, Prerequisite[]>();
   const faults = new Map<Orderable, string>();
-  const index = new ReferenceIndex(objects, overlap);
+  // No reference crosses a tenant's border, either way.
+  const circles = groupBy(objects, ({ source }) => tenantOf(source, config));
+  const indexes = new Map(Array.from(circles, ([tenant, own]) => [tenant, new ReferenceIndex(own, overlap)]));
+  const indexFor = ({ source }: Orderable) => indexes.get(tenantOf(source, config)) as ReferenceIndex;
   const sources = sourcesByName(config);
   const mayBeUnread = unread.some((name) => !isTenant(sources.get(name)));
+  const unknown = new Map<string | undefined, number>();
   for (const one of marked) {
-    for (const reference of faults.size < MOST_UNKNOWN ? referencesOf(one.source.object) : NONE) {
-      const found = index.find(one.source, reference);
+    const tenant = tenantOf(one.source, config);
+    for (const reference of referencesOf(one.source.object)) {
+      if ((unknown.get(tenant) ?? 0) >= MOST_UNKNOWN) break;
+      const found = indexFor(one).find(one.source, reference);
       append(needs, one, { members: typeof found === 'string' ? NONE : found, after: NONE });
       if (typeof found !== 'string') continue;
+      unknown.set(tenant, (unknown.get(tenant) ?? 0) + 1);
       faults.set(one, `${reference.text}, which is not in the plan`);
-      if (mayBeUnread && reference.target && !isTenant(sources.get(one.source.sourceName))) continue;
+      if (mayBeUnread && reference.target && !tenant) continue;
       const line = lineOfField(one.source, ['metadata', 'annotations', reference.annotation]);
       problems.push({ ...planError(one.source, `${reference.annotation} ${found}`), line });
     }
@@ -71,7 +79,9 @@ export function orderOf(
   }
   // Pods that restarted before their config had arrived would not restart again.
   for (const one of marked.filter(({ source }) => restartsOnChange(source))) {
-    const used = configOf(one.source, config.kinds).flatMap(({ name, key }) => index.withKey(one.source, name, key));
+    const used = configOf(one.source, config.kinds).flatMap(({ name, key }) =>
+      indexFor(one).withKey(one.source, name, key),
+    );
     const members = used.filter((needed) => needs.has(needed));
     if (members.length > 0) append(needs, one, { label: 'its config', members, after: NONE, isArgos: true });
   }

@@ -1,4 +1,3 @@
-import { refOf } from '../../api/object.ts';
 import type { Problem } from '../../api/problem.ts';
 import { queryFor } from '../../api/promql.ts';
 import type { Sourced } from '../../api/repository.ts';
@@ -12,16 +11,21 @@ import type { PlanningCycle } from '../cycle.ts';
 import type { ClusterSet } from '../fleet/cluster-info.ts';
 import { configOf } from '../render/restarts.ts';
 import { siteOf } from '../render/tailor.ts';
+import type { Bounds } from '../sources/bounds.ts';
 import { fieldWarning, planError, someOf, warning } from '../words.ts';
 import { stagesOf } from './stages.ts';
 import type { Units } from './units.ts';
 import { rolloutUnitsOf } from './units.ts';
 
 /** What is wrong with a commit's rollout policies, given the fleet. */
-export function rolloutProblems({ snapshot, context: { fleet } }: PlanningCycle): Problem[] {
+export function rolloutProblems({ snapshot, bounds, context: { fleet } }: PlanningCycle): Problem[] {
   const units = rolloutUnitsOf(snapshot.repository);
   if (!units) return [];
-  return [...units.policies.flatMap((policy) => [...stageProblems(policy, fleet)]), ...selectionProblems(units)];
+  return [
+    ...units.policies.flatMap((policy) => [...stageProblems(policy, fleet)]),
+    ...namesakeProblems(units, bounds),
+    ...selectionProblems(units),
+  ];
 }
 
 function* stageProblems(policy: Sourced<RolloutPolicy>, fleet: ClusterSet): Generator<Problem> {
@@ -30,10 +34,9 @@ function* stageProblems(policy: Sourced<RolloutPolicy>, fleet: ClusterSet): Gene
     const path = ['spec', 'stages', index];
     // Each fault is its own subject, so that a commit which adds a second one is refused too.
     const error = (text: string, subjects: string[], field: Path): Problem => ({
+      ...planError(policy, text, subjects),
       ...fieldWarning(policy, text, [...path, ...field]),
       severity: 'error',
-      resource: refOf(policy.object),
-      clusters: subjects,
     });
     const named = policy.object.spec.stages?.[index]?.clusters;
     const unknown = byName.size > 0 ? (named?.clusterNames?.filter((name) => !byName.has(name)) ?? NONE) : NONE;
@@ -75,10 +78,18 @@ export function lackOf(query: string, site: ClusterValues): string | undefined {
   }
 }
 
+/** A name that a tenant has taken too is the tenant's error. */
+function namesakeProblems({ namesakes }: Units, bounds: Bounds): Problem[] {
+  return [...groupBy(namesakes, ({ object }) => object.metadata.name).values()].flatMap((alike) => {
+    const tenants = alike.filter((policy) => bounds.tenantOf(policy));
+    return (tenants.length > 0 ? tenants : alike).map((policy) =>
+      planError(policy, 'shares its name with another rollout policy for the same objects. Rename one.'),
+    );
+  });
+}
+
 const selectionProblems = remembered((units: Units): Problem[] => {
-  const problems = Array.from(units.namesakes, (policy) =>
-    planError(policy, 'shares its name with another rollout policy for the same objects. Rename one.'),
-  );
+  const problems: Problem[] = [];
   for (const policy of units.policies) {
     for (const [index, selector] of (policy.object.spec.resourceSelectors ?? NONE).entries()) {
       if (units.used.has(selector)) continue;

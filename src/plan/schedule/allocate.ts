@@ -8,6 +8,7 @@ import { type Entries, Ledger } from '../fleet/ledger.ts';
 import { CRD } from '../item.ts';
 import { listAt } from '../requests.ts';
 import { namesOf } from '../targets.ts';
+import { fleetPriority, withTenantsPriorities } from '../tenants/priority.ts';
 import type { WorkMeter } from '../work-meter.ts';
 import { scheduleUnit } from './by-kind.ts';
 import type { SchedulingContext } from './context.ts';
@@ -52,7 +53,8 @@ export class Allocator {
   ): Generator<void, Allocation> {
     const allocation = new Allocation(context, meter, held);
     const schedules: CachedSchedule[] = [];
-    for (const unit of units.filter((each) => !companions.units.has(each)).sort(bySchedulingOrder)) {
+    const leading = units.filter((each) => !companions.units.has(each));
+    for (const unit of withTenantsPriorities(leading.sort(bySchedulingOrder))) {
       const cached = this.#cachedFor(unit, context);
       allocation.ledger.debit(unit.item.demand, cached.standing);
       allocation.groups.count(unit, 'pending', unit.previous, 1);
@@ -97,7 +99,7 @@ export class Allocator {
 function bySchedulingOrder(a: SchedulingUnit, b: SchedulingUnit): number {
   return (
     Number(b.item.type === CRD) - Number(a.item.type === CRD) ||
-    (b.priority ?? 0) - (a.priority ?? 0) ||
+    fleetPriority(b) - fleetPriority(a) ||
     compareText(a.item.resource.namespace ?? '', b.item.resource.namespace ?? '') ||
     compareText(a.item.resource.name, b.item.resource.name) ||
     compareText(a.item.id, b.item.id)

@@ -8,7 +8,7 @@ type Tally = Map<string, number>;
 type AffinityKind = 'affinityGroup' | 'antiAffinityGroup';
 type GroupStage = 'pending' | 'settled';
 
-/** Where the workloads of each affinity and anti-affinity group are, as a planning cycle goes on. Groups are per namespace. */
+/** Where the workloads of each affinity and anti-affinity group are, as a planning cycle goes on. Groups are per namespace and tenant. */
 export class Groups {
   readonly #tallies = new Map<string, Tally>();
 
@@ -34,9 +34,13 @@ export class Groups {
     };
   }
 
-  #tally({ item, groups }: SchedulingUnit, kind: AffinityKind, stage: GroupStage): Tally | undefined {
+  #tally({ item, rules, groups }: SchedulingUnit, kind: AffinityKind, stage: GroupStage): Tally | undefined {
     const group = groups?.[kind];
     if (!group) return undefined;
-    return obtain(this.#tallies, `${kind} ${stage} ${item.resource.namespace} ${group}`, () => new Map());
+    return obtain(
+      this.#tallies,
+      `${kind} ${stage} ${item.resource.namespace} ${rules.bound?.tenant ?? ''} ${group}`,
+      () => new Map(),
+    );
   }
 }

@@ -1,11 +1,13 @@
 import type { Binding, Target } from '../../api/binding.ts';
 import { canonicalJson, digest } from '../../api/object.ts';
+import { sourceOf } from '../../api/parts.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { matchesCluster } from '../../api/selectors.ts';
 import type { Source } from '../../api/source.ts';
+import { isTenant, ownsNamespace } from '../../api/tenancy.ts';
 import { groupBy, NONE, obtain } from '../../lib/collections.ts';
 import type { ClusterInfo, ClusterSet } from '../fleet/cluster-info.ts';
-import type { Item } from '../item.ts';
+import { type Item, NAMESPACE } from '../item.ts';
 import type { FilterReason } from '../schedule/filters.ts';
 import { namesOf } from '../targets.ts';
 
@@ -15,6 +17,9 @@ export interface Bound {
   readonly id: string;
   /** Stays the same when its source is renamed. */
   readonly aim?: string;
+  /** The source that sets it, if only one does, and the same again if that is a tenant. */
+  readonly source?: string;
+  readonly tenant?: string;
   /** Sorted. */
   readonly names: readonly string[];
   readonly has: (cluster: string) => boolean;
@@ -56,8 +61,14 @@ export class Bounds {
       const isInside = ({ facts }: ClusterInfo) =>
         sources.some((name) => matchesCluster(this.#sources.get(name)?.clusters, facts));
       const reason = { filter: 'source', why: `is not a cluster of the source ${sources.join(' or ')}` };
+      const source = sources.length === 1 ? sources[0] : undefined;
       const aim = digest(canonicalJson(sources.map((name) => aimOf(this.#sources.get(name)))), 8);
-      return { ...boundOf(id, namesOf(this.fleet.clusters.filter(isInside)), () => reason), aim };
+      return {
+        ...boundOf(id, namesOf(this.fleet.clusters.filter(isInside)), () => reason),
+        aim,
+        source,
+        tenant: this.#tenantNamed(sources[0]),
+      };
     });
   }
 
@@ -78,7 +89,27 @@ export class Bounds {
         outer?.has(name) === false ? outer.reasonAgainst(name) : NOT_RENDERED,
       ),
       aim: outer?.aim,
+      source: outer?.source,
+      tenant: outer?.tenant,
     }));
+  }
+
+  /** For a binding of Karmada's whose template is not in Git: it may be held for removal, or its tenant unread. */
+  ofStray(binding: Binding, unread: readonly string[] = NONE): Bound | undefined {
+    const recorded = sourceOf(binding);
+    const name =
+      recorded !== undefined && this.#sources.has(recorded)
+        ? recorded
+        : unread.find((one) => ownsNamespace(this.#sources.get(one) ?? {}, binding.metadata.namespace));
+    return name === undefined ? undefined : this.ofSources([name]);
+  }
+
+  tenantOf(sourced: Sourced | undefined): string | undefined {
+    return this.#tenantNamed(sourced?.sourceName ?? sourced?.boundBy?.[0]);
+  }
+
+  #tenantNamed(name: string | undefined): string | undefined {
+    return name !== undefined && isTenant(this.#sources.get(name)) ? name : undefined;
   }
 
   /** Whether two sources have a cluster in common. The root has all. */
@@ -94,7 +125,7 @@ export const sourcesOf = ({ sourceName, boundBy }: Sourced): readonly string[] =
 
 /**
  * Whether one object can be there for another, as a ConfigMap is for a Deployment. A source that has its own version
- * of either does not look to another's.
+ * of either does not look to another's. Of what is not a tenant's own, only a Namespace is there for it.
  */
 export function togetherness(items: readonly Item[], bounds: Bounds): (one: Item, other: Item) => boolean {
   // Every pair in a namespace may be asked about, so no id is put together for one.
@@ -104,6 +135,7 @@ export function togetherness(items: readonly Item[], bounds: Bounds): (one: Item
     return keys.get(sourceName)?.has(key);
   };
   return (one, other) => {
+    if (bounds.tenantOf(one.source) !== bounds.tenantOf(other.source) && other.type !== NAMESPACE) return false;
     const [first, second] = [one.source?.sourceName, other.source?.sourceName];
     return first === second || (!defines(first, other) && !defines(second, one) && bounds.overlap(first, second));
   };

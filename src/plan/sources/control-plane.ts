@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Config } from '../../api/config.ts';
 import { KINDS } from '../../api/kinds.ts';
 import { canonicalJson, compareText, describe, keyOf, refOf } from '../../api/object.ts';
 import type { OverridePolicy } from '../../api/override.ts';
@@ -7,6 +8,7 @@ import type { Problem } from '../../api/problem.ts';
 import type { Repository, Sourced } from '../../api/repository.ts';
 import { isNamespace } from '../../api/roles.ts';
 import { placeholdersIn, substituted, substitutes } from '../../api/substitution.ts';
+import { unreadIn } from '../../api/tenancy.ts';
 import { defined, groupBy, NONE, obtain, remembered } from '../../lib/collections.ts';
 import { Catalog } from '../catalog.ts';
 import { dependenciesOf } from '../dependencies.ts';
@@ -16,17 +18,22 @@ import { serviceKey } from '../networking.ts';
 import { asksForOrder, NO_ORDER, type OrderFound, orderOf } from '../order/order.ts';
 import { assignedQuotas } from '../quotas/assignments.ts';
 import { isTailored } from '../render/tailor.ts';
+import { tenantTemplateFaults } from '../tenants/control-plane.ts';
+import { findIntruders } from '../tenants/intruders.ts';
+import { tenantOf, tenantsOf } from '../tenants/owner.ts';
 import { planError, warning } from '../words.ts';
 import { sourcesOf } from './bounds.ts';
 import { sourceText } from './parts.ts';
 
-const GENERATED_POLICY = 'berth-sources';
+export const GENERATED_POLICY = 'berth-sources';
 
 /** A repository as one Karmada control plane can hold it: one template for each name, and no sources. */
 export interface Flattened {
   readonly objects: readonly Sourced[];
   /** What cannot be said there is an error. */
   readonly problems: readonly Problem[];
+  /** The errors of the tenants' objects that are left out. They hold nothing. */
+  readonly leftOut: readonly Problem[];
   /** The policies that only Berth's scheduling keeps to a source's clusters. */
   readonly bounded: readonly Sourced<PropagationPolicy>[];
 }
@@ -123,7 +130,7 @@ function* placementFaults(versions: SourceVersions, template: Sourced, views: Po
 }
 
 /** One policy for each namespace, whatever the sources are called, so that renaming one changes nothing. */
-function generatedPolicies(unselected: readonly Sourced[]): Sourced[] {
+function generatedPolicies(unselected: readonly Sourced[], config: Config): Sourced[] {
   return Array.from(
     groupBy(unselected, ({ object }) => object.metadata.namespace),
     ([namespace, group]) => {
@@ -133,13 +140,21 @@ function generatedPolicies(unselected: readonly Sourced[]): Sourced[] {
         .sort((a, b) => compareText(keyOf(a), keyOf(b)));
       const metadata = defined({ name: GENERATED_POLICY, namespace });
       const spec = { resourceSelectors, placement: {} };
-      return { file: 'berth.yaml', object: { apiVersion: KINDS[kind].apiVersion, kind, metadata, spec } };
+      const object = { apiVersion: KINDS[kind].apiVersion, kind, metadata, spec };
+      // One that serves only a tenant leaves with that tenant's objects, under the same budget and hold.
+      const tenant = tenantOf(group[0], config);
+      const isTenants = tenant !== undefined && group.every((one) => tenantOf(one, config) === tenant);
+      return { file: 'berth.yaml', object, ...(isTenants && { boundBy: [tenant] }) };
     },
   );
 }
 
-export const flattened = remembered(({ objects: all, config }: Pick<Repository, 'objects' | 'config'>): Flattened => {
-  if (!all.some((one) => one.sourceName || isTailored(one))) return { objects: all, problems: NONE, bounded: NONE };
+export const flattened = remembered((repository: Pick<Repository, 'objects' | 'config'>): Flattened => {
+  const { objects: written, config } = repository;
+  if (!written.some((one) => one.sourceName || isTailored(one)))
+    return { objects: written, problems: NONE, leftOut: NONE, bounded: NONE };
+  const intruders = findIntruders(written, config, () => true);
+  const all = written.filter((one) => !intruders.has(one));
   const aimed = new Set(config.sources?.flatMap(({ name, clusters }) => (clusters ? name : [])));
   const isAimed = ({ boundBy }: Sourced) => boundBy?.every((name) => aimed.has(name)) ?? false;
   const byKey = groupBy(all, ({ object }) => keyOf(refOf(object)));
@@ -148,17 +163,26 @@ export const flattened = remembered(({ objects: all, config }: Pick<Repository, 
   const flat = new Catalog([...templates.values()]);
   const views = new PolicyViews(new Catalog(all), flat);
 
-  const problems = [...byKey.values()].flatMap((versions) => [...versionFaults(versions)]);
+  // Two tenants in one namespace are the root's error, and neither is told of the other.
+  const isContested = (versions: SourceVersions) => versions.length > 1 && tenantOf(versions[0], config) !== undefined;
+  const problems = [...byKey.values()].flatMap((versions) =>
+    isContested(versions) ? [] : [...versionFaults(versions)],
+  );
+  for (const problem of tenantTemplateFaults([...templates.values()], config)) problems.push(problem);
+  const faulted = new Set(problems.flatMap(({ resource }) => (resource ? keyOf(resource) : [])));
   const unselected: Sourced[] = [];
   const bounded = new Set<Sourced<PropagationPolicy>>();
   for (const template of flat.manifests) {
-    problems.push(...placementFaults(versionsOf.get(template) as SourceVersions, template, views));
+    const versions = versionsOf.get(template) as SourceVersions;
+    const isTenantsFault = tenantsOf(config).length > 0 && faulted.has(keyOf(refOf(template.object)));
+    if (!isContested(versions) && !isTenantsFault) problems.push(...placementFaults(versions, template, views));
     const policy = views.winner(template, 'flat');
     // Karmada itself sends every Namespace to every cluster.
     if (!policy && template.boundBy && !isNamespace(template.object)) unselected.push(template);
     if (policy && isAimed(template)) bounded.add(policy);
     for (const { key } of policy?.object.spec.propagateDeps ? dependenciesOf(itemOf(template, config.kinds)) : NONE) {
       const needed = templates.get(key);
+      if (tenantOf(template, config)) break;
       if (!needed || !isAimed(needed) || template.boundBy?.every((name) => needed.boundBy?.includes(name))) continue;
       problems.push(
         refusal(
@@ -178,32 +202,35 @@ export const flattened = remembered(({ objects: all, config }: Pick<Repository, 
     );
   }
   for (const quota of flat.all('FederatedResourceQuota').filter(isAimed)) {
-    const [written] = versionsOf.get(quota) as SourceVersions;
-    problems.push(refusal(written, "which would not keep a quota to a source's clusters. Move it to the root."));
+    const [first] = versionsOf.get(quota) as SourceVersions;
+    problems.push(refusal(first, "which would not keep a quota to a source's clusters. Move it to the root."));
   }
-  const generated = generatedPolicies(unselected);
+  const generated = generatedPolicies(unselected, config);
   for (const taken of generated.flatMap(({ object }) => templates.get(keyOf(refOf(object))) ?? [])) {
     problems.push(
       refusal(taken, 'since Berth needs its name for the objects that only their source places. Rename it.'),
     );
   }
   const objects = [...templates.values(), ...generated.filter(({ object }) => !templates.has(keyOf(refOf(object))))];
-  return { objects, problems, bounded: [...bounded] };
+  return { objects, problems, leftOut: [...intruders.values()], bounded: [...bounded] };
 });
 
 /** Templates go to the control plane in the order that copies would go to a cluster. */
-export const templateOrder = remembered((repository: Pick<Repository, 'objects' | 'config'>): OrderFound => {
-  if (!asksForOrder(repository)) return NO_ORDER;
-  const templates = new Catalog(flattened(repository).objects).manifests.map((source) => ({
-    key: keyOf(refOf(source.object)),
-    source,
-  }));
-  return orderOf(
-    templates.sort((a, b) => compareText(a.key, b.key)),
-    repository.config,
-    () => true,
-  );
-});
+export const templateOrder = remembered(
+  (repository: Pick<Repository, 'objects' | 'config' | 'standings'>): OrderFound => {
+    if (!asksForOrder(repository)) return NO_ORDER;
+    const templates = new Catalog(flattened(repository).objects).manifests.map((source) => ({
+      key: keyOf(refOf(source.object)),
+      source,
+    }));
+    return orderOf(
+      templates.sort((a, b) => compareText(a.key, b.key)),
+      repository.config,
+      () => true,
+      unreadIn(repository),
+    );
+  },
+);
 
 const quotaNamesakes = remembered(({ objects, config }: Pick<Repository, 'objects' | 'config'>) => {
   const catalog = new Catalog(objects);
@@ -216,12 +243,13 @@ export function controlPlaneProblems(
   served: string,
   schedulerOf: (policy: PropagationPolicy) => string = ({ spec }) => spec.schedulerName ?? served,
 ): Problem[] {
-  const { problems, bounded } = flattened(repository);
+  const { problems, leftOut, bounded } = flattened(repository);
   const foreign = bounded.filter(({ object }) => schedulerOf(object) !== served);
   const why = (policy: PropagationPolicy) =>
     `since ${schedulerOf(policy)} schedules it, and would not keep to a source's clusters. Replace it with a policy that has schedulerName: ${served}.`;
   return [
     ...problems,
+    ...leftOut,
     ...templateOrder(repository).problems,
     ...quotaNamesakes(repository),
     ...foreign.map((policy) => refusal(policy, why(policy.object))),

@@ -68,7 +68,10 @@ function collisionsAmong(entries: readonly CachedBinding[]): Pick<Joined, 'colli
     `${sourceText(sourceName)}${source?.file ? ` (${source.file})` : ''}`;
   for (const [name, [first, ...others]] of claims) {
     const textOf = (entry: CachedBinding) => versionOf(renderCopy(entry, name) as Rendered);
-    const rival = others.find((other) => textOf(other) !== textOf(first as CachedBinding));
+    // Two tenants in one namespace are the root's error, and neither is told of the other.
+    const rival = others.find(
+      (other) => other.binding.tenant === first?.binding.tenant && textOf(other) !== textOf(first as CachedBinding),
+    );
     if (!first || !rival) continue;
     obtain(clashes, rival, () => ({ first, names: [] })).names.push(name);
     collisions.set(name, `Both ${place(first)} and ${place(rival)} put it here, and they differ.`);

@@ -1,7 +1,8 @@
 import { type EncryptedValue, isCiphertext, keysOf, leavesOf, mapLeaves, surrogateFor } from '../../api/encrypted.ts';
-import { formatFault } from '../../api/fault.ts';
+import { formatFault, textAt } from '../../api/fault.ts';
 import { isRecord, valueAt } from '../../api/object.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
+import { sortedSet } from '../../lib/collections.ts';
 import { classify } from '../check/object.ts';
 
 /** What an object is selected, placed and recorded by. */
@@ -43,4 +44,21 @@ export function hiddenField(document: unknown): string | undefined {
   const faulty = checked.is === 'invalid' ? checked.faults.map(({ path }) => path) : [];
   const path = encrypted.find(isPlacedBy) ?? faulty.find(isHidden);
   return path ? formatFault({ path, text: '' }).trim() : inItems;
+}
+
+/** The namespaces that manifests name, each with its line in `text`. One that is encrypted is read from `plain`. */
+export function namespacesIn(documents: readonly unknown[], plain: () => readonly unknown[], text: string) {
+  const namedBy = (document: unknown): string[] => {
+    if (!isManifestLike(document)) return [];
+    const items = valueAt(document, ['items']);
+    return [textAt(document, 'metadata', 'namespace'), ...(Array.isArray(items) ? items.flatMap(namedBy) : [])];
+  };
+  const written = documents.flatMap(namedBy);
+  const names = written.some(isCiphertext) ? plain().flatMap(namedBy) : written;
+  const lines = names.some(Boolean) ? text.split('\n') : [];
+  return sortedSet(names.filter(Boolean)).map((name) => {
+    const spelt = written[names.indexOf(name)] ?? name;
+    const index = lines.findIndex((line) => /^[\s"]*namespace"?:/.test(line) && line.includes(spelt));
+    return index < 0 ? { name } : { name, line: index + 1 };
+  });
 }

@@ -14,7 +14,7 @@ import { karmadaKindOf } from '../../api/kinds.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
 import { headingOf } from '../check/object.ts';
 import type { Decryptor } from './decryptor.ts';
-import { hiddenField, isManifestLike, isPayload, isPlacedBy, isText, valuesOf } from './documents.ts';
+import { hiddenField, isManifestLike, isPayload, isPlacedBy, isText, namespacesIn, valuesOf } from './documents.ts';
 import { plainDocuments, type SopsText, sopsTextsIn, withoutMetadata } from './formats.ts';
 
 /** Gives a document as a tool or the checks should see it. Undefined leaves it out. */
@@ -49,7 +49,10 @@ export class EncryptedInputs {
       if (part.documents.every(keepsCiphertext) || (manifestsOnly && !isManifest)) continue;
       if (part.format === 'binary') this.problems.push(errorIn(file, asBinary('yaml')));
       if (part.format !== 'yaml' && part.format !== 'json') continue;
-      opened.set(part.metadata.mac, (await this.#open(file, part, isManifest ? 'manifest' : 'values')).source);
+      opened.set(
+        part.metadata.mac,
+        (await this.#open(file, part, isManifest ? 'manifest' : 'values', { text })).source,
+      );
     }
     if (opened.size === 0) return undefined;
     return (document) => {
@@ -76,12 +79,17 @@ export class EncryptedInputs {
   /** A whole file under one key of a Secret. As in Flux, the key's ending says which format is wanted. */
   async openEntry(file: string, text: string, key: string) {
     const [part] = sopsTextsIn(text);
-    if (!part || part.isWhole) return part && this.#open(file, part, 'entry', key);
+    if (!part || part.isWhole) return part && this.#open(file, part, 'entry', { key });
     const message = `The Secret's key ${key} holds documents that were not encrypted together. Encrypt the file as a whole.`;
     return void this.problems.push(errorIn(file, message));
   }
 
-  async #open(file: string, part: SopsText, use: EncryptedFile['use'], key?: string) {
+  async #open(
+    file: string,
+    part: SopsText,
+    use: EncryptedFile['use'],
+    { key, text = '' }: { key?: string; text?: string } = {},
+  ) {
     const { version, format, metadata, documents } = part;
     const named = formatOfName(key ?? '');
     const output = named === 'binary' || (format === 'binary' && !key?.endsWith('.json')) ? format : named;
@@ -99,11 +107,13 @@ export class EncryptedInputs {
     if (bytes) for (const { surrogate, decrypted } of values) this.plain.set(surrogate, decrypted);
     const secret = values.filter(({ path }) => use !== 'manifest' || !isPlacedBy(path));
     const hides = use === 'manifest' ? documents.map(hiddenField).find(Boolean) : undefined;
+    const namespaces = namespacesIn(documents, () => (decrypted ? plainDocuments(output, `${decrypted}`) : []), text);
     const source: EncryptedFile = {
       ...{ file, version, use, format, metadata },
       values: Object.fromEntries(values.map(({ surrogate, value }) => [surrogate, value])),
       ...(key && { key }),
       ...(hides && { hides }),
+      ...(namespaces.length > 0 && { namespaces }),
       ...(bytes && { plain: secret.map(({ decrypted }) => String(decrypted)) }),
       ...(failed && { failure: failed.failure }),
     };
