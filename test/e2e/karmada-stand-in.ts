@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { KINDS } from '../../src/api/kinds.ts';
 import { parseYaml } from '../../src/api/yaml.ts';
 import { pathOf } from '../../src/sandbox/sandbox.ts';
@@ -14,6 +15,7 @@ const TEMPLATES = [
   { apiVersion: 'v1', kind: 'ConfigMap' },
 ];
 const MANAGER = 'karmada-controller-manager';
+export const DELIVERED = 'stand-in/delivered';
 
 /** Karmada's own CRDs, where `TEST_KARMADA_CRDS` names a folder of them. */
 export function karmadaCrds() {
@@ -64,9 +66,11 @@ async function freezeSchedulerName(hub) {
 
 /**
  * A stand-in for Karmada's detector and status controller, on a real API server. It makes a binding with no clusters
- * for each template that a policy selects, and keeps `FullyApplied` in the binding's one atomic list. It delivers nothing.
+ * for each template that a policy selects, and keeps `FullyApplied` in the binding's one atomic list. It delivers
+ * nothing, but for a Deployment with the label `DELIVERED` it adds to `sent` each image that a cluster would get, and
+ * reports on it. An image whose name starts with `bad` never turns healthy.
  */
-export async function standInKarmada(hub) {
+export async function standInKarmada(hub, sent = []) {
   await installKinds(hub);
   await freezeSchedulerName(hub);
   const list = async (kind) => (await hub.get(pathOf(kind))).items.map((item) => ({ ...item, ...kind }));
@@ -82,9 +86,9 @@ export async function standInKarmada(hub) {
       ({ metadata, spec }) => metadata.namespace === namespace && spec.resourceSelectors.some(selects),
     );
     if (!policy) return;
-    const { placement, schedulerName = 'default-scheduler' } = policy.spec;
+    const { placement, suspension, schedulerName = 'default-scheduler' } = policy.spec;
     const resource = { apiVersion, kind, name, namespace, uid, resourceVersion: String(generation ?? 1) };
-    const spec = { resource, placement, schedulerName, replicas: template.spec?.replicas };
+    const spec = { resource, placement, suspension, schedulerName, replicas: template.spec?.replicas };
     const binding = { ...BINDING, metadata: { namespace, name: `${name}-${kind.toLowerCase()}` }, spec };
     const stored = bindings.find((candidate) => candidate.spec.resource.uid === uid);
     const wanted = JSON.stringify(spec);
@@ -114,6 +118,30 @@ export async function standInKarmada(hub) {
     marked.add(metadata.uid);
   }
 
+  /** A suspended cluster keeps what it has, and goes on reporting that. */
+  async function deliver({ metadata, spec, status }, templates) {
+    const template = templates.find((one) => one.metadata.uid === spec.resource.uid);
+    if (!template?.metadata.labels?.[DELIVERED]) return;
+    const { image } = template.spec.template.spec.containers[0];
+    const suspended = spec.suspension?.dispatchingOnClusters?.clusterNames ?? [];
+    const aggregatedStatus = (spec.clusters ?? []).flatMap(({ name: clusterName }) => {
+      if (suspended.includes(clusterName))
+        return status?.aggregatedStatus?.find((copy) => copy.clusterName === clusterName) ?? [];
+      if (sent.findLast(([name]) => name === clusterName)?.[1] !== image) sent.push([clusterName, image]);
+      const health = image.startsWith('bad') ? 'Unhealthy' : 'Healthy';
+      return {
+        clusterName,
+        applied: true,
+        health,
+        status: { resourceTemplateGeneration: template.metadata.generation },
+      };
+    });
+    if (isDeepStrictEqual(aggregatedStatus, status?.aggregatedStatus ?? [])) return;
+    await hub.merge(`${pathOf({ ...BINDING, metadata })}/status?fieldManager=${MANAGER}`, {
+      status: { aggregatedStatus },
+    });
+  }
+
   const marked = new Set();
   let updatesInRound = 0;
   let running = true;
@@ -130,6 +158,7 @@ export async function standInKarmada(hub) {
       await Promise.allSettled([
         ...templates.map((template) => detect(template, policies, bindings)),
         ...bindings.map(markApplied),
+        ...bindings.map((binding) => deliver(binding, templates)),
         ...orphans.map((binding) => hub.remove(pathOf(binding))),
       ]);
     }

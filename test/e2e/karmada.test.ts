@@ -8,13 +8,15 @@ import { berth } from '../support/cli.ts';
 import { scratchRepository } from '../support/files.ts';
 import { EVERY_SECOND, problemLike, startDaemon, statusAt, statusOf, statusWhere } from './daemon.ts';
 import { conditionOf, soon } from './fleet.ts';
-import { standInKarmada } from './karmada-stand-in.ts';
+import { DELIVERED, standInKarmada } from './karmada-stand-in.ts';
 import { cluster, objectsIn, on, weighted } from './objects.ts';
 
 /** A running Karmada with at least two ready members, in place of the stand-in. See docs/development.md. */
 const real = process.env.TEST_KARMADA_KUBECONFIG;
 
 let [kubeconfig, client, ash, birch, sandbox, stopStandIn] = [real];
+/** Each cluster and image that the stand-in has delivered, in order. */
+const sent = [];
 const call = (method, path, body, type) =>
   client.send({ method, path, body: JSON.stringify(body), headers: { 'content-type': type ?? 'application/json' } });
 const hub = {
@@ -29,7 +31,7 @@ beforeAll(async () => {
   if (!real) {
     sandbox = await startSandbox(['hub']);
     kubeconfig = sandbox.servers.hub.kubeconfig;
-    stopStandIn = await standInKarmada(sandbox.servers.hub);
+    stopStandIn = await standInKarmada(sandbox.servers.hub, sent);
     for (const name of ['ash', 'birch']) await sandbox.servers.hub.apply(cluster(name, { syncMode: 'Push' }));
   }
   client = new Client(new KubeconfigFile(kubeconfig).credentials());
@@ -152,6 +154,34 @@ describe(`--deliver karmada, against ${real ? 'a running Karmada' : 'a stand-in'
       await soon(() => shown(web(0))).toBe('web:2 3');
     },
   );
+
+  test.skipIf(real)('stops a bad image at the canary and takes it back, and lets a good one pass', async () => {
+    const web = (image) => make.deployment('web', 2, { image, metadata: { labels: { [DELIVERED]: 'true' } } });
+    const stages = [{ name: 'canary', clusters: { clusterNames: [ash] } }];
+    const careful = (timeout) =>
+      make.object(KINDS.RolloutPolicy.apiVersion, 'RolloutPolicy', 'careful', { spec: { stages, timeout } });
+    const policy = make.policy('web', web('web:1'));
+    const suspension = async () => (await bindingOf(web('web:1'))).spec.suspension;
+    const reaches = (state, revision) =>
+      statusWhere(repo, state, ({ rollouts }) => rollouts?.[0]?.state === state && rollouts[0].revision === revision);
+    const first = repo.push({ 'web.yaml': web('web:1'), 'policy.yaml': policy, 'rollout.yaml': careful('10m') });
+    run();
+    await reaches('Complete', first);
+
+    const bad = repo.push({ 'web.yaml': web('bad:2') });
+    await soon(() => sent.at(-1)).toEqual([ash, 'bad:2']);
+    expect(await suspension()).toEqual({ dispatchingOnClusters: { clusterNames: [birch] } });
+    repo.push({ 'rollout.yaml': careful('1s') });
+    await reaches('RolledBack', bad);
+    await soon(suspension).toBeUndefined();
+
+    await reaches('Complete', repo.push({ 'web.yaml': web('web:3'), 'rollout.yaml': careful('10m') }));
+    const history = (cluster) => sent.filter(([name]) => name === cluster).map(([, image]) => image);
+    expect(history(ash)).toEqual(['web:1', 'bad:2', 'web:1', 'web:3']);
+    expect(history(birch)).toEqual(['web:1', 'web:3']);
+    expect(sent.at(-1)).toEqual([birch, 'web:3']);
+    await soon(async () => (await hub.find(policy)).spec.suspension).toBeUndefined();
+  });
 
   test("applies Git, schedules, keeps Karmada's conditions, and follows each generation", async () => {
     const web = make.deployment('web', 6);

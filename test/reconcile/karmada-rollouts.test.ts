@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { karmadaRolloutProblems } from '../../src/plan/rollouts/karmada-problems.ts';
 import {
@@ -399,6 +400,60 @@ describe('rollouts that share a policy', () => {
       { source: 'us', stage: 'canary' },
     ]);
   });
+});
+
+test('whatever happens, and however Karmada lags, a bad image stays on the canary and all ends settled', async () => {
+  const objectsOf = (image, other = image) => [
+    app('base', { config: `config-${image}` }),
+    imageOverride(image),
+    configMap(`config-${image}`, { image }),
+    app(other, { name: 'blog', namespace: 'blog' }),
+    placeAll({}, { kind: 'ClusterPropagationPolicy' }),
+  ];
+  const events = fc.constantFrom(
+    'good',
+    'bad',
+    'bad blog',
+    'revert',
+    'abort',
+    'retry',
+    'wait',
+    'long wait',
+    'detector',
+    'delivery',
+    'restart',
+  );
+  const history = fc.asyncProperty(
+    fc.constantFrom('Rollback', 'Halt'),
+    fc.array(events, { minLength: 5, maxLength: 14 }),
+    async (onFailure, all) => {
+      const first = await atV1({ kind: 'ClusterRolloutPolicy', onFailure }, objectsOf);
+      const { release, stopped, clock, reached, images, suspended } = first;
+      let [world, web, blog] = [first, 'v1', 'v1'];
+      for (const [at, event] of all.entries()) {
+        if (event === 'good') [web, blog] = [`v1.${at}`, `v1.${at}`];
+        if (event === 'bad') web = `bad${at}`;
+        if (event === 'bad blog') blog = `bad${at}`;
+        if (event === 'revert') [web, blog] = ['v1', 'v1'];
+        if (['detector', 'delivery'].includes(event) && !stopped.delete(event)) stopped.add(event);
+        if (event === 'restart') world = await world.restarted();
+        await world.push(release(web, blog), ['abort', 'retry'].includes(event) ? said(event) : {});
+        await clock.advance({ wait: 12_000, 'long wait': 11 * MINUTE }[event] ?? 0);
+      }
+      stopped.clear();
+      await world.push(release('last'));
+      await clock.advance(5 * MINUTE);
+      expect(all.map((_, at) => reached(`bad${at}`)).join(' ')).not.toMatch(/birch|cedar|dogwood/);
+      expect([images(), images('blog'), suspended()]).toEqual([
+        'last last last last',
+        'last last last last',
+        undefined,
+      ]);
+      expect(world.failures).toEqual([]);
+      await world.reconciler.stop();
+    },
+  );
+  await fc.assert(history, { seed: 1, numRuns: Number(process.env.RUNS ?? 25) });
 });
 
 describe('what Karmada cannot express', () => {

@@ -21,7 +21,7 @@ export interface SuspensionInput {
 }
 
 /** One rollout's share of the suspensions, before those that share a policy have given way to each other. */
-interface Claim {
+interface SuspensionClaim {
   readonly rollout: Rollout;
   readonly suspending: SuspendingRollout;
   /** The clusters of the stage under way, and those of them whose copy it waits for. */
@@ -35,7 +35,7 @@ export function suspensionsOf(rollouts: readonly Rollout[], input: SuspensionInp
   return claims.map((claim) => ({ ...claim.suspending, clusters: afterGivingWay(claim, claims) }));
 }
 
-function claimOf(rollout: Rollout, { layout, bound, where, olderOverrides }: SuspensionInput): Claim {
+function claimOf(rollout: Rollout, { layout, bound, where, olderOverrides }: SuspensionInput): SuspensionClaim {
   const { unit, record, stages } = rollout;
   const changed = changedIn(rollout);
   const placesJob = (policy: string) => layout.placedBy.get(policy)?.some((key) => layout.unstagedJobs.has(key));
@@ -68,11 +68,11 @@ function claimOf(rollout: Rollout, { layout, bound, where, olderOverrides }: Sus
  * Rollouts admit clusters in the order of their names, but one that is out of reach for a while can leave each waiting
  * for a cluster that another suspends. The later rollout then lets through those of its own stage.
  */
-function afterGivingWay(claim: Claim, all: readonly Claim[]): readonly string[] {
+function afterGivingWay(claim: SuspensionClaim, all: readonly SuspensionClaim[]): readonly string[] {
   const { clusters, policies } = claim.suspending;
   if (claim.awaited.length === 0) return clusters;
-  const shares = ({ suspending }: Claim) => suspending.policies.some((policy) => policies.includes(policy));
-  const holdsUp = (other: Claim) => claim.awaited.some((name) => other.suspending.clusters.includes(name));
+  const shares = ({ suspending }: SuspensionClaim) => suspending.policies.some((policy) => policies.includes(policy));
+  const holdsUp = (other: SuspensionClaim) => claim.awaited.some((name) => other.suspending.clusters.includes(name));
   if (!all.some((other) => other !== claim && shares(other) && holdsUp(other))) return clusters;
   const earlier = all.slice(0, all.indexOf(claim)).filter(shares);
   const yielded = new Set(earlier.flatMap(({ awaited }) => awaited).filter((name) => claim.stage.includes(name)));
