@@ -82,9 +82,10 @@ function templateCheck(staging: ControlPlaneStaging, { stored, drafts }: GateCon
 }
 
 /** Karmada deletes a copy at once, but would not start its replacement on a cluster that a rollout has suspended. */
-function moveCheck({ stored }: GateContext): StepCheck | undefined {
+function moveCheck({ stored: { state }, desired }: GateContext): StepCheck | undefined {
+  if (!state.rollouts || desired.skipsStages) return undefined;
   const suspended = new Map(
-    (stored.state.rollouts ? stored.state.templates : undefined)?.flatMap((record) => {
+    state.templates?.flatMap((record) => {
       const names = [...suspendedBy(record).values()].flat();
       return names.length > 0 ? [[policyPath(record.spec.resource), names] as const] : [];
     }),

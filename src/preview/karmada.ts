@@ -30,9 +30,11 @@ export function decideUnderKarmada(
     ),
   );
 
-  // A template whose removal is held keeps its binding, which goes on following its policy.
-  const held = decideWith([]).templates?.removals.filter((removal) => removal.held) ?? [];
-  const lingering = held.flatMap(({ resource }) => {
+  // A template whose removal is held, or waits for a rollout, keeps its binding, which goes on following its policy.
+  const { templates } = decideWith(desired.skipsStages ? [] : [...stored.bindings]);
+  const held = templates?.removals.filter((removal) => removal.held) ?? [];
+  const retained = templates?.bindings.filter(({ planned }) => planned?.source?.isOld) ?? [];
+  const lingering = [...held, ...retained].flatMap(({ resource }) => {
     const binding = earlier.get(keyOf(resource));
     const policy = policies.get(binding?.metadata.annotations?.[POLICY_ANNOTATION]);
     if (!binding || !policy) return binding ?? [];

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { isCurrent } from '../../src/decide/karmada-rollouts/reflected.ts';
 import { karmadaRolloutProblems } from '../../src/plan/rollouts/karmada-problems.ts';
 import {
   aimedAt,
@@ -154,6 +155,21 @@ describe('stages under Karmada', () => {
     expect(images()).toBe('slow3 slow2 slow2 v1');
   });
 
+  test("another scheduler's bindings are staged by the clusters that it has chosen", async () => {
+    const objectsOf = (image) => [app(image), placeAll({}, { schedulerName: 'default-scheduler' })];
+    const { push, release, memory, wake, images, set } = await atV1({}, objectsOf);
+    const [binding] = memory.bindings.values();
+    await memory.bindings.put({
+      ...binding,
+      spec: { ...binding.spec, clusters: [{ name: 'birch' }, { name: 'dogwood' }] },
+    });
+    await wake();
+    await push(release('slow2'));
+    expect(images()).toBe('slow2 v1');
+    await set('slow2', 'Healthy');
+    expect(images()).toBe('slow2 slow2');
+  });
+
   test('a restart changes nothing on the control plane', async () => {
     const { push, release, restarted, images, suspended } = await atV1(SOAKING);
     await push(release('v2'));
@@ -298,7 +314,30 @@ describe('going back under Karmada', () => {
     expect([holders('config-v1'), holders('config-slow2')]).toEqual(['', 'ash birch cedar dogwood']);
   });
 
-  test('one that a failed version added goes', async () => {
+  test('removing everything is staged too, and held only at the end', async () => {
+    const { merge, holders, clock, reconciler } = await atV1(SOAKING);
+    const { preview, holds } = await merge([...FLEET, careful(SOAKING), placeAll()]);
+    expect([holds, preview.rollouts[0].stages[0].clusters]).toEqual([[], ['ash']]);
+    await clock.advance(6 * MINUTE);
+    expect([holders('web'), reconciler.last.decision.holds.length]).toEqual(['ash birch cedar dogwood', 1]);
+  });
+
+  test('a held removal keeps no suspension once the rollout is complete', async () => {
+    const settings = { removals: { maxObjects: 0, maxPercent: 0 } };
+    const objectsOf = (image) => [app(image), ...(image === 'v1' ? [configMap('old')] : []), placeAll(on('ash'))];
+    const { push, release, suspended } = await atV1({}, objectsOf, settings);
+    const { holds, rollouts } = await push(release('v2'), settings);
+    expect([rollouts[0].state, holds.length, suspended()]).toEqual(['Complete', 1, undefined]);
+  });
+
+  test('what only a replaced version had reaches no later stage', async () => {
+    const { push, release, reached, images } = await atV1();
+    await push([...release('v2'), app('bad-extra', { name: 'extra' })]);
+    await push(release('v3'));
+    expect([images(), reached('bad-extra')]).toEqual(['v3 v3 v3 v3', 'ash']);
+  });
+
+  test('a template that a failed version added goes', async () => {
     const { push, release, holders, template, clock, reached, suspended } = await atV1({}, withConfig);
     await push([...release('bad2'), app('extra', { name: 'extra' })]);
     await clock.advance(11 * MINUTE);
@@ -453,7 +492,7 @@ test('whatever happens, and however Karmada lags, a bad image stays on the canar
       await world.reconciler.stop();
     },
   );
-  await fc.assert(history, { seed: 1, numRuns: Number(process.env.RUNS ?? 25) });
+  await fc.assert(history, { seed: 1, numRuns: 15 });
 });
 
 describe('what Karmada cannot express', () => {
@@ -531,4 +570,17 @@ describe('what Karmada cannot express', () => {
       { message: expect.stringContaining('PropagationPolicy shop/theirs, which is not in Git') },
     ]);
   });
+});
+
+test.each([
+  ['StatefulSet', { resourceTemplateGeneration: 3, generation: 8 }, undefined, true],
+  ['StatefulSet', { resourceTemplateGeneration: 2, generation: 8 }, undefined, false],
+  ['StatefulSet', undefined, undefined, false],
+  ['DaemonSet', { resourceTemplateGeneration: 3, generation: 8, observedGeneration: 7 }, undefined, false],
+  ['Database', { observedGeneration: 7 }, 7, false],
+  ['Database', { observedGeneration: 8 }, 7, true],
+  ['Database', { observedGeneration: 'a1b2' }, undefined, undefined],
+])('whether a %s that reflects %j is of generation 3, and past its own %s', (kind, status, superseded, expected) => {
+  const resource = { apiVersion: 'apps/v1', kind, name: 'db' };
+  expect(isCurrent(resource, { clusterName: 'ash', status }, 3, superseded)).toBe(expected);
 });

@@ -65,7 +65,7 @@ export class StagedTemplates implements TemplateStaging, ControlPlaneStaging {
     this.order = order && this.rollouts.length > 0 ? withoutSuspendedNeeds(order, this.rollouts, this.layout) : order;
 
     const objects = this.#objectsByRollout(all);
-    this.#suspend(objects);
+    this.#suspend(all, objects);
     this.#flat = this.repository = this.#withSuspensions();
     this.#note(all, objects);
   }
@@ -102,7 +102,7 @@ export class StagedTemplates implements TemplateStaging, ControlPlaneStaging {
   }
 
   /** A suspension is lifted only once the control plane has all that those clusters are to get. */
-  #suspend(objects: ReadonlyMap<string, readonly string[]>): void {
+  #suspend(all: readonly Rollout[], objects: ReadonlyMap<string, readonly string[]>): void {
     const { applied } = this.input;
     const add = (policy: string, name: string, clusters: readonly string[]) => {
       const known = obtain(this.#suspended, policy, () => new Map());
@@ -114,9 +114,12 @@ export class StagedTemplates implements TemplateStaging, ControlPlaneStaging {
     const inUse = new Set([...applied.values()].flatMap(usedBy));
     const holdsUp = (key: string) =>
       !this.layout.unstagedJobs.has(key) && (this.layout.templates.has(key) || !inUse.has(key)) && !this.isInPlace(key);
+    const passed = new Set(
+      all.flatMap(({ unit, record }) => (isComplete(record) && !record.returned ? unit.name : [])),
+    );
     for (const policy of this.layout.policies.keys()) {
       for (const [name, clusters] of suspendedBy(applied.get(policy))) {
-        if (objects.get(name)?.some(holdsUp)) add(policy, name, clusters);
+        if (!passed.has(name) && objects.get(name)?.some(holdsUp)) add(policy, name, clusters);
       }
     }
   }

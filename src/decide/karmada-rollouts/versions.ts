@@ -30,10 +30,11 @@ export function overridesOf({ versions }: Rollout, keys: readonly string[]): str
   return sortedSet(all.map(keyOfSourced));
 }
 
-/** An object that only clusters with an older version have. Karmada would delete it even where it is suspended. */
+/**
+ * An object of the last complete version that the newest has dropped. Karmada would delete it even where it is
+ * suspended. One that only a replaced version had does go, or each later stage would be sent it.
+ */
 export function retainedIn(rollout: Rollout, key: string): VersionedObject | undefined {
-  const { front, stable, target, clusters = {}, stages = {} } = rollout.record;
-  if (objectIn(rollout, front, key)) return undefined;
-  const running = [...Object.keys(clusters), ...Object.values(stages), stable].filter((id) => id !== target);
-  return running.map((id) => objectIn(rollout, id, key)).find(Boolean);
+  const { front, stable } = rollout.record;
+  return objectIn(rollout, front, key) ? undefined : objectIn(rollout, stable, key);
 }
