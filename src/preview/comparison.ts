@@ -7,13 +7,15 @@ import type { Directive } from '../api/rollout.ts';
 import { type FleetState, NO_STATE, type Stored } from '../api/state.ts';
 import { DecisionCache, decide } from '../decide/decide.ts';
 import { errorsBrought } from '../decide/refusal.ts';
+import { beginRollouts } from '../decide/rollouts/begin.ts';
 import type { Decision, Removal } from '../decide/types.ts';
 import { trustedRoutes } from '../gates/credentials.ts';
 import { copyId } from '../gates/types.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import { karmadaRolloutProblems } from '../plan/rollouts/karmada-problems.ts';
-import { rolloutPoliciesIn } from '../plan/rollouts/units.ts';
+import { rolloutPoliciesIn, rolloutUnitsOf } from '../plan/rollouts/units.ts';
+import { digestOfVersion } from '../plan/rollouts/version.ts';
 import { isSelected } from '../plan/rules.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import type { Comparison, LiveOrigin } from '../report/comparison.ts';
@@ -133,11 +135,12 @@ export function compare(given: ComparisonInput): Comparison {
 }
 
 /** The first decision on a merge that starts rollouts. Its holds are those of their first stages. */
-function stagingOf(input: ComparisonInput, stored: Stored, approvals: string[], { selected }: Played) {
+function stagingOf(input: ComparisonInput, delivered: Stored, approvals: string[], { selected }: Played) {
   const { base, merged, directives, mode, now, plugins, state, schedulerName = SCHEDULER_NAME } = input;
   const live = state?.rollouts ?? [];
   if (rolloutPoliciesIn(merged.objects).length + live.length === 0) return undefined;
   const desired = { repository: merged, previous: base, approvals, directives };
+  const stored = withEmptiedRollouts(delivered, base, merged);
   // With no copy seen healthy, every rollout stops at its first stage and lists them all.
   const observed = { stored, staysEncrypted: mode === 'git', copies: reportedCopies(stored.bindings) };
   const cache = new DecisionCache(plugins);
@@ -146,6 +149,21 @@ function stagingOf(input: ComparisonInput, stored: Stored, approvals: string[], 
     : decide(desired, observed, now, cache);
   const isUnderWay = staged.rollouts?.some((rollout) => rollout.state !== 'Complete');
   return { ...previewRollouts({ merged: desired, staged, live, now }), holds: isUnderWay ? staged.holds : undefined };
+}
+
+/** A rollout whose objects have all left Git is known only by its record, which the daemon has of the base. */
+function withEmptiedRollouts(stored: Stored, base: Repository, merged: Repository): Stored {
+  const remaining = rolloutUnitsOf(merged)?.byName;
+  const emptied = beginRollouts({ repository: base, previous: base }, stored, stored.bindings, undefined).filter(
+    ({ unit }) => !remaining?.has(unit.name),
+  );
+  if (emptied.length === 0) return stored;
+  const versions = emptied.flatMap((one) => [...one.versions.values()]);
+  return {
+    ...stored,
+    state: { ...stored.state, rollouts: emptied.map(({ record }) => record) },
+    versions: new Map(versions.map((version) => [digestOfVersion(version), version])),
+  };
 }
 
 function startingPoint({ live, state = NO_STATE, base }: ComparisonInput): Stored {
