@@ -86,12 +86,11 @@ export class CachedObject {
         const tailoring = (of: ClusterSet) => item.source && tailoringOf(item.source, chain, siteOf(of, name));
         return old.inputs.fleet === fleet || tailoring(old.inputs.fleet) === tailoring(fleet);
       });
-    const isAlike =
-      known && known.inputs.verdict?.frozen === inputs.verdict?.frozen && sameBinding(known.binding, made);
+    const isAlike = known && known.inputs.verdict?.error === inputs.verdict?.error && sameBinding(known.binding, made);
     const binding = isAlike && rendersAlike(known) ? known.binding : made;
     const source = item.source ?? template?.source ?? { object: binding.record };
     const problems = [...(placed?.result.warnings ?? NONE).map((text) => warning(source, text)), ...effects.problems];
-    if (inputs.verdict?.frozen) problems.push(planError(source, inputs.verdict.frozen));
+    if (inputs.verdict?.error) problems.push(planError(source, inputs.verdict.error));
     this.#entry = { binding, inputs, renderer, overrides, completions, problems };
     return this.#entry;
   }
@@ -100,7 +99,7 @@ export class CachedObject {
 /** One cluster's copy, at its share unless `replicas` says otherwise. */
 export function renderCopy(entry: CachedBinding, cluster: string, replicas?: number): Rendered | undefined {
   const { fleet, verdict } = entry.inputs;
-  if (verdict?.frozen) return { held: `It ${verdict.frozen}`, isError: true };
+  if (verdict?.error) return { held: `It ${verdict.error}`, isError: true };
   return entry.renderer?.render(entry.overrides.on(fleet, cluster), siteOf(fleet, cluster), {
     replicas: replicas ?? findNamed(entry.binding.clusters, cluster)?.replicas,
     completions: entry.completions?.get(cluster),

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { statusAt, statusWhere } from './daemon.ts';
-import { fleetOf, soon } from './fleet.ts';
+import { conditionOf, fleetOf, soon } from './fleet.ts';
 import { on, weighted } from './objects.ts';
 
 const test = fleetOf('ash', 'birch');
@@ -46,4 +46,31 @@ test('a move ends on a cluster whose count an override sets, and that count is r
   expect(status.clusters.map(({ replicas }) => replicas)).toEqual([0, 1]);
   const decisions = () => hub.get(`/apis/berth.dev/v1alpha1/namespaces/${namespace}/placementdecisions`);
   await soon(async () => (await decisions()).items[0].status.clusters).toEqual([{ name: 'birch', replicas: 1 }]);
+});
+
+test('a quota holds growth, and its assignment is a ResourceQuota that is repaired and removed', async ({ world }) => {
+  const { repo, birch, object, deployment, policy, clusters } = world;
+  const web = (replicas) => deployment('web', replicas, { container: { resources: { requests: { cpu: '500m' } } } });
+  const quota = (staticAssignments) =>
+    object('policy.karmada.io/v1alpha1', 'FederatedResourceQuota', 'team', {
+      spec: { overall: { cpu: 2 }, staticAssignments },
+    });
+  const made = object('v1', 'ResourceQuota', 'team');
+  const hard = () => world.across(made, ({ spec }) => spec.hard);
+  repo.push({
+    'base.yaml': [...clusters, policy('web', web(1), weighted())],
+    'web.yaml': web(4),
+    'quota.yaml': quota([{ clusterName: 'birch', hard: { cpu: 1.5 } }]),
+  });
+  world.kubelets();
+  world.run();
+  await soon(hard).toEqual({ birch: { cpu: '1500m' } });
+  await birch.apply({ ...made, spec: { hard: { cpu: '99' } } }, { manager: 'someone' });
+  await soon(hard).toEqual({ birch: { cpu: '1500m' } });
+
+  const status = await statusAt(repo, repo.push({ 'web.yaml': web(6), 'quota.yaml': quota([]) }));
+  expect(status.quotas[0].resources).toEqual([{ name: 'cpu', hard: '2', used: '2', wanted: '3' }]);
+  await soon(async () => conditionOf(await world.binding(web(6)), 'Scheduled').reason).toBe('QuotaExceeded');
+  await soon(hard).toEqual({});
+  expect(await world.replicas(web(6))).toEqual({ ash: 2, birch: 2 });
 });

@@ -14,7 +14,7 @@ import { Gauge } from './gauge.ts';
 import { heldAt, unmoved, withoutGrowth } from './hold.ts';
 import { amountText, excessText, limitsOf, type NamedLimit } from './limits.ts';
 import type { PlannedQuota, QuotaVerdict } from './types.ts';
-import { awaitingRemoval, isCounted, NO_USAGE, podsOf, storedUsage } from './usage.ts';
+import { awaitingRemoval, exceeds, isCounted, NO_USAGE, podsOf, storedUsage } from './usage.ts';
 
 type Quota = Sourced<FederatedResourceQuota>;
 
@@ -88,13 +88,13 @@ export class Quotas {
         if (this.cycle.meter.shouldYield(unit.previous.length + 1)) yield;
       }
       const limits = quotas.flatMap((quota) => limitsOf(quota, this.cycle));
-      const book = new QuotaBook(limits, [
-        ...open.sort(byTurn),
-        ...settled,
-        ...(this.#unplanned.get(namespace) ?? NONE),
-      ]);
+      const unplanned = this.#unplanned.get(namespace) ?? NONE;
+      const book = new QuotaBook(limits, [...open.sort(byTurn), ...settled, ...unplanned]);
       book.admit();
-      for (const claim of open) this.#judge(claim, book);
+      const retained = open.filter(({ gauge }) => gauge.placed.unit.item.source?.isOld);
+      const leaving = [...unplanned, ...retained].filter(({ before, usage }) => exceeds(before, usage));
+      const left = new Set(leaving.map(({ sourceName }) => sourceName));
+      for (const claim of open) this.#judge(claim, book, left);
       for (const quota of quotas) this.#planned.set(quota, summaryOf(quota, limits, book, settled));
     }
     return this.held.size > known;
@@ -133,7 +133,8 @@ export class Quotas {
     };
   }
 
-  #judge(claim: WorkloadClaim, book: QuotaBook<NamedLimit>): void {
+  /** `left` has the sources that this plan takes a running workload from. */
+  #judge(claim: WorkloadClaim, book: QuotaBook<NamedLimit>, left: ReadonlySet<string | undefined>): void {
     const { gauge, choice, usage } = claim;
     const { placed, wanted } = gauge;
     const { unit } = placed;
@@ -144,9 +145,14 @@ export class Quotas {
       return;
     }
     const excess = `would pass the ${excessText(book.passed(claim, wanted))}.`;
-    const frozen =
-      choice === undefined ? `${excess} What runs stays as it is. Ask for less, or raise the quota.` : undefined;
-    this.verdicts.set(unit, defined({ record: { used: usage, replicas, wanted }, frozen }));
+    const harm =
+      choice === undefined
+        ? 'What runs stays as it is.'
+        : !claim.isWaiting && gauge.running.length === 0 && left.has(claim.sourceName)
+          ? 'It may be meant to replace a workload that leaves with it, and then neither would run.'
+          : undefined;
+    const error = harm && `${excess} ${harm} Ask for less, or raise the quota.`;
+    this.verdicts.set(unit, defined({ record: { used: usage, replicas, wanted }, error }));
     this.held.set(unit, heldAt(placed, clusters, choice === 1, `It ${excess}`, this.cycle.context.fleet));
     this.#heldClaims.set(unit, claim);
   }

@@ -23,6 +23,6 @@ export interface PlannedQuota {
 /** What its quotas make of one workload. */
 export interface QuotaVerdict {
   readonly record: QuotaRecord;
-  /** Why its clusters keep the manifest that they have. */
-  readonly frozen?: string;
+  /** Why the commit that brings this is refused. It finishes a sentence that begins with the workload's name. */
+  readonly error?: string;
 }
