@@ -69,6 +69,7 @@ const statusSchema = z.object({
       severity: z.enum(['error', 'warning']),
       file: text.optional(),
       line: z.number().optional(),
+      source: text.optional(),
       message: text,
     }),
   ),

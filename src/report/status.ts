@@ -38,7 +38,7 @@ export function statusOf(report: Report): Status {
       errors,
       warnings: problems.length - errors,
     },
-    problems: problems.map(({ severity, file, line, message }) => ({ severity, file, line, message })),
+    problems: problems.map(({ severity, file, line, source, message }) => ({ severity, file, line, source, message })),
     holds: report.holds
       .map(({ id, reason, items }) => ({ id, reason, items: [...items] }))
       .sort((a, b) => compareText(a.id, b.id)),

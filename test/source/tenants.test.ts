@@ -80,6 +80,20 @@ describe('berth.yaml', () => {
     ]);
   });
 
+  test('takes no values across the border where no source is named', async () => {
+    const taking = (name) => `postBuild: {substituteFrom: [{kind: ConfigMap, name: ${name}}]}`;
+    const files = { 'a/a.yaml': configMap('roots') };
+    expect(
+      await errors({
+        ...files,
+        'berth.yaml': settings(`${SHOP}, ${taking('roots')}`, BLOG, `name: a, path: a, ${taking('theirs')}`),
+      }),
+    ).toEqual([
+      expect.stringMatching(/^berth.yaml:2 .*"roots", which is not in the source shop/),
+      expect.stringMatching(/^berth.yaml:4 .*"theirs", which is not in the repository/),
+    ]);
+  });
+
   test('lets a tenant wait for a source of the root, and share a base', async () => {
     const sources = settings(`${SHOP}, dependsOn: [infra], shared: [base]`, BLOG, 'name: infra, path: infra');
     const repository = await read({

@@ -3,6 +3,7 @@ import { type EncryptedFile, surrogatesIn } from '../../api/encrypted.ts';
 import { type Fault, quoted, textAt } from '../../api/fault.ts';
 import { canonicalJson, isRecord, valueAt } from '../../api/object.ts';
 import type { Source } from '../../api/source.ts';
+import { isSeparate } from '../../api/tenancy.ts';
 import { groupBy, obtain, remembered } from '../../lib/collections.ts';
 import type { Reading } from '../collect.ts';
 import { isVariableName, VARIABLE_NAME_RULE } from './envsubst.ts';
@@ -59,7 +60,8 @@ export class VariableFinder {
     const [entries, ...others] = found.map((one) => entriesOf(this.#asDelivered(one)));
     const subject = `the ${kind} ${quoted(name)}`;
     if (!entries && !optional) {
-      const where = source ? `the source ${source}` : 'the repository';
+      const searched = source ?? this.readings.find(({ layout }) => isSeparate(layout.source))?.layout.source?.name;
+      const where = searched ? `the source ${searched}` : 'the repository';
       refuse(`names ${subject}, which is not in ${where}. Commit it, or put its values under substitute.`);
     }
     if (others.some((other) => canonicalJson(other) !== canonicalJson(entries))) {
