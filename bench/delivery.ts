@@ -12,7 +12,7 @@ import { until } from '../src/sandbox/until.ts';
 import { type Benchmark, type MeasuredDaemon, median, type Run, TIMEOUT_MS, time } from './harness.ts';
 import { deployment, dividedFleet, IMAGE, workloadFile } from './repositories.ts';
 
-const MEMBERS = ['ash', 'birch', 'cedar'] as const;
+export const MEMBERS = ['ash', 'birch', 'cedar'] as const;
 const NAMESPACE = 'bench';
 const PUSHES = 15;
 const QUIET_MS = 20_000;
@@ -45,7 +45,7 @@ async function deliveredFleet(run: Run) {
 }
 
 /** Gives a function that lists the daemon's writes from now on, apart from those to its Lease. */
-async function recordWrites(servers: readonly Server[]): Promise<() => Promise<Write[]>> {
+export async function recordWrites(servers: readonly Server[]): Promise<() => Promise<Write[]>> {
   const logs = () => Promise.all(servers.map((server) => server.writes()));
   const before = await logs();
   return async () =>
@@ -183,7 +183,7 @@ export const restart: Benchmark = async (run) => {
   ];
 };
 
-function countOf(writes: readonly Write[]) {
+export function countOf(writes: readonly Write[]) {
   const detail = writes[0] ? `first: ${writes[0].verb} ${writes[0].uri}` : '';
   return { detail, value: writes.length, unit: '', target: 0 } as const;
 }

@@ -102,7 +102,7 @@ export class MeasuredDaemon extends DaemonProcess {
   readonly #dir: string;
 
   constructor(repository: ScratchRepository, dir: string, flags: readonly string[]) {
-    super({ berth: [...recordingPeak(dir), BERTH], repository, dir, flags });
+    super({ berth: [...recordingPeak(dir), ...REPORTING_CPU, BERTH], repository, dir, flags });
     this.#dir = dir;
   }
 
@@ -113,6 +113,14 @@ export class MeasuredDaemon extends DaemonProcess {
     return new Date(time as string | number).getTime();
   }
 
+  /** All the CPU time that it has used, in every thread. */
+  async cpuMs(): Promise<number> {
+    const { length } = this.logged('cpu');
+    this.signal('SIGUSR2');
+    const { user, system } = await this.until('its CPU time', () => this.logged('cpu')[length]);
+    return (Number(user) + Number(system)) / 1000;
+  }
+
   /** Stops it, and gives the most memory that it ever held. */
   async peakMegabytes(): Promise<number> {
     await this.stop('SIGTERM');
@@ -120,11 +128,18 @@ export class MeasuredDaemon extends DaemonProcess {
   }
 }
 
+const preloading = (script: string) => ['--import', `data:text/javascript,${encodeURIComponent(script)}`];
+
+/** A scrape of the metrics would cost more than an idle daemon does. */
+const REPORTING_CPU = preloading(
+  "process.on('SIGUSR2', () => console.error(JSON.stringify({ msg: 'cpu', ...process.cpuUsage() })));",
+);
+
 /** Node's arguments for writing the process's peak resident memory into a folder when it exits. */
 function recordingPeak(dir: string): string[] {
   const script = `import fs from 'node:fs';
     process.on('exit', () => fs.writeFileSync(${JSON.stringify(path.join(dir, 'peak'))}, String(process.resourceUsage().maxRSS)));`;
-  return ['--import', `data:text/javascript,${encodeURIComponent(script)}`];
+  return preloading(script);
 }
 
 function peakIn(dir: string): number {

@@ -6,8 +6,9 @@ import { number } from '../src/report/words.ts';
 import { deliver, push, restart } from './delivery.ts';
 import { type Benchmark, type Result, Run } from './harness.ts';
 import { alive, plan, replan, wide } from './planning.ts';
+import { waiting } from './rollouts.ts';
 
-const BENCHMARKS: Record<string, Benchmark> = { deliver, push, restart, plan, replan, wide, alive };
+const BENCHMARKS: Record<string, Benchmark> = { deliver, push, restart, waiting, plan, replan, wide, alive };
 
 function positive(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');

@@ -69,6 +69,33 @@ export function dividedFleet(namespace: string, workloads: number, members: read
   return files;
 }
 
+/** One Deployment in each namespace, divided over the members. Every other one is labelled for each gate. */
+export function teamFleet(teams: number, members: readonly string[]): Files {
+  const files: Files = new Map(members.map((name) => [`clusters/${name}.yaml`, toYaml(cluster(name))]));
+  const everywhere = { kind: 'ClusterPropagationPolicy', metadata: { name: 'divided' } };
+  files.set('policy.yaml', toYaml({ ...policy('', 'divided', weighted()), ...everywhere }));
+  for (let index = 0; index < teams; index++) {
+    const labels = { gate: index % 2 ? 'soak' : 'approval' };
+    files.set(workloadFile(`team-${index}`, 0), toYaml(deployment(`team-${index}`, 'app-0', 6, labels)));
+  }
+  return files;
+}
+
+/** After the canary, half of `teamFleet` soaks for a day, and half waits for an approval. */
+export function rolloutPolicies(canaryName: string): Files {
+  const canary = { name: 'canary', clusters: { clusterNames: [canaryName] } };
+  const gates = { soak: [{ ...canary, soak: '24h' }], approval: [canary, { name: 'rest', approval: true }] };
+  return new Map(
+    Object.entries(gates).map(([gate, stages]) => {
+      const resourceSelectors = [
+        { apiVersion: 'apps/v1', kind: 'Deployment', labelSelector: { matchLabels: { gate } } },
+      ];
+      const type = { apiVersion: 'berth.dev/v1alpha1', kind: 'ClusterRolloutPolicy' };
+      return [`${gate}.yaml`, toYaml({ ...type, metadata: { name: gate }, spec: { resourceSelectors, stages } })];
+    }),
+  );
+}
+
 interface Strategy {
   readonly name: string;
   /** How many of every 20 workloads use it. */
