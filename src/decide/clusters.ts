@@ -10,7 +10,7 @@ import { FORMAT, FORMAT_ANNOTATION, recordFault } from '../api/stored.ts';
 import { withValue } from '../api/values.ts';
 import { GATES } from '../gates/table.ts';
 import type { Desired, Hold } from '../gates/types.ts';
-import { defined } from '../lib/collections.ts';
+import { defined, sameItems } from '../lib/collections.ts';
 import { boundClusters } from '../plan/networking.ts';
 import { REMEDY_APPLIED } from '../plan/remedies.ts';
 import type { Placements, PlannedCluster } from '../plan/types.ts';
@@ -30,7 +30,9 @@ export function admitClusters(desired: Desired, stored: Stored): { repository: D
     const route = Object.fromEntries(ROUTE_FIELDS.map((field) => [field, earlier?.[field]]));
     return { ...source, object: { ...object, spec: defined({ ...object.spec, ...route }) } };
   });
-  return { repository: { config: desired.repository.config, objects }, holds };
+  // What is worked out from a commit's objects is kept by the identity of their list.
+  const { config, objects: written } = desired.repository;
+  return { repository: { config, objects: sameItems(objects, written) ? written : objects }, holds };
 }
 
 export function clusterChanges(

@@ -738,6 +738,17 @@ test('where health cannot be seen, soaks and approvals still gate', async () => 
   expect(images()).toBe('bad2 bad2 bad2 bad2');
 });
 
+test.each([[SOAKING.stages], [[CANARY, { name: 'rest', approval: true }]]])(
+  'a pass keeps the record and the status of a rollout that waits, for the caches that go by them',
+  async (stages) => {
+    const { push, release, wake, rollout, reconciler } = await atV1({ stages });
+    await push(release('v2'));
+    const [status, record] = [rollout(), reconciler.state.rollouts[0]];
+    await wake();
+    expect([rollout() === status, reconciler.state.rollouts[0] === record]).toEqual([true, true]);
+  },
+);
+
 test('a rollout that waits causes no pass', async () => {
   const { push, release, clock, reconciler } = await atV1({ stages: [CANARY, { name: 'rest', approval: true }] });
   await push(release('v2'));

@@ -50,10 +50,14 @@ export function beginRollouts(
     const own = records.get(unit.name);
     const earlier = own ?? membership.predecessorOf(unit, records.values(), versionsIn);
     if (earlier) succeeded.add(earlier);
+    const version = units.versionOf(unit);
+    const isOnRecord = own?.target === version.id && own.versions[version.id] === digestOfVersion(version);
+    // So it is for most rollouts in most decisions.
+    if (isOnRecord && !renamed && directives.length === 0)
+      return { unit, record: own, versions: versionsIn(own).set(version.id, version) };
     const known = earlier
       ? { unit, record: withPresentNames(earlier, unit, renamed), versions: versionsIn(earlier) }
       : adopted(unit, membership, revisionOf(unit));
-    const version = units.versionOf(unit);
     const framed = known.record.target === version.id ? known : membership.reframed(known);
     const versions = new Map(framed.versions).set(version.id, version);
     const record = followed({ unit, record: framed.record, versions }, version.id, revisionOf(unit), directives);

@@ -1,14 +1,23 @@
 import type { Problem } from '../../api/problem.ts';
 import { LAST_STAGE } from '../../api/rollout.ts';
-import type { RolloutStatus } from '../../api/rollout-record.ts';
+import type { RolloutRecord, RolloutStatus } from '../../api/rollout-record.ts';
 import type { RolloutStep } from '../../gates/rollout/advance.ts';
 import { versionOn } from '../../gates/rollout/record.ts';
 import type { Rollout } from '../../gates/rollout/types.ts';
-import { defined } from '../../lib/collections.ts';
+import { defined, remembered } from '../../lib/collections.ts';
+import { Memo } from '../../plan/memo.ts';
 import type { Stage } from '../../plan/rollouts/stages.ts';
 
-/** How a rollout stands. A complete one lists no stages, so that a move changes nothing in it. */
-export function rolloutStatus(
+const statuses = remembered((_: RolloutRecord) => new Memo<RolloutStatus>());
+
+/** How a rollout stands. It is the same object until that changes, so that a report need not print it again. */
+export function rolloutStatus(rollout: Rollout, step: RolloutStep, placed: ReadonlySet<string>): RolloutStatus {
+  const inputs = [rollout.stages, step.state, step.stage, step.message, ...placed];
+  return statuses(rollout.record).for(inputs, () => statusFrom(rollout, step, placed));
+}
+
+/** A complete one lists no stages, so that a move changes nothing in it. */
+function statusFrom(
   { record, stages }: Rollout,
   { state, stage, message }: RolloutStep,
   placed: ReadonlySet<string>,

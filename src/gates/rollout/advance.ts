@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import { durationOf } from '../../api/duration.ts';
 import { frozenUntil } from '../../api/freeze.ts';
 import { timestamp } from '../../api/object.ts';
 import type { CheckRequest } from '../../api/rollout.ts';
 import { DEFAULT_TIMEOUT } from '../../api/rollout.ts';
 import type { ClusterTimer, RolloutRecord, RolloutState } from '../../api/rollout-record.ts';
-import { defined, NONE, sortedSet } from '../../lib/collections.ts';
+import { defined, NONE, obtain, remembered, sortedSet } from '../../lib/collections.ts';
 import type { Stage } from '../../plan/rollouts/stages.ts';
 import { mostAtOnce } from '../../plan/rollouts/stages.ts';
 import { namesOf } from '../../plan/targets.ts';
@@ -37,9 +38,11 @@ interface Judged extends Partial<Omit<CheckVerdict, 'standing'>> {
   readonly isSeen: boolean;
 }
 
+const approvalIds = remembered((_: RolloutRecord) => new Map<string, string>());
+
 /** It names the version, so that it cannot release a later one. */
 export const approvalId = ({ unit, record }: Pick<Rollout, 'unit' | 'record'>, { name }: Stage): string =>
-  holdId([`rollout ${unit.name} ${record.target} ${name}`]);
+  obtain(approvalIds(record), `rollout ${unit.name} ${record.target} ${name}`, (subject) => holdId([subject]));
 
 /** Takes a rollout as far as it may go now. */
 export function advance(rollout: Rollout, sight: Sight, approvals: readonly string[], now: number): RolloutStep {
@@ -70,7 +73,8 @@ class Advancing {
   ) {
     const { record, stages } = rollout;
     const given = stages.all.filter((stage) => stage.approval && approvals.includes(approvalId(rollout, stage)));
-    this.#record = { ...record, approved: sortedSet([...(record.approved ?? NONE), ...namesOf(given)]) };
+    this.#record = record;
+    if (given.length > 0) this.#set('approved', sortedSet([...(record.approved ?? NONE), ...namesOf(given)]));
   }
 
   run(): RolloutStep {
@@ -151,7 +155,7 @@ class Advancing {
       cluster,
       timed(this.#timerOf(cluster), standing === 'failed' ? 'bad' : standing, this.now, this.sight.sizeOf(cluster)),
     ]);
-    this.#record = { ...this.#record, timers: Object.fromEntries(timers) };
+    this.#set('timers', Object.fromEntries(timers));
     return judged;
   }
 
@@ -226,7 +230,13 @@ class Advancing {
   }
 
   #at({ name }: Stage, state: RolloutState, message: string): RolloutStep {
-    return { record: { ...this.#record, stage: name }, state, stage: name, message };
+    this.#set('stage', name);
+    return { record: this.#record, state, stage: name, message };
+  }
+
+  /** A record that has not changed stays the same object, which saves the work on all that is made from it. */
+  #set<Field extends keyof RolloutRecord>(field: Field, value: RolloutRecord[Field]): void {
+    if (!isDeepStrictEqual(this.#record[field], value)) this.#record = { ...this.#record, [field]: value };
   }
 
   #hasIt(cluster: string): boolean {
