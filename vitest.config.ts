@@ -26,7 +26,7 @@ class SlowFirst extends BaseSequencer {
 
 /** `npm run test:quick`. These start no server, and need no program but Node and Git. */
 const QUICK = [
-  'test/{lib,api,plan,gates,decide,reconcile,members,deliver,conformance}/**/*.test.ts',
+  'test/{lib,api,plan,gates,decide,reconcile,members,deliver,conformance,scheduler}/**/*.test.ts',
   'test/charts/rules.test.ts',
   'test/cli/{diff,plan,status}.test.ts',
   'test/forge/address.test.ts',

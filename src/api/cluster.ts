@@ -8,6 +8,7 @@ import {
   stringMap,
   strings,
 } from './common.ts';
+import { nodeShapesSchema } from './node-shapes.ts';
 import type { Typed } from './object.ts';
 
 const taintSchema = z.strictObject({
@@ -61,6 +62,7 @@ export const clusterStatusSchema = z.strictObject({
     allocating: quantities.optional(),
     allocatableModelings: z.array(z.looseObject({})).optional(),
   }),
+  nodeShapes: nodeShapesSchema.optional(),
   remedyActions: strings.optional(),
 });
 export type ClusterStatus = z.infer<typeof clusterStatusSchema>;

@@ -60,6 +60,15 @@ const memorySchema = z.object({
   failedOver: z.object({ placement: z.string(), tainted: strings, unhealthy: strings }).optional(),
   /** Replicas that a cluster's reported capacity cannot include for as long as its stamp stays the same. */
   reserved: z.array(z.tuple([z.string(), z.int().min(1), z.string()])).optional(),
+  /** The clusters where its replicas stayed Pending, with a digest of its pod and placement then. */
+  pending: z
+    .object({
+      version: z.string(),
+      left: strings,
+      /** Some moved before any pod of that version had found a node. */
+      tried: z.boolean().optional(),
+    })
+    .optional(),
   /** What its own policy chose, where it is also on other clusters as a dependency. */
   own: strings.optional(),
   /** How a Job was first delivered. */

@@ -28,6 +28,8 @@ import { appTokensOf } from './run-github-app.ts';
 
 /** How long a finished daemon waits for something that will not end, such as a hanging credential plugin. */
 const EXIT_MS = 1000;
+/** Not the flag's own default, since asking for it is refused where no pods are seen. */
+const MOVE_PENDING_AFTER_MS = 5 * 60_000;
 
 export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<void> {
   const redactor = proxyRedactor();
@@ -94,6 +96,7 @@ async function settingsOf(flags: RunFlags, redactor: Redactor, signal: AbortSign
     prometheus: await prometheusOf(flags, redactor),
     plugins: await loadPlugins(flags.plugin),
     intervalMs: flags.interval,
+    movePendingAfterMs: flags.movePendingAfter ?? MOVE_PENDING_AFTER_MS,
     leaseMs: flags.leaderElect && !flags.dryRun ? flags.leaseDuration : undefined,
     listen: flags.once ? undefined : flags.listen,
     delivery: { ...flags, mode, hub, members, stateDir, deployRemote },
@@ -112,6 +115,12 @@ function checkFlags(flags: RunFlags, mode: DeliveryMode, hasHub: boolean): void 
   const needsHub = mode !== 'git' ? `--deliver ${mode}` : flags.decisionsNamespace && '--decisions-namespace';
   if (needsHub && !hasHub) throw new Error(`${needsHub} needs a hub. Add --kubeconfig or --in-cluster.`);
   if (mode === 'karmada' && flags.members) throw new Error('Karmada reaches its members itself. Leave out --members.');
+  if (flags.movePendingAfter && mode === 'karmada') {
+    throw new Error("--move-pending-after needs the members' pods, which only Karmada sees. Use its descheduler.");
+  }
+  if (flags.movePendingAfter && mode === 'git' && !flags.members) {
+    throw new Error("--move-pending-after needs the members' pods. Add --members.");
+  }
   if (mode !== 'git' && flags.deployRepo) throw new Error('--deploy-repo is for --deliver git.');
   if (!cron.validate(flags.resync)) throw new Error('--resync is not a cron expression, such as "*/15 * * * *".');
   if (flags.leaseDuration < 1000) throw new Error('--lease-duration has to be at least 1s.');

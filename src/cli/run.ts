@@ -53,6 +53,11 @@ export const command = addHubOptions(withoutHub)
     "publish each binding in this namespace for Argo CD's ApplicationSet",
     parseNamespace,
   )
+  .option(
+    '--move-pending-after <time>',
+    'how long replicas stay unschedulable before they go to another cluster; 0 for ever (default: 5m)',
+    (text) => (/^0+(ms|s|m|h|d)?$/.test(text) ? 0 : parseDuration(text)),
+  )
   .optionsGroup('Rollouts:')
   .option('--prometheus-url <url>', 'where checks are asked; it may have a path, and user:password@')
   .option('--prometheus-token-file <file>', 'a file with a bearer token for Prometheus, read again on each use')

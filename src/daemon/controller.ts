@@ -216,6 +216,7 @@ export class Controller {
         installation,
         remembered: settings.delivery.mode === 'direct' ? ownBindingsIn(published, installation.id) : undefined,
         plugins: settings.plugins,
+        movePendingAfterMs: settings.movePendingAfterMs,
         ask: settings.prometheus && askPrometheus(settings.prometheus, clock),
         onPass: (result) => this.#passed(result),
         onFailure: (error, repeated) => this.#failed(error, repeated),

@@ -14,6 +14,7 @@ export interface Settings extends ForgeSettings, ReaderOptions {
   readonly sourceRemote: (url: string) => StoreOptions;
   readonly plugins: readonly Plugin[];
   readonly intervalMs: number;
+  readonly movePendingAfterMs?: number;
   /** A cron expression. */
   readonly resync: string;
   /** Absent when there is no election. */

@@ -68,6 +68,8 @@ export function* planInSteps(desired: Desired, observed: Observed, now: number, 
     unread: unreadIn(desired.repository),
     isPulled: observed.staysEncrypted,
     rebalance: desired.rebalance,
+    unschedulable: observed.unschedulable,
+    movePendingAfterMs: desired.movePendingAfterMs,
     schedulerName: karmada?.schedulerName,
   });
   return { ...start, admitted, identities, plan, begun, known: bindings };

@@ -7,6 +7,7 @@ import type { CheckAnswer, CheckRequest } from '../api/rollout.ts';
 import type { RolloutStatus, VersionsByDigest } from '../api/rollout-record.ts';
 import type { FleetState, Stored } from '../api/state.ts';
 import type { Copies, Draft, Hold, ObservedCopy, Step, Wait } from '../gates/types.ts';
+import type { UnschedulablePods } from '../plan/nodes/pending.ts';
 import type { Placements } from '../plan/types.ts';
 
 export interface FoundCopy {
@@ -52,6 +53,8 @@ export interface Observed {
   /** The Clusters, with what their probes found. */
   readonly probed?: readonly Cluster[];
   readonly copies?: Copies;
+  /** The pods of Git's workloads that wait for a node. */
+  readonly unschedulable?: readonly UnschedulablePods[];
   /** The `copyId` of each leaving copy that has gone, so that its record may go too. */
   readonly gone?: ReadonlySet<string>;
   readonly found?: readonly FoundObject[];

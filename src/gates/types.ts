@@ -26,6 +26,8 @@ export interface Desired {
   readonly skipsStages?: boolean;
   /** The keys of objects to place afresh. */
   readonly rebalance?: ReadonlySet<string>;
+  /** How long replicas may stay unschedulable before they go elsewhere. With none, or 0, they stay. */
+  readonly movePendingAfterMs?: number;
 }
 
 export type CopyHealth = 'Progressing' | 'Healthy' | 'Failed' | 'Unknown';

@@ -8,12 +8,13 @@ import { collectionPath, NAMESPACES, type Named, objectPath, type Resource } fro
 /** No object has this resourceVersion, so an apply that names it can create but never change. */
 export const ONLY_IF_ABSENT = '1';
 
-const PAGE_SIZE = '500';
+const PAGE_SIZE = 500;
 
 export interface ListOptions {
   readonly namespace?: string;
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
+  readonly pageSize?: number;
 }
 
 export interface Page<T> {
@@ -55,9 +56,10 @@ export class Client extends Connection {
   }
 
   async *pages<T = KubeObject>(resource: Resource, options: ListOptions = {}): AsyncGenerator<Page<T>> {
+    const limit = String(options.pageSize ?? PAGE_SIZE);
     let next: string | undefined;
     do {
-      const query = new URLSearchParams({ ...selectorsOf(options), limit: PAGE_SIZE, ...(next && { continue: next }) });
+      const query = new URLSearchParams({ ...selectorsOf(options), limit, ...(next && { continue: next }) });
       const path = `${collectionPath(resource, options.namespace)}?${query}`;
       const page = await this.send<Page<T>>({ method: 'GET', path });
       if (!page.metadata) throw new Error(`The answer to a list of ${resource.plural} is not a list.`);

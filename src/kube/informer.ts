@@ -13,6 +13,8 @@ export interface InformerOptions<T> extends ListOptions {
   readonly periodMs?: number;
   /** A kind that the server may lack. It then counts as empty, and is looked for again each period. */
   readonly optional?: boolean;
+  /** Where the credentials may list but not watch, it is listed this often. Without it, that is a failure. */
+  readonly pollMs?: number;
   /** What to keep of an object. */
   readonly keep: (object: KubeObject, earlier: T | undefined) => T;
   readonly onChange?: (now: T | undefined, before: T | undefined) => void;
@@ -53,6 +55,7 @@ export class Informer<T> {
   #entries = new Map<string, Cached<T>>();
   #writtenWhileListing?: Map<string, Cached<T>>;
   #version = 0n;
+  #isWatchRefused = false;
 
   constructor(
     private readonly client: Client,
@@ -105,8 +108,11 @@ export class Informer<T> {
   /** Gives the time until the next round. Only the first list is a round of its own, so a failing watch backs off. */
   async #follow(): Promise<number> {
     const isFirst = !this.filled;
+    let isListed = false;
     try {
-      if (!this.#watching) await this.#list();
+      if (!this.#watching || this.#isWatchRefused) await this.#list();
+      this.#isWatchRefused = false;
+      isListed = true;
       this.#setState(true, true);
       const started = this.#clock.elapsed();
       if (!isFirst) await this.#watch();
@@ -116,6 +122,10 @@ export class Informer<T> {
       if (this.#queue.stopped) return 0;
       // A server answers 429 while it fills its own cache. The list still holds, so the watch goes on from it.
       if (this.#watching && hasStatus(error, 429)) return error.retryAfterMs ?? 1000;
+      if (isListed && this.options.pollMs && hasStatus(error, 403)) {
+        this.#isWatchRefused = true;
+        return this.options.pollMs;
+      }
       const absent = this.options.optional === true && hasStatus(error, 404) && (await this.#isUnserved());
       if (absent) this.#replace(new Map());
       this.#setState(absent, !absent, absent ? undefined : error);

@@ -43,6 +43,8 @@ export function sumOf<T>(values: readonly T[], amount: (value: T) => number | un
   return total;
 }
 
+export const unlessEmpty = <T>(list: T[]): T[] | undefined => (list.length > 0 ? list : undefined);
+
 export function sortedSet(values: Iterable<string>): string[] {
   return [...new Set(values)].sort();
 }

@@ -1,67 +1,143 @@
-import type { ClusterStatus } from '../api/cluster.ts';
-import { type Condition, findCondition } from '../api/common.ts';
-import { isRecord, type Typed } from '../api/object.ts';
+import type { KubeObject } from '../api/object.ts';
+import type { Problem } from '../api/problem.ts';
 import type { Client } from '../kube/client.ts';
-import { NODES, PODS } from '../kube/paths.ts';
-import { add, podRequests, quantityText, toUnits, unitsOf } from '../plan/requests.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { Informer } from '../kube/informer.ts';
+import { LIMIT_RANGES, NODES, PODS, RESOURCE_QUOTAS, type Resource, RUNTIME_CLASSES } from '../kube/paths.ts';
+import { NONE } from '../lib/collections.ts';
+import type { Runtime } from '../lib/runtime.ts';
+import { Memo } from '../plan/memo.ts';
+import { DeadBand } from './nodes/dead-band.ts';
+import type { Interest } from './nodes/interest.ts';
+import {
+  limitRangeFactsOf,
+  nodeRecordOf,
+  type PodRecord,
+  PodRecords,
+  quotaFactsOf,
+  runtimeFactsOf,
+} from './nodes/records.ts';
+import { type MeasuredCapacity, summarise } from './nodes/summary.ts';
+import { type WaitingPods, waitingAmong } from './nodes/waiting.ts';
 
-type Node = Typed<{ unschedulable?: boolean } | undefined, { allocatable?: object; conditions?: Condition[] }>;
-type Pod = Typed<{ nodeName?: string }>;
-type Summary = NonNullable<ClusterStatus['resourceSummary']>;
-type Totals = Map<string, number>;
+const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
+/** A page is parsed whole, and one of this size is garbage again before it can grow the heap. */
+const PAGE_SIZE = 100;
 
-export type MeasuredCapacity = Pick<ClusterStatus, 'nodeSummary' | 'resourceSummary'>;
+type Watch = Pick<Informer<unknown>, 'resource' | 'error' | 'inStep' | 'tried' | 'hurry' | 'stop'>;
 
-/** Pods come and go all day. A change under this share of a cluster's size is not worth a write and a commit. */
-const DEAD_BAND = 0.02;
+const isForbidden = ({ error }: Watch) => hasStatus(error, 403);
 
-/** What the nodes that take new pods have, and what pods ask of them. Nothing, for a cluster with no nodes. */
-export async function measureCapacity(client: Client): Promise<MeasuredCapacity> {
-  const [allocatable, allocated, allocating]: [Totals, Totals, Totals] = [new Map(), new Map(), new Map()];
-  const usable = new Set<string>();
-  const nodeSummary = { totalNum: 0, readyNum: 0 };
-  for await (const { items } of client.pages<Node>(NODES)) {
-    for (const { metadata, spec, status } of items) {
-      nodeSummary.totalNum++;
-      if (findCondition(status?.conditions, 'Ready')?.status !== 'True') continue;
-      nodeSummary.readyNum++;
-      if (spec?.unschedulable) continue;
-      usable.add(metadata.name);
-      add(allocatable, unitsOf(status?.allocatable));
-    }
+/** Follows one member's nodes and pods, and what admits pods there. It keeps a few numbers of each. */
+export class Census {
+  /** What the repository asks about. It is worked out only for a cluster that has nodes. */
+  interest?: () => Interest;
+  /** What the store has, so that a new process leaves it alone while it is about right. */
+  stored?: MeasuredCapacity;
+  readonly #records = new PodRecords();
+  readonly #deadBand = new DeadBand();
+  readonly #summary = new Memo<MeasuredCapacity>();
+  readonly #waiting = new Memo<readonly WaitingPods[]>();
+  readonly #informers: Watch[] = [];
+  #watches?: ReturnType<Census['watchLoad']>;
+  #rules?: ReturnType<Census['watchRules']>;
+  /** Counts every change, so that nothing is summed up twice. */
+  #changes = 0;
+  #stopped = false;
+
+  constructor(
+    private readonly client: Client,
+    private readonly runtime: Pick<Runtime, 'clock' | 'intervalMs' | 'refreshReport'>,
+  ) {}
+
+  /** Starts the watches that are not running yet, and waits for their first lists. */
+  async follow(afterOutage: boolean): Promise<void> {
+    if (this.#stopped) return;
+    if (afterOutage) for (const informer of this.#informers) informer.hurry();
+    this.#watches ??= this.watchLoad();
+    await this.#watches.nodes.tried;
+    if (!this.#stopped && this.#watches.nodes.values().length > 0) this.#rules ??= this.watchRules();
+    await Promise.all(this.#informers.map(({ tried }) => tried));
   }
-  if (!allocatable.has('pods')) allocatable.set('pods', 0);
 
-  const fieldSelector = 'status.phase!=Succeeded,status.phase!=Failed';
-  for await (const { items } of client.pages<Pod>(PODS, { fieldSelector })) {
-    for (const { spec } of items) {
-      if (spec.nodeName && !usable.has(spec.nodeName)) continue;
-      add(spec.nodeName ? allocated : allocating, unitsOf({ ...podRequests(spec), pods: 1 }));
+  /** The summary to store. Undefined while nothing new can be said. */
+  read(): MeasuredCapacity | undefined {
+    if (!this.#watches || !this.interest) return undefined;
+    const { nodes, pods } = this.#watches;
+    if (isForbidden(nodes) || isForbidden(pods)) return {};
+    if (!this.#informers.every((informer) => informer.inStep || isForbidden(informer))) return undefined;
+    if (nodes.values().length === 0) {
+      this.#records.keepOnly(pods.values());
+      return {};
     }
+    if (!this.#rules) return undefined;
+    const { quotas, limitRanges, runtimeClasses } = this.#rules;
+    const interest = this.interest();
+    const known = <T>(informer: Informer<T | undefined>) => informer.values().flatMap((one) => one ?? []);
+    const measured = this.#summary.for([this.#changes, interest.stamp], () => {
+      const all = pods.values();
+      this.#records.keepOnly(all);
+      const rules = { quotas: known(quotas), limitRanges: known(limitRanges), runtimeClasses: known(runtimeClasses) };
+      return summarise({ nodes: nodes.values(), pods: all, ...rules }, interest);
+    });
+    return this.#deadBand.settle(measured, this.stored, interest, this.runtime.clock.elapsed());
   }
-  if (nodeSummary.totalNum === 0) return {};
-  const resourceSummary = {
-    allocatable: quantities(allocatable),
-    allocated: quantities(allocated),
-    allocating: quantities(allocating),
-  };
-  return { nodeSummary, resourceSummary };
-}
 
-function quantities(totals: Totals): Record<string, string> {
-  const isCount = (resource: string) => !/^(cpu|memory|.*storage)$/.test(resource);
-  const text = (resource: string, units: number) =>
-    units === 0 || isCount(resource) ? String(units) : quantityText(resource, units);
-  return Object.fromEntries([...totals].map(([resource, units]) => [resource, text(resource, units)]));
-}
+  /** None while the watch is out of step: they may have found a node since. */
+  pods(): readonly PodRecord[] {
+    return this.#watches?.pods.inStep ? this.#watches.pods.values() : NONE;
+  }
 
-export function isAboutTheSame(stored: Summary, measured: Summary): boolean {
-  const amount = (of: unknown, resource: string) => toUnits(resource, (isRecord(of) && of[resource]) || 0);
-  const used = (summary: Summary, resource: string) =>
-    amount(summary.allocated, resource) + amount(summary.allocating, resource);
-  return Object.keys({ ...stored.allocatable, ...measured.allocatable }).every((resource) => {
-    const size = amount(measured.allocatable, resource);
-    const sameSize = amount(stored.allocatable, resource) === size;
-    return sameSize && Math.abs(used(stored, resource) - used(measured, resource)) <= size * DEAD_BAND;
-  });
+  /** The unschedulable pods of the repository's workloads. */
+  waiting(): readonly WaitingPods[] {
+    return this.#waiting.for([this.#changes, this.#watches?.pods.inStep, this.interest], () => {
+      const pods = this.pods();
+      const isAnyStuck = pods.some(({ unschedulableSince }) => unschedulableSince);
+      return isAnyStuck && this.interest ? waitingAmong(pods, this.interest().workloads) : NONE;
+    });
+  }
+
+  problems(cluster: string): Problem[] {
+    const refused = (watches: Record<string, Watch> = {}) =>
+      Object.values(watches).flatMap((informer) => (isForbidden(informer) ? informer.resource.plural : []));
+    const [[load], rules] = [refused(this.#watches), refused(this.#rules).join(', ')];
+    const message = load
+      ? `Berth may not list ${load} on ${cluster}, so it cannot measure that cluster's room. Let its credentials list and watch nodes and pods in all namespaces.`
+      : `Berth may not list ${rules} on ${cluster}, so that cluster's room leaves them out. Let its credentials list and watch them.`;
+    return load || rules ? [{ severity: 'warning', message }] : [];
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    for (const informer of this.#informers) informer.stop();
+  }
+
+  private watchLoad() {
+    return {
+      nodes: this.#watch(NODES, nodeRecordOf),
+      pods: this.#watch(PODS, (pod) => this.#records.of(pod), UNFINISHED),
+    };
+  }
+
+  private watchRules() {
+    return {
+      quotas: this.#watch(RESOURCE_QUOTAS, quotaFactsOf),
+      limitRanges: this.#watch(LIMIT_RANGES, limitRangeFactsOf),
+      runtimeClasses: this.#watch(RUNTIME_CLASSES, runtimeFactsOf),
+    };
+  }
+
+  #watch<T>(resource: Resource, keep: (object: KubeObject) => T, fieldSelector?: string): Informer<T> {
+    const informer = new Informer(this.client, resource, this.runtime, {
+      keep,
+      fieldSelector,
+      pageSize: PAGE_SIZE,
+      optional: resource === RUNTIME_CLASSES,
+      pollMs: this.runtime.intervalMs,
+      onChange: () => this.#changes++,
+      onState: this.runtime.refreshReport,
+    });
+    this.#informers.push(informer);
+    return informer;
+  }
 }

@@ -10,11 +10,16 @@ import type { Desired, ObservedCopy } from '../gates/types.ts';
 import { Client } from '../kube/client.ts';
 import { Activity } from '../lib/activity.ts';
 import { within } from '../lib/clock.ts';
+import { NONE } from '../lib/collections.ts';
 import type { Runtime } from '../lib/runtime.ts';
+import { Memo } from '../plan/memo.ts';
 import { type CredentialSources, memberCredentials } from './access.ts';
 import { Dispatcher } from './dispatch.ts';
 import { OwnRules } from './health/own-rules.ts';
 import { Member } from './member.ts';
+import type { Interest } from './nodes/interest.ts';
+import { interestOf } from './nodes/interest.ts';
+import { unschedulableIn } from './nodes/waiting.ts';
 import { NOT_PROBED, Probe, withReading } from './probe.ts';
 import { kindsOnMembers, type SurveyedKind } from './strays.ts';
 
@@ -46,6 +51,7 @@ export class Fleet {
   readonly #links = new Map<string, MemberLink>();
   readonly #catchingUp = new Activity();
   readonly #ownRules = new OwnRules();
+  readonly #interest = new Memo<() => Interest>();
   #caughtUp?: Promise<void>;
   #isStarting = true;
   /** Former and second names, under which a server is only probed. */
@@ -97,7 +103,7 @@ export class Fleet {
   async observe(
     repository: Desired['repository'],
     { clusters, bindings }: Stored,
-  ): Promise<Pick<Observed, 'probed' | 'copies' | 'clusterIds'>> {
+  ): Promise<Pick<Observed, 'probed' | 'copies' | 'clusterIds' | 'unschedulable'>> {
     const { clock } = this.runtime;
     const ownRuleOf = await this.#ownRules.of(repository.config);
     const stored = new Map(clusters.map((cluster) => [cluster.metadata.name, cluster]));
@@ -110,10 +116,13 @@ export class Fleet {
     for (const name of this.#links.keys()) if (!specs.has(name) && !inUse.has(name)) this.#disconnect(name);
     for (const name of inUse) if (!specs.has(name) && !this.#links.has(name)) this.#link(name, undefined);
     const links = [...specs].map(([name, spec]) => ({ name, link: this.#link(name, spec) }));
+    const interest = this.#interestIn(repository);
     for (const [name, link] of this.#links) {
       link.listed = specs.has(name);
       link.member.view.judgeBy(ownRuleOf);
       link.probe.storedApis = stored.get(name)?.status?.apiEnablements;
+      link.probe.census.stored = stored.get(name)?.status;
+      link.probe.askAbout(interest);
     }
 
     const fresh = links.filter(({ name, link }) => {
@@ -138,11 +147,12 @@ export class Fleet {
       probed: links.map(({ name, link }) => probedCluster(name, link, stored.get(name), clock.now())),
       clusterIds: new Map([...this.#links].flatMap(uidOf)),
       copies: new Map([...this.#links].map(([name, { member }]) => [name, member.copies()])),
+      unschedulable: this.#unschedulable(),
     };
   }
 
   problems(): Problem[] {
-    const ofProbes = [...this.#links].flatMap(([name, { probe }]) => probe.problems(name));
+    const ofProbes = [...this.#links].flatMap(([name, { probe }]) => probe.census.problems(name));
     return [...this.members.flatMap((member) => member.problems()), ...ofProbes];
   }
 
@@ -152,6 +162,25 @@ export class Fleet {
 
   stop(): void {
     for (const name of this.#links.keys()) this.#disconnect(name);
+  }
+
+  /** The same function for as long as the commit is the same. */
+  #interestIn(repository: Desired['repository']): () => Interest {
+    return this.#interest.for([repository.config, ...repository.objects], () => {
+      const known = new Memo<Interest>();
+      return () => known.for(NONE, () => interestOf(repository));
+    });
+  }
+
+  #unschedulable(): Observed['unschedulable'] {
+    const ready = [...this.#links].filter(([name]) => this.isReachable(name) && !this.unusedNames.includes(name));
+    return unschedulableIn(
+      ready.map(([cluster, { probe }]) => ({
+        cluster,
+        waiting: probe.census.waiting(),
+        pods: () => probe.census.pods(),
+      })),
+    );
   }
 
   #link(name: string, spec: ClusterSpec | undefined): MemberLink {

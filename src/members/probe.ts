@@ -2,21 +2,29 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Cluster, ClusterStatus } from '../api/cluster.ts';
 import { type Condition, findCondition, mergeConditions } from '../api/common.ts';
 import { timestamp } from '../api/object.ts';
-import type { Problem } from '../api/problem.ts';
+import { without } from '../api/values.ts';
 import type { Client } from '../kube/client.ts';
 import { listApis } from '../kube/discovery.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
 import { NAMESPACES } from '../kube/paths.ts';
+import { defined } from '../lib/collections.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Runtime } from '../lib/runtime.ts';
-import { isAboutTheSame, type MeasuredCapacity, measureCapacity } from './capacity.ts';
+import { Census } from './capacity.ts';
+import type { Interest } from './nodes/interest.ts';
+import type { MeasuredCapacity } from './nodes/summary.ts';
+import type { WaitingPods } from './nodes/waiting.ts';
 
 /** What a probe found. Facts that could not be had are absent, which leaves the stored ones in place. */
-export interface ProbeResult extends MeasuredCapacity, Pick<ClusterStatus, 'kubernetesVersion' | 'apiEnablements'> {
+export interface ProbeResult extends Pick<ClusterStatus, 'kubernetesVersion' | 'apiEnablements'> {
   readonly ready: Condition;
   /** Of the kube-system namespace, which lasts as long as the cluster. */
   readonly uid?: string;
+  /** Empty for a cluster with no nodes, or whose nodes may not be seen. */
+  readonly capacity?: MeasuredCapacity;
+  /** Only here so that a change asks for a pass. */
+  readonly waiting?: readonly WaitingPods[];
 }
 
 export class NoCredentialsError extends Error {}
@@ -38,31 +46,34 @@ export class Probe {
   storedApis?: ProbeResult['apiEnablements'];
   /** Resolves when the first attempt has ended, either way. */
   readonly tried: Promise<void>;
+  readonly census: Census;
   readonly #queue: WorkQueue;
   #failures = 0;
   #inspectAt = 0;
-  /** What the last look at capacity was not allowed to list. */
-  #forbidden?: string;
 
   constructor(
     private readonly client: Client,
     private readonly runtime: Runtime,
     private readonly onReading: (reading: ProbeResult) => void,
   ) {
+    this.census = new Census(client, runtime);
     this.#queue = new WorkQueue({ clock: runtime.clock }, { run: () => this.#ask() });
     this.tried = this.#queue.tried;
     this.#queue.add('ask');
     runtime.activity.set(this, true);
   }
 
-  problems(cluster: string): Problem[] {
-    if (!this.#forbidden) return [];
-    const message = `Berth may not list ${this.#forbidden} on ${cluster}, so it cannot measure that cluster's room. Let its credentials list nodes and pods in all namespaces.`;
-    return [{ severity: 'warning', message }];
+  /** A commit may ask about a label or a pod that the summary has left out, and its first plan has to know. */
+  askAbout(interest: () => Interest): void {
+    if (this.census.interest === interest) return;
+    this.census.interest = interest;
+    const capacity = this.reading?.capacity?.nodeShapes && this.census.read();
+    if (this.reading && capacity) this.#report({ ...this.reading, capacity });
   }
 
   stop(): void {
     void this.#queue.stop();
+    this.census.stop();
     this.runtime.activity.set(this, false);
   }
 
@@ -84,21 +95,18 @@ export class Probe {
   }
 
   async #inspect(): Promise<Partial<ProbeResult>> {
-    const { client } = this;
+    const { client, census } = this;
     const parts = await Promise.allSettled([
       client
         .send<{ gitVersion: string }>({ method: 'GET', path: '/version' })
         .then(({ gitVersion }) => ({ kubernetesVersion: gitVersion })),
       listApis(client, this.reading?.apiEnablements ?? this.storedApis).then((apiEnablements) => ({ apiEnablements })),
-      measureCapacity(client),
+      census.follow(this.#failures > 0),
       client.findByList(NAMESPACES, { name: 'kube-system' }).then((namespace) => ({ uid: namespace?.metadata.uid })),
     ]);
-    const failure: unknown = parts[2].status === 'rejected' && parts[2].reason;
-    const forbidden = hasStatus(failure, 403) ? (failure.details.kind ?? 'nodes') : undefined;
-    if (forbidden !== this.#forbidden) this.runtime.refreshReport();
-    this.#forbidden = forbidden;
     this.#inspectAt = this.runtime.clock.elapsed() + this.runtime.intervalMs;
-    return Object.assign({}, ...parts.map((part) => (part.status === 'fulfilled' ? part.value : {})));
+    const measured = defined({ capacity: census.read(), waiting: census.waiting() });
+    return Object.assign(measured, ...parts.map((part) => (part.status === 'fulfilled' ? part.value : {})));
   }
 
   #notReady(error: unknown): Condition {
@@ -119,18 +127,17 @@ export class Probe {
 
 /** A Cluster with what the probe found. It is the same object when that adds nothing. */
 export function withReading(cluster: Cluster, reading: ProbeResult, now: number): Cluster {
-  const { ready, uid: _, resourceSummary: measured, ...facts } = reading;
+  const { ready, uid: _, waiting: _waiting, capacity, ...facts } = reading;
   const stored = cluster.status;
   const earlier = findCondition(stored?.conditions, 'Ready');
   if (earlier && ready === NOT_PROBED.ready) return cluster;
   // Where Berth cannot look, it leaves a condition that someone else keeps.
   const foreign = earlier && earlier.message !== READY.message && earlier.message !== NOT_PROBED.ready.message;
   if (foreign && ready.reason === 'NoCredentials') return cluster;
-  const unchanged = !measured || (stored?.resourceSummary && isAboutTheSame(stored.resourceSummary, measured));
   const status: ClusterStatus = {
-    ...stored,
-    ...Object.fromEntries(Object.entries(facts).filter(([, value]) => value !== undefined)),
-    ...(!unchanged && { resourceSummary: measured }),
+    // Totals outlast the right to see nodes, as they do the nodes. Shapes would go on ruling pods out.
+    ...(capacity ? without(stored, ['nodeShapes']) : stored),
+    ...defined({ ...facts, ...capacity }),
     conditions: mergeConditions(stored?.conditions, [ready], timestamp(now)),
   };
   return isDeepStrictEqual(status, stored) ? cluster : { ...cluster, status };

@@ -111,6 +111,7 @@ function causeOf(
   departures: readonly Departure[],
 ): string {
   if (before.length === 0) return 'first placement';
+  if (placed?.result.cause) return placed.result.cause;
   const words = ({ message }: Departure) => message.replace(/\.$/, '');
   const forced = departures.find(({ reason }) => reason !== 'PlacementChanged');
   if (forced) return words(forced);

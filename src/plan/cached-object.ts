@@ -10,6 +10,8 @@ import type { Item } from './item.ts';
 import { type Match, rankOverrides, type SelectorIndex } from './match.ts';
 import { Memo } from './memo.ts';
 import { bindingName } from './names.ts';
+import type { WorkloadPods } from './nodes/pods.ts';
+import { workloadPods } from './nodes/pods.ts';
 import { isMemberQuota } from './quotas/assignments.ts';
 import { type Chain, overrideRulesOf } from './render/overrides.ts';
 import { karmadaRenderer, NO_EFFECTS, Renderer } from './render/renderer.ts';
@@ -42,6 +44,7 @@ export class CachedObject {
   readonly #claims = new Memo<readonly Match<PropagationPolicy>[]>();
   readonly #overrides = new Memo<{ matches: readonly Match<OverridePolicy>[]; chain: Chain }>();
   readonly #unit = new Memo<SchedulingUnit>();
+  readonly #pods = new Memo<WorkloadPods | undefined>();
   #entry?: CachedBinding;
 
   constructor(readonly item: Item) {
@@ -65,9 +68,24 @@ export class CachedObject {
     });
   }
 
-  unit(rules: Rules, stored: Binding | undefined, circumstances: Circumstances | undefined): SchedulingUnit {
-    const inputs = [rules, stored?.spec, stored?.metadata.annotations, circumstances && JSON.stringify(circumstances)];
-    return this.#unit.for(inputs, () => makeUnit(this.item, rules, stored, circumstances ?? {}));
+  pods(overrides: Chain): WorkloadPods | undefined {
+    return this.#pods.for([overrides], () => workloadPods(this.item, this.renderer, overrides));
+  }
+
+  unit(
+    rules: Rules,
+    stored: Binding | undefined,
+    circumstances: Circumstances | undefined,
+    pods?: WorkloadPods,
+  ): SchedulingUnit {
+    const inputs = [
+      rules,
+      stored?.spec,
+      stored?.metadata.annotations,
+      circumstances && JSON.stringify(circumstances),
+      pods,
+    ];
+    return this.#unit.for(inputs, () => makeUnit(this.item, rules, stored, circumstances ?? {}, pods));
   }
 
   entry(inputs: BindingInputs, overrides: Chain): CachedBinding {

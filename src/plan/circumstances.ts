@@ -5,6 +5,8 @@ import { append, defined, sortedSet } from '../lib/collections.ts';
 import type { Catalog } from './catalog.ts';
 import { type Item, idIn } from './item.ts';
 import { appliesTo } from './match.ts';
+import type { Stuck } from './nodes/pending.ts';
+import { stuckAt, workloadId } from './nodes/pending.ts';
 import type { Rules } from './rules.ts';
 import { type Circumstances, rescheduleRequest, unhealthyCopies } from './schedule/unit.ts';
 import type { Snapshot } from './types.ts';
@@ -28,12 +30,14 @@ function priorityClasses(manifests: readonly Sourced[]): Map<string, number> {
 export class CircumstanceLookup {
   readonly priorities: ReadonlyMap<string, number>;
   readonly #rebalancers = new Map<string, Sourced[]>();
+  readonly #stuck: ReadonlyMap<string, readonly Stuck[]>;
   readonly #overridePolicies: ReadonlySet<string>;
 
   constructor(
     catalog: Catalog,
     private readonly snapshot: Snapshot,
   ) {
+    this.#stuck = stuckAt(snapshot.now, snapshot.movePendingAfterMs ?? 0, snapshot.unschedulable ?? []);
     this.priorities = priorityClasses(catalog.manifests);
     for (const rebalancer of catalog.all('WorkloadRebalancer')) {
       for (const workload of rebalancer.object.spec.workloads) {
@@ -61,14 +65,16 @@ export class CircumstanceLookup {
     const rebalance = this.snapshot.rebalance?.has(item.key) || undefined;
     const observedAffinity = stored?.status?.schedulerObservingAffinityName;
     const waiting = bound?.suspension?.scheduling ? 'Its scheduling is suspended.' : this.#missingOverride(item, rules);
+    const stuck = this.#stuck.size > 0 ? this.#stuck.get(workloadId(item.resource)) : undefined;
     if (
-      (rebalancers ?? unhealthy ?? reschedule ?? priority ?? rebalance ?? observedAffinity ?? waiting) === undefined
+      (stuck ?? rebalancers ?? unhealthy ?? reschedule ?? priority ?? rebalance ?? observedAffinity ?? waiting) ===
+      undefined
     ) {
       return undefined;
     }
     const asked = sortedSet([...(rebalancers ?? []), ...(reschedule ? [reschedule] : [])]);
     const requests = asked.length > 0 ? asked : undefined;
-    return defined({ priority, requests, rebalance, unhealthy, observedAffinity, waiting });
+    return defined({ priority, requests, rebalance, unhealthy, observedAffinity, waiting, stuck });
   }
 
   #missingOverride({ resource, source }: Item, { dependentOverrides, ref }: Rules): string | undefined {

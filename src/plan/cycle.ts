@@ -237,7 +237,8 @@ export class PlanningCycle {
     const reruns = manifest?.source && runsOnce(manifest.source, this.snapshot.repository.config);
     const job = manifest && { ...jobFactsOf(manifest), ...(reruns && jobVersionOf(manifest.source as Sourced)) };
     const all = job ? { ...circumstances, job } : circumstances;
-    this.#units.set(item.id, cached.unit(rules, history, all));
+    const overrides = this.context.fleet.hasNodes && cached.overrides(this.overrides, this.cache.noOverrides).chain;
+    this.#units.set(item.id, cached.unit(rules, history, all, overrides ? cached.pods(overrides) : undefined));
   }
 
   #deferEarlyCompanions(): void {

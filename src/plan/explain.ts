@@ -7,6 +7,7 @@ import { FitError } from './fit-error.ts';
 import type { ClusterInfo } from './fleet/cluster-info.ts';
 import { idIn } from './item.ts';
 import { decidingRule, rankClaims } from './match.ts';
+import { lackOn } from './nodes/verdicts.ts';
 import { needsText } from './order/order.ts';
 import { type ExplainedQuota, explainQuotas } from './quotas/explain.ts';
 import type { FieldChange } from './render/overriders.ts';
@@ -35,6 +36,8 @@ export interface ExplainedCluster {
   readonly placed: boolean;
   /** The filter that rejected it. */
   readonly rejectedBy?: string;
+  /** The rules of its nodes or namespace that leave it no room, with commas between. */
+  readonly limitedBy?: string;
   /** Finishes a sentence that begins with the cluster's name. */
   readonly why?: string;
   /** How many more replicas fit. Absent where that is not known. */
@@ -207,12 +210,14 @@ function explainClusters(
     const reason = target && placed.result.follows ? undefined : reasonAgainst(cluster, offer);
     const unmeasured = placed.result.unmeasured?.includes(name);
     const filtered = reason && (candidate ? `${reason.why}, so it keeps what it has and gets nothing new` : reason.why);
+    const lack = candidate && !reason ? lackOn(placed.unit, context, cluster) : undefined;
     const weight = candidate && !(strategy instanceof FitError) ? strategy.weightOf?.(candidate) : undefined;
     return defined({
       name,
       placed: target !== undefined,
       rejectedBy: candidate ? undefined : reason?.filter,
-      why: unmeasured ? 'has unknown room, so it gets only what the others have no room for' : filtered,
+      why: unmeasured ? 'has unknown room, so it gets only what the others have no room for' : (filtered ?? lack?.why),
+      limitedBy: lack?.rule,
       room: finite(candidate?.room),
       weight: unmeasured ? 0 : finite(weight),
       score: candidate?.score || undefined,

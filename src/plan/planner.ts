@@ -55,7 +55,11 @@ export class Planner {
       bindings.push((joined ?? entry).binding);
       if (joined) problems.push(...joined.problems);
     }
-    const clusters = cycle.clusters.map((cluster, index) => ({ ...cluster, load: ledger.load(index) }));
+    const clusters = cycle.clusters.map((cluster, index) => ({
+      ...cluster,
+      load: ledger.load(index),
+      unseated: ledger.unseated(index),
+    }));
     const locator = (owner: Sourced) => (key: string) => {
       const placed = cycle.boundFor(owner, key);
       if (placed.length > 0) return placed.flatMap((binding) => binding.clusters);

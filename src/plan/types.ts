@@ -5,6 +5,7 @@ import type { KubeObject, ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Live, Repository, Sourced } from '../api/repository.ts';
 import type { PlanningCycle } from './cycle.ts';
+import type { UnschedulablePods } from './nodes/pending.ts';
 import type { Order } from './order/types.ts';
 import type { Plugin } from './plugin.ts';
 import type { PlannedQuota } from './quotas/types.ts';
@@ -26,6 +27,9 @@ export interface Snapshot {
   readonly isPulled?: boolean;
   /** The keys of objects to place afresh, as a WorkloadRebalancer would. */
   readonly rebalance?: ReadonlySet<string>;
+  readonly unschedulable?: readonly UnschedulablePods[];
+  /** How long those wait before their replicas go elsewhere. With none, or 0, they stay. */
+  readonly movePendingAfterMs?: number;
   /**
    * Schedules the live bindings that name this scheduler, each from its own spec, in place of the repository's
    * workloads. Karmada's controllers then own taints and remedy actions, so live ones are taken as they are.
@@ -105,6 +109,8 @@ export interface PlannedCluster {
   readonly remedyActions: readonly string[];
   /** The fullest resource's share in use after this plan, from 0 up, where capacity is known. */
   readonly load?: number;
+  /** By their object's id, the replicas that it was just given and has no node or quota for. */
+  readonly unseated?: Readonly<Record<string, number>>;
 }
 
 export interface PlannedService {

@@ -13,6 +13,7 @@ import { emptyAffinities } from './empty-affinities.ts';
 import type { Ledger } from './fleet/ledger.ts';
 import { idleFields } from './idle-fields.ts';
 import { backendsOf, serviceKey } from './networking.ts';
+import { withoutNodes } from './nodes/warnings.ts';
 import { fieldWarning, someOf, warning } from './words.ts';
 
 const SERVICE_SIDES = [
@@ -35,7 +36,12 @@ const clustersNamedBy = remembered(({ object }: Sourced) =>
 /** What is probably a mistake, though it can be planned. */
 export function* findWarnings(cycle: PlanningCycle, ledger: Ledger): Generator<void, Problem[]> {
   const { catalog, context, meter } = cycle;
-  const problems = [...overCapacity(cycle, ledger), ...unknownRoom(cycle), ...aimlessSources(cycle)];
+  const problems = [
+    ...overCapacity(cycle, ledger),
+    ...withoutNodes(cycle, ledger),
+    ...unknownRoom(cycle),
+    ...aimlessSources(cycle),
+  ];
   const { byName } = context.fleet;
   const suggestions = new Map<string, string>();
   const others = catalog.all('Cluster', 'ClusterTaintPolicy', 'Remedy', 'WorkloadRebalancer', 'MultiClusterService');

@@ -8,8 +8,8 @@ import type { Redactor } from '../lib/redact.ts';
 import { isSelected } from '../plan/rules.ts';
 import { bindingsBySource, idOfPart } from '../plan/sources/parts.ts';
 import { deliveredOf } from '../plan/targets.ts';
-import type { Placements, PlannedBinding, Snapshot } from '../plan/types.ts';
-import { someOf } from '../plan/words.ts';
+import type { Placements, PlannedBinding, PlannedCluster, Snapshot } from '../plan/types.ts';
+import { plural, someOf } from '../plan/words.ts';
 import { type Loss, lostClusters } from '../report/losses.ts';
 import { type Impact, isDown, moves, type Outage } from '../report/outage.ts';
 import { byResource, targetsOf } from '../report/outcome.ts';
@@ -25,7 +25,7 @@ export function simulate(snapshot: Snapshot, decision: Decision, lose: readonly 
   const running = { ...snapshot, now: snapshot.now - (snapshot.now % 1000), live: settled(decision) };
   const afterwards = planWithout(running, lost);
   const failedOver = new Map(bindingsBySource(afterwards).map((binding) => [idOfPart(binding), binding]));
-  const loads = new Map(afterwards.clusters.map(({ name, load = 0 }) => [name, load]));
+  const left = new Map(afterwards.clusters.map((cluster) => [cluster.name, cluster]));
   const hit = bindingsBySource(baseline).filter(
     (binding) => !isFollower(binding) && deliveredOf(binding).some((target) => runsOn(lost, target)),
   );
@@ -33,7 +33,7 @@ export function simulate(snapshot: Snapshot, decision: Decision, lose: readonly 
   const { delays, notices } = failoverTimeline(running, baseline, affected, lost);
   notices.push(...jobNotices(hit.filter(isFixedJob)));
   const changes = affected
-    .map((binding) => impactOf(binding, failedOver.get(idOfPart(binding)), lost, loads, delays.get(idOfPart(binding))))
+    .map((binding) => impactOf(binding, failedOver.get(idOfPart(binding)), lost, left, delays.get(idOfPart(binding))))
     .filter((impact) => runsPods(impact) || isDown(impact))
     .map((impact) => ({ ...impact, message: redactor.text(impact.message) }))
     .sort(byResource);
@@ -75,7 +75,7 @@ function impactOf(
   binding: PlannedBinding,
   next: PlannedBinding | undefined,
   lost: ReadonlySet<string>,
-  loads: ReadonlyMap<string, number>,
+  left: ReadonlyMap<string, PlannedCluster>,
   delay: number | undefined,
 ): Impact {
   const before = targetsOf(binding);
@@ -83,7 +83,9 @@ function impactOf(
   const placed = !!next?.scheduled && next.clusters.length > 0;
   const after = placed ? targetsOf(next) : remaining;
   const idle = isDown({ remaining: after }) && 'Overrides give it no replica on the clusters that are left.';
-  const message = placed ? idle || overloadOf(remaining, after, loads) : next?.message || 'No cluster is left for it.';
+  const message = placed
+    ? idle || overloadOf(idOfPart(binding), remaining, after, left)
+    : next?.message || 'No cluster is left for it.';
   const fits = !message;
   const whole = !isDown({ remaining }) && replicasOf(remaining) >= (binding.record.spec.replicas ?? 0);
   return {
@@ -102,14 +104,19 @@ function impactOf(
 
 /** Static weights and Duplicated place replicas whatever the room, and those past it would stay Pending. */
 function overloadOf(
+  id: string,
   remaining: readonly Target[],
   after: readonly Target[],
-  loads: ReadonlyMap<string, number>,
+  left: ReadonlyMap<string, PlannedCluster>,
 ): string {
   const kept = new Map(remaining.map(({ name, replicas = 0 }) => [name, replicas]));
   return after
-    .filter(({ name, replicas = 0 }) => replicas > (kept.get(name) ?? 0) && (loads.get(name) ?? 0) > 1)
-    .map(({ name }) => `${name} would be at ${percent(loads.get(name))} of its capacity.`)
+    .filter(({ name, replicas = 0 }) => replicas > (kept.get(name) ?? 0))
+    .flatMap(({ name }) => {
+      const { load = 0, unseated } = left.get(name) ?? {};
+      if (load > 1) return `${name} would be at ${percent(load)} of its capacity.`;
+      return unseated?.[id] ? `${name} would have no node or quota for ${plural(unseated[id], 'replica')}.` : [];
+    })
     .join(' ');
 }
 

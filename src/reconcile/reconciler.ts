@@ -37,6 +37,7 @@ export interface ReconcilerOptions<Commit> {
   readonly delivery: Delivery;
   readonly plugins?: readonly Plugin[];
   readonly installation?: Desired['installation'];
+  readonly movePendingAfterMs?: number;
   /** Bindings from the status branch, in case the store has lost them or has older ones. */
   readonly remembered?: readonly Binding[];
   /** Answers rollouts' checks. Without it, none is answered. */
@@ -180,7 +181,8 @@ export class Reconciler<Commit extends Desired = Desired> {
     const [now, started] = [clock.now(), clock.elapsed()];
     const rebalance = await this.rebalancer.batchFor(desired, observed, now);
     const directives = unspentDirectives(desired, observed.stored.state);
-    const asked = { ...desired, rebalance, directives, installation: this.options.installation };
+    const { installation, movePendingAfterMs } = this.options;
+    const asked = { ...desired, rebalance, directives, installation, movePendingAfterMs };
     const decision = await runYielding(decideInSteps(asked, observed, now, this.#cache));
     const ms = Math.round(clock.elapsed() - started);
     const fields = { revision: desired.revision, bindings: decision.plan.bindings.length, ms };

@@ -37,7 +37,7 @@ function clustersSection({ clusters, scheduled, requests = {} }: Explanation): B
     Score: ({ score }) => String(score ?? ''),
     Had: ({ current }) => figure(current),
     Replicas: replicasText,
-    Filter: ({ rejectedBy = '' }) => rejectedBy,
+    Filter: ({ rejectedBy, limitedBy = '' }) => rejectedBy ?? limitedBy,
     Why: ({ why = '' }) => why,
   };
   const asked = Object.entries(requests).map(([resource, amount]) => `${resource} ${amount}`);

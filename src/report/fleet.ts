@@ -1,3 +1,4 @@
+import { CEILING_ANNOTATION } from '../api/ceiling.ts';
 import { findCondition } from '../api/common.ts';
 import { compareText } from '../api/object.ts';
 import { taintText } from '../plan/schedule/tolerations.ts';
@@ -46,6 +47,8 @@ function clusterSummary(planned: PlannedCluster, totals = { objects: 0, replicas
     remedyActions: [...planned.remedyActions],
     load:
       planned.load === undefined || !Number.isFinite(planned.load) ? undefined : Math.round(planned.load * 100) / 100,
+    ...(status?.nodeShapes && { nodes: status.nodeSummary?.totalNum }),
+    ...(planned.cluster.metadata.annotations?.[CEILING_ANNOTATION] && { scales: true }),
     ...totals,
   };
 }

@@ -38,10 +38,12 @@ const CLUSTER_COLUMNS: Columns<ClusterSummary> = {
   Version: ({ version }) => optionalCode(version),
   Objects: ({ objects }) => number(objects),
   Replicas: ({ replicas }) => number(replicas),
+  Nodes: ({ nodes }) => (nodes === undefined ? '' : number(nodes)),
   Load: ({ load }) => percent(load),
-  Notes: ({ notReadyReason, remedyActions, taints }) =>
+  Notes: ({ notReadyReason, scales, remedyActions, taints }) =>
     joined([
       ...(notReadyReason ? [notReadyReason] : []),
+      ...(scales ? ['Scales on demand'] : []),
       ...remedyActions.map((action) => (action === TRAFFIC_CONTROL ? state('warn', 'Traffic blocked') : code(action))),
       ...taints.map(code),
     ]),

@@ -23,6 +23,10 @@ const cluster = z.object({
   taints: strings,
   remedyActions: strings,
   load: z.number().optional(),
+  /** How many nodes its room is counted on. Absent where that is a sum. */
+  nodes: z.number().optional(),
+  /** Its nodes scale on demand, and `load` is of its ceiling. */
+  scales: z.boolean().optional(),
   objects: z.number(),
   replicas: z.number(),
 });

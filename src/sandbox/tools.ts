@@ -20,6 +20,7 @@ const TOOLS = {
     conda: `kubernetes-server=${KUBERNETES}`,
     home: 'https://kubernetes.io/releases/download/',
   },
+  'kube-scheduler': { conda: `kubernetes-server=${KUBERNETES}`, home: 'https://kubernetes.io/releases/download/' },
   kubectl: { conda: `kubernetes-client=${KUBERNETES}`, home: 'https://kubernetes.io/releases/download/' },
   helm: { conda: 'kubernetes-helm', home: 'https://helm.sh' },
   kustomize: { conda: 'kustomize', home: 'https://kustomize.io' },

@@ -37,6 +37,8 @@ export function rig({
   clock = manualClock(),
   commits = { count: 0 },
   ask = undefined,
+  observe = () => ({}),
+  movePendingAfterMs = undefined,
   controllers = undefined,
 } = {}) {
   const memory = new MemoryStore({ clusters: [], bindings: [], state: NO_STATE, pauses: [], ...stored });
@@ -102,6 +104,7 @@ export function rig({
       if (revision !== state.revision) catchUp.expectChanges(clock.elapsed());
       const catchingUp = catchUp.isUnderWay(bindings, false, clock.elapsed());
       return {
+        ...observe(),
         copies: members && copies(),
         gone: goneCopies(state.templates ?? bindings, isGone),
         karmada: mode === 'karmada' ? { schedulerName: 'berth', catchingUp, ...controllers?.view(running) } : undefined,
@@ -124,6 +127,7 @@ export function rig({
     delivery,
     installation,
     ask,
+    movePendingAfterMs,
     onFailure: (error) => failures.push(error),
   });
   let inForce = repositoryOf([]);

@@ -22,8 +22,11 @@ rules:
     verbs: *read
   # To measure free room.
   - apiGroups: [""]
-    resources: [nodes, pods]
-    verbs: [list]
+    resources: [limitranges, nodes, pods, resourcequotas]
+    verbs: *read
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: *read
   # With pods, to say why a workload is not healthy.
   - apiGroups: [""]
     resources: [events]

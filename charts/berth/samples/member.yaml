@@ -27,8 +27,11 @@ rules:
     verbs: [get, list, watch, create, patch]
   # To measure free room.
   - apiGroups: [""]
-    resources: [nodes, pods]
-    verbs: [list]
+    resources: [limitranges, nodes, pods, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
   # With pods, to say why a workload is not healthy.
   - apiGroups: [""]
     resources: [events]

@@ -55,11 +55,14 @@ export const apisOf = remembered((enablements: NonNullable<ClusterStatus['apiEna
 export interface ClusterSet {
   readonly clusters: readonly ClusterInfo[];
   readonly byName: ReadonlyMap<string, ClusterInfo>;
+  /** Whether the nodes of any are known. */
+  readonly hasNodes: boolean;
 }
 
 export function clusterSetOf(states: readonly ClusterState[]): ClusterSet {
   const clusters = states.map(infoOf);
-  return { clusters, byName: new Map(clusters.map((cluster) => [cluster.name, cluster])) };
+  const hasNodes = clusters.some(({ capacity }) => capacity?.nodes);
+  return { clusters, byName: new Map(clusters.map((cluster) => [cluster.name, cluster])), hasNodes };
 }
 
 function infoOf(state: ClusterState, index: number): ClusterInfo {

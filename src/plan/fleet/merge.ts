@@ -1,4 +1,5 @@
 import { capabilitiesOf } from '../../api/capabilities.ts';
+import { CEILING_ANNOTATION, parseCeiling } from '../../api/ceiling.ts';
 import type { Cluster, Taint } from '../../api/cluster.ts';
 import { timestamp } from '../../api/object.ts';
 import { messageOf, type Problem } from '../../api/problem.ts';
@@ -7,10 +8,11 @@ import { DECLARED_ANNOTATION, declaredOn, FORMAT_ANNOTATION } from '../../api/st
 import { without } from '../../api/values.ts';
 import { defined, sortedSet } from '../../lib/collections.ts';
 import type { Catalog } from '../catalog.ts';
+import { nodeSetOf } from '../nodes/node-set.ts';
 import { withRemedies } from '../remedies.ts';
 import type { PlannedCluster, Snapshot } from '../types.ts';
 import { someOf, warning } from '../words.ts';
-import { type ClusterResources, capacityOf } from './capacity.ts';
+import { capacityOf, upToCeiling, withNodes } from './capacity.ts';
 import { apisOf, type ClusterState } from './cluster-info.ts';
 import { declare, hasDeclaredCapacity, overlay } from './declaration.ts';
 import { isReady, vanishedTogether } from './outage.ts';
@@ -60,8 +62,7 @@ export function mergeClusters(catalog: Catalog, snapshot: Snapshot, problems: Pr
       removed: removed || merged.metadata.deletionTimestamp !== undefined,
       suspect,
       apis: cluster.status?.apiEnablements && apisOf(cluster.status.apiEnablements),
-      capacity: readCapacity(cluster, problems),
-      declaredCapacity: hasDeclaredCapacity(cluster),
+      ...readCapacity(cluster, problems),
       capabilities: capabilitiesOf(cluster)?.id ?? '',
       // Berth's own change as it writes, and each change would have everything scheduled again.
       annotations: without(cluster.metadata.annotations, [DECLARED_ANNOTATION, FORMAT_ANNOTATION]),
@@ -85,11 +86,23 @@ function pairUp(catalog: Catalog, liveClusters: readonly Cluster[]) {
   });
 }
 
-function readCapacity(cluster: Cluster, problems: Problem[]): ClusterResources | undefined {
-  try {
-    return cluster.status?.resourceSummary && capacityOf(cluster.status.resourceSummary);
-  } catch (error) {
-    problems.push(warning({ object: cluster }, `is ignored: ${messageOf(error)}.`, ['status', 'resourceSummary']));
-    return undefined;
-  }
+function readCapacity(cluster: Cluster, problems: Problem[]): Pick<ClusterState, 'capacity' | 'declaredCapacity'> {
+  const read = <From, T>(from: From | undefined, parse: (from: From) => T, path: string[]): T | undefined => {
+    try {
+      return from === undefined ? undefined : parse(from);
+    } catch (error) {
+      problems.push(warning({ object: cluster }, `is ignored: ${messageOf(error)}.`, path));
+      return undefined;
+    }
+  };
+  const { status, metadata } = cluster;
+  const isDeclared = hasDeclaredCapacity(cluster);
+  const totals = read(status?.resourceSummary, capacityOf, ['status', 'resourceSummary']);
+  const nodes = read(totals && !isDeclared ? status?.nodeShapes : undefined, nodeSetOf, ['status', 'nodeShapes']);
+  const now = totals && nodes ? withNodes(totals, nodes) : totals;
+  const path = ['metadata', 'annotations', CEILING_ANNOTATION];
+  const ceiling = read(metadata.annotations?.[CEILING_ANNOTATION], parseCeiling, path);
+  if (!ceiling) return { capacity: now, declaredCapacity: isDeclared };
+  // With nothing measured, the ceiling is all that is known, and it leaves out what Berth has placed.
+  return { capacity: upToCeiling(now, ceiling), declaredCapacity: isDeclared || !now };
 }

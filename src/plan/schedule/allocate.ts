@@ -56,7 +56,7 @@ export class Allocator {
     const leading = units.filter((each) => !companions.units.has(each));
     for (const unit of withTenantsPriorities(leading.sort(bySchedulingOrder))) {
       const cached = this.#cachedFor(unit, context);
-      allocation.ledger.debit(unit.item.demand, cached.standing);
+      allocation.ledger.debit(unit.item.demand, cached.standing, unit.pods);
       allocation.groups.count(unit, 'pending', unit.previous, 1);
       schedules.push(cached);
       if (meter.shouldYield(unit.previous.length)) yield;
@@ -123,14 +123,14 @@ export class Allocation {
     /** The results that quotas have fixed. */
     private readonly held?: ReadonlyMap<SchedulingUnit, Placed>,
   ) {
-    this.ledger = new Ledger(context.fleet.clusters);
+    this.ledger = new Ledger(context.fleet);
   }
 
   place(cached: CachedSchedule): Placed {
     const { unit } = cached;
     this.groups.count(unit, unit.groups && this.placed.has(unit) ? 'settled' : 'pending', unit.previous, -1);
     const placed = this.held?.get(unit) ?? this.#decide(cached, this.#limitsOn(unit));
-    this.ledger.debit(unit.item.demand, placed.result.growth);
+    this.ledger.debit(unit.item.demand, placed.result.growth, unit.pods);
     this.groups.count(unit, 'settled', placed.result.clusters, 1);
     if (unit.item.type === CRD) this.#enable(placed);
     this.placed.set(unit, placed);
@@ -159,11 +159,14 @@ export class Allocation {
     const { unit, capping } = cached;
     if (capping !== 'always') {
       cached.uncapped = this.#renew(cached.uncapped, unit, limits);
-      if (capping === 'never' || this.ledger.fits(unit.item.demand, cached.uncapped.result.growth)) {
+      if (capping === 'never' || this.ledger.fits(unit.item.demand, cached.uncapped.result.growth, unit.pods)) {
         return cached.uncapped;
       }
     }
-    cached.capped = this.#renew(cached.capped, unit, { ...limits, rooms: this.ledger.rooms(unit.item.demand) });
+    cached.capped = this.#renew(cached.capped, unit, {
+      ...limits,
+      rooms: this.ledger.rooms(unit.item.demand, unit.pods),
+    });
     return cached.capped;
   }
 

@@ -4,6 +4,7 @@ import { matchesCluster } from '../../api/selectors.ts';
 import { obtain } from '../../lib/collections.ts';
 import type { ClusterInfo, ClusterSet } from '../fleet/cluster-info.ts';
 import { Ledger } from '../fleet/ledger.ts';
+import type { WorkloadPods } from '../nodes/pods.ts';
 import type { Plugin } from '../plugin.ts';
 import type { Demand } from '../requests.ts';
 import type { Rules } from '../rules.ts';
@@ -37,17 +38,22 @@ export class SchedulingContext {
   readonly #taints = new Map<string, TaintCheck[]>();
   readonly #rooms = new Map<string, Float64Array>();
   readonly #untouched: Ledger;
+  #lastRooms?: { readonly pods: WorkloadPods; readonly rooms: Float64Array };
 
   constructor(
     readonly fleet: ClusterSet,
     readonly now: number,
     readonly plugins: readonly Plugin[],
   ) {
-    this.#untouched = new Ledger(fleet.clusters);
+    this.#untouched = new Ledger(fleet);
   }
 
   /** The room on each cluster before this plan gives any away. */
-  rooms(demand: Demand): Float64Array {
+  rooms(demand: Demand, pods?: WorkloadPods): Float64Array {
+    if (pods) {
+      if (this.#lastRooms?.pods !== pods) this.#lastRooms = { pods, rooms: this.#untouched.rooms(demand, pods) };
+      return this.#lastRooms.rooms;
+    }
     return obtain(this.#rooms, demand.join(), () => this.#untouched.rooms(demand));
   }
 

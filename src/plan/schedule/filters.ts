@@ -33,6 +33,8 @@ export interface SchedulingLimits {
   readonly near?: ReadonlySet<string>;
   /** All of its replicas have to be on one cluster. */
   readonly oneCluster?: boolean;
+  /** Clusters that keep what they have of it, and take no more. */
+  readonly closed?: ReadonlyMap<string, FilterReason>;
 }
 
 export const REMOVED: FilterReason = { filter: 'removed', why: 'was removed from the fleet' };
@@ -70,7 +72,7 @@ export function filtersFor(
       }
     }
     if (limits.antiAffinity?.has(cluster.name)) return ANTI_AFFINITY;
-    return tainted ?? (cluster.ready ? undefined : NOT_READY);
+    return tainted ?? (cluster.ready ? limits.closed?.get(cluster.name) : NOT_READY);
   };
   return limits.affinity ? withWorkloadAffinity(runFilters, limits.affinity, view, current) : runFilters;
 }

@@ -39,7 +39,7 @@ export class Offers {
     private readonly current: ReadonlyMap<string, number>,
   ) {
     this.runFilters = filtersFor(unit, view, limits, current);
-    this.#rooms = context.rooms(unit.item.demand);
+    this.#rooms = context.rooms(unit.item.demand, unit.pods);
     this.#hash = hashText(unit.item.key);
   }
 

@@ -16,6 +16,8 @@ export interface ScheduleResult {
   readonly message: string;
   readonly clusters: readonly Target[];
   readonly departures: readonly Departure[];
+  /** Why it moved, where its clusters before and after do not tell. */
+  readonly cause?: string;
   readonly memory: Memory;
   /** Each finishes a sentence that begins with the object's name. */
   readonly warnings: readonly string[];

@@ -1,4 +1,5 @@
 import type { Taint } from '../../api/cluster.ts';
+import type { NodeTaint, PodToleration } from '../../api/node-shapes.ts';
 import type { Placement } from '../../api/policy.ts';
 import type { ClusterInfo, ClusterTaint } from '../fleet/cluster-info.ts';
 
@@ -31,12 +32,7 @@ export function checkTaints({ taints }: ClusterInfo, tolerations: Tolerations, n
 
 function toleratedUntil(taint: ClusterTaint, tolerations: Tolerations, now: number): number {
   if (taint.effect === 'PreferNoSchedule') return Infinity;
-  const matching = tolerations.filter(
-    ({ key, operator, value, effect }) =>
-      (!effect || effect === taint.effect) &&
-      (!key || key === taint.key) &&
-      (operator === 'Exists' || (value ?? '') === (taint.value ?? '')),
-  );
+  const matching = tolerations.filter((toleration) => matchesTaint(toleration, taint));
   if (matching.length === 0) return -Infinity;
   if (taint.effect !== 'NoExecute') return Infinity;
   // As in Kubernetes, the shortest limit counts.
@@ -47,4 +43,10 @@ function toleratedUntil(taint: ClusterTaint, tolerations: Tolerations, now: numb
 
 export function taintText({ key, value, effect }: Taint): string {
   return `${key}${value ? `=${value}` : ''}:${effect}`;
+}
+
+/** As Kubernetes matches a toleration to a taint, of a node or of a cluster. */
+export function matchesTaint({ key, operator, value, effect }: PodToleration, taint: NodeTaint): boolean {
+  const isAbout = (!effect || effect === taint.effect) && (!key || key === taint.key);
+  return isAbout && (operator === 'Exists' || (value ?? '') === (taint.value ?? ''));
 }

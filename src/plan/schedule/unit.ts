@@ -4,6 +4,8 @@ import { type Memory, memoryOf } from '../../api/stored.ts';
 import { defined, NONE } from '../../lib/collections.ts';
 import type { Item } from '../item.ts';
 import type { JobFacts } from '../job.ts';
+import type { Stuck } from '../nodes/pending.ts';
+import type { WorkloadPods } from '../nodes/pods.ts';
 import type { Rules } from '../rules.ts';
 import { sortedTargets } from '../targets.ts';
 
@@ -24,12 +26,16 @@ export interface Circumstances {
   readonly waiting?: string;
   /** For a Job whose manifest is in Git. */
   readonly job?: JobFacts;
+  /** Its pods that wait for a node. */
+  readonly stuck?: readonly Stuck[];
 }
 
 /** One object to schedule. A Planner keeps the same one for as long as its inputs are unchanged. */
 export interface SchedulingUnit extends Circumstances {
   readonly item: Item;
   readonly rules: Rules;
+  /** Only where some cluster's nodes are known. */
+  readonly pods?: WorkloadPods;
   readonly earlier?: BindingSpec;
   readonly memory: Memory;
   /** Where these rules last put it, sorted by name. */
@@ -45,6 +51,7 @@ export function makeUnit(
   rules: Rules,
   stored: Binding | undefined,
   circumstances: Circumstances,
+  pods?: WorkloadPods,
 ): SchedulingUnit {
   const earlier = stored?.spec;
   const memory = memoryOf(stored);
@@ -55,6 +62,7 @@ export function makeUnit(
     ...circumstances,
     item,
     rules,
+    pods,
     earlier,
     memory,
     previous: memory.own ? recorded.filter(({ name }) => memory.own?.includes(name)) : recorded,

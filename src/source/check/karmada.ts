@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { CEILING_ANNOTATION, parseCeiling } from '../../api/ceiling.ts';
 import { type Cluster, type Remedy, TRAFFIC_CONTROL } from '../../api/cluster.ts';
 import type { LabelSelector } from '../../api/common.ts';
 import { cannotBe, each, type Fault, quoted } from '../../api/fault.ts';
@@ -6,6 +7,7 @@ import { isRolloutPolicy, type KarmadaKind, KINDS } from '../../api/kinds.ts';
 import { type KubeObject, valueAt } from '../../api/object.ts';
 import type { OverridePolicy } from '../../api/override.ts';
 import type { PropagationPolicy } from '../../api/policy.ts';
+import { messageOf } from '../../api/problem.ts';
 import { nearest } from '../../api/suggest.ts';
 import { fieldsNamed } from '../../api/values.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
@@ -60,7 +62,17 @@ export function* capacityFaults(cluster: KubeObject): Generator<Fault> {
   }
 }
 
+function* ceilingFaults({ metadata }: Cluster): Generator<Fault> {
+  const text = metadata.annotations?.[CEILING_ANNOTATION];
+  try {
+    if (text !== undefined) parseCeiling(text);
+  } catch (error) {
+    yield { path: ['metadata', 'annotations', CEILING_ANNOTATION], text: `${messageOf(error)}.` };
+  }
+}
+
 function* clusterFaults(cluster: Cluster): Generator<Fault> {
+  yield* ceilingFaults(cluster);
   const { zone, zones, apiEndpoint, taints = [] } = cluster.spec ?? {};
   if (zone && zones?.length && !zones.includes(zone)) yield conflict(['spec', 'zone'], 'zones that leave it out');
   if (apiEndpoint && !(/^https?:\/\//.test(apiEndpoint) && URL.canParse(apiEndpoint))) {
