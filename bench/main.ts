@@ -5,10 +5,11 @@ import { messageOf } from '../src/api/problem.ts';
 import { number } from '../src/report/words.ts';
 import { deliver, push, restart } from './delivery.ts';
 import { type Benchmark, type Result, Run } from './harness.ts';
+import { nodes } from './nodes.ts';
 import { alive, plan, replan, wide } from './planning.ts';
 import { waiting } from './rollouts.ts';
 
-const BENCHMARKS: Record<string, Benchmark> = { deliver, push, restart, waiting, plan, replan, wide, alive };
+const BENCHMARKS: Record<string, Benchmark> = { deliver, push, restart, waiting, plan, replan, wide, alive, nodes };
 
 function positive(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
@@ -28,7 +29,7 @@ function rowOf(name: string, { work, detail, value, unit, target, aim }: Result)
 const command = new Command('npm run bench --')
   .description('Measure Berth against its targets, and print a Markdown table. Exits 1 when one is missed.')
   .addArgument(new Argument('[names...]', 'which to run; all by default').choices(Object.keys(BENCHMARKS)))
-  .option('--rounds <count>', 'how often deliver and plan are repeated', positive, 3)
+  .option('--rounds <count>', 'how often deliver, plan and nodes are repeated', positive, 3)
   .option('--scale <factor>', 'shrink the fleets, to check that the benchmark runs', positive, 1)
   .parse();
 const settings = command.opts<{ rounds: number; scale: number }>();

@@ -55,7 +55,7 @@ export const command = addHubOptions(withoutHub)
   )
   .option(
     '--move-pending-after <time>',
-    'how long replicas stay unschedulable before they go to another cluster; 0 for ever (default: 5m)',
+    'how long replicas stay unschedulable before they go to another cluster; 0 turns it off (default: 5m)',
     (text) => (/^0+(ms|s|m|h|d)?$/.test(text) ? 0 : parseDuration(text)),
   )
   .optionsGroup('Rollouts:')

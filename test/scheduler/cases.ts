@@ -168,7 +168,9 @@ function templateOf(name, nodes, { times, pick, maybe }, given, wants) {
     first.resources.limits = { ...first.resources.limits, [GPU]: pick('1', '1', '2') };
   });
   given('host ports', (roll) => Object.assign(first, { ports: [hostPort(roll)] }));
-  const hostNetwork = given('host network', ({ pick }) => Object.assign(first, { ports: [{ containerPort: pick(8080, 9090) }] }));
+  const hostNetwork = given('host network', ({ pick }) =>
+    Object.assign(first, { ports: [{ containerPort: pick(8080, 9090) }] }),
+  );
   const setup = given('init containers', ({ pick }) =>
     container('setup', { requests: { cpu: pick('1200m', '2'), memory: pick('100Mi', '3Gi') } }),
   );
@@ -232,7 +234,9 @@ function nodeAffinity(nodes, { times, pick, maybe }) {
       { key: 'disk', operator: pick('Exists', 'DoesNotExist') },
       { key: 'generation', operator: pick('Gt', 'Lt'), values: [pick('3', '5', '10')] },
     );
-  const byName = () => [{ key: 'metadata.name', operator: pick('In', 'NotIn'), values: [pick(...nodes).metadata.name] }];
+  const byName = () => [
+    { key: 'metadata.name', operator: pick('In', 'NotIn'), values: [pick(...nodes).metadata.name] },
+  ];
   const nodeSelectorTerms = times(1, 2, () => ({
     matchExpressions: maybe(90, times(1, 2, expression)),
     matchFields: maybe(20, byName()),

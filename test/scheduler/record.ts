@@ -22,7 +22,8 @@ const ABOUT =
 if (!Number.isInteger(CASES) || CASES < 1) throw new Error('Give the number of cases, such as 408.');
 
 async function prepare(server, { name, nodes, pods, runtimeClasses, limitRanges, quotas }) {
-  const create = (object) => server.send('POST', pathOf({ ...object, metadata: { ...object.metadata, name: '' } }), object);
+  const create = (object) =>
+    server.send('POST', pathOf({ ...object, metadata: { ...object.metadata, name: '' } }), object);
   const setStatus = (object) => server.merge(`${pathOf(object)}/status`, { status: object.status });
   for (const namespace of [name, `${name}-other`]) {
     await create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
@@ -64,7 +65,11 @@ async function record(seeds) {
     // It starts last, so that it knows every node and pod before it binds the first.
     const flags = ['--leader-elect=false', '--secure-port=0', '--kube-api-qps=1000', '--kube-api-burst=1000'];
     const log = path.join(sandbox.dir, 'kube-scheduler.log');
-    scheduler = new OwnedProcess(await findTool('kube-scheduler'), [`--kubeconfig=${server.kubeconfig}`, ...flags], log);
+    scheduler = new OwnedProcess(
+      await findTool('kube-scheduler'),
+      [`--kubeconfig=${server.kubeconfig}`, ...flags],
+      log,
+    );
     const isJudged = ({ status }) => findCondition(status.conditions, 'PodScheduled')?.reason === 'Unschedulable';
     const isDone = () => sleep(4000).then(async () => (await podsWhere(server, 'spec.nodeName=')).every(isJudged));
     await scheduler.until('every pod to be bound or refused', isDone, 900_000);
@@ -85,7 +90,9 @@ async function record(seeds) {
 const lines = [];
 let kubernetes = '';
 for (let first = 0; first < CASES; first += BATCH) {
-  const { answers, version } = await record(Array.from({ length: Math.min(BATCH, CASES - first) }, (_, at) => first + at));
+  const { answers, version } = await record(
+    Array.from({ length: Math.min(BATCH, CASES - first) }, (_, at) => first + at),
+  );
   lines.push(...answers.map((answer) => JSON.stringify(answer)));
   kubernetes = version;
   console.error(`Recorded ${lines.length} of ${CASES} cases.`);

@@ -19,6 +19,7 @@ export async function setup() {
     'etcd',
     'kube-apiserver',
     'kube-controller-manager',
+    'kube-scheduler',
     'kubectl',
     'helm',
     'kustomize',
