@@ -83,6 +83,8 @@ const copyStatusSchema = z.strictObject({
       /** An autoscaler has chosen `replicas`, in place of the cluster's share. */
       autoscaled: z.boolean().optional(),
       maxReplicas: count.optional(),
+      /** Whether a divided autoscaler wants more than its `maxReplicas`, once it has said. */
+      scalingLimited: z.boolean().optional(),
     })
     .optional(),
 });

@@ -17,6 +17,12 @@ const scheduleOf = remembered(
 export const startAfter = (freeze: FreezeStart, time: number): number | undefined =>
   scheduleOf(freeze).nextRun(new Date(time))?.getTime();
 
+/** The last such time up to `time`, which counts too. */
+export const startBy = (freeze: FreezeStart, time: number): number | undefined =>
+  scheduleOf(freeze)
+    .previousRuns(1, new Date(time + 1))[0]
+    ?.getTime();
+
 /** If a freeze is on, when to look again: a time that it lasts until at least. Another may have begun by then. */
 export function frozenUntil(freezes: readonly Freeze[], now: number): number | undefined {
   const ends = freezes.flatMap((freeze) => {

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { AUTOSCALING, cronFederatedHpaSpecSchema, federatedHpaSpecSchema } from './autoscaling.ts';
 import { bindingSpecSchema, bindingStatusSchema } from './binding.ts';
 import { clusterSpecSchema, clusterStatusSchema, remedySpecSchema, taintPolicySpecSchema } from './cluster.ts';
 import { ingressSpecSchema, ingressStatusSchema, serviceSpecSchema, serviceStatusSchema } from './networking.ts';
@@ -42,6 +43,8 @@ export const KINDS = {
   WorkloadRebalancer: clusterWide('apps.karmada.io/v1alpha1', 'workloadrebalancers', rebalancerSpecSchema),
   MultiClusterService: namespaced(NETWORKING, 'multiclusterservices', serviceSpecSchema, serviceStatusSchema),
   MultiClusterIngress: namespaced(NETWORKING, 'multiclusteringresses', ingressSpecSchema, ingressStatusSchema),
+  FederatedHPA: namespaced(AUTOSCALING, 'federatedhpas', federatedHpaSpecSchema),
+  CronFederatedHPA: namespaced(AUTOSCALING, 'cronfederatedhpas', cronFederatedHpaSpecSchema),
   ResourceBinding: namespaced(WORK, 'resourcebindings', bindingSpecSchema, bindingStatusSchema),
   ClusterResourceBinding: clusterWide(WORK, 'clusterresourcebindings', bindingSpecSchema, bindingStatusSchema),
   RolloutPolicy: namespaced(BERTH, 'rolloutpolicies', rolloutSpecSchema),

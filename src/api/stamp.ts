@@ -1,3 +1,4 @@
+import { withoutShare } from './divided.ts';
 import { HASH_ANNOTATION, INSTALLATION_ANNOTATION, MANAGED_LABEL } from './marks.ts';
 import { canonicalJson, digest, isRecord, type KubeObject } from './object.ts';
 import { isSecret } from './roles.ts';
@@ -13,7 +14,7 @@ export const MANAGED_SELECTOR = `${MANAGED_LABEL}=true`;
 
 const stamps = new WeakMap<KubeObject, Stamped<KubeObject> & { replicasPath: string }>();
 
-/** Marks a manifest for applying. The count is left out of the hash, since an autoscaler may own it. */
+/** Marks a manifest for applying. The count, which an autoscaler may own, and a share are left out of the hash. */
 export function stamp<T extends KubeObject>(manifest: T, replicasPath?: readonly string[]): Stamped<T> {
   const known = stamps.get(manifest);
   if (known?.replicasPath === String(replicasPath)) return known as Stamped<KubeObject> as Stamped<T>;
@@ -23,7 +24,7 @@ export function stamp<T extends KubeObject>(manifest: T, replicasPath?: readonly
     const annotations = { ...plain.metadata.annotations, [HASH_ANNOTATION]: hash };
     return { ...plain, metadata: { ...plain.metadata, labels, annotations } };
   };
-  const hash = digest(canonicalJson(marked('')));
+  const hash = digest(canonicalJson(withoutShare(marked(''))));
   const stamped = { body: marked(hash), hash, replicasPath: String(replicasPath) };
   stamps.set(manifest, stamped);
   return stamped;

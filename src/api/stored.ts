@@ -3,6 +3,7 @@ import { NONE, remembered } from '../lib/collections.ts';
 import type { Binding, Target } from './binding.ts';
 import type { Cluster } from './cluster.ts';
 import { strings } from './common.ts';
+import { wholeNumbersSchema } from './divided.ts';
 import { canonicalJson, type KubeObject } from './object.ts';
 import { placementSchema } from './policy.ts';
 import {
@@ -38,6 +39,8 @@ export const MOVING_ANNOTATION = 'berth.dev/moving';
 export const HELD_ANNOTATION = 'berth.dev/held-under';
 /** On a binding: the least that each cluster runs while an autoscaled copy leaves another. */
 export const SURGE_ANNOTATION = 'berth.dev/surge';
+/** On a divided autoscaler's binding: the `maxReplicas` that each cluster has been let have. */
+export const CEILINGS_ANNOTATION = 'berth.dev/ceilings';
 /** On a binding: its workload keeps data in volume claims. */
 export const CLAIMS_ANNOTATION = 'berth.dev/claims';
 /** On a binding: the keys of the config that its workload's pods use, the old pods included. */
@@ -88,6 +91,10 @@ const memorySchema = z.object({
     .optional(),
   /** What it uses, in a namespace that has a quota. */
   quota: quotaRecordSchema.optional(),
+  /** By cluster, its share of a divided autoscaler's or budget's numbers. */
+  shares: z.record(z.string(), wholeNumbersSchema).optional(),
+  /** For a FederatedHPA: a digest of what `shares` started from, when they last moved, and the clusters left out. */
+  headroom: z.object({ basis: z.string(), movedAt: z.number().optional(), lost: strings.optional() }).optional(),
   /** By cluster, the replica count that an override delivers in place of the share. Only for reports. */
   delivered: z.record(z.string(), z.int().min(0)).optional(),
 });
@@ -130,6 +137,7 @@ const surgeSchema = z.record(z.string(), z.int().min(0));
 
 const SCHEMAS = {
   [SURGE_ANNOTATION]: surgeSchema,
+  [CEILINGS_ANNOTATION]: surgeSchema,
   [MEMORY_ANNOTATION]: memorySchema,
   [ORDER_ANNOTATION]: orderRecordSchema,
   [RUNNING_ANNOTATION]: runningSchema,
@@ -236,6 +244,17 @@ export function movingOf(binding: Binding): Moving | undefined {
 
 export function surgeOf(binding: Binding): Record<string, number> | undefined {
   return parseStored(surgeSchema, binding.metadata.annotations?.[SURGE_ANNOTATION]);
+}
+
+export function ceilingsOf(binding: Binding | undefined): ReadonlyMap<string, number> {
+  return new Map(Object.entries(parseStored(surgeSchema, binding?.metadata.annotations?.[CEILINGS_ANNOTATION]) ?? {}));
+}
+
+/** Few have any, and a report asks this of every binding. */
+export function storedShares(binding: Binding | undefined): Memory['shares'] {
+  return binding?.metadata.annotations?.[MEMORY_ANNOTATION]?.includes('"shares"')
+    ? memoryOf(binding).shares
+    : undefined;
 }
 
 export function usedBy(binding: Binding | undefined): string[] {

@@ -5,7 +5,6 @@ import { sourceOf, storedParts } from '../api/parts.ts';
 import { hasErrors } from '../api/problem.ts';
 import { didYouMean } from '../api/suggest.ts';
 import { type Explanation, explain, explainable } from '../plan/explain.ts';
-import { plan } from '../plan/planner.ts';
 import { someOf } from '../plan/words.ts';
 import { estimatedKeys } from '../report/estimates.ts';
 import { explainDocument, redactedExplanation } from '../report/explain.ts';
@@ -14,7 +13,7 @@ import { problemsOf } from '../report/outcome.ts';
 import { ESTIMATE_NOTE, problemsSection } from '../report/sections.ts';
 import { membershipOf, membershipSection } from '../report/staged.ts';
 import { noSuch } from '../report/words.ts';
-import { addReadingOptions, load } from './load.ts';
+import { addReadingOptions, load, planUnder } from './load.ts';
 import { outputOption, printDocument, printJson } from './output.ts';
 
 const SHORT_NAMES = new Map(
@@ -24,6 +23,9 @@ const SHORT_NAMES = new Map(
     crd: 'customresourcedefinition',
     deploy: 'deployment',
     ds: 'daemonset',
+    // A FederatedHPA is placed as the autoscaler of the same name.
+    federatedhpa: 'horizontalpodautoscaler',
+    fhpa: 'horizontalpodautoscaler',
     hpa: 'horizontalpodautoscaler',
     ing: 'ingress',
     ns: 'namespace',
@@ -58,7 +60,7 @@ addReadingOptions(command).action(async (wanted, folder, options) => {
     throw new Error('Name the object as KIND/NAME, such as deployment/web, and its namespace with -n.');
   }
   const { repository, snapshot, redactor, state } = await load(folder, options);
-  const planned = plan(snapshot);
+  const planned = planUnder(state?.mode, snapshot);
   const problems = problemsOf(redactor, repository.problems, planned.problems);
   // First, since a broken file may be the one that declares the object.
   printDocument(problemsSection('error', problems), process.stderr);

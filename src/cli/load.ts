@@ -10,8 +10,10 @@ import { askGit } from '../git/command.ts';
 import { userCache } from '../lib/cache-home.ts';
 import { sortedSet } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
+import { withoutFederatedAutoscalers } from '../plan/autoscaling/karmada.ts';
+import { plan } from '../plan/planner.ts';
 import { checkPlugin, type Plugin } from '../plan/plugin.ts';
-import type { Snapshot } from '../plan/types.ts';
+import type { Plan, Snapshot } from '../plan/types.ts';
 import { someOf } from '../plan/words.ts';
 import type { LiveState } from '../preview/comparison.ts';
 import type { LiveOrigin } from '../report/comparison.ts';
@@ -63,6 +65,12 @@ export function addReadingOptions<Args extends unknown[], Flags extends OptionVa
     .option('--allow-remote-bases', 'let kustomize download remote bases')
     .option('--allow-outside', 'let kustomize read paths outside the repository');
   return command as Command<Args, Flags & ReadingOptions>;
+}
+
+/** Where a snapshot's objects go under a delivery. */
+export function planUnder(mode: LiveState['mode'], snapshot: Snapshot): Plan {
+  const { repository } = snapshot;
+  return plan(mode === 'karmada' ? { ...snapshot, repository: withoutFederatedAutoscalers(repository) } : snapshot);
 }
 
 export function repeated(value: string, earlier: string[] = []): string[] {

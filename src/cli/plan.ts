@@ -12,7 +12,7 @@ import { isFailing, problemsOf } from '../report/outcome.ts';
 import { type PlanView, planDocument, planJson } from '../report/plan-document.ts';
 import { DELIVERY_MODES } from '../report/types.ts';
 import type { FlagsOf } from './arguments.ts';
-import { addReadingOptions, type Loaded, load, Workspace } from './load.ts';
+import { addReadingOptions, type Loaded, load, planUnder, Workspace } from './load.ts';
 import { documentText, listsJson, outputOption } from './output.ts';
 
 const FORMATS = {
@@ -59,8 +59,8 @@ addReadingOptions(command).action(async (folder, options) => {
 
 async function draw(loaded: Loaded, options: FlagsOf<typeof command>): Promise<{ text: string; failing: boolean }> {
   const { repository, snapshot, redactor, state } = loaded;
-  const planned = plan(snapshot);
   const mode = options.deliver ?? state?.mode;
+  const planned = planUnder(mode, snapshot);
   const forKarmada = mode === 'karmada' || namedSchedulers(repository).size > 0;
   const problems = problemsOf(
     redactor,

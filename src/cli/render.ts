@@ -5,13 +5,12 @@ import { TIERS, tierOf } from '../api/order.ts';
 import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import { toYamlDocuments } from '../api/yaml.ts';
-import { plan } from '../plan/planner.ts';
 import { partOn } from '../plan/sources/parts.ts';
 import type { Plan } from '../plan/types.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { problemsSection } from '../report/sections.ts';
 import { noSuch } from '../report/words.ts';
-import { addReadingOptions, load } from './load.ts';
+import { addReadingOptions, load, planUnder } from './load.ts';
 import { outputOption, printDocument, printJson, tell } from './output.ts';
 
 export const command = new Command('render')
@@ -30,8 +29,8 @@ Example:
   );
 
 addReadingOptions(command).action(async (folder, options) => {
-  const { repository, snapshot, redactor } = await load(folder, options);
-  const planned = plan(snapshot);
+  const { repository, snapshot, redactor, state } = await load(folder, options);
+  const planned = planUnder(state?.mode, snapshot);
   const names = planned.clusters.map(({ name }) => name);
   const known = names.includes(options.cluster);
   // A broken file may be the one that declares the cluster, and then its error is the better message.

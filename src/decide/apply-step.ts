@@ -1,3 +1,4 @@
+import { shareOf, shareText, withShare } from '../api/divided.ts';
 import { type KubeObject, valueAt } from '../api/object.ts';
 import { stamp } from '../api/stamp.ts';
 import { withValue } from '../api/values.ts';
@@ -18,14 +19,16 @@ export function applyStep(plan: Renderable, planned: PlannedBinding, cluster: st
 
 const countsOf = remembered((_: KubeObject) => new Map<unknown, KubeObject>());
 
-/** An earlier version's manifest at a later one's count. */
+/** An earlier version's manifest at a later one's count, or with its share. */
 export function withCountOf(
   later: KubeObject | undefined,
   earlier: KubeObject,
   replicasPath?: readonly string[],
 ): KubeObject {
   const count = replicasPath && valueAt(later, replicasPath);
+  const share = shareOf(later);
   // Members take a new manifest for new work, so the same count has to give the same object.
+  if (share) return obtain(countsOf(earlier), shareText(share), () => withShare(earlier, share));
   return obtain(countsOf(earlier), count, () => (replicasPath ? withValue(earlier, replicasPath, count) : earlier));
 }
 

@@ -85,7 +85,12 @@ function changeOf(
     const added = shapes.flatMap((shape) => shape.steps?.get(step) ?? []);
     const shaped: Step = added.length > 0 ? Object.assign({}, own ? step : sized, ...added) : own ? step : sized;
     const running = own?.every(({ meanwhile }) => meanwhile) && own[0]?.meanwhile;
-    if (running) return { ...atCountOf(sized, running, planned?.replicasPath), verb: 'apply', waits: own };
+    if (running)
+      return {
+        ...atCountOf(Object.assign({}, sized, ...added), running, planned?.replicasPath),
+        verb: 'apply',
+        waits: own,
+      };
     if (own || step.renderFault) return { ...shaped, verb: 'keep', waits: own };
     return (shrink ? { ...shaped, waits: waits.get(shrink) } : shaped) as Work;
   };

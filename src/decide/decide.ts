@@ -9,12 +9,14 @@ import { faultOf } from '../gates/stored-format.ts';
 import type { Desired } from '../gates/types.ts';
 import { unrenderedClusters } from '../gates/unrendered.ts';
 import { NONE } from '../lib/collections.ts';
+import { atScheduledNumbers } from '../plan/autoscaling/karmada.ts';
 import type { PlanningCycle } from '../plan/cycle.ts';
 import { karmadaWarnings } from '../plan/karmada.ts';
 import { Planner } from '../plan/planner.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { Plan } from '../plan/types.ts';
 import { atOnce } from '../plan/work-meter.ts';
+import { handoverWarnings } from './autoscaled.ts';
 import { blindWarnings } from './blind.ts';
 import { gateDrafts } from './changes.ts';
 import { admitClusters, clusterChanges } from './clusters.ts';
@@ -61,6 +63,7 @@ export function* planInSteps(desired: Desired, observed: Observed, now: number, 
       ? scheduledObjects(start.repository, karmada)
       : { ...start.repository, tenantsAt: desired.repository.tenantsAt },
     live: { clusters: start.clusters, bindings },
+    copies: observed.copies,
     retained: retainedBy(begun, bindings, desired.repository.config),
     now,
     plugins: cache.plugins,
@@ -77,12 +80,14 @@ export function* planInSteps(desired: Desired, observed: Observed, now: number, 
 
 /** As `decide`, yielding often, so that a daemon can answer its probes meanwhile. */
 export function* decideInSteps(
-  written: Desired,
+  given: Desired,
   observed: Observed,
   now: number,
   cache: DecisionCache,
 ): Generator<void, Decision> {
   const { stored, karmada, copies } = observed;
+  const scheduled = karmada && atScheduledNumbers(given.repository, now);
+  const written = scheduled ? { ...given, repository: scheduled.repository } : given;
   const desired = karmada ? forControlPlane(written) : written;
   const inexpressible = karmada ? templateProblems(written, karmada, stored) : NONE;
   const { repository, bindings, found, pauses, admitted, identities, plan, begun, known } = yield* planInSteps(
@@ -132,6 +137,7 @@ export function* decideInSteps(
   const timers = [
     provisional && now + LOOK_AGAIN_MS,
     plan.replanAt,
+    scheduled?.wakeAt,
     changes.wakeAt,
     staged.wakeAt,
     templates?.wakeAt,
@@ -154,6 +160,7 @@ export function* decideInSteps(
     problems: [
       ...plan.problems,
       ...(encrypted?.problems ?? []),
+      ...(observed.staysEncrypted ? handoverWarnings(drafted.context.drafts) : NONE),
       ...inexpressible,
       ...staged.problems,
       ...(observed.isBlind ? blindWarnings(plan, repository) : NONE),

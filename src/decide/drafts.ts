@@ -13,6 +13,7 @@ import { findNamed, NONE } from '../lib/collections.ts';
 import { partOn, partsOf } from '../plan/sources/parts.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import { applyStep, type Renderable } from './apply-step.ts';
+import { withoutAutoscaledCounts } from './autoscaled.ts';
 import { withSurges } from './surge.ts';
 import { type Traits, traitsOf } from './traits.ts';
 import type { Observed } from './types.ts';
@@ -24,7 +25,7 @@ const atRest = new WeakMap<PlannedBinding, Draft>();
 export function* draftSteps(
   plan: Renderable,
   bindings: readonly Binding[],
-  observed: Pick<Observed, 'gone' | 'karmada' | 'copies'>,
+  observed: Pick<Observed, 'gone' | 'karmada' | 'copies' | 'staysEncrypted'>,
   desired: Desired,
   now: number,
 ): Generator<void, Pick<GateContext, 'drafts' | 'leaving'>> {
@@ -74,9 +75,9 @@ export function* draftSteps(
     yield;
   }
   drafts.sort((a, b) => compareText(a.key, b.key));
-  if (!anyLeaves) return { drafts, leaving: NONE };
-  const adjusted = withSurges(spareContainers(drafts, desired.repository.config), plan, observed.copies);
-  return { drafts: adjusted, leaving: adjusted.filter((each) => each.leaving.length > 0) };
+  const surged = anyLeaves ? withSurges(spareContainers(drafts, desired.repository.config), plan, observed) : drafts;
+  const adjusted = observed.staysEncrypted ? withoutAutoscaledCounts(surged) : surged;
+  return { drafts: adjusted, leaving: anyLeaves ? adjusted.filter((each) => each.leaving.length > 0) : NONE };
 }
 
 /** With no copy leaving, so that no budget counts it and no hold lists it. */

@@ -1,50 +1,68 @@
-import { type KubeObject, keyOf, type ResourceRef, valueAt } from '../api/object.ts';
+import { boundFieldsOf, boundOf, scaleTargetOf, shareOf } from '../api/divided.ts';
+import type { KubeObject } from '../api/object.ts';
 import { stamp } from '../api/stamp.ts';
 import { surgeOf } from '../api/stored.ts';
 import { withValue } from '../api/values.ts';
 import { draftsBySource } from '../gates/by-source.ts';
 import { isKept } from '../gates/purge-mode.ts';
 import type { Copies, Draft, Step } from '../gates/types.ts';
-import { obtain, remembered, sortedSet, sumOf } from '../lib/collections.ts';
+import { obtain, remembered, sameItems, sortedSet, sumOf } from '../lib/collections.ts';
 import { namesOf } from '../plan/targets.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import { applyStep, type Renderable } from './apply-step.ts';
+import type { AutoscalerCopy } from './autoscaled.ts';
+import { autoscalersAmong } from './autoscaled.ts';
+import type { Observed } from './types.ts';
 
 type Floors = Record<string, number>;
-
-const MIN_REPLICAS = ['spec', 'minReplicas'];
 
 /**
  * Autoscalers may run far more than Git says. While such a copy leaves a cluster, those that stay are raised by what
  * it runs, so that growing before shrinking keeps the real count.
  */
-export function withSurges(drafts: readonly Draft[], plan: Renderable, copies: Copies | undefined): readonly Draft[] {
+export function withSurges(
+  drafts: readonly Draft[],
+  plan: Renderable,
+  { copies, staysEncrypted }: Pick<Observed, 'copies' | 'staysEncrypted'>,
+): readonly Draft[] {
+  const autoscalers = autoscalersAmong(drafts);
   const surges = new Map<string, Floors>();
   for (const draft of drafts) {
     if (!copies || draft.leaving.length === 0) continue;
     // A copy that no source has a say on hands its load to none of them.
     const floors = draftsBySource(draft)
-      .map((part) => !part.planned?.parts && floorsOf(part, copies))
+      .map((part) => !part.planned?.parts && floorsOf(part, copies, autoscalers.get(draft.key), staysEncrypted))
       .filter(Boolean);
     if (floors.length > 0) surges.set(draft.key, Object.assign({}, ...floors));
   }
   if (surges.size === 0) return drafts;
   return drafts.map((draft) => {
-    const [own, target] = [surges.get(draft.key), surges.get(targetKeyOf(draft))];
-    return own ? raised(draft, own, plan) : target ? withMinimum(draft, target) : draft;
+    const own = surges.get(draft.key);
+    return own ? raised(draft, own, plan) : withMinimum(draft, surges);
   });
 }
 
 /** The least that each cluster has to run. It is worked out once, since the counts change as it is carried out. */
-function floorsOf({ key, planned, earlier, leaving }: Draft, copies: Copies): Floors | undefined {
+function floorsOf(
+  { key, planned, earlier, leaving }: Draft,
+  copies: Copies,
+  inGit: ReadonlyMap<string, AutoscalerCopy> | undefined,
+  isPulled = false,
+): Floors | undefined {
   const going = leaving.filter((step) => step.verb === 'remove' && !isKept(step));
   if (!planned?.replicasPath || going.length === 0) return undefined;
   const copyOn = (cluster: string) => copies.get(cluster)?.get(key);
   const staying = planned.clusters.filter(({ replicas }) => replicas);
-  const [autoscaler] = [...going.map(({ cluster }) => cluster), ...namesOf(staying)].flatMap(
-    (name) => copyOn(name)?.autoscaler ?? [],
-  );
-  const mostOn = (name: string) => copyOn(name)?.autoscaler?.maxReplicas ?? Infinity;
+  // A file with no count gives a new copy nothing but what its autoscaler asks for.
+  const isAutoscaled =
+    (isPulled && inGit) ||
+    [...going.map(({ cluster }) => cluster), ...namesOf(staying)].some((name) => copyOn(name)?.autoscaler);
+  const mostOn = (name: string) => {
+    const { manifest } = inGit?.get(name)?.step ?? {};
+    // A share grows with the move, so what was seen of it is out of date.
+    const seen = shareOf(manifest) ? undefined : copyOn(name)?.autoscaler?.maxReplicas;
+    return seen ?? (manifest ? boundOf(manifest, 'most') : Infinity);
+  };
 
   const isOwn = ([name]: [string, number]) => planned.within?.includes(name) ?? true;
   const noted = Object.entries((earlier && surgeOf(earlier)) ?? {}).filter(isOwn);
@@ -53,7 +71,7 @@ function floorsOf({ key, planned, earlier, leaving }: Draft, copies: Copies): Fl
     String(Object.keys(stored ?? {}).sort()) === String(namesOf(staying)) &&
     staying.every(({ name }) => (stored?.[name] ?? 0) <= mostOn(name));
   if (stored && stands) return stored;
-  if (!stored && (!autoscaler || going.some(({ cluster }) => !copyOn(cluster)))) return undefined;
+  if (!stored && (!isAutoscaled || going.some(({ cluster }) => !copyOn(cluster)))) return undefined;
 
   const liveOn = (name: string) => copyOn(name)?.status?.replicas;
   const floors = Object.fromEntries(staying.map(({ name }) => [name, Math.min(liveOn(name) ?? 0, mostOn(name))]));
@@ -87,25 +105,19 @@ function raised(draft: Draft, floors: Floors, plan: Renderable): Draft {
   return { ...draft, steps, growing: sortedSet([...draft.growing, ...Object.keys(floors)]), surge: floors };
 }
 
-function targetKeyOf({ resource, planned }: Draft): string {
-  const target =
-    resource.kind === 'HorizontalPodAutoscaler' && valueAt(planned?.source?.object, ['spec', 'scaleTargetRef']);
-  return target
-    ? keyOf({ apiVersion: 'apps/v1', ...(target as Omit<ResourceRef, 'apiVersion'>), namespace: resource.namespace })
-    : '';
-}
-
 /** The load has yet to arrive, so an autoscaler that is left as it is would scale straight back. */
-function withMinimum(draft: Draft, floors: Floors): Draft {
+function withMinimum(draft: Draft, surges: ReadonlyMap<string, Floors>): Draft {
+  const [field] = boundFieldsOf(draft.resource)?.least ?? [];
+  if (!field) return draft;
   const steps = draft.steps.map((step) => {
-    const least = Math.min(floors[step.cluster] ?? 0, Number(valueAt(step.manifest, ['spec', 'maxReplicas'])));
-    if (!step.manifest || !(least > Number(valueAt(step.manifest, MIN_REPLICAS) ?? 1))) return step;
-    const manifest = obtain(minimums(step.manifest), least, () =>
-      withValue(step.manifest as KubeObject, MIN_REPLICAS, least),
-    );
+    const { manifest: planned, cluster } = step;
+    const floor = surges.get(scaleTargetOf(planned) ?? '')?.[cluster] ?? 0;
+    const least = planned ? Math.min(floor, boundOf(planned, 'most')) : 0;
+    if (!planned || least <= boundOf(planned, 'least')) return step;
+    const manifest = obtain(minimums(planned), least, () => withValue(planned, ['spec', field], least));
     return { ...step, manifest, hash: stamp(manifest).hash };
   });
-  return { ...draft, steps };
+  return sameItems(steps, draft.steps) ? draft : { ...draft, steps };
 }
 
 /** Members take a new manifest for new work, so the same minimum has to give the same object. */

@@ -77,7 +77,7 @@ function waitsOf(draft: Draft, copies: Copies, unreachable: ReadonlySet<string>,
   const hasStatus = draft.resource.kind !== 'Service' && draft.steps.some((step) => copyOn(step)?.judged);
   const path = draft.planned?.replicasPath;
   // An override may ask for another count than the share.
-  const askedOf = ({ manifest }: Step) => Number((path && valueAt(manifest, path)) ?? 0);
+  const askedOf = ({ manifest, floor }: Step) => Number((path && valueAt(manifest, path)) ?? floor ?? 0);
   const isReady = (step: Step) => {
     const { unwatched, replicas = 0, judged } = copyOn(step) ?? {};
     const isWhole = replicas >= askedOf(step) && !(hasStatus && judged === false);

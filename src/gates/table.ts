@@ -5,6 +5,7 @@ import { inUse } from './in-use.ts';
 import { karmadaCatchUp } from './karmada-catch-up.ts';
 import { karmadaSuspension } from './karmada-suspension.ts';
 import { keptSource } from './kept-source.ts';
+import { lowerBeforeRaise } from './lower-before-raise.ts';
 import { oneName } from './one-name.ts';
 import { pause } from './pause.ts';
 import { purgeMode } from './purge-mode.ts';
@@ -31,6 +32,7 @@ export const GATES: readonly Gate[] = [
   rollout,
   karmadaSuspension,
   dependencies,
+  lowerBeforeRaise,
   growBeforeShrink,
   removalOrder,
   inUse,

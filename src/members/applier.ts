@@ -1,3 +1,4 @@
+import { shareOf } from '../api/divided.ts';
 import { describe, groupOf, type KubeObject, valueAt } from '../api/object.ts';
 import { isNamespace } from '../api/roles.ts';
 import { type Stamped, signed, stamp } from '../api/stamp.ts';
@@ -134,9 +135,11 @@ export class Applier {
     return this.#autoscaled.by;
   }
 
-  async #isIntact(served: Served, { hash, fields = '{}' }: LiveObject): Promise<boolean> {
+  async #isIntact(served: Served, { hash, fields = '{}', status }: LiveObject): Promise<boolean> {
     if (hash !== this.#stamped.hash) return false;
     if (fields === this.#acceptedFields) return true;
+    // The hash says nothing of a share.
+    if (!contains(status, shareOf(this.#stamped.body))) return false;
     const { apiVersion, kind: _kind, status: _status, metadata, ...content } = this.#stamped.body;
     const declared = { ...content, metadata: { ...metadata, name: undefined, namespace: undefined } };
     if (!covers(JSON.parse(fields) as Fields, declared)) return false;

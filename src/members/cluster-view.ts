@@ -1,3 +1,5 @@
+import { AUTOSCALING } from '../api/autoscaling.ts';
+import { KINDS } from '../api/kinds.ts';
 import { groupOf, type KubeObject, keyOf, type ResourceRef, type Typed, type TypeMeta } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { MANAGED_SELECTOR } from '../api/stamp.ts';
@@ -17,9 +19,9 @@ import type { MemberWork } from './work.ts';
 type Autoscaler = Typed<{ scaleTargetRef?: Partial<ResourceRef>; maxReplicas: number }>;
 
 const FEDERATED_AUTOSCALERS: Resource = {
-  apiVersion: 'autoscaling.karmada.io/v1alpha1',
+  apiVersion: AUTOSCALING,
   kind: 'FederatedHPA',
-  plural: 'federatedhpas',
+  plural: KINDS.FederatedHPA.plural,
 };
 
 export interface ClusterViewOptions {

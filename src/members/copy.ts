@@ -3,7 +3,7 @@ import { outcomeOf } from '../api/progress.ts';
 import type { ObservedCopy } from '../gates/types.ts';
 import type { Applier } from './applier.ts';
 import type { LiveObject } from './live-object.ts';
-import { leastOf, type MemberWork } from './work.ts';
+import type { MemberWork } from './work.ts';
 
 /** How far a member has got with one Work. */
 export interface CopyProgress {
@@ -68,7 +68,7 @@ export function observedCopy(
   };
   const asked = work.replicasPath && (valueAt(work.manifest, work.replicasPath) as number | undefined);
   // An autoscaler may have chosen another count since.
-  const isShort = autoscaler && (replicas ?? 0) < leastOf(work, autoscaler);
+  const isShort = autoscaler && (replicas ?? 0) < (work.floor ?? 0);
   if (state === 'applied') return { ...seen, applied: true, replicas: isShort ? replicas : asked };
   if (state === 'failed') return { ...seen, appliedMessage: failure };
   if (state === 'watched' && work.run && hash) return { ...seen, applied: true };

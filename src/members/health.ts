@@ -1,7 +1,9 @@
 import type { CopyStatus } from '../api/binding.ts';
+import { shareOf } from '../api/divided.ts';
 import type { KubeObject } from '../api/object.ts';
 import { typeOf } from '../api/workloads.ts';
 import type { ObservedCopy } from '../gates/types.ts';
+import { defined } from '../lib/collections.ts';
 import { ANALYSIS_RULES, ARGO_ROLLOUTS_RULES } from './health/argo-rollouts.ts';
 import { CERT_MANAGER_RULES } from './health/cert-manager.ts';
 import { FLUX_RULES } from './health/flux.ts';
@@ -68,7 +70,15 @@ function finishOf(object: KubeObject, type: string): Assessment['finished'] {
   return phase === 'Succeeded' ? 'Complete' : phase === 'Failed' ? 'Failed' : undefined;
 }
 
+/** An autoscaler has the same condition when it is held at its minimum, or to a rate. */
+function isLimited({ status }: KubeObject): boolean | undefined {
+  const condition = conditionIn(status, 'ScalingLimited');
+  return condition && condition.status === 'True' && condition.reason === 'TooManyReplicas';
+}
+
 function summary(object: KubeObject, replicas: number | undefined): CopyStatus['status'] {
+  const share = shareOf(object);
+  if (share) return defined({ ...share, scalingLimited: isLimited(object) });
   const ingress = addressesOf(object.status).map(({ ip, hostname }) => (ip ? { ip } : { hostname }));
   if (ingress.length > 0) return { loadBalancer: { ingress } };
   if (object.kind === 'DaemonSet') {

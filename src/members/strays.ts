@@ -83,6 +83,7 @@ export function kindsOnMembers(
 ): SurveyedKind[] {
   const delivered = objects.flatMap(({ object }): TypeMeta[] => {
     if (isKind(object, 'MultiClusterIngress')) return [{ apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' }];
+    if (isKind(object, 'FederatedHPA')) return [{ apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' }];
     return karmadaKindOf(object) ? [] : [object];
   });
   return kindsAmong([...delivered, ...bindings.map(({ spec }) => spec.resource)], config);

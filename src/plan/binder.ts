@@ -1,7 +1,9 @@
 import { type Binding, bindingsByKey } from '../api/binding.ts';
 import { compareText } from '../api/object.ts';
 import type { OverridePolicy } from '../api/override.ts';
+import { storedShares } from '../api/stored.ts';
 import { NONE, obtain } from '../lib/collections.ts';
+import type { Apportionment } from './autoscaling/autoscaling.ts';
 import type { Cache } from './cache.ts';
 import type { CachedBinding, CachedObject } from './cached-object.ts';
 import type { ClusterSet } from './fleet/cluster-info.ts';
@@ -19,6 +21,7 @@ export interface Candidate extends Variant {
   readonly cached: CachedObject;
   /** The stored binding, or this source's part of it. */
   readonly history?: Binding;
+  readonly apportionment?: Apportionment;
 }
 
 const byId = (a: CachedBinding, b: CachedBinding) => compareText(a.inputs.item.id, b.inputs.item.id);
@@ -47,7 +50,7 @@ export class Binder {
   }
 
   bind(
-    { cached, bound, history }: Candidate,
+    { cached, bound, history, apportionment }: Candidate,
     placed?: Placed,
     leaders: readonly PlannedBinding[] = NONE,
     ingress?: PolicyRef,
@@ -66,6 +69,8 @@ export class Binder {
       placed,
       leaders,
       ingress,
+      apportionment,
+      earlierShares: apportionment && storedShares(history),
       verdict: placed && this.verdicts?.get(placed.unit),
     };
     const entry = cached.entry(inputs, (inGit ?? cached).overrides(this.overrides, this.cache.noOverrides).chain);

@@ -5,6 +5,9 @@ import { MANAGED_LABEL, SCHEDULER_NAME } from '../api/marks.ts';
 import { canonicalJson, describe } from '../api/object.ts';
 import { MEMORY_ANNOTATION, memoryText, POLICY_ANNOTATION, SOURCE_ANNOTATION, withCounts } from '../api/stored.ts';
 import { defined, NONE } from '../lib/collections.ts';
+import type { Apportionment } from './autoscaling/autoscaling.ts';
+import type { ClusterShares } from './autoscaling/shares.ts';
+import { shareOn } from './autoscaling/shares.ts';
 import type { ClusterSet } from './fleet/cluster-info.ts';
 import { followingDeparture, inheritedSettings, unionOf } from './follow.ts';
 import { type Item, NAMESPACE } from './item.ts';
@@ -35,15 +38,18 @@ export interface BindingInputs {
   readonly leaders: readonly PlannedBinding[];
   /** The MultiClusterIngress that it stands for. */
   readonly ingress?: PolicyRef;
+  readonly apportionment?: Apportionment;
+  readonly earlierShares?: ClusterShares;
   /** Set for a workload in a namespace that has a quota. */
   readonly verdict?: QuotaVerdict;
 }
 
 /** `counts` are the replica counts that overrides set, by cluster. */
 export function makeBinding(inputs: BindingInputs, counts?: Record<string, number>): PlannedBinding {
-  const { item, placed, leaders, ingress, fleet, bound } = inputs;
+  const { item, placed, leaders, ingress, fleet, bound, apportionment } = inputs;
   const before = sortedTargets(inputs.earlier?.clusters ?? NONE);
-  const wanted = unionOf(placed?.result.clusters ?? NONE, leaders, fleet);
+  const open = unionOf(placed?.result.clusters ?? NONE, leaders, fleet);
+  const wanted = apportionment ? open.filter(({ name }) => shareOn(apportionment.shares, name)) : open;
   // A mistyped backend must not take the Ingress off every cluster.
   const stranded = ingress !== undefined && wanted.length === 0 && before.length > 0;
   // Whatever its leaders do.
@@ -51,7 +57,7 @@ export function makeBinding(inputs: BindingInputs, counts?: Record<string, numbe
   const { reason, message } = stranded
     ? ({ reason: 'NoClusterFit', message: 'No cluster holds any of its backends.' } as const)
     : (placed?.result ?? ({ reason: 'Success', message: '' } as const));
-  const policy = placed?.unit.rules.ref ?? ingress ?? leaderRef(leaders);
+  const policy = placed?.unit.rules.ref ?? ingress ?? apportionment?.owner ?? leaderRef(leaders);
   const moved = !sameTargets(before, clusters);
   const departures = moved ? departuresOf(inputs, before, clusters) : NONE;
   return defined({
@@ -67,6 +73,8 @@ export function makeBinding(inputs: BindingInputs, counts?: Record<string, numbe
     message,
     clusters,
     delivered: counts && withCounts(clusters, counts),
+    shares: apportionment?.shares,
+    holders: apportionment?.holders,
     departures,
     cause: moved ? causeOf(inputs, before, clusters, departures) : recountCause(inputs, counts),
     replicasPath: item.replicasPath,
@@ -135,7 +143,12 @@ function causeOf(
   return added.length > 0 ? `${someOf(added)} became available` : 'its shares changed';
 }
 
-function recountCause({ placed }: BindingInputs, counts: Record<string, number> | undefined): string {
+function recountCause(
+  { placed, apportionment, earlierShares }: BindingInputs,
+  counts: Record<string, number> | undefined,
+): string {
+  if (apportionment && !isDeepStrictEqual(apportionment.shares, earlierShares))
+    return apportionment.cause ?? 'its shares changed';
   if (isDeepStrictEqual(counts, placed?.unit.memory.delivered)) return '';
   return counts ? 'an override sets its replicas' : 'no override sets its replicas any more';
 }
@@ -146,11 +159,14 @@ function recordOf(
   clusters: readonly Target[],
   delivered?: Record<string, number>,
 ): Binding {
-  const { item, name, placed, leaders, earlier } = inputs;
+  const { item, name, placed, leaders, earlier, apportionment } = inputs;
+  const { shares, headroom } = apportionment ?? {};
   const { namespace } = item.resource;
   const kind = namespace ? 'ResourceBinding' : 'ClusterResourceBinding';
   const own = placed && leaders.length > 0 ? namesOf(placed.result.clusters) : undefined;
-  const memory = placed && memoryText({ ...placed.result.memory, own, delivered, quota: inputs.verdict?.record });
+  const memory =
+    (placed ?? shares) &&
+    memoryText({ ...placed?.result.memory, shares, headroom, own, delivered, quota: inputs.verdict?.record });
   const source = sourceNameOf(inputs);
   const annotations = {
     [POLICY_ANNOTATION]: policyPath(policy),

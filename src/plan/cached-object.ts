@@ -4,6 +4,7 @@ import type { OverridePolicy } from '../api/override.ts';
 import type { PropagationPolicy } from '../api/policy.ts';
 import type { Problem } from '../api/problem.ts';
 import { findNamed, NONE, sameItems } from '../lib/collections.ts';
+import { shareOn } from './autoscaling/shares.ts';
 import { type BindingInputs, makeBinding } from './binding.ts';
 import type { ClusterSet } from './fleet/cluster-info.ts';
 import type { Item } from './item.ts';
@@ -121,12 +122,18 @@ export function renderCopy(entry: CachedBinding, cluster: string, replicas?: num
   return entry.renderer?.render(entry.overrides.on(fleet, cluster), siteOf(fleet, cluster), {
     replicas: replicas ?? findNamed(entry.binding.clusters, cluster)?.replicas,
     completions: entry.completions?.get(cluster),
+    share: shareOn(entry.binding.shares, cluster),
   });
 }
 
 function sameInputs(a: BindingInputs, b: BindingInputs): boolean {
   const same = a.placed === b.placed && a.fleet === b.fleet && a.earlier === b.earlier && a.name === b.name;
   if (a.verdict !== b.verdict && !isDeepStrictEqual(a.verdict, b.verdict)) return false;
+  if (
+    a.apportionment !== b.apportionment &&
+    !isDeepStrictEqual([a.apportionment, a.earlierShares], [b.apportionment, b.earlierShares])
+  )
+    return false;
   return same && a.bound === b.bound && a.template === b.template && sameItems(a.leaders, b.leaders);
 }
 

@@ -1,4 +1,5 @@
 import type { Binding } from '../api/binding.ts';
+import { isDivided } from '../api/divided.ts';
 import { compareText, describe } from '../api/object.ts';
 import { runsOnce } from '../api/ordering.ts';
 import type { OverridePolicy } from '../api/override.ts';
@@ -7,6 +8,7 @@ import type { Problem } from '../api/problem.ts';
 import type { FederatedResourceQuota } from '../api/quota.ts';
 import type { Sourced } from '../api/repository.ts';
 import { append, groupBy, NONE } from '../lib/collections.ts';
+import { Autoscaling } from './autoscaling/autoscaling.ts';
 import { Binder, type Candidate } from './binder.ts';
 import type { Cache } from './cache.ts';
 import type { CachedObject } from './cached-object.ts';
@@ -53,6 +55,7 @@ export class PlanningCycle {
   readonly overrides: SelectorIndex<OverridePolicy>;
   readonly binder: Binder;
   readonly bounds: Bounds;
+  readonly autoscaling: Autoscaling;
   /** Every object that could be placed, by id. */
   readonly objects = new Map<string, Candidate>();
   /** Set once all are bound. */
@@ -94,13 +97,14 @@ export class PlanningCycle {
       snapshot.live.bindings.map(withWholePlacement),
       this.#manifests,
     );
+    this.autoscaling = new Autoscaling(this);
   }
 
   /** Returns what is left of the fleet's capacity. */
   *run(): Generator<void, Ledger> {
     const { schedulerName } = this.snapshot;
     for (const source of this.catalog.manifests) {
-      const cached = this.cache.objectFor(source);
+      const cached = this.autoscaling.counted(this.cache.objectFor(source));
       this.#manifests.set(cached.item.id, cached);
       if (this.meter.shouldYield()) yield;
     }
@@ -126,17 +130,22 @@ export class PlanningCycle {
       placed.get(this.#units.get(cached.item.id) as SchedulingUnit);
 
     // An object that goes wherever others go (its leaders) is bound after them. So the order is: workloads and
-    // Services, Ingresses, dependencies, then Namespaces.
+    // Services, what is divided as they are, Ingresses, dependencies, then Namespaces.
+    const divided: [Candidate, Placed][] = [];
     const dependencies: Candidate[] = [];
     const namespaces: Candidate[] = [];
     for (const one of [...this.objects.values()].sort((a, b) => compareText(a.cached.item.id, b.cached.item.id))) {
       const [own, { item }] = [placedOf(one), one.cached];
       if (DEPENDENCY_TYPES.has(item.type)) dependencies.push(one);
       else if (item.type === NAMESPACE && (!own || own.unit.rules.ref.kind === SOURCE_KIND)) namespaces.push(one);
+      else if (own && item.source && isDivided(item.source.object)) divided.push([one, own]);
       else if (own) this.#lead(item, this.binder.bind(one, own), own.unit.rules.settings.propagateDeps);
       if (this.meter.shouldYield(own?.result.clusters.length)) yield;
     }
-    if (schedulerName === undefined) this.#bindIngresses();
+    if (schedulerName === undefined) {
+      yield* this.autoscaling.bind(divided);
+      this.#bindIngresses();
+    }
     for (const one of dependencies) {
       const [own, leaders] = [placedOf(one), this.#needs.get(one.cached.item.id)?.sort(byKey)];
       if (own || leaders) this.binder.bind(one, own, leaders);

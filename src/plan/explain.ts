@@ -1,6 +1,9 @@
 import type { Target } from '../api/binding.ts';
+import type { WholeNumbers } from '../api/divided.ts';
 import { describe, keyOf, type ResourceRef, refOf, valueAt } from '../api/object.ts';
 import { append, defined, findNamed, groupBy, NONE, sortedSet } from '../lib/collections.ts';
+import { explainScaling } from './autoscaling/explain.ts';
+import { shareOn } from './autoscaling/shares.ts';
 import type { CachedBinding, CachedObject } from './cached-object.ts';
 import type { PlanningCycle } from './cycle.ts';
 import { FitError } from './fit-error.ts';
@@ -49,6 +52,8 @@ export interface ExplainedCluster {
   readonly replicas?: number;
   /** What the strategy gave it, where an override delivers another count. */
   readonly share?: number;
+  /** Its share of a divided autoscaler's or budget's numbers. */
+  readonly divided?: WholeNumbers;
 }
 
 export interface ExplainedOverride {
@@ -82,6 +87,8 @@ export interface Explanation {
   readonly followsCount: number;
   /** What a new version of it waits for. */
   readonly waitsFor?: readonly string[];
+  /** What schedules and autoscalers do to its count or its bounds. */
+  readonly scaling?: readonly string[];
   readonly strategy?: string;
   readonly replicas?: number;
   /** What one replica asks for, as quantities. */
@@ -126,6 +133,7 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string, source?: string)
   ];
   const leaders = [...new Map(followed.map((resource) => [keyOf(resource), resource])).values()];
   const ordered = cycle.order?.get(item.id);
+  const scaling = entry ? explainScaling(entry, cycle) : NONE;
   const trace: Attempt[] = [];
   if (placed) scheduleUnit(placed.unit, cycle.context, placed.limits, trace);
   const strategy = placed && item.replicas !== undefined ? strategyOf(placed.unit, cycle.context.plugins) : undefined;
@@ -144,6 +152,7 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string, source?: string)
     follows: leaders.slice(0, MOST_LEADERS),
     followsCount: leaders.length,
     waitsFor: ordered?.needs.length ? needsText(ordered) : undefined,
+    scaling: scaling.length > 0 ? scaling : undefined,
     strategy: strategy instanceof FitError ? placed?.unit.rules.assigner : strategy?.name,
     replicas: item.replicas,
     requests: requestTexts(item.demand),
@@ -152,7 +161,7 @@ export function explain(plan: Pick<Plan, 'trace'>, key: string, source?: string)
     affinities: [...lastTries].flatMap(([name, outcome]) =>
       name === undefined ? [] : defined({ name, failure: outcome instanceof FitError ? outcome.message : undefined }),
     ),
-    clusters: entry ? explainClusters(entry, cycle, trace) : [],
+    clusters: entry ? explainClusters(entry, cycle, trace).map((one) => withDivided(one, entry)) : [],
     overrides: entry ? explainOverrides(entry) : [],
     warnings: [
       ...[...(entry?.problems ?? NONE), ...(cycle.binder.joined(key)?.problems ?? NONE)].map(({ message }) => message),
@@ -227,6 +236,11 @@ function explainClusters(
     });
   };
   return context.fleet.clusters.map(explainCluster);
+}
+
+function withDivided(cluster: ExplainedCluster, { binding }: CachedBinding): ExplainedCluster {
+  const divided = cluster.placed && shareOn(binding.shares, cluster.name);
+  return divided ? { ...cluster, divided } : cluster;
 }
 
 function explainOverrides({ binding, inputs, overrides, renderer }: CachedBinding): ExplainedOverride[] {

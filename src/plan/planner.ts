@@ -46,7 +46,7 @@ export class Planner {
     cycle.confinement = confinement;
     const { binder } = cycle;
     const bindings: PlannedBinding[] = [];
-    let replanAt = Infinity;
+    let replanAt = cycle.autoscaling.wakeAt;
     for (const entry of binder.entries.values()) {
       problems.push(...entry.problems);
       replanAt = Math.min(replanAt, entry.inputs.placed?.result.timer ?? Infinity);

@@ -1,9 +1,10 @@
-import type { Binding, Target } from '../api/binding.ts';
+import type { Binding, CopyStatus, Target } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import type { MultiClusterIngress, MultiClusterService } from '../api/networking.ts';
 import type { KubeObject, ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Live, Repository, Sourced } from '../api/repository.ts';
+import type { ClusterShares, Holder } from './autoscaling/shares.ts';
 import type { PlanningCycle } from './cycle.ts';
 import type { UnschedulablePods } from './nodes/pending.ts';
 import type { Order } from './order/types.ts';
@@ -21,6 +22,8 @@ export interface Snapshot {
   /** The installation's own, for the hash by which pods restart when a Secret changes. */
   readonly salt?: string;
   readonly retained?: Retained;
+  /** By cluster, then by key: how the copies are doing, where the members are watched. Headroom moves by these. */
+  readonly copies?: ReadonlyMap<string, ReadonlyMap<string, Pick<CopyStatus, 'status'>>>;
   /** The sources whose objects are not known. */
   readonly unread?: readonly string[];
   /** Another tool applies the manifests, so they cannot be written as a tenant's account. */
@@ -66,8 +69,8 @@ export interface PlannedBinding {
   /** Where several sources place the object, each one's own binding. This one is then their sum. */
   readonly parts?: readonly PlannedBinding[];
   /**
-   * What placed it: a policy, a MultiClusterService, a MultiClusterIngress, a workload that depends on it, or its
-   * source.
+   * What placed it: a policy, a MultiClusterService, a MultiClusterIngress, a FederatedHPA, a workload that depends
+   * on it, or its source.
    */
   readonly policy: PolicyRef;
   /** The manifest before replicas and overrides. Absent when scheduling from a binding's own spec. */
@@ -79,6 +82,9 @@ export interface PlannedBinding {
   readonly clusters: readonly Target[];
   /** The same clusters with the counts that they get. Only where an override sets a count other than the share. */
   readonly delivered?: readonly Target[];
+  /** By cluster, its share of a divided autoscaler's or budget's numbers, and what they were divided by. */
+  readonly shares?: ClusterShares;
+  readonly holders?: readonly Holder[];
   /** The clusters of its placement that are left out of `clusters`, since a rollout gives them a version without it. */
   readonly withheld?: readonly string[];
   readonly departures: readonly Departure[];

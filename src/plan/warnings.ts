@@ -6,6 +6,7 @@ import type { Sourced } from '../api/repository.ts';
 import { didYouMean } from '../api/suggest.ts';
 import { fieldsNamed } from '../api/values.ts';
 import { append, groupBy, NONE, obtain, remembered } from '../lib/collections.ts';
+import { scalingWarnings } from './autoscaling/warnings.ts';
 import { workloadKeys } from './circumstances.ts';
 import { separations } from './companions/warnings.ts';
 import type { PlanningCycle } from './cycle.ts';
@@ -58,7 +59,13 @@ export function* findWarnings(cycle: PlanningCycle, ledger: Ledger): Generator<v
   for (const problem of yield* separations(cycle)) problems.push(problem);
   // Under Karmada the repository need not contain the workloads that its policies are for.
   if (cycle.snapshot.schedulerName !== undefined) return problems;
-  return [...problems, ...(yield* unmatched(cycle)), ...danglingReferences(cycle), ...repeatingJobs(cycle)];
+  return [
+    ...problems,
+    ...(yield* unmatched(cycle)),
+    ...danglingReferences(cycle),
+    ...repeatingJobs(cycle),
+    ...scalingWarnings(cycle),
+  ];
 }
 
 function* aimlessSources({ snapshot, bounds, context }: PlanningCycle): Generator<Problem> {

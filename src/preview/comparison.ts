@@ -12,6 +12,7 @@ import type { Decision, Removal } from '../decide/types.ts';
 import { trustedRoutes } from '../gates/credentials.ts';
 import { copyId } from '../gates/types.ts';
 import { sumOf } from '../lib/collections.ts';
+import { withoutFederatedAutoscalers } from '../plan/autoscaling/karmada.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import { karmadaRolloutProblems } from '../plan/rollouts/karmada-problems.ts';
 import { rolloutPoliciesIn, rolloutUnitsOf } from '../plan/rollouts/units.ts';
@@ -24,7 +25,7 @@ import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
 import { fixedJobWarnings, orderSteps } from '../report/order.ts';
 import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/outcome.ts';
 import { asFarAsReadable, encryptedChanges } from './encrypted.ts';
-import { copiesLeaving, decideUnderKarmada, frozenKeys, withScheduled } from './karmada.ts';
+import { autoscalerDiffs, copiesLeaving, decideUnderKarmada, frozenKeys, withScheduled } from './karmada.ts';
 import { reportedCopies, withSurge } from './reported.ts';
 import { previewRollouts } from './rollouts.ts';
 import { settled, storedFrom } from './settled.ts';
@@ -127,6 +128,9 @@ export function compare(given: ComparisonInput): Comparison {
       (staging?.holds ?? merged?.daemon.holds)?.map((hold) => ({ ...hold, new: !earlierHolds.has(hold.id) })) ?? [],
     ...effects,
     ...(merged && { changes: withSurge(effects.changes, merged.daemon.changes) }),
+    ...(merged?.daemon.templates && {
+      manifests: [...effects.manifests, ...autoscalerDiffs(base.daemon, merged.daemon, redactor)],
+    }),
     ...(merged && encrypted.length > 0 && { encrypted }),
     ...(order.length > 0 && { order }),
     rollouts: staging?.rollouts ?? [],
@@ -181,7 +185,8 @@ function play(repository: Repository, stored: [Stored, Stored], input: Compariso
     staysEncrypted: mode === 'git',
     isBlind: mode === 'git' && input.observed === false,
   };
-  const delivered = decide(desired, start, now, cache);
+  const toMembers = mode === 'karmada' ? { ...desired, repository: withoutFederatedAutoscalers(repository) } : desired;
+  const delivered = decide(toMembers, start, now, cache);
   const estimated = estimatedKeys(input, repository, delivered.plan, live);
   if (mode !== 'karmada') {
     const waitsForHealth = input.observed !== false && delivered.changes.removals.length > 0;

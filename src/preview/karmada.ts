@@ -1,3 +1,4 @@
+import { AUTOSCALING } from '../api/autoscaling.ts';
 import { type Binding, bindingsByKey } from '../api/binding.ts';
 import { isPropagationPolicy } from '../api/kinds.ts';
 import { keyOf, type ObjectMeta, refOf } from '../api/object.ts';
@@ -8,8 +9,11 @@ import { type DecisionCache, decide } from '../decide/decide.ts';
 import type { Decision, Removal } from '../decide/types.ts';
 import { copyId, type Desired } from '../gates/types.ts';
 import { groupBy } from '../lib/collections.ts';
+import type { Redactor } from '../lib/redact.ts';
 import { policyPath } from '../plan/rules.ts';
 import type { PlannedBinding } from '../plan/types.ts';
+import type { ManifestDiff } from '../report/manifest-diff.ts';
+import { manifestDiffs } from '../report/manifest-diff.ts';
 
 /**
  * What the daemon decides under Karmada, once Karmada's detector has made bindings of a commit. `selected` are the
@@ -83,4 +87,12 @@ export function copiesLeaving({ changes, templates }: Decision, { bindings }: St
 export function withScheduled(planned: Stored, { bindings }: Stored): Stored {
   const byKey = bindingsByKey([...planned.bindings, ...bindings]);
   return { ...planned, bindings: [...byKey.values()] };
+}
+
+/** The changes to FederatedHPAs and CronFederatedHPAs, which go no further than the control plane. */
+export function autoscalerDiffs(base: Decision, merged: Decision, redactor: Redactor): ManifestDiff[] {
+  const among = ({ templates }: Decision) =>
+    templates?.bindings.filter(({ resource }) => resource.apiVersion === AUTOSCALING) ?? [];
+  const before = new Map(among(base).map((change) => [change.key, change]));
+  return among(merged).flatMap((change) => manifestDiffs(before.get(change.key), change, redactor));
 }

@@ -14,6 +14,8 @@ import { type Loss, lostClusters } from '../report/losses.ts';
 import { type Impact, isDown, moves, type Outage } from '../report/outage.ts';
 import { byResource, targetsOf } from '../report/outcome.ts';
 import { percent, replicasOf } from '../report/words.ts';
+import type { CurrentCounts } from './current-counts.ts';
+import { currentCounts } from './current-counts.ts';
 import { failoverTimeline } from './failover-timeline.ts';
 import { decideOn, settled } from './settled.ts';
 
@@ -22,18 +24,24 @@ export function simulate(snapshot: Snapshot, decision: Decision, lose: readonly 
   const baseline = decision.plan;
   const lost = lostClusters(baseline, lose);
   // Taints are stamped in whole seconds, and delays are counted from them.
-  const running = { ...snapshot, now: snapshot.now - (snapshot.now % 1000), live: settled(decision) };
+  const carriedOut = { ...snapshot, now: snapshot.now - (snapshot.now % 1000), live: settled(decision) };
+  const current = currentCounts(carriedOut, baseline, snapshot.live.bindings);
+  const running = current.snapshot;
   const afterwards = planWithout(running, lost);
-  const failedOver = new Map(bindingsBySource(afterwards).map((binding) => [idOfPart(binding), binding]));
-  const left = new Map(afterwards.clusters.map((cluster) => [cluster.name, cluster]));
-  const hit = bindingsBySource(baseline).filter(
-    (binding) => !isFollower(binding) && deliveredOf(binding).some((target) => runsOn(lost, target)),
+  const failedOver = new Map(
+    bindingsBySource(afterwards).map((binding) => [idOfPart(binding), current.after(binding)]),
   );
+  const left = new Map(afterwards.clusters.map((cluster) => [cluster.name, cluster]));
+  const hit = bindingsBySource(baseline)
+    .map(current.before)
+    .filter((binding) => !isFollower(binding) && deliveredOf(binding).some((target) => runsOn(lost, target)));
   const affected = hit.filter((binding) => !isFixedJob(binding));
   const { delays, notices } = failoverTimeline(running, baseline, affected, lost);
   notices.push(...jobNotices(hit.filter(isFixedJob)));
   const changes = affected
-    .map((binding) => impactOf(binding, failedOver.get(idOfPart(binding)), lost, left, delays.get(idOfPart(binding))))
+    .map((binding) =>
+      impactOf(binding, failedOver.get(idOfPart(binding)), lost, left, current, delays.get(idOfPart(binding))),
+    )
     .filter((impact) => runsPods(impact) || isDown(impact))
     .map((impact) => ({ ...impact, message: redactor.text(impact.message) }))
     .sort(byResource);
@@ -76,6 +84,7 @@ function impactOf(
   next: PlannedBinding | undefined,
   lost: ReadonlySet<string>,
   left: ReadonlyMap<string, PlannedCluster>,
+  { overCeilings }: CurrentCounts,
   delay: number | undefined,
 ): Impact {
   const before = targetsOf(binding);
@@ -84,7 +93,7 @@ function impactOf(
   const after = placed ? targetsOf(next) : remaining;
   const idle = isDown({ remaining: after }) && 'Overrides give it no replica on the clusters that are left.';
   const message = placed
-    ? idle || overloadOf(idOfPart(binding), remaining, after, left)
+    ? idle || overCeilings(binding, after) || overloadOf(idOfPart(binding), remaining, after, left)
     : next?.message || 'No cluster is left for it.';
   const fits = !message;
   const whole = !isDown({ remaining }) && replicasOf(remaining) >= (binding.record.spec.replicas ?? 0);

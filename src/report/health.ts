@@ -1,5 +1,6 @@
 import type { Binding, CopyStatus, Target } from '../api/binding.ts';
 import { findCondition } from '../api/common.ts';
+import { shareText, wholeNumbersIn } from '../api/divided.ts';
 import { byName } from '../api/object.ts';
 import { PLANNED_ANNOTATION } from '../api/rollout-record.ts';
 import { deliveredBy, withCounts } from '../api/stored.ts';
@@ -87,9 +88,16 @@ export function healthSection(copies: readonly CopyStatus[] = []): Block[] {
   const columns: Columns<CopyStatus> = {
     Cluster: ({ clusterName }) => code(clusterName),
     State: (copy) => stateText(copyState(copy)),
-    Detail: (copy) => refusal(copy) || (copy.health === 'Unhealthy' || copy.status?.replicas ? readiness(copy) : ''),
+    Detail: (copy) =>
+      refusal(copy) || (copy.health === 'Unhealthy' || copy.status?.replicas ? readiness(copy) : liveShare(copy)),
   };
   return section('Health', table('copy', copies, columns));
+}
+
+/** What a divided autoscaler or budget has on its cluster. A workload's status has its autoscaler's ceiling too. */
+export function liveShare({ status }: CopyStatus): string {
+  if (!status || status.replicas !== undefined) return '';
+  return `${shareText(wholeNumbersIn(status))}${status.scalingLimited ? ', and it wants more' : ''}`;
 }
 
 function readiness({ status }: CopyStatus): string {

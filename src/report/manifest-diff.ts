@@ -1,4 +1,5 @@
 import { structuredPatch } from 'diff';
+import { shareOf } from '../api/divided.ts';
 import { mapLeaves, SURROGATE, surrogatesIn } from '../api/encrypted.ts';
 import { canonicalJson, isRecord, type KubeObject, type ResourceRef, valueAt } from '../api/object.ts';
 import { isSecret } from '../api/roles.ts';
@@ -30,7 +31,8 @@ const LONGEST_EDIT = 2000;
 function withShareOf(work: Work | undefined, other: Work, path: readonly string[] | undefined): KubeObject | undefined {
   const count = path && valueAt(work?.manifest, path);
   const isShare = path && work?.manifest && count === work.replicas && count !== valueAt(other.manifest, path);
-  return isShare ? withValue(work.manifest, path, other.replicas) : work?.manifest;
+  const isLeftOut = path && valueAt(other.manifest, path) === undefined && work?.cluster === other.cluster;
+  return isShare && !isLeftOut ? withValue(work.manifest, path, other.replicas) : work?.manifest;
 }
 
 /** How an object's copies change, apart from their share of replicas, which a placement shows better. */
@@ -54,7 +56,9 @@ export function manifestDiffs(
       : ((after.planned?.parts && firstOf(partOn(after.planned, name))) ?? anywhere);
     const was = earlier.get(source ?? '');
     const previous = withShareOf(was, work, before?.planned?.replicasPath);
-    if (!next || (was?.hash === work.hash && countIn(previous) === countIn(next))) continue;
+    // A hash leaves out the count and a share.
+    const isSame = was?.hash === work.hash && countIn(previous) === countIn(next) && !shareOf(next);
+    if (!next || isSame) continue;
     const texts = [canonicalJson(previous), canonicalJson(next)];
     if (texts[0] === texts[1]) continue;
     const patch = obtain(patches, texts.join('\n'), () => redactor.text(withoutConfigHash(patchOf(previous, next))));

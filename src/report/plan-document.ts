@@ -12,7 +12,7 @@ import { byResource, plainTargets, targetsOf } from './outcome.ts';
 import { quotasSection } from './quotas.ts';
 import { clustersSection, ESTIMATE_NOTE, problemsSection, trafficSections } from './sections.ts';
 import type { ClusterSummary } from './status-format.ts';
-import { counted, number, objectText, targetsText } from './words.ts';
+import { counted, number, objectText, placesText, targetsText } from './words.ts';
 
 /** An offline plan, ready to be shown. */
 export interface PlanView {
@@ -46,6 +46,7 @@ export function planJson(view: PlanView): Record<string, readonly object[] | und
         message: message && redactor.text(message),
         clusters: targetsOf(binding),
         shares: binding.delivered && plainTargets(binding.clusters),
+        divided: binding.shares,
         estimate: estimated.has(binding.key) || undefined,
       };
     });
@@ -65,9 +66,11 @@ export function planDocument(view: PlanView): Block[] {
           : policy.kind.endsWith('PropagationPolicy')
             ? policy.name
             : `${policy.kind} ${policy.name}`,
-      Where: ({ key, scheduled, reason, clusters, delivered = clusters }) => [
+      Where: ({ key, scheduled, reason, clusters, shares, delivered = clusters }) => [
         scheduled
-          ? whereText(delivered, plan.clusters.length)
+          ? shares
+            ? placesText(delivered, shares)
+            : whereText(delivered, plan.clusters.length)
           : [state('bad', reason), clusters.length ? [', stays on ', targetsText(delivered)] : ''],
         estimated.has(key) ? ' (estimate)' : '',
       ],

@@ -1,12 +1,14 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Binding, Target } from '../api/binding.ts';
 import { type Cluster, TRAFFIC_CONTROL } from '../api/cluster.ts';
 import { findCondition } from '../api/common.ts';
 import { compareText, describe, keyOf } from '../api/object.ts';
 import type { Live } from '../api/repository.ts';
 import { type RolloutStatus, rolloutName } from '../api/rollout-record.ts';
-import { CAUSE_ANNOTATION, deliveredBy } from '../api/stored.ts';
+import { CAUSE_ANNOTATION, deliveredBy, storedShares } from '../api/stored.ts';
 import { sameItems } from '../lib/collections.ts';
 import { scrubUrls } from '../lib/redact.ts';
+import { shareOn } from '../plan/autoscaling/shares.ts';
 import { namesOf, sameTargets } from '../plan/targets.ts';
 import { printable } from './document.ts';
 import { objectStateOf, STATES } from './health.ts';
@@ -15,7 +17,7 @@ import { isNewsOf, rolloutHeadline } from './rollouts.ts';
 import { isStageChange } from './staged.ts';
 import { plainText } from './terminal.ts';
 import type { Report } from './types.ts';
-import { changedTargetsText, counted, number, shortRevision, targetsText } from './words.ts';
+import { changedTargetsText, counted, number, placesText, shortRevision, targetsText } from './words.ts';
 
 const MOST_LINES = 100;
 const LONGEST_LINE = 400;
@@ -131,7 +133,12 @@ function bindingEvents(before: Live | undefined, { live, plan }: Report): Event[
     const was = earlier.get(key);
     earlier.delete(key);
     const cause = binding.metadata.annotations?.[CAUSE_ANNOTATION];
-    return placementEvent(was, binding, causes.get(key) ?? cause) ?? healthEvent(was, binding) ?? [];
+    return (
+      placementEvent(was, binding, causes.get(key) ?? cause) ??
+      shareEvent(was, binding, cause) ??
+      healthEvent(was, binding) ??
+      []
+    );
   });
   for (const binding of earlier.values()) {
     const { spec } = binding;
@@ -162,6 +169,14 @@ function placementEvent(before: Binding | undefined, after: Binding, cause: stri
   return isScaling(from, to)
     ? { verb: 'scale', headline: `Scale ${name}`, detail }
     : { verb: 'move', headline: `Move ${name}`, detail };
+}
+
+function shareEvent(before: Binding | undefined, after: Binding, cause: string | undefined): Event | undefined {
+  const [from, to] = [storedShares(before), storedShares(after)];
+  if (!from || !to || isDeepStrictEqual(from, to)) return undefined;
+  const changed = deliveredBy(after).filter(({ name }) => !isDeepStrictEqual(shareOn(from, name), shareOn(to, name)));
+  const detail = `${plainText(placesText(changed, to))}${cause ? `, since ${cause}` : ''}`;
+  return { verb: 'scale', headline: `Scale ${describe(after.spec.resource)}`, detail };
 }
 
 /** The same clusters, none of which gains what another loses. */

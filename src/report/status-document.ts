@@ -2,6 +2,7 @@ import type { Binding } from '../api/binding.ts';
 import { TRAFFIC_CONTROL } from '../api/cluster.ts';
 import { compareText, keyOf } from '../api/object.ts';
 import { sourceOf, storedParts } from '../api/parts.ts';
+import { storedShares } from '../api/stored.ts';
 import { groupBy, sortedSet, sumOf } from '../lib/collections.ts';
 import { namesOf } from '../plan/targets.ts';
 import {
@@ -25,7 +26,7 @@ import { quotasSection } from './quotas.ts';
 import { hasFailed, isUnderWay, rolloutBlocks } from './rollouts.ts';
 import { clustersSection, problemsSection, trafficSections } from './sections.ts';
 import { bindingsFile, type Status } from './status-format.ts';
-import { counted, namesText, number, objectText, replicasOf, shortRevision, targetsText } from './words.ts';
+import { counted, namesText, number, objectText, placesText, replicasOf, shortRevision } from './words.ts';
 
 const DELIVERY: Record<Status['mode'], string> = {
   direct: 'applied straight to the clusters',
@@ -216,5 +217,5 @@ const placementColumns = ({ observed }: Status): Columns<Binding> => ({
   Object: ({ spec }) => objectText(spec.resource),
   Source: (binding) => sourceOf(binding) ?? '',
   State: (binding) => stateText(shownState(binding, observed)),
-  Where: (binding) => targetsText(placesOf(binding)),
+  Where: (binding) => placesText(placesOf(binding), storedShares(binding)),
 });

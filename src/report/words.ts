@@ -1,8 +1,11 @@
 import type { Target } from '../api/binding.ts';
+import { shareText } from '../api/divided.ts';
 import type { ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import { didYouMean } from '../api/suggest.ts';
 import { sumOf } from '../lib/collections.ts';
+import type { ClusterShares } from '../plan/autoscaling/shares.ts';
+import { shareOn } from '../plan/autoscaling/shares.ts';
 import { type Block, code, joined, type Text } from './document.ts';
 
 /** `en-US` digit groups, without the cost of loading a locale. */
@@ -59,6 +62,15 @@ export function namesText(names: readonly string[]): Text {
 export function targetsText(targets: readonly Target[], most?: number): Text {
   if (!targets.length) return 'nowhere';
   return some(targets, ({ name, replicas }) => [code(name), replicas === undefined ? '' : ` ${replicas}`], most);
+}
+
+/** The same, with each cluster's share of a divided autoscaler or budget: `ash (2 to 8 replicas)`. */
+export function placesText(targets: readonly Target[], shares: ClusterShares | undefined): Text {
+  if (!shares || !targets.length) return targetsText(targets);
+  return some(targets, ({ name }) => {
+    const share = shareText(shareOn(shares, name) ?? {});
+    return [code(name), share && ` (${share})`];
+  });
 }
 
 /** A long placement is narrowed to the clusters where it differs from another, so that the change stays in sight. */

@@ -5,12 +5,13 @@ import { findTool } from '../../src/sandbox/tools.ts';
 import { repeat } from './repeat.ts';
 
 /** The real kube-controller-manager, with these controllers. It serves no port. */
-export async function startControllers(world, server, controllers) {
+export async function startControllers(world, server, controllers, moreFlags = {}) {
   const flags = {
     kubeconfig: server.kubeconfig,
     controllers: controllers.join(','),
     'leader-elect': false,
     'secure-port': 0,
+    ...moreFlags,
   };
   const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
   const log = path.join(world.sandbox.dir, `${server.name}-controllers.log`);

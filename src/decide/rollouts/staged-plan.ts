@@ -9,6 +9,7 @@ import { PLANNED_ANNOTATION } from '../../api/rollout-record.ts';
 import { isPartOf } from '../../gates/rollout/sight.ts';
 import type { Rollout } from '../../gates/rollout/types.ts';
 import { defined, findNamed, groupBy, NONE, remembered } from '../../lib/collections.ts';
+import { dividedAmong, shareOn } from '../../plan/autoscaling/shares.ts';
 import { Memo } from '../../plan/memo.ts';
 import { withConfigHash } from '../../plan/render/restarts.ts';
 import { sourcedOf } from '../../plan/rollouts/version.ts';
@@ -113,6 +114,8 @@ export class StagedPlan implements Renderable {
     const portion = {
       replicas: replicas ?? findNamed(part.clusters, cluster)?.replicas,
       completions: completionsOf(part, cluster),
+      // For the numbers that Git's version no longer has.
+      share: part.holders && shareOn(dividedAmong(versioned.object, part.holders), cluster),
     };
     const older = renderOlder(versioned, part.sourceName, this.input, cluster, portion);
     const current = plan.render(this.#whole.get(part.key) as PlannedBinding, cluster, replicas);

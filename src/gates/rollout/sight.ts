@@ -1,3 +1,4 @@
+import { shareOf } from '../../api/divided.ts';
 import { describe, valueAt } from '../../api/object.ts';
 import { runsToCompletion } from '../../api/ordering.ts';
 import { isPaused } from '../../api/state.ts';
@@ -96,6 +97,7 @@ export class CopyJudge {
   #sizeOf(rollout: Rollout, cluster: string): number | undefined {
     const sizeOf = ({ step, draft: { key, planned } }: UnitCopy) =>
       (Number(planned?.replicasPath && valueAt(step.manifest, planned.replicasPath)) || 0) +
+      sumOf(Object.values(shareOf(step.manifest) ?? {}), Number) +
       (this.context.copies?.get(cluster)?.get(key)?.status?.replicas ?? 0);
     return sumOf(this.copiesOf(rollout).get(cluster) ?? NONE, sizeOf) || undefined;
   }

@@ -1,4 +1,6 @@
 import type { LabelSelector } from '../../api/common.ts';
+import { scaleTargetOf } from '../../api/divided.ts';
+import type { KubeObject } from '../../api/object.ts';
 import { isRecord, keyOf, valueAt } from '../../api/object.ts';
 import type { Labels } from '../../api/selectors.ts';
 import { NONE, remembered } from '../../lib/collections.ts';
@@ -51,10 +53,7 @@ const service: ReferenceReader = (object, namespace) => {
 
 const scaler =
   (field: string): ReferenceReader =>
-  (object, namespace) => {
-    const at = (part: string) => valueAt(object, ['spec', field, part]);
-    return { keys: keysFor(at('apiVersion') ?? 'apps/v1', at('kind') ?? 'Deployment', namespace, at('name')) };
-  };
+  (object) => ({ keys: [scaleTargetOf(object as KubeObject | undefined, field) ?? []].flat() });
 
 const ingress: ReferenceReader = (object, namespace) => {
   const paths = listAt(object, 'spec', 'rules').flatMap((rule) => listAt(rule, 'http', 'paths'));

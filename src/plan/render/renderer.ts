@@ -1,4 +1,6 @@
 import type { Target } from '../../api/binding.ts';
+import type { WholeNumbers } from '../../api/divided.ts';
+import { shareText, withShare } from '../../api/divided.ts';
 import { isImage } from '../../api/image.ts';
 import { describe, type KubeObject, refOf, valueAt } from '../../api/object.ts';
 import { messageOf, type Problem } from '../../api/problem.ts';
@@ -25,6 +27,7 @@ const IDENTITY = [['apiVersion'], ['kind'], ['metadata', 'name'], ['metadata', '
 export interface Portion {
   readonly replicas?: number;
   readonly completions?: number;
+  readonly share?: WholeNumbers;
 }
 
 export interface OverrideEffects {
@@ -46,7 +49,7 @@ export class Renderer {
 
   render(chain: Chain, site: CopySite, portion: Portion): Rendered {
     const made = obtain(this.#made, chain, () => new Map<string, Rendered>());
-    const variety = `${portion.replicas} ${portion.completions} ${tailoringOf(this.source, chain, site)}`;
+    const variety = `${portion.replicas} ${portion.completions} ${portion.share && shareText(portion.share)} ${tailoringOf(this.source, chain, site)}`;
     return obtain(made, variety, () => this.trace(chain, site, portion));
   }
 
@@ -61,7 +64,7 @@ export class Renderer {
     const tailored = tailor(this.source, chain, site);
     if ('held' in tailored) return tailored;
     const { object, rules } = tailored;
-    let manifest: KubeObject = withoutForeignMarks(object);
+    let manifest: KubeObject = withShare(withoutForeignMarks(object), portion.share);
     // A source's manifest that leaves its count to the cluster stays as kustomize or Helm gave it.
     const isDefault =
       portion.replicas === 1 &&

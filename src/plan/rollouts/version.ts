@@ -1,4 +1,5 @@
 import type { Config } from '../../api/config.ts';
+import { withoutShare } from '../../api/divided.ts';
 import { entryAt, mapLeaves, SURROGATE } from '../../api/encrypted.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { canonicalJson, compareText, digest } from '../../api/object.ts';
@@ -29,7 +30,9 @@ export function versionedObject({ sourced, overrides, replicasPath }: VersionInp
   return memos(sourced).for([String(replicasPath), ...overrides], () => {
     const { object, release, substitute, renditions, encrypted } = sourced;
     const textOf = (form: KubeObject | null) =>
-      canonicalJson(form && masked(replicasPath ? withValue(form, replicasPath, undefined) : form, encrypted));
+      canonicalJson(
+        form && masked(replicasPath ? withValue(form, replicasPath, undefined) : withoutShare(form), encrypted),
+      );
     // A cluster that joins adds a rendition, and mostly one that is there already.
     const forms = sortedSet([object, ...Object.values(renditions ?? {})].map(textOf));
     const rules = overrides.flatMap(overrideRulesOf).flatMap((rule) => contentOf(rule, replicasPath));

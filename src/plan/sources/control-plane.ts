@@ -10,6 +10,7 @@ import { isNamespace } from '../../api/roles.ts';
 import { placeholdersIn, substituted, substitutes } from '../../api/substitution.ts';
 import { unreadIn } from '../../api/tenancy.ts';
 import { defined, groupBy, NONE, obtain, remembered } from '../../lib/collections.ts';
+import { undividable } from '../autoscaling/karmada.ts';
 import { Catalog } from '../catalog.ts';
 import { dependenciesOf } from '../dependencies.ts';
 import { itemOf } from '../item.ts';
@@ -252,6 +253,7 @@ export function controlPlaneProblems(
     ...leftOut,
     ...templateOrder(repository).problems,
     ...quotaNamesakes(repository),
+    ...undividable(repository),
     ...foreign.map((policy) => refusal(policy, why(policy.object))),
   ];
 }

@@ -8,7 +8,7 @@ import { keyAndSourceOf } from '../../plan/item.ts';
 import { bindingsBySource } from '../../plan/sources/parts.ts';
 import { type Block, type Columns, code, paragraph, section, table } from '../document.ts';
 import { redactedExplanation } from '../explain.ts';
-import { copyState, stateText, troubleOf } from '../health.ts';
+import { copyState, liveShare, stateText, troubleOf } from '../health.ts';
 import { redactorFor } from '../outcome.ts';
 import { membershipOf, membershipSection, rolloutNamesOf } from '../staged.ts';
 import type { Report } from '../types.ts';
@@ -51,7 +51,7 @@ const COPY_COLUMNS: Columns<CopyStatus> = {
   Cluster: ({ clusterName }) => code(clusterName),
   State: (copy) => stateText(copyState(copy)),
   Ready: ({ status }) => (status?.replicas === undefined ? '' : `${status.readyReplicas ?? 0} of ${status.replicas}`),
-  Message: troubleOf,
+  Message: (copy) => troubleOf(copy) || liveShare(copy),
 };
 
 function copiesSection(binding: Binding | undefined, most: number): Block[] {

@@ -1,3 +1,4 @@
+import { shareText } from '../../api/divided.ts';
 import { groupBy } from '../../lib/collections.ts';
 import type { ExplainedCluster, ExplainedOverride, ExplainedPolicy, Explanation } from '../../plan/explain.ts';
 import { SOURCE_KIND } from '../../plan/rules.ts';
@@ -8,8 +9,12 @@ import { counted, namesText, number, objectText, placeText, some } from '../word
 
 export const figure = (value: number | undefined) => (value === undefined ? '' : number(value));
 
-export const replicasText = ({ replicas, share }: ExplainedCluster) =>
-  share === undefined ? figure(replicas) : `${figure(replicas)}, overriding ${number(share)}`;
+export const replicasText = ({ replicas, share, divided }: ExplainedCluster) =>
+  divided
+    ? shareText(divided)
+    : share === undefined
+      ? figure(replicas)
+      : `${figure(replicas)}, overriding ${number(share)}`;
 
 /** A redacted explanation in short: the clusters that got nothing are grouped by their reason. */
 export function whyBlocks(why: Explanation, most: number): Block[] {
@@ -66,6 +71,7 @@ function factsOf(why: Explanation): Text[] {
     ],
     why.waitsFor && `A new version waits for ${someOf(why.waitsFor, 10)}`,
     replicas !== undefined && [counted(replicas, 'replica'), strategy ? [', by the strategy ', code(strategy)] : ''],
+    ...(why.scaling ?? []),
     ...spread.map((constraint) => `Spread: ${constraint}`),
     ...affinities.map(({ name, failure }) => ['Affinity ', code(name), failure ? ` failed. ${failure}` : ' is in use']),
   ];

@@ -52,7 +52,6 @@ const WELL_KNOWN: Record<string, string> = {
 
 /** Karmada's kinds that mean nothing to Berth, or that only a scheduler writes. */
 const NOT_ACTED_ON: Record<string, string> = {
-  'autoscaling.karmada.io': 'CronFederatedHPA FederatedHPA',
   'config.karmada.io': 'ResourceInterpreterCustomization ResourceInterpreterWebhookConfiguration',
   'operator.karmada.io': 'Karmada',
   'search.karmada.io': 'ResourceRegistry',

@@ -12,6 +12,7 @@ import { nearest } from '../../api/suggest.ts';
 import { fieldsNamed } from '../../api/values.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
 import { obtain } from '../../lib/collections.ts';
+import { cronFederatedHpaFaults, federatedHpaFaults } from './autoscaling.ts';
 import { DNS_LABEL, DNS_SUBDOMAIN, nameFaults } from './identity.ts';
 import { quotaFaults } from './quota.ts';
 import { rolloutFaults, withRolloutAdvice } from './rollout.ts';
@@ -47,6 +48,8 @@ const RULES: Partial<Record<KarmadaKind, (object: never) => Iterable<Fault>>> = 
   ClusterOverridePolicy: overrideFaults,
   FederatedResourceQuota: quotaFaults,
   Remedy: remedyFaults,
+  FederatedHPA: federatedHpaFaults,
+  CronFederatedHPA: cronFederatedHpaFaults,
   RolloutPolicy: rolloutFaults,
   ClusterRolloutPolicy: rolloutFaults,
 };

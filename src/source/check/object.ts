@@ -4,6 +4,7 @@ import { karmadaKindOf } from '../../api/kinds.ts';
 import { describe, isRecord, type KubeObject, valueAt } from '../../api/object.ts';
 import { nearest } from '../../api/suggest.ts';
 import { typeOf } from '../../api/workloads.ts';
+import { divideFaults } from './autoscaling.ts';
 import { IDLE_KARMADA_KINDS, isToolSettings, KNOWN_KINDS } from './catalog.ts';
 import { dropServerFields, isControllersChild } from './exported.ts';
 import { typeFaults } from './identity.ts';
@@ -61,6 +62,7 @@ function classifyObject(object: KubeObject): Classification {
   if (known?.clusterScoped) delete object.metadata.namespace;
   const faults = metadataFaults(object.metadata, type).concat(
     karmadaKind ? karmadaFaults(object, karmadaKind) : builtInFaults(object, type),
+    [...divideFaults(object)],
   );
   if (type === 'Secret.' && !keepsCiphertext(object)) {
     const values = [...each(object, 'data.*'), ...each(object, 'stringData.*')];

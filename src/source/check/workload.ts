@@ -31,7 +31,7 @@ export function shapeFaults(object: KubeObject, { counts, podTemplate }: Workloa
   return podTemplate ? faults.concat(podFaults(object, podTemplate)) : faults;
 }
 
-function countFaults(value: unknown, path: Path): Fault[] {
+export function countFaults(value: unknown, path: Path): Fault[] {
   if (value === undefined || value === null) return [];
   if (typeof value !== 'number') return [{ path, text: wrongType('a whole number', value) }];
   if (!Number.isInteger(value) || value < 0)
