@@ -71,6 +71,8 @@ export interface SourceStanding {
   readonly refused?: string;
   /** Its newest commit is still being read. */
   readonly isPending?: boolean;
+  /** Its repository cannot be fetched. */
+  readonly isUnreachable?: boolean;
   /** From the trailers in its own repository, which count only for what is its own. */
   readonly approvals?: readonly string[];
   readonly directives?: readonly Directive[];

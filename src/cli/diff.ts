@@ -1,7 +1,10 @@
 import { Command } from 'commander';
+import { hasErrors } from '../api/problem.ts';
 import { compareMerge } from '../preview/compare.ts';
+import { compareSourceMerge } from '../preview/compare-source.ts';
 import { diffDocument, diffMarkdown, hasChanges } from '../report/diff-document.ts';
 import { addReadingOptions, Workspace } from './load.ts';
+import { addRootOptions, openMainRepository } from './main-repository.ts';
 import { outputOption, printDocument, printJson, tell } from './output.ts';
 
 export const command = new Command('diff')
@@ -18,20 +21,25 @@ Exits 1 when the merged repository has errors or conflicts, or something in it i
 
 Examples:
   berth diff --base origin/main
-  berth diff --base main --head my-branch -o markdown`,
+  berth diff --base main --head my-branch -o markdown
+  berth diff --base origin/main --root ../fleet --source shop`,
   );
 
-addReadingOptions(command, { ref: false }).action(async (folder, options) => {
+addReadingOptions(addRootOptions(command), { ref: false }).action(async (folder, options) => {
   const workspace = await Workspace.open(folder, options);
   const checkout = workspace.checkoutFor('berth diff');
   const merge = await checkout.mergedTree(options.base, options.head);
-  const state = await workspace.liveState();
+  const { root, source = '' } = options;
+  const main = root === undefined ? undefined : await openMainRepository(root, options);
+  const state = main ? main.state : await workspace.liveState();
   if (state?.remark && options.output !== 'text') tell(state.remark);
   const approvals = await checkout.approvals(merge.commits.head, merge.commits.base);
-  const comparison = await compareMerge({ ...merge, approvals }, workspace, checkout.folder, state);
+  const comparison = main
+    ? await compareSourceMerge({ ...merge, approvals }, source, main, workspace)
+    : await compareMerge({ ...merge, approvals }, workspace, checkout.folder, state);
   if (options.output === 'json') printJson(comparison);
   else if (options.output === 'markdown') process.stdout.write(diffMarkdown(comparison));
   else printDocument(diffDocument(comparison));
-  const failing = comparison.summary.errors > 0 || comparison.unschedulable.length > 0;
+  const failing = hasErrors(comparison.problems) || comparison.unschedulable.length > 0;
   if (failing || (options.exitCode && hasChanges(comparison))) process.exitCode = 1;
 });

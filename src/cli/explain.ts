@@ -4,6 +4,7 @@ import { describe, groupOf, keyOf, type ResourceRef } from '../api/object.ts';
 import { sourceOf, storedParts } from '../api/parts.ts';
 import { hasErrors } from '../api/problem.ts';
 import { didYouMean } from '../api/suggest.ts';
+import { unreadIn } from '../api/tenancy.ts';
 import { type Explanation, explain, explainable } from '../plan/explain.ts';
 import { someOf } from '../plan/words.ts';
 import { estimatedKeys } from '../report/estimates.ts';
@@ -14,7 +15,7 @@ import { ESTIMATE_NOTE, problemsSection } from '../report/sections.ts';
 import { membershipOf, membershipSection } from '../report/staged.ts';
 import { noSuch } from '../report/words.ts';
 import { addReadingOptions, load, planUnder } from './load.ts';
-import { outputOption, printDocument, printJson } from './output.ts';
+import { outputOption, printDocument, printJson, tell } from './output.ts';
 
 const SHORT_NAMES = new Map(
   Object.entries({
@@ -65,6 +66,17 @@ addReadingOptions(command).action(async (wanted, folder, options) => {
   // First, since a broken file may be the one that declares the object.
   printDocument(problemsSection('error', problems), process.stderr);
   const objects = explainable(planned);
+  const unread = unreadIn(repository).filter((one) => (options.source ?? one) === one);
+  const isNamed = ({ resource, source }: (typeof objects)[number]) =>
+    resource.name === name &&
+    namesKind(kind, resource) &&
+    (options.namespace ?? resource.namespace) === (resource.namespace ?? options.namespace) &&
+    (options.source ?? source) === source;
+  if (unread.length > 0 && !objects.some(isNamed)) {
+    tell(`${wanted} was not found. It may be in a source that cannot be read: ${someOf(unread)}.`);
+    process.exitCode = 1;
+    return;
+  }
   const sources = repository.config.sources?.map((source) => source.name) ?? [];
   if (options.source !== undefined && !sources.includes(options.source)) {
     throw new Error(noSuch('source', options.source, sources));

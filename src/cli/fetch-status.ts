@@ -29,7 +29,9 @@ export async function fetchStatus(
   const url = repo ?? (isBare(folder) ? folder : undefined);
   const tip = await (url === undefined ? fromCheckout(folder, statusBranch) : fromRepository(url, statusBranch));
   if (!tip)
-    throw new Error(`There is no branch ${statusBranch}. The daemon (berth run) writes it after its first pass.`);
+    throw new Error(
+      `There is no branch ${statusBranch}. The daemon (berth run) writes it after its first pass.${url ? '' : " In a source's own repository, name the main one with --repo."}`,
+    );
   const { tree, time, stale } = tip;
   const { status, live } = await readStatusBranch(tree, statusBranch);
   if (!status) throw new Error(`The branch ${statusBranch} has no ${STATUS_FILE}: Berth has not reported to it.`);
@@ -37,7 +39,7 @@ export async function fetchStatus(
   return { status, live, time, stale, age };
 }
 
-function isBare(folder: string): boolean {
+export function isBare(folder: string): boolean {
   return ['HEAD', 'objects', 'refs'].every((name) => existsSync(path.join(folder, name)));
 }
 

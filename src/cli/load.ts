@@ -5,10 +5,11 @@ import type { Command, OptionValues } from 'commander';
 import { undecrypted } from '../api/encrypted.ts';
 import { messageOf } from '../api/problem.ts';
 import { NO_LIVE_STATE, type Repository } from '../api/repository.ts';
+import { unreadIn } from '../api/tenancy.ts';
 import { Checkout, openCheckout } from '../git/checkout.ts';
 import { askGit } from '../git/command.ts';
 import { userCache } from '../lib/cache-home.ts';
-import { sortedSet } from '../lib/collections.ts';
+import { NONE, sortedSet } from '../lib/collections.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { withoutFederatedAutoscalers } from '../plan/autoscaling/karmada.ts';
 import { plan } from '../plan/planner.ts';
@@ -16,22 +17,28 @@ import { checkPlugin, type Plugin } from '../plan/plugin.ts';
 import type { Plan, Snapshot } from '../plan/types.ts';
 import { someOf } from '../plan/words.ts';
 import type { LiveState } from '../preview/comparison.ts';
+import type { SourceTrees } from '../preview/source-trees.ts';
+import { rootErrorsOf } from '../report/attribution.ts';
 import type { LiveOrigin } from '../report/comparison.ts';
+import { sourceBranchesOf } from '../report/other-repositories.ts';
 import { redactorFor } from '../report/outcome.ts';
-import { duration } from '../report/words.ts';
+import { duration, noSuch, shortRevision } from '../report/words.ts';
 import type { ChartSurvey } from '../source/charts/relock.ts';
 import { folderTree } from '../source/folder.ts';
 import { readLivePath } from '../source/live.ts';
 import type { ReaderOptions } from '../source/options.ts';
 import type { ReadOptions } from '../source/reader.ts';
 import type { Tree } from '../source/tree.ts';
+import type { WholeReadOptions } from '../source/whole.ts';
 import { WholeReader } from '../source/whole.ts';
 import { type Published, readPublished } from '../state/published.ts';
 import { tell, withProgress } from './output.ts';
+import type { SourceAccessFlags } from './source-access.ts';
+import { addSourceAccessOptions, openSourceTrees } from './source-access.ts';
 
 export const DEFAULT_STATUS_BRANCH = 'berth/status';
 
-export interface ReadingOptions extends ReaderOptions {
+export interface ReadingOptions extends ReaderOptions, SourceAccessFlags {
   ref?: string;
   /** False for `--no-live`. */
   live?: string | false;
@@ -64,7 +71,7 @@ export function addReadingOptions<Args extends unknown[], Flags extends OptionVa
     .option('--allow-exec', 'let kustomize run exec plugins')
     .option('--allow-remote-bases', 'let kustomize download remote bases')
     .option('--allow-outside', 'let kustomize read paths outside the repository');
-  return command as Command<Args, Flags & ReadingOptions>;
+  return addSourceAccessOptions(command) as Command<Args, Flags & ReadingOptions>;
 }
 
 /** Where a snapshot's objects go under a delivery. */
@@ -101,6 +108,7 @@ export class Workspace {
     readonly folder: string,
     readonly checkout: Checkout | undefined,
     readonly plugins: readonly Plugin[],
+    readonly trees: SourceTrees,
     private readonly options: ReadingOptions,
   ) {
     this.#reader = new WholeReader({ ...options, chartCache: userCache('charts') });
@@ -108,7 +116,7 @@ export class Workspace {
 
   static async open(folder: string, options: ReadingOptions): Promise<Workspace> {
     const checkout = await (options.ref === undefined ? checkoutOf(folder) : checkoutAround(folder));
-    return new Workspace(folder, checkout, await loadPlugins(options.plugin), options);
+    return new Workspace(folder, checkout, await loadPlugins(options.plugin), await openSourceTrees(options), options);
   }
 
   /** The checkout, for a flag that makes no sense without one. */
@@ -118,22 +126,32 @@ export class Workspace {
   }
 
   /** Reads this folder out of a tree of the whole repository, so that a kustomization may reach a base beside it. */
-  read(tree: Tree, options: ReadOptions): Promise<Repository> {
+  read(tree: Tree, options: WholeReadOptions): Promise<Repository> {
     const folder = options.folder ?? this.checkout?.folder;
     return withProgress('Reading files', (onProgress) => this.#reader.read(tree, { ...options, folder, onProgress }));
   }
 
+  readRoot(tree: Tree, options: ReadOptions): Promise<Repository> {
+    return this.#reader.root.read(tree, options);
+  }
+
+  /** Throws for a `--source-checkout` that it has no use for. A broken berth.yaml may be why, and says so itself. */
+  checkCheckouts(repository: Repository): void {
+    if (rootErrorsOf(repository).length > 0) return;
+    const known = sourceBranchesOf(repository.config).flatMap(({ sources }) => sources);
+    const stray = [...this.trees.checkouts.keys()].find((name) => !known.includes(name));
+    if (stray) throw new Error(`--source-checkout: ${noSuch('source with a repo called', stray, known)}`);
+  }
+
   async surveyCharts(): Promise<ChartSurvey> {
-    const { tree, folder } = await this.#current();
+    const { tree, folder } = await this.current();
     return this.#reader.root.surveyCharts(tree, folder);
   }
 
   async liveState(): Promise<LiveState | undefined> {
     const { live, statusBranch = DEFAULT_STATUS_BRANCH } = this.options;
     if (live === false) return undefined;
-    if (live !== undefined) {
-      return { live: await readLivePath(live), liveOrigin: originOf(live, fs.statSync(live).mtimeMs) };
-    }
+    if (live !== undefined) return liveFileState(live);
     const tip = await this.checkout?.branchTip(statusBranch);
     if (!this.checkout || !tip) {
       if (statusBranch === DEFAULT_STATUS_BRANCH) return undefined;
@@ -150,21 +168,25 @@ export class Workspace {
 
   async load(): Promise<Loaded> {
     const state = await this.liveState();
-    const { tree, folder } = await this.#current();
-    const repository = await this.read(tree, { folder, clusters: state?.live.clusters });
+    const { tree, folder } = await this.current();
+    const sources = this.trees.reading(this.checkout, state);
+    const repository = await this.read(tree, { folder, clusters: state?.live.clusters, ...sources });
+    this.checkCheckouts(repository);
     const snapshot = {
       repository,
       live: state?.live ?? NO_LIVE_STATE,
       now: Date.now(),
       plugins: this.plugins,
       salt: state?.state?.salt,
+      unread: unreadIn(repository),
     };
     const withoutKey = () =>
-      new Workspace(this.folder, this.checkout, this.plugins, { ...this.options, sops: undefined }).load();
+      new Workspace(this.folder, this.checkout, this.plugins, this.trees, { ...this.options, sops: undefined }).load();
     return { repository, snapshot, redactor: redactorFor(repository), state, withoutKey };
   }
 
-  async #current(): Promise<{ tree: Tree; folder: string }> {
+  /** The working tree, or `--ref`. */
+  async current(): Promise<{ tree: Tree; folder: string }> {
     if (this.options.ref !== undefined) {
       const checkout = this.checkoutFor('--ref');
       return { tree: checkout.tree(await checkout.resolve(this.options.ref)), folder: checkout.folder };
@@ -201,6 +223,11 @@ export async function load(folder: string, options: ReadingOptions): Promise<Loa
   const loaded = await (await Workspace.open(folder, { ...options, sops: 'try' })).load();
   const { state } = loaded;
   if (state?.remark) tell(state.remark);
+  for (const { name, state: standing, revision } of loaded.repository.standings ?? NONE) {
+    if (standing === 'unread') tell(`The source ${name} is left out, since no good commit of it can be read.`);
+    if (standing === 'behind')
+      tell(`The source ${name} is shown at its last good commit, ${shortRevision(revision ?? '')}.`);
+  }
   const closed = sortedSet(undecrypted(loaded.repository.encrypted).map(({ file }) => file));
   if (closed.length > 0) tell(`Not decrypted, so read without the encrypted values: ${someOf(closed)}.`);
   if (state && options.ref !== undefined) {
@@ -216,6 +243,10 @@ export function readStatusBranch(tree: Tree, branch: string): Promise<Published>
   return withProgress('Reading live state', () => readPublished(tree, branch));
 }
 
+export async function liveFileState(file: string): Promise<LiveState> {
+  return { live: await readLivePath(file), liveOrigin: originOf(file, fs.statSync(file).mtimeMs) };
+}
+
 export function liveStateOf({ live, state, status }: Published, branch: string, time: number): LiveState {
   const { mode, observed, schedulerName, refused, revision } = status ?? {};
   return {
@@ -226,6 +257,7 @@ export function liveStateOf({ live, state, status }: Published, branch: string, 
     observed,
     schedulerName,
     keptRevision: refused && revision,
+    status,
   };
 }
 

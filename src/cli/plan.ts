@@ -7,6 +7,7 @@ import { karmadaWarnings } from '../plan/karmada.ts';
 import { plan } from '../plan/planner.ts';
 import { karmadaRolloutProblems } from '../plan/rollouts/karmada-problems.ts';
 import { controlPlaneProblems } from '../plan/sources/control-plane.ts';
+import { attributedProblems } from '../report/attribution.ts';
 import { estimatedKeys, namedSchedulers } from '../report/estimates.ts';
 import { isFailing, problemsOf } from '../report/outcome.ts';
 import { type PlanView, planDocument, planJson } from '../report/plan-document.ts';
@@ -51,10 +52,13 @@ addReadingOptions(command).action(async (folder, options) => {
   }
   const workspace = await Workspace.open(folder, { ...options, sops: 'try' });
   const { redrawOnChange } = await import('./watch.ts');
-  await redrawOnChange([await workspace.root(), ...(options.live ? [options.live] : [])], async () => {
-    const loaded = await workspace.load();
-    return { text: (await draw(loaded, options)).text, remark: loaded.state?.remark };
-  });
+  await redrawOnChange(
+    [await workspace.root(), ...workspace.trees.checkouts.values(), ...(options.live ? [options.live] : [])],
+    async () => {
+      const loaded = await workspace.load();
+      return { text: (await draw(loaded, options)).text, remark: loaded.state?.remark };
+    },
+  );
 });
 
 async function draw(loaded: Loaded, options: FlagsOf<typeof command>): Promise<{ text: string; failing: boolean }> {
@@ -65,7 +69,7 @@ async function draw(loaded: Loaded, options: FlagsOf<typeof command>): Promise<{
   const problems = problemsOf(
     redactor,
     repository.problems,
-    planned.problems,
+    attributedProblems(repository, planned.problems),
     forKarmada ? karmadaWarnings(repository.objects) : [],
     mode === 'git' && repository.encrypted?.length ? problemsForFlux(await loaded.withoutKey()) : [],
     mode === 'karmada' ? karmadaRolloutProblems(repository) : [],

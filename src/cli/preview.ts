@@ -7,16 +7,20 @@ import { FORGE_KINDS, type ForgeAddress } from '../forge/types.ts';
 import { runGit } from '../git/command.ts';
 import { parseLocation } from '../git/location.ts';
 import { compareMerge, previewOf } from '../preview/compare.ts';
+import type { MainRepository } from '../preview/compare-source.ts';
+import { compareSourceMerge } from '../preview/compare-source.ts';
 import { failedPreview } from '../preview/post.ts';
 import { postOn } from '../preview/subject.ts';
 import type { Preview, PreviewJob } from '../preview/types.ts';
 import { withScratch } from '../source/build/tool.ts';
 import type { FlagsOf } from './arguments.ts';
 import { DEFAULT_STATUS_BRANCH, repeated, Workspace } from './load.ts';
+import { addRootOptions, openMainRepository } from './main-repository.ts';
 import { tell } from './output.ts';
-import { runPreviewJob } from './preview-job.ts';
+import { runPreviewJob, runSourcePreviewJob } from './preview-job.ts';
+import { CREDENTIALS_OPTION } from './source-access.ts';
 
-export const command = new Command('preview')
+const withoutRoot = new Command('preview')
   .description('post what merging would change on a pull request, and set a commit status')
   .argument('[path]', "the fleet's folder: in a clone, or with --repo from the repository's root", '.')
   .option('--pr <number>', "the pull request (default: the CI job's)", parseNumber)
@@ -28,6 +32,9 @@ export const command = new Command('preview')
   .option('--status-branch <name>', 'where live state is found', DEFAULT_STATUS_BRANCH)
   .option('--no-live', 'use no live state, even if there is a status branch')
   .option('--plugin <file>', 'load a placement plugin; may be repeated', repeated)
+  .option(...CREDENTIALS_OPTION);
+
+export const command = addRootOptions(withoutRoot)
   .option('--dry-run', 'print the comment and post nothing')
   .addHelpText(
     'after',
@@ -37,11 +44,18 @@ Exits 1 when the status fails: on errors, conflicts or newly unschedulable work.
 
 Examples:
   berth preview
-  BERTH_FORGE_TOKEN=... berth preview --repo https://github.com/acme/fleet.git --pr 12`,
+  BERTH_FORGE_TOKEN=... berth preview --repo https://github.com/acme/fleet.git --pr 12
+  berth preview --root https://github.com/acme/fleet.git --source shop --source-credentials tokens.yaml`,
   );
 
 type PreviewOptions = FlagsOf<typeof command>;
 type Pull = Pick<PreviewJob, 'base' | 'head' | 'headRef' | 'folder' | 'commentLimit'>;
+
+/** The source whose repository the pull request is in. */
+interface OwnSource {
+  readonly name: string;
+  readonly main: MainRepository;
+}
 
 function parseNumber(text: string): number {
   if (!/^[#!]?[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Give its number, such as 12.');
@@ -52,10 +66,9 @@ command.action(async (given, options) => {
   const ci = ciContext(process.env);
   const subject = options.pr ?? ci?.pull ?? ci?.group;
   if (!subject) throw new Error('No pull request is known. Run this in a CI job for one, or pass --pr.');
-  const { plugin, statusBranch, live } = options;
-  const workspace = options.repo
-    ? undefined
-    : await Workspace.open(given, { plugin, statusBranch, live: live && undefined });
+  const { plugin, statusBranch, live, sourceCredentials, root, rootBranch, rootPath, source = '' } = options;
+  const reading = { statusBranch, live: live && undefined, sourceCredentials };
+  const workspace = options.repo ? undefined : await Workspace.open(given, { ...reading, plugin });
   const folder = workspace ? workspace.checkoutFor('Without --repo, berth preview').folder : given;
 
   const address = await addressFor(options, ci, given);
@@ -86,8 +99,12 @@ command.action(async (given, options) => {
   };
 
   const pull = { base, head, headRef, folder, commentLimit: forge.commentLimit };
-  const making = workspace ? fromClone(workspace, pull) : fromRemote(options, pull);
-  const preview = await making.catch(async (error) => {
+  const make = async () => {
+    const main = root === undefined ? undefined : await openMainRepository(root, { ...reading, rootBranch, rootPath });
+    const own = main && { name: source, main };
+    return workspace ? fromClone(workspace, pull, own) : fromRemote(options, pull, own);
+  };
+  const preview = await make().catch(async (error) => {
     await post(failedPreview(head, messageOf(error))).catch((failure) => tell(messageOf(failure)));
     throw error;
   });
@@ -105,16 +122,24 @@ async function addressFor(options: PreviewOptions, ci: CiContext | undefined, cl
   return addressOf(parseLocation(url), options.forge, options.forgeUrl);
 }
 
-async function fromClone(workspace: Workspace, { base, head, folder, commentLimit }: Pull): Promise<Preview> {
+async function fromClone(
+  workspace: Workspace,
+  { base, head, folder, commentLimit }: Pull,
+  own?: OwnSource,
+): Promise<Preview> {
   const checkout = workspace.checkoutFor('berth preview');
   const merge = await checkout.mergedTree((await checkout.branchTip(base)) ?? base, head);
-  const comparison = await compareMerge(merge, workspace, folder, await workspace.liveState(), { isPullRequest: true });
+  const comparison = own
+    ? await compareSourceMerge(merge, own.name, own.main, workspace, { isPullRequest: true })
+    : await compareMerge(merge, workspace, folder, await workspace.liveState(), { isPullRequest: true });
   return previewOf(comparison, merge, commentLimit);
 }
 
-function fromRemote(options: PreviewOptions, pull: Pull): Promise<Preview> {
+function fromRemote(options: PreviewOptions, pull: Pull, own?: OwnSource): Promise<Preview> {
+  const run = (job: PreviewJob) => (own ? runSourcePreviewJob(job, own.name, own.main) : runPreviewJob(job));
   return withScratch((cacheDir) =>
-    runPreviewJob({
+    run({
+      sourceCredentials: options.sourceCredentials,
       ...pull,
       repoUrl: options.repo as string,
       gitUsername: options.gitUsername,

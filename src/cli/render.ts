@@ -7,6 +7,7 @@ import type { Repository } from '../api/repository.ts';
 import { toYamlDocuments } from '../api/yaml.ts';
 import { partOn } from '../plan/sources/parts.ts';
 import type { Plan } from '../plan/types.ts';
+import { attributedProblems, rootErrorsOf } from '../report/attribution.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { problemsSection } from '../report/sections.ts';
 import { noSuch } from '../report/words.ts';
@@ -34,12 +35,17 @@ addReadingOptions(command).action(async (folder, options) => {
   const names = planned.clusters.map(({ name }) => name);
   const known = names.includes(options.cluster);
   // A broken file may be the one that declares the cluster, and then its error is the better message.
-  if (!known && !hasErrors(repository.problems)) throw new Error(noSuch('cluster', options.cluster, names));
+  if (!known && rootErrorsOf(repository).length === 0) throw new Error(noSuch('cluster', options.cluster, names));
   const { manifests, gaps, blamed } = manifestsFor(planned, options.cluster);
   if (options.output === 'json') printJson({ apiVersion: 'v1', kind: 'List', items: manifests });
   else process.stdout.write(toYamlDocuments(manifests));
 
-  const problems = problemsOf(redactor, repository.problems, planned.problems, gaps, unread(repository, blamed));
+  const problems = problemsOf(
+    redactor,
+    repository.problems,
+    attributedProblems(repository, [...planned.problems, ...gaps]),
+    unread(repository, blamed),
+  );
   printDocument([...problemsSection('warning', problems), ...problemsSection('error', problems)], process.stderr);
   if (hasErrors(problems)) process.exitCode = 1;
   else if (!manifests.length) tell(`Nothing is placed on ${options.cluster}.`);

@@ -10,6 +10,7 @@ import { fetchStatus } from './fetch-status.ts';
 import { adviceOn, isNamedBy, type NamedRollout, requireRollout } from './known-rollouts.ts';
 import { DEFAULT_STATUS_BRANCH } from './load.ts';
 import { outputOption, printDocument, printJson } from './output.ts';
+import { addSourceAccessOptions } from './source-access.ts';
 import { cloneAt, commitTrailer } from './trailer.ts';
 
 const NAME_HELP = 'NAMESPACE/POLICY, or NAMESPACE/POLICY@SOURCE';
@@ -30,7 +31,10 @@ command
   .argument('[name]', `written ${NAME_HELP} (default: all)`)
   .argument('[path]', 'a clone of the repository; its remote is asked for the latest report (default: ".")')
   .option('--source <name>', SOURCE_HELP)
-  .option('--repo <url>', 'ask this repository instead; a token is taken from BERTH_GIT_TOKEN')
+  .option(
+    '--repo <url>',
+    "ask this repository instead, as in a source's own clone; a token is taken from BERTH_GIT_TOKEN",
+  )
   .option('--status-branch <name>', 'the branch that the daemon reports to', DEFAULT_STATUS_BRANCH)
   .addOption(outputOption('text', 'json'))
   .addHelpText(
@@ -61,11 +65,11 @@ Examples:
 
 for (const verb of ROLLOUT_VERBS) {
   const trailer = DIRECTIVE_TRAILERS[verb];
-  command
+  const asking = command
     .command(verb)
     .description(EFFECTS[verb])
     .argument('<name>', `written ${NAME_HELP}`)
-    .argument('[path]', "the fleet's folder in your clone", '.')
+    .argument('[path]', "the fleet's folder in your clone, or a clone of its source's repository", '.')
     .option('--source <name>', SOURCE_HELP)
     .option('--push', 'push the current branch afterwards')
     .addHelpText(
@@ -75,19 +79,19 @@ Makes an empty commit with a ${trailer} trailer, which counts once. Staged and u
 
 Example:
   berth rollout ${verb} shop/careful --push`,
-    )
-    .action(async (text, folder, { source, push }) => {
-      const named = rolloutNamed(text, source);
-      const checkout = await cloneAt(folder);
-      await requireRollout(named, folder, checkout);
-      const name = rolloutName(named);
-      const message = `${trailer.replace('Berth-', '')} the rollout ${name}\n\n${trailer}: ${name}`;
-      const { place, pushed } = await commitTrailer(checkout, message, push);
-      process.stdout.write(
-        `Asked to ${verb} ${name} in ${place}. ${pushed ?? 'Push it.'}\n` +
-          `Once that commit is in force, Berth will ${EFFECTS[verb]}.\n`,
-      );
-    });
+    );
+  addSourceAccessOptions(asking).action(async (text, folder, { source, push, ...access }) => {
+    const named = rolloutNamed(text, source);
+    const checkout = await cloneAt(folder);
+    await requireRollout(named, folder, checkout, access);
+    const name = rolloutName(named);
+    const message = `${trailer.replace('Berth-', '')} the rollout ${name}\n\n${trailer}: ${name}`;
+    const { place, pushed } = await commitTrailer(checkout, message, push);
+    process.stdout.write(
+      `Asked to ${verb} ${name} in ${place}. ${pushed ?? 'Push it.'}\n` +
+        `Once that commit is in force, Berth will ${EFFECTS[verb]}.\n`,
+    );
+  });
 }
 
 function rolloutNamed(text: string, source: string | undefined): NamedRollout {

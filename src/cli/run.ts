@@ -4,6 +4,7 @@ import { FORGE_KINDS } from '../forge/types.ts';
 import { DELIVERY_MODES } from '../report/types.ts';
 import { addHubOptions, type FlagsOf, parseDuration, parseNamespace, readEnvironment } from './arguments.ts';
 import { DEFAULT_STATUS_BRANCH, repeated } from './load.ts';
+import { CREDENTIALS_OPTION } from './source-access.ts';
 
 const SECRETS_HELP = `
 Each flag can also be set as BERTH_<FLAG>, such as BERTH_DRY_RUN=true.
@@ -25,7 +26,7 @@ const withoutHub = new Command('run')
   .option('--git-token-file <file>', 'a file with the token for HTTPS, read again on each use')
   .option('--github-app-id <id>', 'a GitHub App, whose tokens serve for Git and the forge')
   .option('--github-app-key-file <file>', "a file with the App's private key, read again for each token")
-  .option('--source-credentials <file>', "a YAML map from URL prefixes to token files, for sources' repositories")
+  .option(...CREDENTIALS_OPTION)
   .addOption(duration('--interval <time>', 'how often Git is polled and members are measured', '30s'))
   .option('--resync <cron>', 'when everything is checked again, and refused objects are retried', '*/15 * * * *')
   .option('--plugin <file>', 'load a placement plugin; may be repeated', repeated)

@@ -1,8 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { hasErrors } from '../api/problem.ts';
 import { decideOn } from '../preview/settled.ts';
 import { simulate } from '../preview/simulation.ts';
+import { rootErrorsOf } from '../report/attribution.ts';
 import { paragraph } from '../report/document.ts';
 import { type Loss, lossesBy, OUTAGE_FIELDS } from '../report/losses.ts';
 import type { Outage } from '../report/outage.ts';
@@ -49,7 +49,7 @@ addReadingOptions(command).action(async (folder, options) => {
   const baseline = decision.plan;
   const problems = problemsOf(redactor, repository.problems, decision.problems);
   // Broken files may declare the very clusters or workloads in question, so no result would be true.
-  if (hasErrors(repository.problems)) {
+  if (rootErrorsOf(repository).length > 0) {
     if (output === 'json') printJson({ ...(each ? { field: each, outages: [] } : { lose, changes: [] }), problems });
     else printDocument([...problemsSection('error', problems), paragraph('Mend the errors to simulate an outage.')]);
     process.exitCode = 1;

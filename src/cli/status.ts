@@ -57,10 +57,11 @@ command.action(async (folder, { repo, statusBranch, output, all, check }) => {
     process.exitCode = 1;
 });
 
-function needsAttention({ counts, holds, clusters, rollouts = [] }: Status): boolean {
+function needsAttention({ counts, holds, clusters, rollouts = [], sources = [] }: Status): boolean {
   return (
     Boolean(counts.unhealthy || counts.notApplied || holds.length) ||
     rollouts.some(hasFailed) ||
+    sources.some(({ state }) => state === 'unread') ||
     clusters.some(({ ready }) => ready === false)
   );
 }

@@ -7,7 +7,8 @@ import { shortRevision } from '../report/words.ts';
 export async function cloneAt(path: string): Promise<Checkout> {
   if (!existsSync(path)) throw new Error(`${path} does not exist.`);
   const checkout = await openCheckout(path);
-  if (!checkout) throw new Error(`${path} is not in a Git repository. Run this in a clone of the fleet's.`);
+  if (!checkout)
+    throw new Error(`${path} is not in a Git repository. Run this in a clone of the fleet's, or of a source's.`);
   return checkout;
 }
 

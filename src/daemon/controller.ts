@@ -1,3 +1,4 @@
+import type { Config } from '../api/config.ts';
 import { messageOf } from '../api/problem.ts';
 import type { FleetState } from '../api/state.ts';
 import { type Opened, openDelivery } from '../deliver/open.ts';
@@ -14,6 +15,7 @@ import type { ReaderOptions } from '../source/options.ts';
 import { Reader } from '../source/reader.ts';
 import { ownBindingsIn } from '../state/published.ts';
 import { StatusBranch } from '../state/status-branch.ts';
+import { Blame } from './blame.ts';
 import { type BuiltCommit, Commits } from './commits.ts';
 import type { Fetcher } from './fetcher.ts';
 import { establish, ForeignStateError, refuseUnknownCommit } from './installation.ts';
@@ -39,6 +41,7 @@ export interface Session extends Opened {
   readonly reconciler: Reconciler<BuiltCommit>;
   /** As it was found at the start. */
   readonly state: FleetState;
+  readonly blame: Blame;
 }
 
 const BUILD = 'build';
@@ -135,6 +138,16 @@ export class Controller {
     return reportOf(this.services, this.#session, this.#commits, this.#builds.errors.get(BUILD));
   }
 
+  /** The settings of the root's commit in force. */
+  get config(): Config | undefined {
+    return this.#commits.inForce?.repository.config;
+  }
+
+  /** Has these sources' repositories fetched now. */
+  fetchSources(names: readonly string[]): void {
+    for (const { source, fetcher } of this.#sources?.followers ?? []) if (names.includes(source.name)) fetcher?.wake();
+  }
+
   resync(): void {
     this.#session?.reconciler.resync();
     for (const { fetcher } of this.#sources?.followers ?? []) fetcher?.wake();
@@ -221,7 +234,7 @@ export class Controller {
         onPass: (result) => this.#passed(result),
         onFailure: (error, repeated) => this.#failed(error, repeated),
       });
-      return { store, delivery, reconciler, state };
+      return { store, delivery, reconciler, state, blame: new Blame(published) };
     } catch (error) {
       for (const part of delivery.parts) part.stop();
       if (error instanceof ForeignStateError) this.#refuse(error);

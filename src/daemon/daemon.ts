@@ -4,9 +4,14 @@ import path from 'node:path';
 import { messageOf } from '../api/problem.ts';
 import { Store } from '../git/store.ts';
 import { within } from '../lib/clock.ts';
+import { NONE } from '../lib/collections.ts';
 import type { Ambient } from '../lib/runtime.ts';
 import { createForgeHooks } from '../preview/hooks.ts';
+import type { SourceBranch } from '../report/other-repositories.ts';
+import { sourceBranchesOf } from '../report/other-repositories.ts';
 import type { Report } from '../report/types.ts';
+import { settingsIn } from '../source/config.ts';
+import { Files } from '../source/files.ts';
 import { Controller, type Services } from './controller.ts';
 import { Election } from './election.ts';
 import { Fetcher } from './fetcher.ts';
@@ -24,9 +29,19 @@ export class Daemon {
   readonly #election?: Election;
   #controller?: Controller;
 
-  private constructor(private readonly services: Services) {
-    const { delivery, leaseMs } = services.settings;
-    if (delivery.hub && leaseMs) this.#election = new Election(delivery.hub, leaseMs, services);
+  private readonly services: Services;
+
+  private constructor(given: Omit<Services, 'hooks'>) {
+    const { settings, fetcher } = given;
+    const hooks = createForgeHooks(
+      settings,
+      given,
+      (branch) => (branch ? this.#controller?.fetchSources(branch.sources) : fetcher.wake()),
+      () => this.#sourceBranches(),
+    );
+    this.services = { ...given, hooks };
+    const { delivery, leaseMs } = settings;
+    if (delivery.hub && leaseMs) this.#election = new Election(delivery.hub, leaseMs, this.services);
   }
 
   /** Runs until `signal` fires. With `once`, it gives the report of its one pass. */
@@ -34,9 +49,8 @@ export class Daemon {
     const open = (name: string) => Store.open(path.join(settings.stateDir, name), settings.remote);
     const [source, statusStore] = await Promise.all([open('source'), open('status')]);
     const fetcher = new Fetcher(source, settings, ambient);
-    const hooks = createForgeHooks(settings, ambient, () => fetcher.wake());
     const metrics = new Metrics(ambient.clock);
-    const daemon = new Daemon({ ...ambient, settings, fetcher, statusStore, hooks, metrics });
+    const daemon = new Daemon({ ...ambient, settings, fetcher, statusStore, metrics });
     let server: Server | undefined;
     try {
       await refuseForeignHub(settings, ambient);
@@ -48,7 +62,7 @@ export class Daemon {
       server?.close();
       server?.closeAllConnections();
       await daemon.#stopController();
-      await Promise.all([daemon.#election?.leave(), fetcher.stop(), statusStore.close(), hooks.stop()]);
+      await Promise.all([daemon.#election?.leave(), fetcher.stop(), statusStore.close(), daemon.services.hooks.stop()]);
     }
   }
 
@@ -95,6 +109,22 @@ export class Daemon {
       return controller.report();
     } finally {
       over.abort();
+    }
+  }
+
+  /** A standby has no commit in force, and still makes previews, so it goes by the newest. */
+  async #sourceBranches(): Promise<readonly SourceBranch[]> {
+    const { fetcher, settings } = this.services;
+    const inForce = this.#controller?.config;
+    if (inForce || !fetcher.head) return inForce ? sourceBranchesOf(inForce) : NONE;
+    try {
+      const tree = fetcher.store.tree(fetcher.head.revision);
+      const files = new Files(tree, await tree.list());
+      await files.enter(settings.folder);
+      return sourceBranchesOf((await settingsIn(files)).config);
+    } catch {
+      // The leader reports what is wrong with the commit.
+      return NONE;
     }
   }
 

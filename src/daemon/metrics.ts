@@ -1,9 +1,10 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import { ROLLOUT_STATES, rolloutName } from '../api/rollout-record.ts';
 import { type Clock, systemClock } from '../lib/clock.ts';
-import { sumOf } from '../lib/collections.ts';
+import { groupBy, sumOf } from '../lib/collections.ts';
 import { objectStateOf, STATES } from '../report/health.ts';
 import { stageNumber, worstFirst } from '../report/rollouts.ts';
+import { SOURCE_STATES, sourceSummaries, statesOf } from '../report/source-status.ts';
 import type { Report } from '../report/types.ts';
 
 export interface Readings {
@@ -18,6 +19,7 @@ export interface Readings {
 const BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 /** Those that get a series of their own. */
 const MOST_ROLLOUTS = 100;
+const MOST_SOURCES = 100;
 
 export class Metrics {
   readonly registry = new Registry();
@@ -51,6 +53,14 @@ export class Metrics {
     'stage',
     'state',
   );
+  readonly #sources = this.#gauge('berth_sources', 'Tenants and sources in other repositories, by state.', 'state');
+  readonly #sourceInfo = this.#gauge(
+    'berth_source_info',
+    '1 for each of them, with its state and its commit in force.',
+    'source',
+    'state',
+    'revision',
+  );
   readonly #startedAt: number;
 
   constructor(private readonly clock: Clock = systemClock) {
@@ -72,6 +82,7 @@ export class Metrics {
     for (const binding of report?.live.bindings ?? []) this.#bindings.inc({ state: objectStateOf(binding).state });
     for (const { name, ready } of report?.plan.clusters ?? []) this.#clusters.set({ cluster: name }, Number(ready));
     this.#setRollouts(report);
+    this.#setSources(report);
     return this.registry.metrics();
   }
 
@@ -85,6 +96,19 @@ export class Metrics {
       const { stage = '', state } = rollout;
       this.#stages.set({ rollout: rolloutName(rollout), stage, state }, stageNumber(rollout));
     }
+  }
+
+  #setSources(report: Report | undefined): void {
+    const all = (report && sourceSummaries(report)) ?? [];
+    const byState = groupBy(all, (source): string | undefined => statesOf(source)[0]);
+    const series = Object.keys(SOURCE_STATES).flatMap((state) =>
+      (byState.get(state) ?? []).map(({ name, revision }) => ({ source: name, state, revision })),
+    );
+    this.#sources.reset();
+    this.#sourceInfo.reset();
+    for (const state of report ? Object.keys(SOURCE_STATES) : [])
+      this.#sources.set({ state }, byState.get(state)?.length ?? 0);
+    for (const labels of series.slice(0, MOST_SOURCES)) this.#sourceInfo.set(labels, 1);
   }
 
   #histogram(name: string, help: string): Histogram {

@@ -1,5 +1,6 @@
 import { messageOf, type Problem } from '../api/problem.ts';
 import type { BindingChange, Decision } from '../decide/types.ts';
+import { attributedHolds, attributedProblems } from '../report/attribution.ts';
 import { problemsOf } from '../report/outcome.ts';
 import { redactedRollout } from '../report/rollouts.ts';
 import type { Report } from '../report/types.ts';
@@ -18,7 +19,7 @@ const isUpdating = ({ works }: BindingChange) => works.some(({ waits }) => waits
 /** How things stand: the last decision, with what the store and the members say now. */
 export function reportOf(
   { settings, redactor }: Services,
-  { reconciler, store, delivery, state }: Session,
+  { reconciler, store, delivery, state, blame }: Session,
   { refused, revision }: Commits,
   buildFailure: unknown,
 ): Report {
@@ -26,12 +27,15 @@ export function reportOf(
   const { plan, changes, templates, holds, problems } = last?.decision ?? NOTHING_DECIDED;
   const failed: Problem[] = buildFailure ? [{ severity: 'error', message: messageOf(buildFailure) }] : [];
   const read = [...(refused?.problems ?? []), ...(last?.desired.repository.problems ?? [])];
-  return {
+  const repository = last?.desired.repository;
+  const found = [...problems, ...reconciler.problems()];
+  const report: Report = {
     mode: settings.delivery.mode,
     revision: last?.desired.revision ?? revision ?? '',
     refused: refused?.revision,
-    sources: last?.desired.repository.config.sources?.map(({ name }) => name),
-    standings: last?.desired.repository.standings,
+    sources: repository?.config.sources?.map(({ name }) => name),
+    standings: repository?.standings,
+    repository,
     plan: { ...plan, trace: last?.trace },
     changes: {
       bindings: [...(templates?.bindings.filter(isUpdating) ?? []), ...changes.bindings],
@@ -39,10 +43,11 @@ export function reportOf(
     },
     live: { clusters: store.clusters.values(), bindings: store.bindings.values() },
     state: store.saved ?? reconciler.state ?? state,
-    problems: problemsOf(redactor, read, problems, reconciler.problems(), failed),
-    holds,
+    problems: problemsOf(redactor, read, repository ? attributedProblems(repository, found) : found, failed),
+    holds: repository ? attributedHolds(repository, holds, last?.decision.rollouts) : holds,
     rollouts: last?.decision.rollouts?.map((rollout) => redactedRollout(rollout, redactor)),
     pauses: last?.pauses ?? [],
     observed: delivery.health !== 'nobody',
   };
+  return { ...report, failingSince: blame.see(report) };
 }

@@ -10,6 +10,7 @@ import type { StoredSource } from '../api/state.ts';
 import type { SourceStanding } from '../api/tenancy.ts';
 import type { Desired } from '../gates/types.ts';
 import { Store } from '../git/store.ts';
+import type { Activity } from '../lib/activity.ts';
 import { defined, NONE } from '../lib/collections.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Ambient, Runtime } from '../lib/runtime.ts';
@@ -45,6 +46,7 @@ export class SourceFollower {
   #commits?: Commits;
   readonly #reader: Reader;
   readonly #builds: WorkQueue;
+  readonly #activity?: Activity;
   /** The key of the settings that each commit was read with. */
   readonly #readWith = new WeakMap<Repository, string>();
   /** The head and the settings that the last whole build was for. */
@@ -57,14 +59,18 @@ export class SourceFollower {
     private readonly stored: StoredSource | undefined,
     private readonly host: FollowerHost,
   ) {
-    const { runtime } = host;
+    // Only --once waits for every source. Otherwise a slow one would delay the others' statuses.
+    this.#activity = host.services.settings.once ? host.runtime.activity : undefined;
     this.#reader = new Reader(host.readerOptions);
-    this.#builds = new WorkQueue(runtime, {
-      run: () => this.#build(),
-      longestRetryMs: LONGEST_RETRY_MS,
-      onFailure: host.onChange,
-      onRecovery: host.onChange,
-    });
+    this.#builds = new WorkQueue(
+      { clock: host.runtime.clock, activity: this.#activity },
+      {
+        run: () => this.#build(),
+        longestRetryMs: LONGEST_RETRY_MS,
+        onFailure: host.onChange,
+        onRecovery: host.onChange,
+      },
+    );
     this.#builds.add(BUILD);
   }
 
@@ -99,6 +105,7 @@ export class SourceFollower {
       revision,
       refused: refused?.revision,
       isPending: isPending || undefined,
+      isUnreachable: this.fetcher?.error ? true : undefined,
       approvals,
       directives,
       carried,
@@ -204,7 +211,7 @@ export class SourceFollower {
       // The fetcher notes a failure, or its end, only after this.
       ambient.clock.after(0, this.host.onChange);
     };
-    this.host.runtime.activity.during(fetcher.tried);
+    this.#activity?.during(fetcher.tried);
     if (this.#builds.stopped) await fetcher.stop();
     return fetcher;
   }

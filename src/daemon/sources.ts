@@ -3,7 +3,6 @@ import { canonicalJson } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
 import type { Source } from '../api/source.ts';
-import { isTenant, sourcesByName } from '../api/tenancy.ts';
 import type { Desired } from '../gates/types.ts';
 import { Activity } from '../lib/activity.ts';
 import { within } from '../lib/clock.ts';
@@ -11,6 +10,7 @@ import { NONE, obtain, sameItems } from '../lib/collections.ts';
 import { Memo } from '../plan/memo.ts';
 import { asksForOrder } from '../plan/order/order.ts';
 import { rolloutPoliciesIn } from '../plan/rollouts/units.ts';
+import { refusesSource } from '../report/attribution.ts';
 import { compose } from '../source/compose.ts';
 import type { RootRepository } from '../source/separate.ts';
 import type { BuiltCommit, Commits } from './commits.ts';
@@ -154,8 +154,7 @@ export class Sources {
         : this.#followers.get(source.name)?.piece,
     );
     const problems = await this.session.reconciler.refusalOf({ repository: next }, this.inForce);
-    // Another tenant may have to give way, as its rule with no host does to a named one.
-    return problems.filter(({ source }) => source === name || !isTenant(sourcesByName(next.config).get(source)));
+    return problems.filter((problem) => refusesSource(next.config, name, problem));
   }
 
   /** What ran before the commits that have yet to be recorded. */

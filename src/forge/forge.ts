@@ -20,6 +20,8 @@ const PUBLIC_HOSTS = new Map<string, ForgeKind>([
 /** Hosts that take SSH on port 443. */
 const SSH_ALIAS = /^(?:ssh\.(?=github\.com$)|altssh\.(?=gitlab\.com$))/;
 
+export const publicForgeOf = ({ hostname }: URL): ForgeKind | undefined => PUBLIC_HOSTS.get(hostname);
+
 export function connectForge(address: ForgeAddress, options: ClientOptions): Forge {
   return FORGES[address.kind].connect(address, options);
 }
@@ -62,7 +64,7 @@ function siteOf(forgeUrl: string): URL {
   return new URL(`${url.protocol}//${host}${url.pathname.replace(/(\/api\/v\d)?\/*$/, '')}`);
 }
 
-function webUrlOf(repository: Location): URL | undefined {
+export function webUrlOf(repository: Location): URL | undefined {
   if (repository.kind !== 'ssh') return repository.kind === 'http' ? repository.url : undefined;
   const host = repository.host.includes(':') ? `[${repository.host}]` : repository.host.replace(SSH_ALIAS, '');
   return new URL(`https://${host}/${encodeURI(repository.path.replace(/^\/+/, ''))}`);

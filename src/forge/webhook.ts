@@ -5,7 +5,12 @@ import { type MergeGroup, mergeGroupOf } from './merge-group.ts';
 import type { ForgeKind } from './types.ts';
 
 /** All that is taken from a payload. It names no address, and the forge is asked about the pull request afresh. */
-export type ForgeEvent =
+export type ForgeEvent = ForgeAction & {
+  /** Such as `acme/fleet`. It only chooses among the repositories that are followed. */
+  project?: string;
+};
+
+type ForgeAction =
   | { type: 'push'; ref: unknown }
   | { type: 'pull'; pull: number }
   | { type: 'group'; group: MergeGroup }
@@ -57,8 +62,17 @@ function payloadOf(headers: IncomingHttpHeaders, body: Buffer): Buffer | string 
 /** Throws a SyntaxError when the payload is not JSON. */
 export function eventOf(kind: ForgeKind, headers: IncomingHttpHeaders, body: Buffer): ForgeEvent {
   const payload: unknown = JSON.parse(payloadOf(headers, body).toString());
+  const project = valueAt(
+    payload,
+    kind === 'gitlab' ? ['project', 'path_with_namespace'] : ['repository', 'full_name'],
+  );
+  const action = actionOf(headers[EVENT_HEADERS.get(kind) ?? ''], payload);
+  return typeof project === 'string' ? { ...action, project } : action;
+}
+
+function actionOf(event: unknown, payload: unknown): ForgeAction {
   const field = (...path: string[]) => valueAt(payload, path);
-  switch (headers[EVENT_HEADERS.get(kind) ?? '']) {
+  switch (event) {
     case 'push':
     case 'Push Hook':
       return { type: 'push', ref: field('ref') };

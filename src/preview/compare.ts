@@ -1,18 +1,27 @@
-import { hasErrors } from '../api/problem.ts';
+import type { Problem } from '../api/problem.ts';
 import type { Repository } from '../api/repository.ts';
+import type { Source } from '../api/source.ts';
 import type { Merge } from '../git/merge.ts';
+import { NONE } from '../lib/collections.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { Comparison } from '../report/comparison.ts';
 import { diffHeadline, diffMarkdown } from '../report/diff-document.ts';
+import { repoIdOf, sourceBranchesOf } from '../report/other-repositories.ts';
 import { shortRevision } from '../report/words.ts';
 import type { ReadOptions } from '../source/reader.ts';
 import type { Tree } from '../source/tree.ts';
-import { compare, type LiveState } from './comparison.ts';
+import type { WholeReadOptions } from '../source/whole.ts';
+import { compare, isRefused, type LiveState } from './comparison.ts';
+import type { SourceTrees } from './source-trees.ts';
 import type { Preview } from './types.ts';
 
-interface RepositoryReader {
+export interface RepositoryReader {
   readonly plugins: readonly Plugin[];
-  read(tree: Tree, options: ReadOptions): Promise<Repository>;
+  readonly trees: SourceTrees;
+  read(tree: Tree, options: WholeReadOptions): Promise<Repository>;
+  checkCheckouts?(repository: Repository): void;
+  /** Without its separate sources. */
+  readRoot(tree: Tree, options: ReadOptions): Promise<Repository>;
 }
 
 /** Room for the marker above a comment and the line below it. */
@@ -20,33 +29,50 @@ const FRAME_BYTES = 200;
 
 /** What a merge would do to the fleet in one folder. */
 export async function compareMerge(
-  { history, baseTree, tree, conflicts, approvals, directives }: Merge,
+  { history, commits, baseTree, tree, conflicts, approvals, directives }: Merge,
   source: RepositoryReader,
   folder: string,
   state?: LiveState,
   { isPullRequest = false } = {},
 ): Promise<Comparison> {
   const kept = state?.keptRevision;
-  const reading = { folder, clusters: state?.live.clusters };
+  const reading = { folder, clusters: state?.live.clusters, ...source.trees.reading(history, state) };
   // A shallow clone may lack it.
-  const inForce = kept ? await source.read(history.tree(kept), reading).catch(() => undefined) : undefined;
-  const base = await source.read(baseTree, { ...reading, inForce });
+  const inForce = kept
+    ? await source.read(history.tree(kept), { ...reading, revision: kept }).catch(() => undefined)
+    : undefined;
+  const base = await source.read(baseTree, { ...reading, inForce, revision: commits.base });
+  const named = new Set([base, inForce ?? base].flatMap(reposOf));
+  const isNew = ({ repo }: Source) => isPullRequest && repo !== undefined && !named.has(repoIdOf(repo));
   const merged = await source.read(tree, {
     ...reading,
+    treeOf: async (one) => (isNew(one) ? undefined : reading.treeOf(one)),
+    treeAt: async (one, revision) => (isNew(one) ? undefined : reading.treeAt(one, revision)),
     // A base that is refused never comes into force, so the daemon judges the merge by the commit that it kept.
-    inForce: inForce && hasErrors(base.problems) ? inForce : base,
+    inForce: inForce && isRefused(base) ? inForce : base,
     allowedChartRepos: isPullRequest ? [base, inForce].flatMap((trusted) => trusted?.chartRepos ?? []) : undefined,
   });
+  source.checkCheckouts?.(merged);
   return compare({
     ...state,
     base,
-    merged,
+    merged: {
+      ...merged,
+      problems: [...merged.problems, ...(merged.config.sources ?? NONE).filter(isNew).map(notFetched)],
+    },
     conflicts,
     approvals,
     directives,
     plugins: source.plugins,
     now: Date.now(),
   });
+}
+
+const reposOf = ({ config }: Repository) => sourceBranchesOf(config).map(({ repo }) => repoIdOf(repo));
+
+function notFetched({ name }: Source): Problem {
+  const message = `The source ${name} is not shown: a pull request fetches only repositories that its base names.`;
+  return { severity: 'warning', source: name, message };
 }
 
 /** Work that was unschedulable before is no fault of the pull request, and does not fail it. */

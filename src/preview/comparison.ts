@@ -1,7 +1,7 @@
 import { isKind } from '../api/kinds.ts';
 import { SCHEDULER_NAME } from '../api/marks.ts';
 import { keyOf } from '../api/object.ts';
-import { hasErrors, type Problem } from '../api/problem.ts';
+import type { Problem } from '../api/problem.ts';
 import { type Live, NO_LIVE_STATE, type Repository } from '../api/repository.ts';
 import type { Directive } from '../api/rollout.ts';
 import { type FleetState, NO_STATE, type Stored } from '../api/state.ts';
@@ -11,7 +11,7 @@ import { beginRollouts } from '../decide/rollouts/begin.ts';
 import type { Decision, Removal } from '../decide/types.ts';
 import { trustedRoutes } from '../gates/credentials.ts';
 import { copyId } from '../gates/types.ts';
-import { sumOf } from '../lib/collections.ts';
+import { NONE } from '../lib/collections.ts';
 import { withoutFederatedAutoscalers } from '../plan/autoscaling/karmada.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import { karmadaRolloutProblems } from '../plan/rollouts/karmada-problems.ts';
@@ -19,12 +19,16 @@ import { rolloutPoliciesIn, rolloutUnitsOf } from '../plan/rollouts/units.ts';
 import { digestOfVersion } from '../plan/rollouts/version.ts';
 import { isSelected } from '../plan/rules.ts';
 import type { PlannedBinding } from '../plan/types.ts';
+import { attributedHolds, attributedProblems, isSeparateIn, rootErrorsOf } from '../report/attribution.ts';
 import type { Comparison, LiveOrigin } from '../report/comparison.ts';
+import { summaryOf } from '../report/comparison.ts';
 import { effectsOf, NO_EFFECTS, newRemovals } from '../report/effects.ts';
 import { type DeliveryFacts, estimatedKeys } from '../report/estimates.ts';
 import { fixedJobWarnings, orderSteps } from '../report/order.ts';
-import { byResource, problemsOf, redactorFor, replicasMoved } from '../report/outcome.ts';
+import { byResource, problemsOf, redactorFor } from '../report/outcome.ts';
+import type { Status } from '../report/status-format.ts';
 import { asFarAsReadable, encryptedChanges } from './encrypted.ts';
+import { admitBySource } from './held-back.ts';
 import { autoscalerDiffs, copiesLeaving, decideUnderKarmada, frozenKeys, withScheduled } from './karmada.ts';
 import { reportedCopies, withSurge } from './reported.ts';
 import { previewRollouts } from './rollouts.ts';
@@ -36,6 +40,8 @@ export interface LiveState extends DeliveryFacts {
   readonly state?: FleetState;
   /** The commit in force, when the daemon has refused a later one. */
   readonly keptRevision?: string;
+  /** What the daemon said of its commits, and of those of each source. */
+  readonly status?: Pick<Status, 'revision' | 'sources' | 'problems'>;
   /** Where it is from, such as `berth/status`, and the milliseconds since it last changed. */
   readonly liveOrigin: LiveOrigin;
   /** Says that the status branch is in use, since nobody asked for it. */
@@ -73,36 +79,45 @@ interface Played {
 
 /** What merging would do: the daemon's own decisions, first on the base and then on the merge. */
 export function compare(given: ComparisonInput): Comparison {
-  const input = asFarAsReadable(given);
-  const encrypted = encryptedChanges(input.base, input.merged);
-  const { conflicts = [] } = input;
-  const approvals = [...(input.approvals ?? [])];
-  const redactor = redactorFor(input.base, input.merged);
-  const known = startingPoint(input);
-  const base = play(input.base, [known, known], input, []);
+  const readable = asFarAsReadable(given);
+  const encrypted = encryptedChanges(readable.base, readable.merged);
+  const { conflicts = [] } = readable;
+  const approvals = [...(readable.approvals ?? [])];
+  const redactor = redactorFor(readable.base, readable.merged);
+  const known = startingPoint(readable);
+  const base = play(readable.base, [known, known], readable, []);
   // A base with errors never comes into force, so the merge meets whatever runs now.
   const after = (decision: Decision) =>
-    hasErrors(input.base.problems) && input.live ? { ...known, state: settled(decision).state } : settled(decision);
+    isRefused(readable.base) && readable.live ? { ...known, state: settled(decision).state } : settled(decision);
   const stored = after(base.leaving ? base.daemon : base.delivered);
-  const played =
-    conflicts.length > 0 || hasErrors(input.merged.problems)
-      ? undefined
-      : play(input.merged, [withScheduled(after(base.delivered), stored), stored], input, approvals);
-  const merged =
-    played && errorsBrought(played.daemon.problems, base.daemon.problems).length === 0 ? played : undefined;
+  const start: [Stored, Stored] = [withScheduled(after(base.delivered), stored), stored];
+  const playMerge = (repository: Repository) => play(repository, start, readable, approvals);
+  const whole = conflicts.length > 0 || isRefused(readable.merged) ? undefined : playMerge(readable.merged);
+  const isFaulty = whole && errorsBrought(whole.daemon.problems, base.daemon.problems).length > 0;
+  const admitted = isFaulty
+    ? admitBySource(readable.base, readable.merged, base.daemon.problems, (one) => playMerge(one).daemon.problems)
+    : undefined;
+  const input = admitted ? { ...readable, merged: admitted.repository } : readable;
+  const played = admitted ? playMerge(admitted.repository) : whole;
+  const merged = isFaulty && !admitted ? undefined : played;
   const refused = !merged;
 
   const staging = merged && stagingOf(input, stored, approvals, merged);
 
-  const idOf = ({ file, message }: Problem) => `${file} ${message}`;
-  const old = new Set(problemsOf(redactor, input.base.problems, problemsIn(base)).map(idOf));
+  const idOf = ({ source, file, message }: Problem) => `${source} ${file} ${message}`;
+  const old = new Set(
+    problemsOf(redactor, input.base.problems, attributedProblems(input.base, problemsIn(base))).map(idOf),
+  );
   const problems = problemsOf(
     redactor,
     conflicts.map(conflictProblem),
     input.merged.problems,
-    played ? problemsIn(played) : [],
-    played ? [...fixedJobWarnings(base.delivered, played.delivered, input.merged.config)] : [],
-    staging?.problems ?? [],
+    admitted?.faults ?? NONE,
+    attributedProblems(input.merged, [
+      ...(played ? problemsIn(played) : NONE),
+      ...(played ? fixedJobWarnings(base.delivered, played.delivered, input.merged.config) : NONE),
+      ...(staging?.problems ?? NONE),
+    ]),
   ).map((problem) => ({ ...problem, new: !old.has(idOf(problem)) }));
   const frozen = frozenKeys(base.daemon.changes);
   const stillFrozen = new Set(merged && [...frozenKeys(merged.daemon.changes)].filter((key) => frozen.has(key)));
@@ -112,20 +127,19 @@ export function compare(given: ComparisonInput): Comparison {
   const removals = merged ? removalsOf(merged, base) : [];
   const order = merged ? orderSteps(merged.delivered.plan, effects.manifests, effects.changes) : [];
   const earlierHolds = new Set(base.daemon.holds.map(({ id }) => id));
-  const summary = {
-    changed: effects.changes.length,
-    replicasMoved: sumOf(effects.changes, ({ before, after }) => replicasMoved(before, after)),
-    removals: removals.length,
-    newlyUnschedulable: effects.unschedulable.filter((entry) => entry.new).length,
-    errors: problems.filter((problem) => problem.severity === 'error').length,
-  };
+  const errors = problems.filter(({ severity }) => severity === 'error');
+  const charged = errors.filter((error) => error.new || !isSeparateIn(input.merged, error.source));
+  const heldBack = (merged ? (input.merged.standings ?? NONE) : NONE)
+    .filter(({ state }) => state !== 'current')
+    .map(({ name }) => ({ source: name, new: charged.some(({ source }) => source === name) }));
+  const holds = staging?.holds ?? merged?.daemon.holds ?? NONE;
   return {
-    summary,
+    summary: summaryOf({ ...effects, removals }, charged.length),
     refused,
+    ...(heldBack.length > 0 && { heldBack }),
     live: input.liveOrigin,
     removals: removals.toSorted(byResource),
-    holds:
-      (staging?.holds ?? merged?.daemon.holds)?.map((hold) => ({ ...hold, new: !earlierHolds.has(hold.id) })) ?? [],
+    holds: holds.map((hold) => ({ ...hold, new: !earlierHolds.has(hold.id) })),
     ...effects,
     ...(merged && { changes: withSurge(effects.changes, merged.daemon.changes) }),
     ...(merged?.daemon.templates && {
@@ -137,6 +151,8 @@ export function compare(given: ComparisonInput): Comparison {
     problems,
   };
 }
+
+export const isRefused = (repository: Repository): boolean => rootErrorsOf(repository).length > 0;
 
 /** The first decision on a merge that starts rollouts. Its holds are those of their first stages. */
 function stagingOf(input: ComparisonInput, delivered: Stored, approvals: string[], { selected }: Played) {
@@ -152,7 +168,8 @@ function stagingOf(input: ComparisonInput, delivered: Stored, approvals: string[
     ? decideUnderKarmada(desired, stored, selected, { schedulerName, now, cache })
     : decide(desired, observed, now, cache);
   const isUnderWay = staged.rollouts?.some((rollout) => rollout.state !== 'Complete');
-  return { ...previewRollouts({ merged: desired, staged, live, now }), holds: isUnderWay ? staged.holds : undefined };
+  const holds = isUnderWay ? attributedHolds(merged, staged.holds, staged.rollouts) : undefined;
+  return { ...previewRollouts({ merged: desired, staged, live, now }), holds };
 }
 
 /** A rollout whose objects have all left Git is known only by its record, which the daemon has of the base. */
@@ -223,6 +240,6 @@ function removalsOf({ delivered, daemon, leaving }: Played, base: Played): Remov
   return [...all.values()].filter((removal) => !(removal.held && heldBefore.has(idOf(removal))));
 }
 
-function conflictProblem(file: string): Problem {
+export function conflictProblem(file: string): Problem {
   return { severity: 'error', file, message: 'conflicts with the base. Merge or rebase to see what would change.' };
 }

@@ -4,6 +4,7 @@ import { fluxProblems, fluxWarnings } from '../api/flux-problems.ts';
 import { compareText, keyOf, refOf } from '../api/object.ts';
 import type { Repository, Sourced } from '../api/repository.ts';
 import { groupBy, NONE, sortedSet } from '../lib/collections.ts';
+import { attributedProblems } from '../report/attribution.ts';
 import type { EncryptedChange } from '../report/comparison.ts';
 import type { ComparisonInput } from './comparison.ts';
 
@@ -26,7 +27,10 @@ export function asFarAsReadable(input: ComparisonInput): ComparisonInput {
 function forFlux(repository: Repository): Repository {
   return {
     ...repository,
-    problems: [...repository.problems, ...fluxProblems(repository), ...fluxWarnings(repository)],
+    problems: [
+      ...repository.problems,
+      ...attributedProblems(repository, [...fluxProblems(repository), ...fluxWarnings(repository)]),
+    ],
   };
 }
 

@@ -15,6 +15,10 @@ export interface PreviewJob {
   readonly repoUrl: string;
   readonly gitUsername?: string;
   readonly gitToken?: string;
+  /** `--source-credentials`. */
+  readonly sourceCredentials?: string;
+  /** Set when the pull request is in this source's repository. `repoUrl` is still the main one. */
+  readonly source?: { readonly name: string; readonly repo: string; readonly mainBranch: string };
   readonly cacheDir: string;
   /** The branch that it would be merged into. */
   readonly base: string;

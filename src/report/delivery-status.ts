@@ -25,7 +25,13 @@ export function deliveryStatusOf(report: Report): CheckResult {
   const failure = rolloutFailureOf(rollouts.filter((rollout) => rollout.revision === revision));
   if (failure) return failure;
   const error = problems.find(({ severity }) => severity === 'error');
-  if (error) return { state: 'failure', description: formatProblem(error) };
+  if (error) {
+    const isKept = report.standings?.some(({ name, refused }) => name === error.source && refused);
+    return {
+      state: 'failure',
+      description: `${isKept ? `Refused for the source ${error.source}: ` : ''}${formatProblem(error)}`,
+    };
+  }
 
   const stages = stagesText(rollouts.filter(isUnderWay));
   const approval = holds.length > 0 && `Waiting for approval: ${holds.map(({ id }) => id).join(', ')}.`;

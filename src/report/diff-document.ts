@@ -45,7 +45,11 @@ export function hasChanges(comparison: Comparison): boolean {
 export function diffHeadline(comparison: Comparison): string {
   const { changed, replicasMoved, removals, newlyUnschedulable, errors } = comparison.summary;
   if (comparison.refused) return `${counted(errors, 'error')}: nothing would be delivered`;
-  const tail = errors ? [counted(errors, 'error')] : [];
+  const held = comparison.heldBack?.length;
+  const tail = [
+    ...(errors ? [counted(errors, 'error')] : []),
+    ...(held ? [`${counted(held, 'source')} held back`] : []),
+  ];
   if (!hasChanges(comparison)) return ['No changes', ...tail].join(', ');
   return [
     `${counted(changed, 'workload')} changed`,
@@ -70,6 +74,7 @@ export function diffDocument(comparison: Comparison): Block[] {
   return [
     paragraph(strong(diffHeadline(comparison))),
     note(liveText(comparison.live)),
+    ...heldBackBlocks(comparison),
     ...section('Removals', gateBlocks(comparison), removalsTable(comparison)),
     ...problemsSection('error', problems),
     ...(inherited('error') ? [note(`The base has ${inherited('error')} of these too.`)] : []),
@@ -93,6 +98,16 @@ export function diffDocument(comparison: Comparison): Block[] {
  */
 export function diffMarkdown(comparison: Comparison, limit = GITHUB_COMMENT_LIMIT): string {
   return toMarkdown(diffDocument(comparison), limit);
+}
+
+function heldBackBlocks({ heldBack = [] }: Comparison): Block[] {
+  const namesIf = (isNew: boolean) => heldBack.filter((one) => one.new === isNew).map(({ source }) => source);
+  const [brought, others] = [namesIf(true), namesIf(false)];
+  const effect = '. Each stays at its last good commit, and everything else goes ahead.';
+  return [
+    ...(brought.length > 0 ? [paragraph('Its errors hold back only ', namesText(brought), effect)] : []),
+    ...(others.length > 0 ? [note('Left as they are, for no error of this change: ', namesText(others), '.')] : []),
+  ];
 }
 
 function encryptedTable(changes: readonly EncryptedChange[] = []): Block[] {

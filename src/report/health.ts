@@ -2,6 +2,7 @@ import type { Binding, CopyStatus, Target } from '../api/binding.ts';
 import { findCondition } from '../api/common.ts';
 import { shareText, wholeNumbersIn } from '../api/divided.ts';
 import { byName } from '../api/object.ts';
+import { sourceOf } from '../api/parts.ts';
 import { PLANNED_ANNOTATION } from '../api/rollout-record.ts';
 import { deliveredBy, withCounts } from '../api/stored.ts';
 import { groupBy, remembered } from '../lib/collections.ts';
@@ -70,8 +71,12 @@ export const objectStateOf = remembered((binding: Binding): ObjectState => {
   return summary(copies.length && copies.every((copy) => copy.health === 'Healthy') ? 'healthy' : 'unknown');
 });
 
+/** For an object of a source that is unread, whose health is no longer followed. */
+const KEPT: StateLabel = { label: 'Kept as it was', tone: 'warn' };
+
 /** Where nothing observes the members, it is no news that an object's health is not known. */
-export function shownState(binding: Binding, observed: boolean): StateLabel | undefined {
+export function shownState(binding: Binding, observed: boolean, unread: readonly string[]): StateLabel | undefined {
+  if (unread.includes(sourceOf(binding) ?? '')) return KEPT;
   const { state } = objectStateOf(binding);
   return observed || state !== 'unknown' ? STATES[state] : undefined;
 }

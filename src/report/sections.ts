@@ -14,6 +14,7 @@ export function problemsSection(severity: Problem['severity'], problems: readonl
   const problemText = ({ alike, ...problem }: ReturnType<typeof byCause>[number]) => [
     placeText(problem),
     problem.file ? ' ' : '',
+    problem.file && problem.source ? `(source ${problem.source}) ` : '',
     problem.message,
     alike ? ` (${number(alike)} like this. The JSON output lists them all.)` : '',
   ];

@@ -52,6 +52,9 @@ export function statusCommitMessage(before: Reported | undefined, report: Report
   if (events.length > MOST_LINES) lines.push(`- and ${number(events.length - MOST_LINES)} more`);
   const standing = [
     ...(report.refused ? [`Commit ${shortRevision(report.refused)} is refused for its errors.`] : []),
+    ...(report.standings ?? []).flatMap(({ name, refused }) =>
+      refused ? `Commit ${shortRevision(refused)} is refused for the source ${name}.` : [],
+    ),
     ...report.holds.map(({ id, reason }) => `Hold ${id} waits for approval: ${reason}`),
     ...report.pauses.map(({ cluster, by }) => `${cluster ? `Cluster ${cluster}` : 'The fleet'} is paused by ${by}.`),
   ];

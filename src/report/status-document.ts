@@ -25,6 +25,8 @@ import { objectStateOf, placesOf, STATES, shownState, stateText } from './health
 import { quotasSection } from './quotas.ts';
 import { hasFailed, isUnderWay, rolloutBlocks } from './rollouts.ts';
 import { clustersSection, problemsSection, trafficSections } from './sections.ts';
+import { keptNote, sourceFindings, sourceStateText, unreadSources, whereToApprove } from './source-status.ts';
+import type { SourceSummary } from './status-format.ts';
 import { bindingsFile, type Status } from './status-format.ts';
 import { counted, namesText, number, objectText, placesText, replicasOf, shortRevision } from './words.ts';
 
@@ -48,7 +50,10 @@ export function statusDocument(status: Status, stored: readonly Binding[], most:
     ...clustersSection(status.clusters, most),
     ...sourcesSection(status, bindings, most),
     ...section('Namespaces', table('namespace', namespaces, NAMESPACE_COLUMNS, most)),
-    ...section('What runs where', table('object', bindings, placementColumns(status), most)),
+    ...section(
+      'What runs where',
+      table('object', bindings, placementColumns(status.observed, unreadSources(status)), most),
+    ),
     ...completeRollouts(status, most),
     ...quotasSection(status.quotas, most),
     ...trafficSections(status, most),
@@ -62,8 +67,9 @@ export function attentionBlocks(status: Status, bindings: readonly Binding[], mo
   const troubled = inOrder(bindings.flatMap(storedParts).filter(isTroubled)).sort((a, b) => rank(a) - rank(b));
   return [
     ...glance(status, troubled.length),
+    ...keptNote(status),
     ...problemsSection('error', status.problems, most),
-    ...section('Waiting for approval', ...status.holds.map((hold) => holdBlocks(hold, most))),
+    ...section('Waiting for approval', ...status.holds.map((hold) => holdBlocks(hold, status, most))),
     ...rolloutBlocks(status.rollouts?.filter(({ state }) => state !== 'Complete') ?? [], most),
     ...section('Paused', table('pause', status.pauses, PAUSE_COLUMNS, most)),
     ...section('Needs attention', table('object', troubled, TROUBLE_COLUMNS, most)),
@@ -135,6 +141,7 @@ function findings(status: Status, troubled: number): Text[] {
   const fleetPaused = pauses.some((pause) => !pause.cluster);
   const found = [
     refused ? state('bad', 'Commit refused') : counts.errors && state('bad', counted(counts.errors, 'error')),
+    ...sourceFindings(status),
     down && state('bad', `${counted(down, 'cluster')} not ready`),
     halted && state('bad', `${counted(halted, 'rollout')} halted`),
     rolledBack && state('bad', `${counted(rolledBack, 'rollout')} rolled back`),
@@ -152,11 +159,16 @@ function findings(status: Status, troubled: number): Text[] {
   return [observed ? state('good', 'Everything is delivered and healthy') : state('good', 'Everything is placed')];
 }
 
-function holdBlocks({ id, reason, items }: Status['holds'][number], most: number): Block[] {
+function holdBlocks(
+  { id, reason, items, source }: Status['holds'][number],
+  { sources }: Status,
+  most: number,
+): Block[] {
+  const where = source === undefined ? '' : whereToApprove(sources?.find(({ name }) => name === source));
   return [
     paragraph(reason),
     ...list('held change', items, (item) => item, most),
-    paragraph('To let exactly this go ahead, run the following and push. To drop it, revert the commit.'),
+    paragraph('To let exactly this go ahead, run the following and push', where, '. To drop it, revert the commit.'),
     command(`berth approve ${id}`),
   ];
 }
@@ -189,33 +201,36 @@ const UPDATE_COLUMNS: typeof MOVE_COLUMNS = {
   'Waiting for': ({ waitingFor }) => waitingFor,
 };
 
-const GROUP_COLUMNS: Columns<[name: string | undefined, group: Binding[]]> = {
+const GROUP_COLUMNS: Columns<[subject: unknown, group: Binding[]]> = {
   Objects: ([, group]) => number(group.length),
   Replicas: ([, group]) => number(sumOf(group, (binding) => replicasOf(placesOf(binding)))),
   'Need attention': ([, group]) =>
     group.some(isTroubled) ? state('bad', number(group.filter(isTroubled).length)) : '',
 };
 
-const NAMESPACE_COLUMNS: typeof GROUP_COLUMNS = {
+const NAMESPACE_COLUMNS: Columns<[namespace: string | undefined, group: Binding[]]> = {
   Namespace: ([namespace]) => ({ file: bindingsFile(namespace), label: namespace ?? '(cluster-scoped)' }),
   ...GROUP_COLUMNS,
 };
 
-const SOURCE_COLUMNS: typeof GROUP_COLUMNS = {
-  Source: ([name = '']) => name,
+const SOURCE_COLUMNS: Columns<[source: SourceSummary, group: Binding[]]> = {
+  Source: ([{ name }]) => name,
+  Repository: ([{ repo, branch = '' }]) => (repo ? [code(repo), ' ', code(branch)] : ''),
+  Commit: ([{ state, revision }]) => (state && revision ? code(shortRevision(revision)) : ''),
+  State: ([source]) => sourceStateText(source),
   Clusters: ([, group]) => namesText(sortedSet(group.flatMap((binding) => namesOf(placesOf(binding))))),
   ...GROUP_COLUMNS,
 };
 
 export function sourcesSection({ sources = [] }: Status, bindings: readonly Binding[], most: number): Block[] {
   const groups = groupBy(sources.length > 0 ? bindings.flatMap(storedParts) : [], sourceOf);
-  const rows = sources.map(({ name }): [string, Binding[]] => [name, groups.get(name) ?? []]);
+  const rows = sources.map((source): [SourceSummary, Binding[]] => [source, groups.get(source.name) ?? []]);
   return section('Sources', table('source', rows, SOURCE_COLUMNS, most));
 }
 
-const placementColumns = ({ observed }: Status): Columns<Binding> => ({
+const placementColumns = (observed: boolean, unread: readonly string[]): Columns<Binding> => ({
   Object: ({ spec }) => objectText(spec.resource),
   Source: (binding) => sourceOf(binding) ?? '',
-  State: (binding) => stateText(shownState(binding, observed)),
+  State: (binding) => stateText(shownState(binding, observed, unread)),
   Where: (binding) => placesText(placesOf(binding), storedShares(binding)),
 });

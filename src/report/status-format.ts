@@ -56,6 +56,20 @@ const quota = z.object({
   ),
 });
 
+const source = z.object({
+  name: text,
+  /** The commit that is in force for it, and a later one that was refused. */
+  revision: text,
+  refused: text.optional(),
+  repo: text.optional(),
+  branch: text.optional(),
+  /** This and the rest are only for a tenant, or a source in another repository. */
+  state: text.optional(),
+  unreachable: z.boolean().optional(),
+  pending: z.boolean().optional(),
+  failingSince: text.optional(),
+});
+
 /** status.json on the status branch. */
 const statusSchema = z.object({
   format: z.literal(STATUS_FORMAT),
@@ -65,8 +79,7 @@ const statusSchema = z.object({
   /** The scheduler that Berth serves as, in `karmada` mode. */
   schedulerName: text.optional(),
   observed: z.boolean(),
-  /** Each with the commit that is in force for it, and a later one that was refused. */
-  sources: z.array(z.object({ name: text, revision: text, refused: text.optional() })).optional(),
+  sources: z.array(source).optional(),
   counts: z.record(text, z.number()),
   problems: z.array(
     z.object({
@@ -77,7 +90,7 @@ const statusSchema = z.object({
       message: text,
     }),
   ),
-  holds: z.array(z.object({ id: text, reason: text, items: strings })),
+  holds: z.array(z.object({ id: text, reason: text, items: strings, source: text.optional() })),
   pauses: z.array(
     z.object({ cluster: text.optional(), by: text, reason: text.optional(), since: text, until: text.optional() }),
   ),
@@ -94,6 +107,7 @@ const statusSchema = z.object({
 
 export type Status = z.infer<typeof statusSchema>;
 export type FleetSummary = Pick<Status, 'clusters' | 'services' | 'ingresses' | 'quotas'>;
+export type SourceSummary = z.infer<typeof source>;
 export type ClusterSummary = z.infer<typeof cluster>;
 export type ServiceSummary = z.infer<typeof service>;
 export type IngressSummary = z.infer<typeof ingress>;

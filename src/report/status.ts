@@ -6,6 +6,7 @@ import { sumOf } from '../lib/collections.ts';
 import type { Placements } from '../plan/types.ts';
 import { fleetOf } from './fleet.ts';
 import { objectStateOf, placesOf, STATES } from './health.ts';
+import { sourceSummaries } from './source-status.ts';
 import { STATUS_FORMAT, type Status } from './status-format.ts';
 import type { Report } from './types.ts';
 
@@ -24,10 +25,7 @@ export function statusOf(report: Report): Status {
     mode: report.mode,
     schedulerName: report.mode === 'karmada' ? servedScheduler(report.plan) : undefined,
     observed: report.observed,
-    sources: report.sources?.map((name) => {
-      const { revision = '', refused } = report.standings?.find((one) => one.name === name) ?? report;
-      return { name, revision, refused };
-    }),
+    sources: sourceSummaries(report),
     counts: {
       clusters: fleet.clusters.length,
       readyClusters: fleet.clusters.filter((cluster) => cluster.ready).length,
@@ -40,7 +38,7 @@ export function statusOf(report: Report): Status {
     },
     problems: problems.map(({ severity, file, line, source, message }) => ({ severity, file, line, source, message })),
     holds: report.holds
-      .map(({ id, reason, items }) => ({ id, reason, items: [...items] }))
+      .map(({ id, reason, items, source }) => ({ id, reason, items: [...items], source }))
       .sort((a, b) => compareText(a.id, b.id)),
     pauses: report.pauses
       .map(({ cluster, by, reason, since, until }) => ({ cluster, by, reason, since, until }))

@@ -1,5 +1,5 @@
 import type { Problem } from '../api/problem.ts';
-import type { Live } from '../api/repository.ts';
+import type { Live, Repository } from '../api/repository.ts';
 import type { RolloutStatus } from '../api/rollout-record.ts';
 import type { FleetState, Pause } from '../api/state.ts';
 import type { SourceStanding } from '../api/tenancy.ts';
@@ -21,6 +21,10 @@ export interface Report {
   readonly sources?: readonly string[];
   /** Of those that have commits of their own. */
   readonly standings?: readonly SourceStanding[];
+  /** By tenant in the main repository, the commit that brought its errors or its unschedulable objects. */
+  readonly failingSince?: ReadonlyMap<string, string>;
+  /** What is in force. */
+  readonly repository?: Pick<Repository, 'config' | 'objects'>;
   readonly plan: Placements & Pick<Plan, 'trace'>;
   readonly changes: Pick<ChangeSet, 'bindings' | 'removals'>;
   /** Clusters and bindings as they are stored, with their statuses. */

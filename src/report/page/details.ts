@@ -1,4 +1,5 @@
 import type { Binding, CopyStatus } from '../../api/binding.ts';
+import { sourceOf } from '../../api/parts.ts';
 import type { Sourced } from '../../api/repository.ts';
 import type { RolloutRecord } from '../../api/rollout-record.ts';
 import { obtain } from '../../lib/collections.ts';
@@ -20,7 +21,7 @@ export function detailsOf(
   plan: Report['plan'],
   stored: ReadonlyMap<string, Binding>,
   most: number,
-  rollouts: readonly RolloutRecord[] | undefined,
+  { rollouts, unread }: { rollouts?: readonly RolloutRecord[]; unread?: readonly string[] },
   redactor: Redactor = redactorFor({ objects: objectsIn(plan) }),
 ): (key: string) => string[] {
   const cleaned = new Map<string, string>();
@@ -32,8 +33,10 @@ export function detailsOf(
       : rolloutNamesOf(binding).length > 0
         ? 'It is no longer in Git, and stays where an older version needs it.'
         : 'Berth does not place it.';
+    const source = sourceOf(binding) ?? '';
+    const kept = unread?.includes(source) && `It stays as it is until a commit of the source ${source} has been read.`;
     return htmlPieces([
-      ...(why ? whyBlocks(redactedExplanation(why, clean), most) : [paragraph(unplanned)]),
+      ...(why ? whyBlocks(redactedExplanation(why, clean), most) : [paragraph(kept || unplanned)]),
       ...membershipSection(membershipOf(binding, rollouts)),
       ...copiesSection(binding, most),
     ]);

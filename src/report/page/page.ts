@@ -1,6 +1,7 @@
 import type { Binding } from '../../api/binding.ts';
 import { compareText, keyOf } from '../../api/object.ts';
 import { sourceOf, storedParts } from '../../api/parts.ts';
+import { unreadIn } from '../../api/tenancy.ts';
 import { idIn } from '../../plan/item.ts';
 import { bindingsBySource } from '../../plan/sources/parts.ts';
 import { paragraph } from '../document.ts';
@@ -31,7 +32,11 @@ export function fleetPage(report: Report, query?: URLSearchParams): string {
   const stored = new Map(
     report.live.bindings.flatMap(storedParts).map((part) => [idIn(sourceOf(part), keyOf(part.spec.resource)), part]),
   );
-  const details = detailsOf(report.plan, stored, query ? MOST_ROWS : MOST_CARRIED_ROWS, report.state.rollouts);
+  const unread = unreadIn(report);
+  const details = detailsOf(report.plan, stored, query ? MOST_ROWS : MOST_CARRIED_ROWS, {
+    rollouts: report.state.rollouts,
+    unread,
+  });
   const asked = query?.get('explain');
   if (asked) return details(asked).join('');
 
@@ -41,7 +46,7 @@ export function fleetPage(report: Report, query?: URLSearchParams): string {
       .map(plannedRow)
       .map((row) => [row.key, row]),
   );
-  for (const [key, binding] of stored) rows.set(key, storedRow(key, binding, report.observed));
+  for (const [key, binding] of stored) rows.set(key, storedRow(key, binding, report.observed, unread));
   return layOut({
     title: 'Fleet',
     above: attentionBlocks(status, report.live.bindings, MOST_ROWS),
@@ -62,7 +67,7 @@ export function fleetPage(report: Report, query?: URLSearchParams): string {
 export function planPage(view: PlanView): string {
   const { plan, problems, redactor } = view;
   const fleet = fleetOf(plan);
-  const details = detailsOf(plan, new Map(), MOST_CARRIED_ROWS, [], redactor);
+  const details = detailsOf(plan, new Map(), MOST_CARRIED_ROWS, {}, redactor);
   return layOut({
     title: 'Plan',
     above: [
@@ -104,7 +109,7 @@ function plannedRow({
   };
 }
 
-function storedRow(key: string, binding: Binding, observed: boolean): Row {
+function storedRow(key: string, binding: Binding, observed: boolean, unread: readonly string[]): Row {
   const { resource, gracefulEvictionTasks = [] } = binding.spec;
   const { troubled } = objectStateOf(binding);
   const cells = [
@@ -115,5 +120,5 @@ function storedRow(key: string, binding: Binding, observed: boolean): Row {
       return { name, replicas: replicas && (seen?.status?.replicas ?? replicas), tone: 'warn' };
     }),
   ];
-  return { key, resource, source: sourceOf(binding), state: shownState(binding, observed), cells };
+  return { key, resource, source: sourceOf(binding), state: shownState(binding, observed, unread), cells };
 }
