@@ -14,7 +14,7 @@ import { fromFlux } from './flux/flux.ts';
 import { type Inventory, isOfKind } from './inventory.ts';
 import { addContexts } from './kubeconfig.ts';
 import { patternFor } from './omit.ts';
-import { fromOverlays, isKarmadaObject } from './overlays.ts';
+import { fromOverlays, isFleetObject } from './overlays.ts';
 import type { Proposal } from './proposal.ts';
 import { type SettledSource, settle } from './settle.ts';
 
@@ -45,7 +45,7 @@ export async function proposeSetup(inventory: Inventory, kubeconfig?: string): P
   if (kubeconfig) await addContexts(inventory, kubeconfig);
   const tools = [await fromFlux(inventory), await fromArgo(inventory)].filter((proposal) => !!proposal);
   const proposals = tools.length > 0 ? tools : [await fromOverlays(inventory)];
-  const karmadaFiles = sortedSet(written.flatMap(({ path, value }) => (isKarmadaObject(value) ? path : [])));
+  const policyFiles = sortedSet(written.flatMap(({ path, value }) => (isFleetObject(value) ? path : [])));
   const fleetFiles = [joined(files.folder, `${OWN_FOLDER}/`), ...declared.map(({ path }) => path)];
   const sources = settle(
     inventory,
@@ -58,12 +58,12 @@ export async function proposeSetup(inventory: Inventory, kubeconfig?: string): P
     inventory,
     proposals,
     sources,
-    karmadaFiles.filter((path) => !read.has(files.name(path))),
+    policyFiles.filter((path) => !read.has(files.name(path))),
   );
   const accountedFor = [
     ...proposals.flatMap((one) => one.accountedFor),
     ...read,
-    ...karmadaFiles.map((path) => files.name(path)),
+    ...policyFiles.map((path) => files.name(path)),
   ];
   const unread = unreadPaths(inventory, new Set(accountedFor), sources);
   if (unread.length > 0) notCarried.add('No source reads these manifests and charts.', ...unread);

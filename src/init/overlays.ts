@@ -1,4 +1,5 @@
 import { textAt } from '../api/fault.ts';
+import { karmadaKindOf } from '../api/kinds.ts';
 import { canonicalJson, digest, groupOf, keyOf, refOf } from '../api/object.ts';
 import { groupBy, sortedSet } from '../lib/collections.ts';
 import { Kustomization } from '../source/build/kustomization.ts';
@@ -22,7 +23,14 @@ interface Deployable {
   readonly environment?: string;
 }
 
-export const isKarmadaObject = (value: unknown) => groupOf(textAt(value, 'apiVersion')).endsWith('.karmada.io');
+/** A Cluster or a policy: Karmada's kinds, and Berth's own for rollouts. */
+export function isFleetObject(value: unknown): boolean {
+  const [apiVersion, kind] = [textAt(value, 'apiVersion'), textAt(value, 'kind')];
+  return groupOf(apiVersion).endsWith('.karmada.io') || karmadaKindOf({ apiVersion, kind }) !== undefined;
+}
+
+/** A rollout policy says when, and not where. */
+const mayPlace = (value: unknown) => isFleetObject(value) && !/^Cluster$|RolloutPolicy$/.test(textAt(value, 'kind'));
 
 /** Each kustomization that is no component, with the files that its build takes in. */
 export async function kustomizationsIn({ files, kustomizations }: Inventory) {
@@ -62,7 +70,7 @@ export async function fromOverlays(inventory: Inventory): Promise<Proposal> {
     found.map(async (one) => ({ ...one, trial: await inventory.try('overlay', one.settings) })),
   );
   const alternatives = alternativesAmong(tried);
-  const hasPolicies = written.some(({ value }) => isKarmadaObject(value) && textAt(value, 'kind') !== 'Cluster');
+  const hasPolicies = written.some(({ value }) => mayPlace(value));
   const sources: ProposedSource[] = [];
   const leftInRoot: string[] = [];
   for (const one of tried) {
@@ -167,7 +175,7 @@ async function deployablesIn(inventory: Inventory): Promise<Deployable[]> {
     ({ path }) => parentOf(path),
   )) {
     const settings = { path: inventory.shown(folder), directory: {} };
-    if (objects.some(({ value }) => !isKarmadaObject(value)))
+    if (objects.some(({ value }) => !isFleetObject(value)))
       found.push({ folder, environment: environmentOf(folder), settings });
   }
   return found;

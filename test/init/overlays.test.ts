@@ -133,3 +133,11 @@ test('a missing program stops it, and is not taken for a source that does not bu
   await expect(init(folder).finally(vi.unstubAllEnvs)).rejects.toThrow('is not on PATH');
   expect(fs.readdirSync(folder)).toEqual(['agent', 'web']);
 });
+
+test('a rollout policy stays in the root, and is not taken for a policy that places', async () => {
+  const rollout = { apiVersion: 'berth.dev/v1alpha1', kind: 'ClusterRolloutPolicy', metadata: { name: 'a' }, spec: {} };
+  const result = await init({ 'agent/a.yaml': config('agent'), 'policies/rollout.yaml': rollout });
+  expect(result.sources().map((source) => source.path)).toEqual(['agent']);
+  expect(result.read('berth.yaml')).toMatch(/!\/?policies/);
+  expect(await result.dataOn('default')).toEqual({ 'default/agent': {} });
+});
