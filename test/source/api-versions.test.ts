@@ -104,3 +104,28 @@ test('a kinds entry that misses in the commit in force is a warning', async () =
   const { problems } = await readChange({ ...BOTH, 'berth.yaml': kinds(OLD) }, { 'api.yaml': widget(NEW, 'api') });
   expect(problems).toMatchObject([{ severity: 'warning', file: 'berth.yaml', line: 2 }]);
 });
+
+const staging = (selectors, name = 'careful', rest = 'stages: [{name: a, soak: 5m}]') =>
+  policyOf('RolloutPolicy', name, selectors, rest).replace('policy.karmada.io', 'berth.dev');
+const STAGED = { ...FILES, 'rollout.yaml': staging(selector(OLD)) };
+
+test.each([
+  ['the object raised first', {}, BOTH, /^rollout.yaml:6 RolloutPolicy default\/careful: .*every cluster at once/],
+  ['the selector raised first', {}, { 'rollout.yaml': staging(selector(NEW)) }, /^rollout.yaml:6 .*at once/],
+  [
+    'a fall to a hastier one',
+    { 'b.yaml': staging(selector(NEW), 'hasty', 'stages: [{name: a}]') },
+    BOTH,
+    /to RolloutPolicy/,
+  ],
+])("a rollout policy's selector that loses its object is an error: %s", async (_, more, change, error) => {
+  expect(errorsOf(await readChange({ ...STAGED, ...more }, change))).toEqual([expect.stringMatching(error)]);
+});
+
+test.each([
+  ['is raised with it', { 'rollout.yaml': staging(selector(NEW)) }],
+  ['has both versions', { 'rollout.yaml': staging(selector(OLD) + selector(NEW)) }],
+  ['goes', { 'rollout.yaml': null }],
+])('a rollout policy that %s is no error', async (_, change) => {
+  expect(errorsOf(await readChange(STAGED, { ...BOTH, ...change }))).toEqual([]);
+});

@@ -13,6 +13,7 @@ import {
 import type { OverridePolicy } from '../../api/override.ts';
 import type { PropagationPolicy } from '../../api/policy.ts';
 import { lineOfField, type Sourced } from '../../api/repository.ts';
+import type { RolloutPolicy } from '../../api/rollout.ts';
 import { obtain } from '../../lib/collections.ts';
 import { shouldYield, yieldIfDue } from '../../lib/yield.ts';
 import { Catalog } from '../../plan/catalog.ts';
@@ -30,6 +31,11 @@ interface Miss {
 
 const PLACING = ['PropagationPolicy', 'ClusterPropagationPolicy'] as const;
 const OVERRIDING = ['OverridePolicy', 'ClusterOverridePolicy'] as const;
+const STAGING = ['RolloutPolicy', 'ClusterRolloutPolicy'] as const;
+const SELECTING = [...PLACING, ...OVERRIDING, ...STAGING];
+
+const UNPLACED = 'No policy would select it, and what runs would be removed';
+const UNSTAGED = 'No rollout policy would select it, and its new versions would reach every cluster at once';
 
 /** Finds selectors that lose an object of theirs because only one of the two has moved to another apiVersion. */
 export async function findStaleSelectors(change: Change, findings: Findings): Promise<void> {
@@ -39,9 +45,9 @@ export async function findStaleSelectors(change: Change, findings: Findings): Pr
     return old && !isSameType(old.object, sourced.object);
   });
   // Nearly every commit ends here.
-  if (retyped.length === 0 && touched.all(...PLACING, ...OVERRIDING).length === 0) return;
+  if (retyped.length === 0 && touched.all(...SELECTING).length === 0) return;
   const [before, now] = [new Catalog(change.inForce.objects), new Catalog(change.current.objects)];
-  const versions = selectedVersions(now.all(...PLACING, ...OVERRIDING));
+  const versions = selectedVersions(now.all(...SELECTING));
   const suspects = new Set(retyped);
   for (const sourced of now.manifests) {
     const selected = versions.get(sourced.object.kind);
@@ -49,7 +55,10 @@ export async function findStaleSelectors(change: Change, findings: Findings): Pr
   }
   if (suspects.size === 0) return;
 
-  const known = new Map<string, { placing: Policies<PropagationPolicy>; overriding: Policies<OverridePolicy> }>();
+  const known = new Map<
+    string,
+    { placing: Policies<PropagationPolicy>; overriding: Policies<OverridePolicy>; staging: Policies<RolloutPolicy> }
+  >();
   const policiesFor = (old: Sourced, current: Sourced) =>
     obtain(known, `${old.sourceName} ${current.sourceName}`, () => {
       const pair = <K extends KarmadaKind>(kinds: readonly K[]) =>
@@ -57,7 +66,11 @@ export async function findStaleSelectors(change: Change, findings: Findings): Pr
           before.all(...kinds).filter((policy) => appliesTo(policy, old)),
           now.all(...kinds).filter((policy) => appliesTo(policy, current)),
         ] as const;
-      return { placing: new Policies(...pair(PLACING)), overriding: new Policies(...pair(OVERRIDING)) };
+      return {
+        placing: new Policies(...pair(PLACING)),
+        overriding: new Policies(...pair(OVERRIDING)),
+        staging: new Policies(...pair(STAGING)),
+      };
     });
   const bySelector = new Map<unknown, Miss & { object: KubeObject; count: number }>();
   for (const sourced of suspects) {
@@ -66,13 +79,17 @@ export async function findStaleSelectors(change: Change, findings: Findings): Pr
     const predecessor = change.predecessor(sourced);
     if (!predecessor) continue;
     const old = predecessor.object;
-    const { placing, overriding } = policiesFor(predecessor, sourced);
+    const { placing, overriding, staging } = policiesFor(predecessor, sourced);
     const others = [...(versions.get(object.kind) ?? [])].filter((version) => version !== object.apiVersion);
     const types = others.map((apiVersion) => ({ apiVersion, kind: object.kind }));
-    const misses =
-      old.kind === object.kind
-        ? [...lostPlacement(placing, old, object, types), ...lostOverrides(overriding, old, object, types)]
-        : lostPlacement(placing, old, object, [old]);
+    const isSameKind = old.kind === object.kind;
+    const claimed = isSameKind ? types : [old];
+    const misses = [
+      ...lostClaim(placing, old, object, claimed, UNPLACED),
+      ...(isSameKind ? lostOverrides(overriding, old, object, types) : []),
+      // What is in no namespace is in no rollout.
+      ...(object.metadata.namespace ? lostClaim(staging, old, object, claimed, UNSTAGED) : []),
+    ];
     for (const miss of misses) obtain(bySelector, miss.match.selector, () => ({ ...miss, object, count: 0 })).count++;
   }
   for (const miss of bySelector.values()) findings.add('error', () => problemOf(miss, miss.object, miss.count));
@@ -122,11 +139,13 @@ class Policies<P extends Policy> {
   }
 }
 
-function lostPlacement(
-  policies: Policies<PropagationPolicy>,
+/** For policies of which one wins an object. `unclaimed` is what follows when none does. */
+function lostClaim<P extends Policy>(
+  policies: Policies<P>,
   old: KubeObject,
   object: KubeObject,
   types: readonly TypeMeta[],
+  unclaimed: string,
 ): Miss[] {
   const [earlier] = rankClaims(policies.before.matches(old));
   if (!earlier) return [];
@@ -135,7 +154,7 @@ function lostPlacement(
   const misses = policies.nearMisses(earlier.policy, old, object, types);
   const [match] = rankClaims([...misses, ...claims]);
   if (!match || !misses.includes(match)) return [];
-  if (!winner) return [{ match, effect: 'No policy would select it, and what runs would be removed' }];
+  if (!winner) return [{ match, effect: unclaimed }];
   const isHandedOver =
     old.kind !== object.kind ||
     !policies.before.matches(object).some(({ policy }) => policies.continues(winner.policy, policy));
