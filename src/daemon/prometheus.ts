@@ -2,6 +2,7 @@ import querystring from 'node:querystring';
 import { z } from 'zod';
 import { networkReason } from '../git/transport.ts';
 import type { Clock } from '../lib/clock.ts';
+import { type HttpAnswer, send } from '../lib/http.ts';
 import { hideAll, type Redactor } from '../lib/redact.ts';
 import type { SecretSource } from '../preview/types.ts';
 import type { Ask } from '../reconcile/checks.ts';
@@ -68,12 +69,16 @@ export function askPrometheus({ endpoint, login, token }: PrometheusAccess, cloc
     signal.addEventListener('abort', end);
     try {
       signal.throwIfAborted();
-      const response = await fetch(endpoint, {
+      const response = await send(new URL(endpoint), {
         method: 'POST',
-        headers: { 'user-agent': 'berth', accept: 'application/json', ...(authorization && { authorization }) },
-        body: new URLSearchParams({ query }),
-        // A redirect leads to a login page, or takes the credentials elsewhere.
-        redirect: 'manual',
+        headers: {
+          'user-agent': 'berth',
+          accept: 'application/json',
+          'content-type': 'application/x-www-form-urlencoded',
+          ...(authorization && { authorization }),
+        },
+        body: new URLSearchParams({ query }).toString(),
+        direct: true,
         signal: ending.signal,
       });
       return outcomeOf(response.status, await textOf(response));
@@ -90,10 +95,10 @@ export function askPrometheus({ endpoint, login, token }: PrometheusAccess, cloc
 
 class UnusableReply extends Error {}
 
-async function textOf({ body }: Response): Promise<string> {
+async function textOf({ body }: HttpAnswer): Promise<string> {
   const chunks: Uint8Array[] = [];
   let size = 0;
-  for await (const chunk of body ?? []) {
+  for await (const chunk of body) {
     size += chunk.length;
     if (size > MOST_MIB * 2 ** 20) throw new UnusableReply(`gave more than ${MOST_MIB} MiB; aggregate the query`);
     chunks.push(chunk);

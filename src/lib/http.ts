@@ -10,6 +10,8 @@ export interface HttpRequest {
   readonly headers: Readonly<Record<string, string>>;
   readonly body?: Buffer | string;
   readonly signal: AbortSignal;
+  /** For a server beside the daemon, which the environment's proxy is not meant for. */
+  readonly direct?: boolean;
 }
 
 export interface HttpAnswer {
@@ -25,11 +27,11 @@ const PROXY_REFUSAL = /^Proxy (?:response|Authentication Required) \((\d+)\)/;
 const dispatchers = new Map<string, Promise<Dispatcher>>();
 
 /**
- * One request to a Git server or a forge, through the environment's proxy. It follows no redirect. fetch() would not
+ * One request, by default through the environment's proxy. It follows no redirect. fetch() would not
  * do, since it takes no proxy and refuses the ports that browsers do, such as 10080.
  */
-export async function send(url: URL, { headers, signal, ...rest }: HttpRequest): Promise<HttpAnswer> {
-  const proxy = proxyFor(url);
+export async function send(url: URL, { headers, signal, direct, ...rest }: HttpRequest): Promise<HttpAnswer> {
+  const proxy = direct ? undefined : proxyFor(url);
   const dispatcher = await obtain(dispatchers, JSON.stringify(proxy ?? null), () => dispatcherFor(proxy));
   const target = { origin: url.origin, path: url.pathname + url.search };
   const asking = dispatcher.request({ ...target, ...rest, headers: { ...headers, 'accept-encoding': 'gzip' }, signal });

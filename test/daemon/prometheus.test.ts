@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { queryFor } from '../../src/api/promql.ts';
 import { askPrometheus, prometheusAt } from '../../src/daemon/prometheus.ts';
 import { systemClock } from '../../src/lib/clock.ts';
@@ -12,6 +12,7 @@ import { labelText } from '../api/label-text.ts';
 import { runs } from '../source/support.ts';
 import { manualClock } from '../support/clock.ts';
 import { PROMETHEUS_PASSWORD, startPrometheus } from '../support/prometheus.ts';
+import { useProxies } from '../support/proxy-variables.ts';
 
 /** Gives the outcome, or why there is none. */
 function client(url, { token, clock = systemClock, signal = new AbortController().signal } = {}) {
@@ -85,8 +86,8 @@ describe('a stand-in that answers as a sound Prometheus does not', () => {
   const close = (server) => server.close().closeAllConnections();
   afterAll(() => servers.forEach(close));
 
-  async function serve(handler) {
-    const server = http.createServer(handler).listen(0, '127.0.0.1');
+  async function serve(handler, port = 0) {
+    const server = http.createServer(handler).listen(port, '127.0.0.1');
     servers.push(server);
     await once(server, 'listening');
     return { server, url: `http://127.0.0.1:${server.address().port}` };
@@ -112,6 +113,15 @@ describe('a stand-in that answers as a sound Prometheus does not', () => {
       response.writeHead(status, { location: '/login' }).end(body);
     });
     expect([await client(url)(), paths]).toEqual([outcome, ['/api/v1/query']]);
+  });
+
+  test('a port that browsers refuse is asked, and never through the proxy', async () => {
+    const answer = (_, response) => response.end(result());
+    // Another program may hold the first.
+    const { url } = await serve(answer, 6679).catch(() => serve(answer, 6697));
+    const proxy = await serve((_, response) => response.writeHead(502).end());
+    useProxies({ HTTP_PROXY: proxy.url });
+    expect(await client(url)().finally(vi.unstubAllEnvs)).toBe('data');
   });
 
   test('a huge body is not read to its end', async () => {
