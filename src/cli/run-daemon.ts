@@ -55,7 +55,11 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
   }
 }
 
-async function settingsOf(flags: RunFlags, redactor: Redactor, signal: AbortSignal): Promise<Omit<Settings, 'dryRun'>> {
+export async function settingsOf(
+  flags: RunFlags,
+  redactor: Redactor,
+  signal: AbortSignal,
+): Promise<Omit<Settings, 'dryRun'>> {
   const { repo, branch, statusBranch } = flags;
   const hub = hubOf(flags);
   const mode = flags.deliver ?? (hub ? 'direct' : 'git');

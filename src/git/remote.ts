@@ -59,6 +59,11 @@ export class Remote {
     });
   }
 
+  /** Begins a push and sends nothing. It fails where the credentials may not push at all. */
+  rehearsePush(ref: string): Promise<void> {
+    return this.#exchange('receive-pack', ref, async () => {});
+  }
+
   /** Moves a ref to `to` only if it is still at `from`. */
   upload(ref: string, from: string | undefined, to: string, pack: Buffer): Promise<void> {
     return this.#exchange('receive-pack', ref, async ({ tip, capabilities, send }) => {
