@@ -16,14 +16,14 @@ export interface HttpRoutes {
   webhook(request: IncomingMessage, response: ServerResponse): Promise<void>;
 }
 
-interface HttpAnswer {
+interface RouteAnswer {
   readonly status: number;
   readonly body: string;
   readonly type?: string;
 }
 
 /** The path is taken as it came. One that is the page once tidied, such as /webhook/.., must not pass a proxy's rule. */
-async function answerTo(path: string, query: string, routes: HttpRoutes): Promise<HttpAnswer> {
+async function answerTo(path: string, query: string, routes: HttpRoutes): Promise<RouteAnswer> {
   switch (path) {
     case '/healthz':
       return { status: 200, body: 'ok\n' };
@@ -53,7 +53,7 @@ export async function serve(
     if (path === '/webhook') return routes.webhook(request, response);
     const reads = request.method === 'GET' || request.method === 'HEAD';
     const answer = reads ? await answerTo(path, query, routes) : { status: 405, body: 'Only GET is served here.\n' };
-    const { status, body, type = 'text/plain; charset=utf-8' }: HttpAnswer = answer;
+    const { status, body, type = 'text/plain; charset=utf-8' }: RouteAnswer = answer;
     response.writeHead(status, {
       'content-type': type,
       'cache-control': 'no-store',

@@ -24,9 +24,9 @@ const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
 /** A page is parsed whole, and one of this size is garbage again before it can grow the heap. */
 const PAGE_SIZE = 100;
 
-type Watch = Pick<Informer<unknown>, 'resource' | 'error' | 'inStep' | 'tried' | 'hurry' | 'stop'>;
+type CensusWatch = Pick<Informer<unknown>, 'resource' | 'error' | 'inStep' | 'tried' | 'hurry' | 'stop'>;
 
-const isForbidden = ({ error }: Watch) => hasStatus(error, 403);
+const isForbidden = ({ error }: CensusWatch) => hasStatus(error, 403);
 
 /** Follows one member's nodes and pods, and what admits pods there. It keeps a few numbers of each. */
 export class Census {
@@ -38,7 +38,7 @@ export class Census {
   readonly #deadBand = new DeadBand();
   readonly #summary = new Memo<MeasuredCapacity>();
   readonly #waiting = new Memo<readonly WaitingPods[]>();
-  readonly #informers: Watch[] = [];
+  readonly #informers: CensusWatch[] = [];
   #watches?: ReturnType<Census['watchLoad']>;
   #rules?: ReturnType<Census['watchRules']>;
   /** Counts every change, so that nothing is summed up twice. */
@@ -98,7 +98,7 @@ export class Census {
   }
 
   problems(cluster: string): Problem[] {
-    const refused = (watches: Record<string, Watch> = {}) =>
+    const refused = (watches: Record<string, CensusWatch> = {}) =>
       Object.values(watches).flatMap((informer) => (isForbidden(informer) ? informer.resource.plural : []));
     const [[load], rules] = [refused(this.#watches), refused(this.#rules).join(', ')];
     const message = load

@@ -5,14 +5,14 @@ import { splitSigners } from './signers-file.ts';
 import { sshCheck } from './ssh.ts';
 import { type Distrust, DOES_NOT_MATCH, type SignatureCheck } from './types.ts';
 
-interface Checks {
+interface SignatureChecks {
   readonly ssh: SignatureCheck;
   readonly openpgp: SignatureCheck;
 }
 
 /** The keys of `--trusted-signers`, as the file has them at each moment. */
 export class TrustedSigners {
-  private constructor(private readonly file: KeyFile<Checks>) {}
+  private constructor(private readonly file: KeyFile<SignatureChecks>) {}
 
   /** Throws for a file that is empty or cannot be read. */
   static async open(path: string): Promise<TrustedSigners> {
@@ -37,7 +37,7 @@ export class TrustedSigners {
   }
 }
 
-async function checksOf(text: string): Promise<Checks> {
+async function checksOf(text: string): Promise<SignatureChecks> {
   const entries = splitSigners(text);
   const ssh = sshCheck(await readAllowedSigners(entries.ssh));
   // The library is large, so it is loaded for the first key or signature that needs it.

@@ -20,7 +20,7 @@ const EIGHTHS = [1, 2, 3, 4, 5, 6, 7, 8];
 type Summary = NonNullable<ClusterStatus['resourceSummary']>;
 
 /** A figure that pods' coming and going changes. */
-interface Gauge {
+interface RoomGauge {
   readonly value: number;
   /** A difference up to this is none, unless one side is at zero. */
   readonly band: number;
@@ -102,8 +102,8 @@ function isAboutTheSame(stored: Summary, measured: Summary): boolean {
   });
 }
 
-function gaugesOf({ pools, quotas = [], terms = [] }: NodeShapes, interest: Interest): Map<string, Gauge> {
-  const gauges = new Map<string, Gauge>();
+function gaugesOf({ pools, quotas = [], terms = [] }: NodeShapes, interest: Interest): Map<string, RoomGauge> {
+  const gauges = new Map<string, RoomGauge>();
   const asked = new Set(
     terms.filter((term) => interest.terms.has(term.id) || concerns(interest, term)).map(({ id }) => id),
   );
@@ -132,7 +132,7 @@ function gaugesOf({ pools, quotas = [], terms = [] }: NodeShapes, interest: Inte
   return gauges;
 }
 
-function driftsBetween(before: ReadonlyMap<string, Gauge>, after: ReadonlyMap<string, Gauge>) {
+function driftsBetween(before: ReadonlyMap<string, RoomGauge>, after: ReadonlyMap<string, RoomGauge>) {
   return [...new Map([...before, ...after])].flatMap(([name, { band, isAsked }]) => {
     const [was, is] = [before.get(name)?.value ?? 0, after.get(name)?.value ?? 0];
     const differs = Math.abs(is - was) > band || was > 0 !== is > 0;

@@ -3,7 +3,7 @@ import { compareText } from '../../api/object.ts';
 import { labelOf } from '../../api/selectors.ts';
 import { defined, groupBy, sortedSet, sumOf, unlessEmpty } from '../../lib/collections.ts';
 import { EVERY_NODE_HAS } from '../../plan/nodes/growth.ts';
-import type { Units } from '../../plan/nodes/pod.ts';
+import type { ResourceUnits } from '../../plan/nodes/pod.ts';
 import { quantityText } from '../../plan/requests.ts';
 import type { NodeRecord } from './records.ts';
 
@@ -19,7 +19,7 @@ export interface LoadedNode extends Record<(typeof MARKS)[number], Set<string>> 
 
 type Nodes = readonly [LoadedNode, ...LoadedNode[]];
 
-export function quantitiesOf(units: Units): Record<string, string> {
+export function quantitiesOf(units: ResourceUnits): Record<string, string> {
   const isCount = (resource: string) => !/^(cpu|memory|.*storage)$/.test(resource);
   const text = (resource: string, amount: number) =>
     amount === 0 || isCount(resource) ? String(amount) : quantityText(resource, amount);
@@ -84,14 +84,14 @@ const largest = (amounts: readonly number[]) => amounts.reduce((most, amount) =>
 const mean = (amounts: readonly number[]) => Math.floor(sumOf(amounts, (amount) => amount) / amounts.length);
 
 /** Resources that come to nothing are left out. */
-function combined(all: readonly Units[], combine: (amounts: number[]) => number): Units {
+function combined(all: readonly ResourceUnits[], combine: (amounts: number[]) => number): ResourceUnits {
   const resources = sortedSet(all.flatMap((units) => Object.keys(units)));
   const entries = resources.map((resource) => [resource, combine(all.map((units) => units[resource] ?? 0))] as const);
   return Object.fromEntries(entries.filter(([, amount]) => amount > 0));
 }
 
 /** Exact while there are few different nodes. Beyond that, nodes with much the same free room count as their mean. */
-function shapesOf(pools: readonly Nodes[], sizes: readonly Units[]): NodeShape[][] {
+function shapesOf(pools: readonly Nodes[], sizes: readonly ResourceUnits[]): NodeShape[][] {
   const exactKey = (node: LoadedNode) =>
     JSON.stringify([Object.entries(node.free).sort(), MARKS.map((kind) => sortedSet(node[kind]))]);
   const exact = pools.map((nodes) => inOrder(groupBy(nodes, exactKey)));
@@ -114,7 +114,7 @@ function shapeOf(nodes: readonly LoadedNode[]): NodeShape {
 }
 
 /** Halves the group whose nodes differ most, again and again. So a lone empty node stays apart from full ones. */
-function nearlyAlike(pools: readonly Nodes[], sizes: readonly Units[]): (readonly LoadedNode[])[][] {
+function nearlyAlike(pools: readonly Nodes[], sizes: readonly ResourceUnits[]): (readonly LoadedNode[])[][] {
   const measured = (nodes: readonly LoadedNode[], pool: number) => {
     let widest = { width: 0, resource: '', middle: 0 };
     for (const [resource, size] of Object.entries(sizes[pool] ?? {})) {

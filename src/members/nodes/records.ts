@@ -18,7 +18,7 @@ import type { Labels } from '../../api/selectors.ts';
 import { without } from '../../api/values.ts';
 import { defined, obtain, unlessEmpty } from '../../lib/collections.ts';
 import { workloadId } from '../../plan/nodes/pending.ts';
-import { hostPortsOf, hostTermsOf, type Units, unitsIn } from '../../plan/nodes/pod.ts';
+import { hostPortsOf, hostTermsOf, type ResourceUnits, unitsIn } from '../../plan/nodes/pod.ts';
 import { meterOf } from '../../plan/nodes/quota.ts';
 import { listAt, podRequests } from '../../plan/requests.ts';
 import { taintText } from '../../plan/schedule/tolerations.ts';
@@ -29,7 +29,7 @@ export interface NodeRecord {
   readonly labels: Labels;
   /** Those that keep pods off, a cordon among them. */
   readonly taints: readonly NodeTaint[];
-  readonly allocatable: Units;
+  readonly allocatable: ResourceUnits;
   readonly ready: boolean;
   readonly cordoned: boolean;
 }
@@ -62,7 +62,7 @@ export interface PodProfile {
   readonly namespace: string;
   /** As JSON, which is smaller. Only anti-affinity reads them. */
   readonly labels: string;
-  readonly requests: Units;
+  readonly requests: ResourceUnits;
   readonly ports: readonly string[];
   readonly terms: readonly HostTerm[];
   readonly workload?: string;

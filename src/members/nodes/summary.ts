@@ -3,7 +3,7 @@ import type { HostTerm, LimitRangeFacts, QuotaFacts, RuntimeFacts } from '../../
 import { byName, compareText } from '../../api/object.ts';
 import { defined, groupBy, remembered, sumOf, unlessEmpty } from '../../lib/collections.ts';
 import { coversNamespace, repels } from '../../plan/nodes/matching.ts';
-import { termId, type Units } from '../../plan/nodes/pod.ts';
+import { type ResourceUnits, termId } from '../../plan/nodes/pod.ts';
 import type { Interest } from './interest.ts';
 import { type LoadedNode, MARKS, poolsOf, quantitiesOf } from './pools.ts';
 import type { NodeRecord, PodProfile, PodRecord } from './records.ts';
@@ -58,7 +58,7 @@ export function concerns({ namespaces }: Interest, term: HostTerm): boolean {
   return [...namespaces].some((namespace) => coversNamespace(term, namespace));
 }
 
-function addTo(total: Record<string, number>, more: Units, sign = 1): void {
+function addTo(total: Record<string, number>, more: ResourceUnits, sign = 1): void {
   for (const resource in more)
     total[resource] = Math.max(0, (total[resource] ?? 0) + sign * (more[resource] as number));
 }

@@ -1,7 +1,7 @@
 import type { LimitRangeFacts, RuntimeFacts } from '../../api/node-shapes.ts';
 import { amountOf } from '../../api/quantity.ts';
 import { type Demand, quantityText } from '../requests.ts';
-import { type ContainerSize, type PodNeeds, type Stated, type Units, unitsIn } from './pod.ts';
+import { type ContainerSize, type PodNeeds, type ResourceUnits, type Stated, unitsIn } from './pod.ts';
 
 /** A pod as one cluster's API server would store it. */
 export interface AdmittedPod extends PodNeeds, Stated {
@@ -18,7 +18,7 @@ export function admit(
   runtime: RuntimeFacts | undefined,
 ): AdmittedPod {
   const perContainer = limitRanges.flatMap(({ limits }) => limits.filter(({ type }) => type === 'Container'));
-  const defaults = (field: 'default' | 'defaultRequest'): Units =>
+  const defaults = (field: 'default' | 'defaultRequest'): ResourceUnits =>
     Object.assign({}, ...perContainer.toReversed().map((limit) => unitsIn(limit[field])));
   const containers = written.containers.map(({ role, requests, limits }) => ({
     role,
@@ -54,7 +54,7 @@ export function admit(
 }
 
 /** The most that runs at once. An init container runs beside the sidecars that started before it. */
-function peakOf(containers: readonly ContainerSize[], field: keyof Stated): Units {
+function peakOf(containers: readonly ContainerSize[], field: keyof Stated): ResourceUnits {
   const [running, peak] = [new Map<string, number>(), new Map<string, number>()];
   for (const container of containers) {
     for (const [resource, units] of Object.entries(container[field])) {

@@ -21,12 +21,12 @@ const termSchema = z.object({
   mismatchLabelKeys: strings.default([]),
 });
 
-export type Units = Readonly<Record<string, number>>;
+export type ResourceUnits = Readonly<Record<string, number>>;
 
 /** In the units of `toUnits`. */
 export interface Stated {
-  readonly requests: Units;
-  readonly limits: Units;
+  readonly requests: ResourceUnits;
+  readonly limits: ResourceUnits;
 }
 
 export interface ContainerSize extends Stated {
@@ -42,7 +42,7 @@ export interface PodNeeds {
   /** Init containers first, in their order. */
   readonly containers: readonly ContainerSize[];
   readonly podLevel: Stated;
-  readonly overhead: Units;
+  readonly overhead: ResourceUnits;
   readonly runtimeClass: string;
   readonly nodeSelector: Labels;
   /** A node has to meet all requirements of one term. */
@@ -56,7 +56,7 @@ export interface PodNeeds {
   readonly crossesNamespaces: boolean;
 }
 
-export const unitsIn = (quantities: unknown): Units => Object.fromEntries(unitsOf(quantities));
+export const unitsIn = (quantities: unknown): ResourceUnits => Object.fromEntries(unitsOf(quantities));
 
 const statedIn = (owner: unknown): Stated => ({
   requests: unitsIn(valueAt(owner, ['resources', 'requests'])),

@@ -7,13 +7,13 @@ const BARE = /^(cpu|memory|ephemeral-storage|hugepages-.+)$/;
 const COMPUTE = ['cpu', 'memory'];
 
 /** What one entry of a quota counts. */
-export interface Meter {
+export interface QuotaMeter {
   readonly field: keyof Stated | 'count';
   readonly resource: string;
 }
 
 /** Undefined for an entry that pods do not draw on. */
-export function meterOf(entry: string): Meter | undefined {
+export function meterOf(entry: string): QuotaMeter | undefined {
   if (entry === 'pods' || entry === 'count/pods') return { field: 'count', resource: 'pods' };
   if (BARE.test(entry)) return { field: 'requests', resource: entry };
   const [, field, resource] = /^(requests|limits)\.(.+)$/.exec(entry) ?? [];
@@ -21,7 +21,7 @@ export function meterOf(entry: string): Meter | undefined {
 }
 
 /** One entry of a ResourceQuota. */
-export interface Allowance extends Meter {
+export interface Allowance extends QuotaMeter {
   readonly quota: QuotaFacts;
   readonly entry: string;
   readonly hard: number;
