@@ -52,7 +52,7 @@ const digests = {};
 beforeAll(async () => {
   await useBuildTools();
   gitea = await startGitea();
-  token = new URL(gitea.pushUrl).password;
+  token = gitea.ownerToken;
   front = await frontOf(gitea.url);
   await call('POST', '/api/v1/orgs', JSON.stringify({ username: 'vault', visibility: 'private' }));
   for (const version of ['1.0.0', '1.1.0', '2.0.0']) digests[`web ${version}`] = await publish('web', version);

@@ -6,9 +6,9 @@ import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { TOKEN } from '../forge/stand-in.ts';
-import { openStore, times } from '../git/support.ts';
+import { openStore, serve, times } from '../git/support.ts';
 import { berth, projectPath } from '../support/cli.ts';
-import { scratchFolder } from '../support/files.ts';
+import { scratchFolder, scratchRepository } from '../support/files.ts';
 import { overTls } from '../support/tls.ts';
 import { deployment, FLEET, hostedFleet, policy } from './support.ts';
 
@@ -145,4 +145,42 @@ test('outside CI it needs --pr, and a dry run of a new fleet over HTTPS posts no
   expect(without).toMatchObject({ status: 2, stderr: expect.stringContaining('pass --pr') });
   expect(dry).toMatchObject({ status: 0, stdout: expect.stringContaining('`ash` 3, `birch` 3') });
   expect(forge.writes()).toEqual([]);
+});
+
+test('it passes beside a tenant that was broken, and fetches no repository that its base does not name', async () => {
+  const broken = { name: 'blog', path: 'blog', namespaces: ['blog'] };
+  const files = { ...FLEET, 'berth.yaml': { sources: [broken] }, 'blog/typo.yaml': 'kind: [' };
+  const { repo, forge, propose } = await hostedFleet('github', { files });
+  const added = await serve(scratchRepository({ 'README.md': 'New' }));
+  const sources = [broken, { name: 'wiki', repo: added.url, namespaces: ['wiki'] }];
+  const head = propose({ 'berth.yaml': { sources }, 'web.yaml': deployment('web', 8) });
+  const job = { cwd: repo.work, env: { ...actionsJob(forge, head), GITHUB_TOKEN: TOKEN } };
+  expect(await berth(['preview'], job)).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('wiki is not shown'),
+  });
+  expect(forge.statuses).toMatchObject([
+    { state: 'success', description: expect.stringMatching(/^1 workload changed/) },
+  ]);
+  expect(added.requests).toEqual([]);
+});
+
+test("in a source's repository, it reads the main one with that one's own token", async () => {
+  const { 'clusters.yaml': clusters, ...files } = FLEET;
+  const { forge, propose, repoUrl } = await hostedFleet('github', { files });
+  const sources = [{ name: 'shop', repo: repoUrl, namespaces: ['shop'] }];
+  const root = await serve(scratchRepository({ 'berth.yaml': { sources }, 'clusters.yaml': clusters }), {
+    token: 'root-token',
+  });
+  const access = scratchFolder({ 'map.yaml': { [root.url]: 'token' }, token: 'root-token' });
+  const head = propose({ 'policy.yaml': policy({ ash: 2, birch: 1 }) });
+  const flags = [`--repo=${repoUrl}`, `--root=${root.url}`, '--source=shop', `--source-credentials=${access}/map.yaml`];
+  const env = {
+    ...actionsJob(forge, head),
+    GITHUB_TOKEN: TOKEN,
+    BERTH_GIT_TOKEN: TOKEN,
+    XDG_CACHE_HOME: scratchFolder(),
+  };
+  expect(await berth(['preview', ...flags], { env })).toMatchObject({ status: 0 });
+  expect(forge.comments).toMatchObject([{ body: expect.stringContaining('`ash` 4, `birch` 2') }]);
 });

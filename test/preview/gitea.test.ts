@@ -1,40 +1,62 @@
-import { expect, onTestFinished, test } from 'vitest';
+import fs from 'node:fs';
+import path from 'node:path';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { standInKubelet } from '../../src/sandbox/kubelet.ts';
 import { startSandbox } from '../../src/sandbox/sandbox.ts';
+import { findTool } from '../../src/sandbox/tools.ts';
 import { until } from '../../src/sandbox/until.ts';
+import { startDaemon } from '../e2e/daemon.ts';
+import { cluster, objectsIn } from '../e2e/objects.ts';
 import { launchBrowser } from '../report/browser.ts';
-import { spawnBerth } from '../support/cli.ts';
 import { scratchFolder, scratchRepository } from '../support/files.ts';
 import { startGitea } from './gitea.ts';
 import { deployment, FLEET, policy } from './support.ts';
+import { IN_FILES, IN_PLAN } from './ways-out.ts';
 
 const SECRET = 'hook-secret';
 const MEMBERS = ['ash', 'birch'];
 const MARKUP = '@acme #1 <img src=x> **bold** [link](https://example.com) | `tick`';
 
-/** The daemon, with so long a poll that only a webhook can wake it. Gives its webhook's URL. */
-async function startDaemon(gitea, sandbox) {
-  const flags = {
-    repo: gitea.repoUrl,
-    forge: 'gitea',
-    kubeconfig: sandbox.kubeconfig(['hub']),
-    members: sandbox.kubeconfig(MEMBERS),
-    interval: '1h',
-    listen: '127.0.0.1:0',
-    'state-dir': scratchFolder(),
-  };
-  const env = { BERTH_GIT_TOKEN: gitea.botToken, BERTH_FORGE_TOKEN: gitea.botToken, BERTH_WEBHOOK_SECRET: SECRET };
-  const daemon = spawnBerth(['run', ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`)], { env });
-  let log = '';
-  daemon.stderr.on('data', (chunk) => {
-    log += chunk;
+let server: Awaited<ReturnType<typeof startGitea>>;
+beforeAll(async () => {
+  server = await startGitea();
+  return server.stop;
+});
+
+/** The daemon, with so long a poll that only a webhook can wake it. */
+function follow({ repoUrl, botToken }, flags, env = {}) {
+  const daemon = startDaemon(['--repo', repoUrl, '--forge=gitea', '--interval=1h', ...flags], {
+    env: { BERTH_GIT_TOKEN: botToken, BERTH_FORGE_TOKEN: botToken, BERTH_WEBHOOK_SECRET: SECRET, ...env },
   });
   onTestFinished(({ task }) => {
-    daemon.kill('SIGKILL');
-    if (task.result.state === 'fail') console.error(log);
+    if (task.result.state === 'fail') console.error(daemon.output());
+    return daemon.kill();
   });
-  const [, address] = await until('the daemon to listen', () => /"address":"(.+?)"/.exec(log), 60_000);
-  return `http://${address}/webhook`;
+  return daemon;
+}
+
+async function addWebhook({ api }, daemon) {
+  const config = { url: `${await daemon.url()}/webhook`, content_type: 'json', secret: SECRET };
+  await api('POST', '/hooks', { type: 'gitea', active: true, events: ['push', 'pull_request'], config });
+}
+
+function cloneOf({ pushUrl, api }) {
+  const repo = scratchRepository();
+  const statusesOf = async (commit) => (await api('GET', `/commits/${commit}/status`)).statuses ?? [];
+  return {
+    ...repo,
+    push(changes, branch) {
+      const commit = repo.commit(changes);
+      repo.git('push', pushUrl, `HEAD:refs/heads/${branch}`);
+      return commit;
+    },
+    statusOf: (commit, context, state) =>
+      until(
+        `${context} to be ${state}`,
+        async () => (await statusesOf(commit)).find((one) => one.context === context && one.status === state),
+        60_000,
+      ),
+  };
 }
 
 /** The After column of a comment's Placement table, by workload. */
@@ -62,28 +84,14 @@ async function drawnComment(url) {
 test('on a real Gitea, a pull request gets one comment, and merging it does what the comment said', async () => {
   const stopLater = (started) => onTestFinished(() => started.stop()) ?? started;
   const sandbox = stopLater(await startSandbox(['hub', ...MEMBERS]));
-  const gitea = stopLater(await startGitea());
+  const gitea = await server.repository('fleet', 'berth');
   for (const name of MEMBERS) stopLater(standInKubelet(sandbox.servers[name]));
-  const repo = scratchRepository();
-  const push = (changes, branch) => {
-    const commit = repo.commit(changes);
-    repo.git('push', gitea.pushUrl, `HEAD:refs/heads/${branch}`);
-    return commit;
-  };
-  const statusOf = (commit, context, state) =>
-    until(
-      `${context} to be ${state}`,
-      async () =>
-        (await gitea.api('GET', `/commits/${commit}/status`)).statuses.find(
-          (status) => status.context === context && status.status === state,
-        ),
-      60_000,
-    );
+  const { push, statusOf } = cloneOf(gitea);
   const comments = () => gitea.api('GET', '/issues/1/comments');
 
   const start = push(FLEET, 'main');
-  const config = { url: await startDaemon(gitea, sandbox), content_type: 'json', secret: SECRET };
-  await gitea.api('POST', '/hooks', { type: 'gitea', active: true, events: ['push', 'pull_request'], config });
+  const daemon = follow(gitea, ['--kubeconfig', sandbox.kubeconfig(['hub']), '--members', sandbox.kubeconfig(MEMBERS)]);
+  await addWebhook(gitea, daemon);
   await statusOf(start, 'berth/delivery', 'success');
   await until('the status branch', () => gitea.api('GET', '/contents/bindings/shop.yaml?ref=berth/status'));
 
@@ -113,4 +121,115 @@ test('on a real Gitea, a pull request gets one comment, and merging it does what
     expect(copy.spec.replicas).toBe(replicas);
   }
   expect((await fetch(delivered.target_url)).status).toBe(200);
+}, 240_000);
+
+test('of three tenants in two repositories, one is broken, one is refused each way out, and one waits for neither', async () => {
+  const [platform, wiki] = await Promise.all([
+    server.repository('platform', 'platform-bot', { private: true }),
+    server.repository('wiki', 'wiki-bot', { private: true }),
+  ]);
+  const [root, own] = [cloneOf(platform), cloneOf(wiki)];
+  const web = (name, image) => objectsIn(name).deployment('web', 1, { image });
+  const tenant = (name, more) => ({ name, namespaces: [name], ...(more ?? { path: `teams/${name}` }) });
+  const sources = [
+    tenant('blog'),
+    { ...tenant('shop'), clusters: { clusterNames: ['ash'] } },
+    tenant('wiki', { repo: wiki.repoUrl }),
+  ];
+  const site = objectsIn('wiki').object('networking.k8s.io/v1', 'Ingress', 'site', {
+    spec: { rules: [{ host: 'wiki.example.com' }] },
+  });
+  const start = own.push({ 'web.yaml': [web('wiki', 'wiki:1'), site, objectsIn('wiki').service('web')] }, 'main');
+  const good = root.push(
+    {
+      'berth.yaml': { sources },
+      'clusters.yaml': MEMBERS.map((name) => cluster(name)),
+      'teams/blog/web.yaml': web('blog', 'blog:1'),
+      'teams/shop/web.yaml': web('shop', 'shop:1'),
+    },
+    'main',
+  );
+
+  // The real kustomize, behind a stand-in that keeps it waiting until the file `go` is there.
+  const folder = scratchFolder({ 'tokens.yaml': { [wiki.repoUrl]: 'token' }, token: wiki.botToken });
+  const gate = `until [ -e ${folder}/go ]; do kill -0 $PPID || exit; sleep 0.1; done`;
+  const script = `#!/bin/sh\n${gate}\nexec ${await findTool('kustomize')} "$@"\n`;
+  fs.writeFileSync(path.join(folder, 'kustomize'), script, { mode: 0o755 });
+  const daemon = follow(platform, ['--deliver=git', `--source-credentials=${folder}/tokens.yaml`], {
+    PATH: `${folder}${path.delimiter}${process.env.PATH}`,
+  });
+  await Promise.all([addWebhook(platform, daemon), addWebhook(wiki, daemon)]);
+  await Promise.all([
+    root.statusOf(good, 'berth/delivery', 'success'),
+    own.statusOf(start, 'berth/delivery', 'success'),
+  ]);
+
+  const fileOf = (branch, name) => {
+    root.git('fetch', '-q', platform.pushUrl, branch);
+    return root.git('show', `FETCH_HEAD:${name}`);
+  };
+  const deployed = () => {
+    root.git('fetch', '-q', platform.pushUrl, 'berth/deploy');
+    return [...root.git('grep', 'image:', 'FETCH_HEAD').matchAll(/\b(ash|birch)\/.*image: "?([\w:]+)/g)].map(
+      ([, where, image]) => `${image} ${where}`,
+    );
+  };
+  /** Waits until the commit is refused for `shop`, and checks that each way out is among its errors. */
+  const expectRefused = async (commit, ways) => {
+    const { problems } = await until(
+      'shop to be refused',
+      () => {
+        const status = JSON.parse(fileOf('berth/status', 'status.json'));
+        return status.sources.every(({ pending }) => !pending) && status.sources[1].refused === commit && status;
+      },
+      60_000,
+    );
+    for (const [file, { line, says }] of Object.entries(ways).filter(([, way]) => way.says)) {
+      const message = expect.stringContaining(says);
+      expect(problems).toContainEqual({ severity: 'error', source: 'shop', file: `teams/shop/${file}`, line, message });
+    }
+  };
+  const filesOf = (ways, textOf = ({ text }) => text) =>
+    Object.fromEntries(Object.entries(ways).map(([file, way]) => [`teams/shop/${file}`, textOf(way)]));
+
+  const bad = root.push(
+    {
+      'teams/blog/kustomization.yaml': 'resources: [web.yaml]\npatches: [{patch: nonsense}]\n',
+      'teams/shop/web.yaml': web('shop', 'shop:2'),
+      ...filesOf(IN_PLAN),
+    },
+    'main',
+  );
+  await daemon.says('commit in force', { revision: bad, source: undefined });
+  const next = own.push({ 'web.yaml': [web('wiki', 'wiki:2'), site, objectsIn('wiki').service('web')] }, 'main');
+  const delivered = await own.statusOf(next, 'berth/delivery', 'success');
+  expect(delivered).toMatchObject({ creator: { login: 'wiki-bot' }, target_url: '' });
+  const RUNNING = ['blog:1 ash', 'shop:1 ash', 'wiki:2 ash', 'blog:1 birch', 'wiki:2 birch'];
+  expect(deployed()).toEqual(RUNNING);
+  // Only now may the build that the main repository's commit started come to its end.
+  expect(daemon.logged('commit refused', { source: 'blog' })).toEqual([]);
+  fs.writeFileSync(path.join(folder, 'go'), '');
+  await daemon.says('commit refused', { source: 'blog', revision: bad });
+  await expectRefused(bad, IN_PLAN);
+  await root.statusOf(bad, 'berth/delivery', 'failure');
+
+  const worse = root.push({ ...filesOf(IN_PLAN, () => null), ...filesOf(IN_FILES) }, 'main');
+  const head = own.push({ 'extra.yaml': objectsIn('wiki').deployment('search', 3) }, 'topic');
+  await until('the pull request', () => wiki.api('POST', '/pulls', { head: 'topic', base: 'main', title: 'Search' }));
+  await expectRefused(worse, IN_FILES);
+  expect((await root.statusOf(worse, 'berth/delivery', 'failure')).description).toMatch(
+    /^Refused for the source shop: /,
+  );
+  expect(deployed()).toEqual(RUNNING);
+
+  const { description } = await own.statusOf(head, 'berth/preview', 'success');
+  const [{ user, body }] = await wiki.api('GET', '/issues/1/comments');
+  expect([user.login, body]).toEqual(['wiki-bot', expect.stringContaining('Deployment `wiki/search`')]);
+  expect(description).toBe('1 workload changed, 0 replicas moved, 0 removals, 0 newly unschedulable');
+  expect(body).not.toMatch(/blog|shop|teams|error/i);
+
+  const later = root.push({ 'README.md': 'Our fleet' }, 'main');
+  expect((await root.statusOf(later, 'berth/delivery', 'success')).description).toMatch(
+    /earlier commit: blog, shop\.$/,
+  );
 }, 240_000);

@@ -37,7 +37,7 @@ ISSUE_INDEXER_TYPE = db
 LEVEL = Warn
 `;
 
-/** A real Gitea on loopback, with the empty repository acme/fleet, which the account berth may write to. */
+/** A real Gitea on loopback. */
 export async function startGitea() {
   const folder = ownedFolder('berth-gitea-');
   const dir = folder.path;
@@ -75,20 +75,23 @@ export async function startGitea() {
     await promisify(execFile)(program, [...args, 'admin', 'user', 'create', ...account], { env, cwd: dir });
     const ownerToken = await tokenOf('acme', ['all']);
     const asOwner = (method, route, body) => request(`token ${ownerToken}`, method, route, body);
-    const bot = { username: 'berth', email: 'berth@example.com', password: PASSWORD, must_change_password: false };
-    await asOwner('POST', '/admin/users', bot);
-    await asOwner('POST', '/user/repos', { name: 'fleet', default_branch: 'main' });
-    await asOwner('PUT', '/repos/acme/fleet/collaborators/berth', { permission: 'write' });
-    return {
-      url,
-      repoUrl: `${url}/acme/fleet.git`,
-      pushUrl: `${url.replace('//', `//acme:${ownerToken}@`)}/acme/fleet.git`,
-      /** With just the scopes that the docs ask for. */
-      botToken: await tokenOf('berth', ['write:repository', 'write:issue', 'read:user']),
-      /** Calls the repository's API as its owner. */
-      api: (method, route, body) => asOwner(method, `/repos/acme/fleet${route}`, body),
-      stop,
+    /** A new, empty repository of acme's. Only its owner and a new account, `bot`, may write to it. */
+    const repository = async (name, bot, settings = {}) => {
+      const user = { username: bot, email: `${bot}@example.com`, password: PASSWORD, must_change_password: false };
+      await asOwner('POST', '/admin/users', user);
+      await asOwner('POST', '/user/repos', { name, default_branch: 'main', ...settings });
+      await asOwner('PUT', `/repos/acme/${name}/collaborators/${bot}`, { permission: 'write' });
+      return {
+        url,
+        repoUrl: `${url}/acme/${name}.git`,
+        pushUrl: `${url.replace('//', `//acme:${ownerToken}@`)}/acme/${name}.git`,
+        /** With just the scopes that the docs ask for. */
+        botToken: await tokenOf(bot, ['write:repository', 'write:issue', 'read:user']),
+        /** Calls the repository's API as its owner. */
+        api: (method, route, body) => asOwner(method, `/repos/acme/${name}${route}`, body),
+      };
     };
+    return { url, ownerToken, repository, stop };
   } catch (error) {
     await stop();
     throw error;

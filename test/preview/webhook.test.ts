@@ -33,8 +33,8 @@ const HEADERS = {
   }),
 };
 
-async function listening(forge, { repoUrl = `${forge.url}/acme/fleet.git`, ...options } = {}) {
-  const seen = { pushes: 0, logs: [] };
+async function listening(forge, { repoUrl = `${forge.url}/acme/fleet.git`, sources = [], ...options } = {}) {
+  const seen = { pushes: 0, woken: [], logs: [] };
   const record = (fields, msg) => seen.logs.push({ ...fields, msg });
   const settings = {
     remote: { url: repoUrl, token: async () => TOKEN },
@@ -51,7 +51,8 @@ async function listening(forge, { repoUrl = `${forge.url}/acme/fleet.git`, ...op
   const hooks = createForgeHooks(
     settings,
     { log: { info: record, warn: record }, clock: systemClock },
-    () => seen.pushes++,
+    (source) => (source ? seen.woken.push(...source.sources) : seen.pushes++),
+    async () => sources,
   );
   const server = http.createServer(hooks.handleWebhook);
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -86,6 +87,22 @@ describe('a webhook', () => {
       expect([await send(kind, 'push', PUSH), seen.pushes]).toEqual([202, 1]);
     },
   );
+
+  test.each([
+    ['gitea', (name) => ({ repository: { full_name: name } })],
+    ['gitlab', (name) => ({ project: { path_with_namespace: name } })],
+  ])("from %s wakes a source only for its own repository's branch", async (kind, from) => {
+    const sources = [
+      { repo: 'git@git.internal:acme/wiki.git', branch: 'main', sources: ['wiki'] },
+      { repo: 'https://git.internal/acme/wiki', branch: 'next', sources: ['wiki-next'] },
+      { repo: 'https://git.internal/not-acme/wiki.git', branch: 'main', sources: ['other'] },
+    ];
+    const { send, seen } = await listening(await standIn('github'), { sources });
+    for (const ref of ['refs/heads/main', 'refs/heads/topic']) await send(kind, 'push', { ref, ...from('Acme/wiki') });
+    expect([seen.woken, seen.pushes]).toEqual([['wiki'], 0]);
+    await send(kind, 'push', { ...PUSH, ...from('acme/fleet') });
+    expect([seen.woken, seen.pushes]).toEqual([['wiki'], 1]);
+  });
 
   test("takes GitHub's form encoding, and GitLab's signing token while it is fresh", async () => {
     const key = Buffer.alloc(32, 7);
@@ -263,6 +280,19 @@ test('without a token for the forge, nothing is asked of it and nothing is logge
   const { hooks, seen, announce } = await listening(forge, { forgeToken: async () => undefined });
   hooks.reportDelivery(A, { state: 'success', description: 'Delivered' });
   await announce();
+  await hooks.stop();
+  expect([forge.requests, seen.logs]).toEqual([[], []]);
+});
+
+test.each([
+  ['has no token of its own', { sourceRemote: (url) => ({ url }) }],
+  ['is in a dry run', { sourceRemote: (url) => ({ url, token: async () => TOKEN }), dryRun: {} }],
+])("a source's forge is asked nothing when it %s", async (_, options) => {
+  const forge = await standIn('github');
+  const source = { repo: `${forge.url}/acme/wiki.git`, branch: 'main', sources: ['wiki'] };
+  const { hooks, seen, announce } = await listening(forge, { ...options, sources: [source] });
+  hooks.reportDelivery(A, { state: 'success', description: 'Delivered' }, source);
+  await announce({ repository: { full_name: 'acme/wiki' } });
   await hooks.stop();
   expect([forge.requests, seen.logs]).toEqual([[], []]);
 });
