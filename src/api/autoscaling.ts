@@ -4,6 +4,9 @@ import type { Typed } from './object.ts';
 
 export const AUTOSCALING = 'autoscaling.karmada.io/v1alpha1';
 
+/** Each rule's last firing has to be searched for. */
+const MOST_RULES = 200;
+
 const replicas = (least: number) => z.int().min(least).max(MAX_REPLICAS);
 const name = z.string().min(1);
 const quantity = z.union([z.string(), z.number()]);
@@ -57,5 +60,8 @@ const cronRuleSchema = z.strictObject({
 });
 export type CronRule = z.infer<typeof cronRuleSchema>;
 
-export const cronFederatedHpaSpecSchema = z.strictObject({ scaleTargetRef: reference, rules: z.array(cronRuleSchema) });
+export const cronFederatedHpaSpecSchema = z.strictObject({
+  scaleTargetRef: reference,
+  rules: z.array(cronRuleSchema).max(MOST_RULES),
+});
 export type CronFederatedHpa = Typed<z.infer<typeof cronFederatedHpaSpecSchema>>;

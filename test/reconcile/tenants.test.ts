@@ -8,6 +8,7 @@ import { plan } from '../../src/plan/planner.ts';
 import { atOnce } from '../../src/plan/work-meter.ts';
 import { TENANT_LIMITS } from '../../src/source/check/tenant-size.ts';
 import { clusterPolicy, objectsIn, on } from '../e2e/objects.ts';
+import { cron, federated } from '../plan/scalers.ts';
 import { cluster, DYNAMIC, deployment, from, karmada, spread } from '../plan/support.ts';
 import { repositoryOf, rig } from './rig.ts';
 
@@ -134,6 +135,15 @@ describe('reach', () => {
     const planned = planOf([roots, from('shop', shop.multiService('roots'), shop.multiIngress('door', 'roots'))]);
     expect(errorsIn(planned)).toEqual([expect.stringMatching(/^shop: shop\/roots.yaml:1 .*may export only its own/)]);
     expect([planned.services, placed(planned, 'roots'), placed(planned, 'door')]).toEqual([[], ['ash'], []]);
+  });
+
+  test('it scales only its own workloads', () => {
+    const roots = [shop.deployment('web', 2), clusterPolicy('all', shop.deployment('web'), on('ash'))];
+    const planned = planOf([roots, from('shop', federated(5, 9), cron({ '@daily': 7 }))]);
+    expect(errorsIn(planned)).toEqual(Array(2).fill(expect.stringMatching(/^shop: .*may scale only its own/)));
+    expect(planned.bindings.map(({ clusters }) => clusters)).toEqual([[{ name: 'ash', replicas: 2 }]]);
+    const own = planOf([from('shop', shop.deployment('web', 2), federated(4, 8))]);
+    expect([errorsIn(own), own.bindings[1].shares.ash]).toEqual([[], { minReplicas: 2, maxReplicas: 4 }]);
   });
 
   test('no depends-on crosses the border, and no hint names what is beyond it', () => {

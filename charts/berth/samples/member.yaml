@@ -39,10 +39,10 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list]
-  # To leave the replica count to an autoscaler.
+  # For FederatedHPAs. With none, list is enough, to leave the replica count to an autoscaler.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [list]
+    verbs: *write
 ---
 apiVersion: v1
 kind: ServiceAccount

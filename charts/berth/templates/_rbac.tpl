@@ -51,6 +51,8 @@ rules:
     - clustertaintpolicies
 - apiGroups: [networking.karmada.io]
   resources: [multiclusterservices, multiclusteringresses]
+- apiGroups: [autoscaling.karmada.io]
+  resources: [federatedhpas, cronfederatedhpas]
 - apiGroups: [remedy.karmada.io]
   resources: [remedies]
 - apiGroups: [apps.karmada.io]

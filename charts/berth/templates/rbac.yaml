@@ -83,10 +83,6 @@ automountServiceAccountToken: false
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch, create, patch]
-  # To leave the replica count to an autoscaler.
-  - apiGroups: [autoscaling.karmada.io]
-    resources: [federatedhpas]
-    verbs: [list]
   {{- if .Values.karmada.ingressStatus }}
   - apiGroups: [networking.karmada.io]
     resources: [multiclusteringresses/status]

@@ -1,5 +1,9 @@
+import { AUTOSCALING } from '../../api/autoscaling.ts';
 import type { Config } from '../../api/config.ts';
-import { isKind } from '../../api/kinds.ts';
+import { scaleTargetOf } from '../../api/divided.ts';
+import type { KarmadaKind } from '../../api/kinds.ts';
+import { isKind, karmadaKindOf } from '../../api/kinds.ts';
+import type { TypeMeta } from '../../api/object.ts';
 import { keyOf, refOf } from '../../api/object.ts';
 import type { Problem } from '../../api/problem.ts';
 import type { Sourced } from '../../api/repository.ts';
@@ -10,16 +14,18 @@ import { sourceText } from '../sources/parts.ts';
 import { planError } from '../words.ts';
 import { tenantOf, tenantsOf } from './owner.ts';
 
-/** A MultiClusterIngress takes the name of an Ingress. */
-const nameTakenBy = remembered(({ object }: Sourced) =>
-  keyOf(
-    isKind(object, 'MultiClusterIngress')
-      ? { ...refOf(object), apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' }
-      : refOf(object),
-  ),
-);
+/** These take the name of what members get for them. */
+const ON_MEMBERS: Partial<Record<KarmadaKind, TypeMeta>> = {
+  MultiClusterIngress: { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' },
+  FederatedHPA: { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' },
+};
 
-/** The tenants' objects that would replace or export what is not theirs, each with its error. They are not planned. */
+const nameTakenBy = remembered(({ object }: Sourced) => {
+  const kind = karmadaKindOf(object);
+  return keyOf({ ...refOf(object), ...(kind && ON_MEMBERS[kind]) });
+});
+
+/** The tenants' objects that would replace, export or scale what is not theirs, each with its error. They are not planned. */
 export function findIntruders(
   objects: readonly Sourced[],
   config: Config,
@@ -45,6 +51,20 @@ export function findIntruders(
       one,
       planError(one, 'is left out, since the tenant has no Service of its name, and may export only its own.'),
     );
+  }
+  const scalers = objects.filter((one) => one.object.apiVersion === AUTOSCALING && tenantOf(one, config));
+  const byKey = groupBy(scalers.length > 0 ? objects : [], ({ object }) => keyOf(refOf(object)));
+  // A FederatedHPA comes first, since a CronFederatedHPA may be aimed at one that is left out.
+  for (const kind of ['FederatedHPA', 'CronFederatedHPA'] as const) {
+    for (const one of scalers.filter(({ object }) => isKind(object, kind))) {
+      if (intruders.has(one)) continue;
+      const targets = byKey.get(scaleTargetOf(one.object) ?? '') ?? [];
+      if (targets.some((target) => target.sourceName === one.sourceName && !intruders.has(target))) continue;
+      intruders.set(
+        one,
+        planError(one, 'is left out, since the tenant does not have its target, and may scale only its own.'),
+      );
+    }
   }
   return intruders;
 }
