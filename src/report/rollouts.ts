@@ -72,7 +72,7 @@ const COLUMNS: Columns<RolloutStatus> = {
 const shellWord = (text: string): string =>
   /^\w[\w./@-]*$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 
-const retryCommand = (rollout: RolloutStatus): string =>
+export const retryCommand = (rollout: RolloutStatus): string =>
   `berth rollout retry ${shellWord(rolloutName(rollout))} --push`;
 
 /** A section with at most `most` rollouts, the worst first, or nothing when there are none. */

@@ -29,6 +29,7 @@ export function sourceSummaries(report: Report): SourceSummary[] | undefined {
       revision: standing.revision ?? '',
       refused: standing.refused,
       ...(source?.repo !== undefined && { repo: scrubUrls(source.repo), branch: branchOf(source) }),
+      namespaces: source?.namespaces,
       state: standing.state,
       unreachable: standing.isUnreachable,
       pending: standing.isPending,

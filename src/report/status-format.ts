@@ -63,6 +63,8 @@ const source = z.object({
   refused: text.optional(),
   repo: text.optional(),
   branch: text.optional(),
+  /** A tenant's. */
+  namespaces: strings.optional(),
   /** This and the rest are only for a tenant, or a source in another repository. */
   state: text.optional(),
   unreachable: z.boolean().optional(),
