@@ -1,15 +1,12 @@
 import { recordedClusters } from '../api/binding.ts';
 import { describe, keyOf, type ResourceRef, refOf } from '../api/object.ts';
 import { sourceOf, storedParts } from '../api/parts.ts';
-import type { Problem } from '../api/problem.ts';
 import { copyId } from '../gates/types.ts';
 import { NONE } from '../lib/collections.ts';
 import { namesOf } from '../plan/targets.ts';
 import { type Comparison, summaryOf } from '../report/comparison.ts';
 import { Concealer } from '../report/conceal.ts';
 import type { ComparisonInput } from './comparison.ts';
-
-const CLASH = 'It clashes with something that is not in this repository. Ask whoever keeps the main repository.';
 
 /**
  * What the readers of another repository may see of a comparison: what concerns its own sources. Each field is picked,
@@ -35,10 +32,6 @@ export function ownComparison(whole: Comparison, own: readonly string[], input: 
         isOwn({ source: sourceOf(part) }) ? copiesOf(part.spec.resource, recordedClusters(part)) : [],
       ),
   ]);
-  const shown = <T extends Problem>(problem: T) =>
-    problem.resource && !names.has(describe(problem.resource))
-      ? { severity: problem.severity, source: problem.source, message: CLASH, new: true }
-      : concealer.problem(problem);
   const order = (whole.order ?? NONE)
     .map(({ objects }) => objects.filter(isOwn))
     .filter((objects) => objects.length > 0)
@@ -64,7 +57,7 @@ export function ownComparison(whole: Comparison, own: readonly string[], input: 
     }),
     fleet: whole.fleet.filter((change) => names.has(describe(change))),
     rollouts: whole.rollouts.filter(isOwn),
-    problems: whole.problems.filter(isOwn).map(shown),
+    problems: whole.problems.filter(isOwn).map((problem) => concealer.problem(problem)),
   };
   const errors = parts.problems.filter(({ severity }) => severity === 'error').length;
   const heldBack = whole.heldBack?.filter(({ source }) => own.includes(source)) ?? NONE;

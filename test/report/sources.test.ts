@@ -150,6 +150,16 @@ test("what a source wrote itself is not concealed, though it is another's name t
   expect(new Concealer(['wiki'], repository).problem(problem)).toEqual(problem);
 });
 
+test("an error that a source brings to another's object says nothing of that object", () => {
+  const resource = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'shop', name: 'web' };
+  const problem = { ...errorOf('wiki', 'Deployment shop/web: waits for itself.'), file: 'web.yaml', resource };
+  expect(new Concealer(['wiki'], repository).problem(problem)).toEqual({
+    severity: 'error',
+    source: 'wiki',
+    message: expect.stringMatching(/^It clashes with something that is not in this repository/),
+  });
+});
+
 test('the page and the metrics show how each source stands, and why an object is kept', async () => {
   const plan = { ...decided.plan, bindings: [] };
   const report = reportOf({
