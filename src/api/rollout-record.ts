@@ -56,6 +56,11 @@ export const rolloutRecordSchema = z.object({
   stopped: z
     .object({ state: z.enum(['Halted', 'RolledBack']), stage: z.string().optional(), why: z.string() })
     .optional(),
+  /**
+   * The workloads that `target` leaves as a halted version had them. One may still show that version's failure, which
+   * new config is to mend, so it has until the timeout.
+   */
+  untouched: strings.optional(),
   /** The versions that have failed, oldest first. */
   failed: strings.optional(),
   /** The clusters that were taken back to `stable`, where its Jobs must not run again. */

@@ -37,6 +37,7 @@ export function rig({
   clock = manualClock(),
   commits = { count: 0 },
   ask = undefined,
+  patienceOf = () => undefined,
   observe = () => ({}),
   movePendingAfterMs = undefined,
   controllers = undefined,
@@ -59,6 +60,7 @@ export function rig({
       hash: work.hash,
       replicas,
       finished,
+      patienceMs: patienceOf(work.manifest),
       status: statusOf(cluster, work.manifest),
       health: health === 'Complete' ? 'Healthy' : health,
     };

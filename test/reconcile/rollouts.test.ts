@@ -162,6 +162,16 @@ describe('stages', () => {
     expect(images()).toBe('v2 v2 v2 v2');
   });
 
+  test('a load balancer that has never had an address holds up neither a stage nor the removal of old config', async () => {
+    const balancer = object('v1', 'Service', 'door', { spec: { type: 'LoadBalancer' } });
+    const objectsOf = (image) => [...withConfig(image), balancer, policyFor(balancer)];
+    const healthOf = (_cluster, { kind }) => (kind === 'Service' ? 'Progressing' : 'Healthy');
+    const patienceOf = ({ kind }) => (kind === 'Service' ? 5 * MINUTE : undefined);
+    const { push, release, images, holders } = await atV1({ timeout: '1m' }, { objectsOf, healthOf, patienceOf });
+    await push(release('v2'));
+    expect([images(), holders('config-v1')]).toEqual(['v2 v2 v2 v2', '']);
+  });
+
   test('a ClusterRolloutPolicy covers each namespace by itself', async () => {
     const { push, images, rollout } = rolloutFleet();
     const everywhere = policy({}, { kind: 'ClusterPropagationPolicy' });
@@ -416,6 +426,20 @@ describe('failure', () => {
     expect([images(), rollout().state]).toEqual(['bad2 v1 v1 v1', 'Halted']);
     await push(release('bad2'), said('abort'));
     expect([images(), rollout().message]).toEqual(['v1 v1 v1 v1', 'It was aborted by on-call.']);
+  });
+
+  test('after a halt, a version that mends only the config gives the failed workload time to heal', async () => {
+    const objectsOf = (image, text) => [
+      app(image, { config: 'config' }),
+      configMap('config', { text }),
+      policy({}, { propagateDeps: true }),
+    ];
+    const { push, release, images, rollout, set } = await atV1({ onFailure: 'Halt' }, { objectsOf });
+    await push(release('bad2', 'wrong'));
+    await push(release('bad2', 'right'));
+    expect(rollout().state).toBe('Progressing');
+    await set('bad2', 'Healthy');
+    expect(images()).toBe('bad2 bad2 bad2 bad2');
   });
 
   test('a first version halts', async () => {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Binding } from '../../api/binding.ts';
 import type { Config } from '../../api/config.ts';
 import { compareText } from '../../api/object.ts';
+import { runsToCompletion } from '../../api/ordering.ts';
 import type { Directive } from '../../api/rollout.ts';
 import type { RolloutRecord, UnitVersion } from '../../api/rollout-record.ts';
 import { isMeantFor, rolloutName } from '../../api/rollout-record.ts';
@@ -114,7 +115,12 @@ function followed(
   for (const directive of directives.filter(({ verb }) => isNew && verb === 'abort'))
     record = directed({ ...rollout, record }, directive, revision);
   if (isNew) {
-    const next = { ...restarted(record, target), revision, expeditedBy: undefined };
+    const next = {
+      ...restarted(record, target),
+      revision,
+      expeditedBy: undefined,
+      untouched: untouchedBy(target, { ...rollout, record }),
+    };
     const why = 'This version has failed before.';
     if (target === record.stable) record = returned(next, target);
     else
@@ -125,6 +131,14 @@ function followed(
   for (const directive of directives.filter(({ verb }) => !isNew || verb !== 'abort'))
     record = directed({ ...rollout, record }, directive, revision);
   return record;
+}
+
+function untouchedBy(next: string, { record, versions }: Begun): string[] {
+  if (record.stopped?.state !== 'Halted') return [];
+  const halted = versions.get(record.target)?.objects ?? {};
+  return Object.entries(versions.get(next)?.objects ?? {}).flatMap(([key, { id, object }]) =>
+    halted[key]?.id === id && object.spec !== undefined && !runsToCompletion(object) ? key : [],
+  );
 }
 
 function directed(rollout: Begun, { verb, by }: Directive, revision: string | undefined): RolloutRecord {

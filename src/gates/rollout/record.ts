@@ -47,6 +47,7 @@ function levelled(record: RolloutRecord, version: string): RolloutRecord {
   return {
     ...record,
     stage: undefined,
+    untouched: undefined,
     stable: version,
     front: version,
     clusters: {},

@@ -79,7 +79,7 @@ export class CopyJudge {
   laggardOn(rollout: Rollout, cluster: string): UnitCopy | undefined {
     return this.copiesOf(rollout)
       .get(cluster)
-      ?.find((copy) => !isOldJob(rollout, copy) && this.#verdictOf(copy, 0) !== HEALTHY);
+      ?.find((copy) => !isOldJob(rollout, copy) && this.#verdictOf(copy, Infinity) !== HEALTHY);
   }
 
   #awayOf(rollout: Rollout, cluster: string): string | undefined {
@@ -109,9 +109,11 @@ export class CopyJudge {
       (early.has(copy.draft.key) ? record.front === record.target : hasIt) && !isOldJob(rollout, copy);
     const { goodSince, badSince = goodSince ?? this.context.now, relapsedMs } = record.timers?.[cluster] ?? {};
     const waitedMs = relapsedMs === undefined ? this.context.now - badSince : Infinity;
-    const verdicts = (this.copiesOf(rollout).get(cluster) ?? NONE)
-      .filter(isOnTrial)
-      .map((copy) => this.#verdictOf(copy, waitedMs));
+    const verdicts = (this.copiesOf(rollout).get(cluster) ?? NONE).filter(isOnTrial).map((copy): ClusterVerdict => {
+      const verdict = this.#verdictOf(copy, isUnchanged(rollout, copy) ? Infinity : waitedMs);
+      const mayHeal = verdict.is === 'failed' && relapsedMs === undefined && record.untouched?.includes(copy.draft.key);
+      return mayHeal ? { ...verdict, is: 'unhealthy' } : verdict;
+    });
     return worstOf(verdicts);
   }
 
@@ -140,10 +142,10 @@ export function isPartOf({ unit, versions }: Rollout, part: PlannedBinding | und
 }
 
 /** A Job that the version leaves as it was says nothing about it, however long it runs and however it ended. */
-function isOldJob(
-  { record: { stable = '', target }, versions }: Rollout,
-  { draft: { key, resource } }: UnitCopy,
-): boolean {
+const isOldJob = (rollout: Rollout, copy: UnitCopy): boolean =>
+  runsToCompletion(copy.draft.resource) && isUnchanged(rollout, copy);
+
+function isUnchanged({ record: { stable = '', target }, versions }: Rollout, { draft: { key } }: UnitCopy): boolean {
   const idIn = (version: string) => versions.get(version)?.objects[key]?.id;
-  return runsToCompletion(resource) && idIn(stable) === idIn(target);
+  return idIn(stable) === idIn(target);
 }
