@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { remembered } from '../lib/collections.ts';
 import { type KubeObject, keyOf, type TypeMeta, valueAt } from './object.ts';
 import { typeOf } from './workloads.ts';
 
@@ -37,9 +38,11 @@ export function wholeNumbersOf({ spec }: KubeObject): WholeNumbers {
   return numbers.maxReplicas === undefined ? numbers : { minReplicas: 1, ...numbers };
 }
 
+const knownNumbers = remembered(wholeNumbersOf);
+
 /** Undefined for an object that is not divided. */
 export const shareOf = (object: KubeObject | undefined): WholeNumbers | undefined =>
-  object && isDivided(object) ? wholeNumbersOf(object) : undefined;
+  object && isDivided(object) ? knownNumbers(object) : undefined;
 
 /** A divided object with other values for those whole numbers that it has. Any other object stays as it is. */
 export function withShare<T extends KubeObject>(object: T, share: WholeNumbers | undefined): T {

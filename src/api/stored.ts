@@ -246,16 +246,17 @@ export function surgeOf(binding: Binding): Record<string, number> | undefined {
   return parseStored(surgeSchema, binding.metadata.annotations?.[SURGE_ANNOTATION]);
 }
 
-export function ceilingsOf(binding: Binding | undefined): ReadonlyMap<string, number> {
-  return new Map(Object.entries(parseStored(surgeSchema, binding?.metadata.annotations?.[CEILINGS_ANNOTATION]) ?? {}));
-}
+/** Every decision asks these of every divided object, and every report of every binding. */
+const scalingOf = remembered((annotations: Record<string, string>) => {
+  const text = annotations[MEMORY_ANNOTATION];
+  const { shares, headroom } = (text?.includes('"shares"') && parseStored(memorySchema, text)) || {};
+  const ceilings = parseStored(surgeSchema, annotations[CEILINGS_ANNOTATION]);
+  return { shares, headroom, ceilings: ceilings && new Map(Object.entries(ceilings)) };
+});
 
-/** Few have any, and a report asks this of every binding. */
-export function storedShares(binding: Binding | undefined): Memory['shares'] {
-  return binding?.metadata.annotations?.[MEMORY_ANNOTATION]?.includes('"shares"')
-    ? memoryOf(binding).shares
-    : undefined;
-}
+export const storedScaling = (binding: Binding | undefined) =>
+  scalingOf(binding?.metadata.annotations ?? NO_ANNOTATIONS);
+export const storedShares = (binding: Binding | undefined): Memory['shares'] => storedScaling(binding).shares;
 
 export function usedBy(binding: Binding | undefined): string[] {
   return binding?.metadata.annotations?.[USES_ANNOTATION]?.split(' ') ?? [];

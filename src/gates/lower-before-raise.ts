@@ -1,6 +1,6 @@
 import { scaleTargetOf, shareOf, withShare } from '../api/divided.ts';
 import { canonicalJson, type KubeObject } from '../api/object.ts';
-import { CEILINGS_ANNOTATION, ceilingsOf } from '../api/stored.ts';
+import { CEILINGS_ANNOTATION, storedScaling } from '../api/stored.ts';
 import { NONE, obtain, remembered } from '../lib/collections.ts';
 import { partsOf } from '../plan/sources/parts.ts';
 import type { PlannedBinding } from '../plan/types.ts';
@@ -39,7 +39,7 @@ const raisesIn = remembered((context: GateContext) => {
 const ceilingOf = ({ manifest }: Step) => shareOf(manifest)?.maxReplicas;
 
 function raisesOf(draft: Draft, { copies, unreachable }: GateContext): Raises {
-  const before = ceilingsOf(draft.earlier);
+  const before = storedScaling(draft.earlier).ceilings ?? new Map<string, number>();
   const isYetToLower = (step: Step) => {
     const [had, wanted = Infinity] = [before.get(step.cluster), ceilingOf(step)];
     const copy = copies?.get(step.cluster)?.get(draft.key);

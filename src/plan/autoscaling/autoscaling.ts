@@ -4,7 +4,7 @@ import { boundFieldsOf, boundOf, HPA, isDivided, PDB, scaleTargetOf } from '../.
 import { isKind } from '../../api/kinds.ts';
 import { describe, refOf } from '../../api/object.ts';
 import type { Sourced } from '../../api/repository.ts';
-import { type Memory, memoryOf } from '../../api/stored.ts';
+import { type Memory, storedScaling } from '../../api/stored.ts';
 import { append, defined, groupBy, NONE, sortedSet, sumOf } from '../../lib/collections.ts';
 import { namedStrategy, STATIC_WEIGHT, standardStrategy } from '../assign/strategies.ts';
 import type { Candidate } from '../binder.ts';
@@ -211,7 +211,7 @@ export class Autoscaling {
           autoscaler: (item.source as Sourced).object,
           holders,
           clusters,
-          memory: memoryOf(candidate.history),
+          memory: storedScaling(candidate.history),
           usageOn: (cluster) => this.#usageOn(cluster, workload.binding.key, key),
           now: snapshot.now,
         });

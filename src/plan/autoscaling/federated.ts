@@ -1,11 +1,12 @@
 import type { FederatedHpa } from '../../api/autoscaling.ts';
 import type { CopyStatus } from '../../api/binding.ts';
 import { findCondition } from '../../api/common.ts';
-import { DIVIDE_ANNOTATION, wholeNumbersOf } from '../../api/divided.ts';
+import { DIVIDE_ANNOTATION } from '../../api/divided.ts';
 import { canonicalJson, digest, type KubeObject } from '../../api/object.ts';
 import type { Sourced } from '../../api/repository.ts';
 import type { Memory } from '../../api/stored.ts';
 import { defined, findNamed, obtain, remembered } from '../../lib/collections.ts';
+import { Memo } from '../memo.ts';
 import { namesOf } from '../targets.ts';
 import type { PlannedCluster } from '../types.ts';
 import { someOf } from '../words.ts';
@@ -47,7 +48,7 @@ export interface FederatedInput {
   readonly autoscaler: KubeObject;
   readonly holders: readonly Holder[];
   readonly clusters: readonly PlannedCluster[];
-  readonly memory: Memory;
+  readonly memory: Pick<Memory, 'shares' | 'headroom'>;
   readonly usageOn: (cluster: string) => Usage;
   readonly now: number;
 }
@@ -68,14 +69,18 @@ function lostAt({ holders, clusters }: FederatedInput): Map<string, number> {
   return new Map(down.length < holders.length ? down.map((one) => [one.name, since(one) + LOST_AFTER_MS]) : []);
 }
 
+const startsOf = remembered((_: KubeObject) => new Memo<{ byWeight: ClusterShares; basis: string }>());
+
 /** A FederatedHPA's shares: by weight, and then as headroom has moved since. */
 export function federatedShares(input: FederatedInput): FederatedShares {
   const { autoscaler, holders, memory, usageOn, now } = input;
   const deadlines = lostAt(input);
   const lost = namesOf(holders).filter((name) => (deadlines.get(name) ?? Infinity) <= now);
   const present = holders.filter(({ name }) => !lost.includes(name));
-  const byWeight = dividedAmong(autoscaler, present);
-  const basis = digest(canonicalJson([wholeNumbersOf(autoscaler), byWeight]), 8);
+  const { byWeight, basis } = startsOf(autoscaler).for([JSON.stringify(present)], () => {
+    const shares = dividedAmong(autoscaler, present);
+    return { byWeight: shares, basis: digest(canonicalJson(shares), 8) };
+  });
   const stands = memory.headroom?.basis === basis && present.every(({ name }) => shareOn(memory.shares, name));
   const usages = present.map(({ name }) => usageOn(name));
   const ceilings = present.map((holder, index): Ceiling => {
