@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { bindingsByKey } from '../api/binding.ts';
+import { isWordForKind } from '../api/kind-words.ts';
 import { describe, groupOf, keyOf, type ResourceRef } from '../api/object.ts';
 import { sourceOf, storedParts } from '../api/parts.ts';
 import { hasErrors } from '../api/problem.ts';
@@ -16,28 +17,6 @@ import { membershipOf, membershipSection } from '../report/staged.ts';
 import { noSuch } from '../report/words.ts';
 import { addReadingOptions, load, planUnder } from './load.ts';
 import { outputOption, printDocument, printJson, tell } from './output.ts';
-
-const SHORT_NAMES = new Map(
-  Object.entries({
-    cj: 'cronjob',
-    cm: 'configmap',
-    crd: 'customresourcedefinition',
-    deploy: 'deployment',
-    ds: 'daemonset',
-    // A FederatedHPA is placed as the autoscaler of the same name.
-    federatedhpa: 'horizontalpodautoscaler',
-    fhpa: 'horizontalpodautoscaler',
-    hpa: 'horizontalpodautoscaler',
-    ing: 'ingress',
-    ns: 'namespace',
-    pdb: 'poddisruptionbudget',
-    pvc: 'persistentvolumeclaim',
-    rs: 'replicaset',
-    sa: 'serviceaccount',
-    sts: 'statefulset',
-    svc: 'service',
-  }),
-);
 
 export const command = new Command('explain')
   .description('say why an object goes where it goes')
@@ -114,10 +93,7 @@ addReadingOptions(command).action(async (wanted, folder, options) => {
 /** Whether a word such as `deploy`, `Deployment` or `deployments.apps` names an object's kind. */
 function namesKind(word: string, { apiVersion, kind }: ResourceRef): boolean {
   const [noun = '', ...group] = word.toLowerCase().split('.');
-  const singular = kind.toLowerCase();
-  const forms = [singular, `${singular}s`, `${singular}es`, singular.replace(/y$/, 'ies')];
-  const named = forms.includes(noun) || SHORT_NAMES.get(noun) === singular;
-  return named && (!group.length || group.join('.') === groupOf(apiVersion));
+  return isWordForKind(noun, kind) && (!group.length || group.join('.') === groupOf(apiVersion));
 }
 
 function find(

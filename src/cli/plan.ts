@@ -19,7 +19,7 @@ import { documentText, listsJson, outputOption } from './output.ts';
 const FORMATS = {
   table: (view: PlanView) => documentText(planDocument(view)),
   json: (view: PlanView) => listsJson(planJson(view)),
-  html: async (view: PlanView) => (await import('../report/page/page.ts')).planPage(view),
+  html: async (view: PlanView) => (await import('../web/html.ts')).planPage(view),
 };
 
 export const command = new Command('plan')

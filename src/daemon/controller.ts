@@ -19,6 +19,7 @@ import { Blame } from './blame.ts';
 import { type BuiltCommit, Commits } from './commits.ts';
 import type { Fetcher } from './fetcher.ts';
 import { establish, ForeignStateError, refuseUnknownCommit } from './installation.ts';
+import type { LivePage } from './live-page.ts';
 import type { Metrics } from './metrics.ts';
 import { Progress } from './progress.ts';
 import { askPrometheus } from './prometheus.ts';
@@ -35,6 +36,7 @@ export interface Services extends Ambient {
   readonly statusStore: Store;
   readonly metrics: Metrics;
   readonly hooks: ForgeHooks;
+  readonly page: LivePage;
 }
 
 export interface Session extends Opened {
@@ -91,6 +93,7 @@ export class Controller {
       refreshReport: () => {
         this.publisher?.wake(this.#commits.revision);
         this.#progress?.wake();
+        services.page.wake();
       },
     };
     this.#status = new StatusBranch(statusStore, settings.statusBranch, this.#runtime);
@@ -98,7 +101,11 @@ export class Controller {
     this.#commits = new Commits(fetcher.store, new Reader(this.#readerOptions), settings.folder, services);
     if (!settings.dryRun) {
       const whole = () => (this.#sources?.isCatchingUp && !settings.once ? undefined : this.report());
-      this.publisher = new Publisher(this.#runtime, this.#status, whole);
+      this.publisher = new Publisher(this.#runtime, this.#status, () => {
+        const report = whole();
+        if (report && settings.listen && !settings.once) void services.page.timeline.see(report);
+        return report;
+      });
       this.#progress = new Progress(this.#runtime, services, whole);
     }
     this.#builds = new WorkQueue(this.#runtime, {
@@ -110,6 +117,7 @@ export class Controller {
       if (moved) this.#commits.interrupt();
       if (moved || this.#commits.reconsider()) this.#builds.restart(BUILD);
       this.#sources?.reconsider();
+      services.page.wake();
     };
     this.#builds.add(BUILD);
   }

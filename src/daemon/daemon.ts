@@ -9,6 +9,7 @@ import type { Ambient } from '../lib/runtime.ts';
 import { createForgeHooks } from '../preview/hooks.ts';
 import type { SourceBranch } from '../report/other-repositories.ts';
 import { sourceBranchesOf } from '../report/other-repositories.ts';
+import type { FleetView } from '../report/page/page.ts';
 import type { Report } from '../report/types.ts';
 import { settingsIn } from '../source/config.ts';
 import { Files } from '../source/files.ts';
@@ -17,6 +18,7 @@ import { Election } from './election.ts';
 import { Fetcher } from './fetcher.ts';
 import { serve } from './http.ts';
 import { refuseForeignHub } from './installation.ts';
+import { LivePage } from './live-page.ts';
 import { Metrics } from './metrics.ts';
 import { Schedule } from './schedule.ts';
 import type { Settings } from './settings.ts';
@@ -31,7 +33,7 @@ export class Daemon {
 
   private readonly services: Services;
 
-  private constructor(given: Omit<Services, 'hooks'>) {
+  private constructor(given: Omit<Services, 'hooks' | 'page'>) {
     const { settings, fetcher } = given;
     const hooks = createForgeHooks(
       settings,
@@ -39,7 +41,7 @@ export class Daemon {
       (branch) => (branch ? this.#controller?.fetchSources(branch.sources) : fetcher.wake()),
       () => this.#sourceBranches(),
     );
-    this.services = { ...given, hooks };
+    this.services = { ...given, hooks, page: new LivePage(given, () => this.#view()) };
     const { delivery, leaseMs } = settings;
     if (delivery.hub && leaseMs) this.#election = new Election(delivery.hub, leaseMs, this.services);
   }
@@ -131,23 +133,41 @@ export class Daemon {
   async #stopController(): Promise<void> {
     const controller = this.#controller;
     this.#controller = undefined;
+    this.services.page.wake();
     if (controller) await within(this.services.clock, STOP_MS, controller.stop());
   }
 
-  #serve(listen: NonNullable<Settings['listen']>): Promise<Server> {
-    const { log, fetcher, metrics, hooks, redactor } = this.services;
-    const absence = (): string => {
-      const leader = this.#election?.leader;
-      if (!this.#controller && leader) return `This replica stands by. The leader is ${leader}.`;
-      const error = this.#election?.error ?? this.#controller?.error ?? fetcher.error;
-      return error ? redactor.text(messageOf(error)) : 'Berth is starting.';
+  /** Why there is no report. */
+  #absence(): string {
+    const { fetcher, redactor } = this.services;
+    const leader = this.#election?.leader;
+    if (!this.#controller && leader) return `This replica stands by. The leader is ${leader}.`;
+    const error = this.#election?.error ?? this.#controller?.error ?? fetcher.error;
+    return error ? redactor.text(messageOf(error)) : 'Berth is starting.';
+  }
+
+  #view(): FleetView | string {
+    const { fetcher, redactor } = this.services;
+    const report = this.#controller?.report();
+    if (!report) return this.#absence();
+    const { head, fetchedAt, trouble } = fetcher;
+    const git = {
+      head: head?.revision,
+      fetchedAt: fetchedAt === undefined ? undefined : new Date(fetchedAt).toISOString(),
+      error: trouble && redactor.text(trouble),
+      statusPushFailing: this.#controller?.publisher?.failing ?? false,
     };
+    return { report, git };
+  }
+
+  #serve(listen: NonNullable<Settings['listen']>): Promise<Server> {
+    const { log, fetcher, metrics, hooks, page } = this.services;
     const isReady = () => (this.#controller ? this.#controller.ready : this.#election?.leader !== undefined);
     return serve(
       listen,
       {
-        unready: () => (isReady() ? undefined : absence()),
-        report: () => this.#controller?.report() ?? absence(),
+        unready: () => (isReady() ? undefined : this.#absence()),
+        page,
         webhook: (request, response) => hooks.handleWebhook(request, response),
         metrics: () =>
           metrics.text({

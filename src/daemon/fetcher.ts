@@ -6,6 +6,8 @@ import type { Ambient } from '../lib/runtime.ts';
 import type { Settings } from './settings.ts';
 
 const FETCH = 'fetch';
+/** A remote that drops packets gives no error until the fetch times out, which is long after this. */
+const SLOW_FETCH_MS = 30_000;
 
 /** Keeps the tip of the source branch at hand. It has a queue of its own, so that a hanging remote delays no pass. */
 export class Fetcher {
@@ -17,6 +19,9 @@ export class Fetcher {
   /** Resolves when the first attempt has ended, either way. */
   readonly tried: Promise<void>;
   readonly #queue: WorkQueue;
+  readonly #clock: Ambient['clock'];
+  /** When the attempt that is under way began. */
+  #askedAt?: number;
   readonly #watching: Promise<{ close(): Promise<void> } | undefined>;
 
   constructor(
@@ -24,8 +29,12 @@ export class Fetcher {
     { remote, branch, intervalMs }: Pick<Settings, 'remote' | 'branch' | 'intervalMs'>,
     { log, clock }: Ambient,
   ) {
+    this.#clock = clock;
     const fetch = async () => {
-      const revision = await store.fetch(branch);
+      this.#askedAt = clock.elapsed();
+      const revision = await store.fetch(branch).finally(() => {
+        this.#askedAt = undefined;
+      });
       if (!revision) throw new Error(`The repository has no branch ${branch}.`);
       const moved = revision !== this.head?.revision;
       if (moved) this.head = { revision, seenAt: clock.elapsed() };
@@ -48,6 +57,13 @@ export class Fetcher {
   /** Why the last attempt failed. */
   get error(): unknown {
     return this.#queue.errors.get(FETCH);
+  }
+
+  /** Why `head` may be out of date. */
+  get trouble(): string | undefined {
+    if (this.error) return messageOf(this.error);
+    const isSlow = this.#askedAt !== undefined && this.#clock.elapsed() - this.#askedAt > SLOW_FETCH_MS;
+    return isSlow ? `A fetch has not ended after ${SLOW_FETCH_MS / 1000} seconds.` : undefined;
   }
 
   wake(): void {

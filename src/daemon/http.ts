@@ -4,22 +4,30 @@ import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import { Registry } from 'prom-client';
 import { messageOf } from '../api/problem.ts';
-import { fleetPage } from '../report/page/page.ts';
-import type { Report } from '../report/types.ts';
+import { type FleetView, fleetDetails } from '../report/page/page.ts';
+import { statusOf } from '../report/status.ts';
+import { pageHtml } from '../web/html.ts';
+import type { LivePage } from './live-page.ts';
 
 export interface HttpRoutes {
   /** Why this replica should get no traffic, if it should not. */
   unready(): string | undefined;
   metrics(): Promise<string>;
-  /** The report, or why there is none. */
-  report(): Report | string;
+  readonly page: LivePage;
   webhook(request: IncomingMessage, response: ServerResponse): Promise<void>;
 }
 
 interface RouteAnswer {
   readonly status: number;
-  readonly body: string;
+  readonly body: string | ((response: ServerResponse) => Promise<void>);
   readonly type?: string;
+}
+
+const unavailable = (reason: string): RouteAnswer => ({ status: 503, body: `${reason}\n` });
+
+function jsonOf(view: FleetView | string, answer: (view: FleetView) => unknown): RouteAnswer {
+  if (typeof view === 'string') return unavailable(view);
+  return { status: 200, body: `${JSON.stringify(answer(view))}\n`, type: 'application/json' };
 }
 
 /** The path is taken as it came. One that is the page once tidied, such as /webhook/.., must not pass a proxy's rule. */
@@ -34,10 +42,17 @@ async function answerTo(path: string, query: string, routes: HttpRoutes): Promis
     case '/metrics':
       return { status: 200, body: await routes.metrics(), type: Registry.PROMETHEUS_CONTENT_TYPE };
     case '/': {
-      const report = routes.report();
-      if (typeof report === 'string') return { status: 503, body: `${report}\n` };
-      return { status: 200, body: fleetPage(report, new URLSearchParams(query)), type: 'text/html; charset=utf-8' };
+      const id = new URLSearchParams(query).get('explain');
+      if (id) return jsonOf(routes.page.view(), ({ report }) => fleetDetails(report, id));
+      const snapshot = await routes.page.snapshot();
+      if (typeof snapshot === 'string') return unavailable(snapshot);
+      return { status: 200, body: await pageHtml(snapshot), type: 'text/html; charset=utf-8' };
     }
+    case '/api/status':
+      return jsonOf(routes.page.view(), ({ report, git }) => ({ ...statusOf(report), git }));
+    case '/api/events':
+      if (routes.page.isFull) return unavailable('Too many pages are open.');
+      return { status: 200, body: (response) => routes.page.stream(response), type: 'text/event-stream' };
     default:
       return { status: 404, body: 'Not found.\n' };
   }
@@ -58,8 +73,14 @@ export async function serve(
       'content-type': type,
       'cache-control': 'no-store',
       'x-content-type-options': 'nosniff',
+      // The page's own policy cannot say this.
+      'content-security-policy': "frame-ancestors 'none'",
+      // Or else nginx keeps the stream's messages back.
+      'x-accel-buffering': 'no',
     });
-    response.end(body);
+    if (typeof body === 'string') response.end(body);
+    else if (request.method === 'HEAD') response.end();
+    else await body(response);
   };
   const server = http.createServer({ requestTimeout: 30_000, headersTimeout: 10_000 }, (request, response) => {
     handle(request, response).catch((error) => {

@@ -14,7 +14,13 @@ export type Span =
   /** A file beside the document. */
   | { readonly file: string; readonly label: string };
 
-export type Text = Span | readonly Text[];
+/** The end of a long list. It is drawn as `omitted`, such as " and 3 more", which on the fleet page opens to `rest`. */
+export interface Omission {
+  readonly omitted: string;
+  readonly rest: Text;
+}
+
+export type Text = Span | Omission | readonly Text[];
 
 export interface Series<Item> {
   readonly items: readonly Item[];
@@ -77,9 +83,15 @@ export function joined(parts: readonly Text[], separator = ', '): Text {
 export function spansOf(text: Text, spans: Span[] = []): Span[] {
   const last = spans.at(-1);
   if (Array.isArray(text)) for (const part of text) spansOf(part, spans);
+  else if (typeof text === 'object' && 'omitted' in text) spansOf(text.omitted, spans);
   else if (typeof text === 'string' && typeof last === 'string') spans[spans.length - 1] = last + text;
   else if (text !== '') spans.push(text as Span);
   return spans;
+}
+
+export function wordsOf(span: Span): string {
+  if (typeof span === 'string') return span;
+  return 'code' in span ? span.code : 'strong' in span ? span.strong : 'state' in span ? span.state : span.label;
 }
 
 /** Spells out whatever could move a cursor, recolour a terminal or reorder the text around it. */

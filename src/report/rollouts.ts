@@ -3,7 +3,7 @@ import { type RolloutState, type RolloutStatus, rolloutName } from '../api/rollo
 import type { Redactor } from '../lib/redact.ts';
 import { type Block, type Columns, code, command, paragraph, section, type Text, table } from './document.ts';
 import { type StateLabel, stateText } from './health.ts';
-import { namesText, number, shortRevision } from './words.ts';
+import { namesText, number, shellWord, shortRevision } from './words.ts';
 
 /** Worst first. */
 export const ROLLOUT_LABELS: Record<RolloutState, StateLabel> = {
@@ -14,6 +14,7 @@ export const ROLLOUT_LABELS: Record<RolloutState, StateLabel> = {
   Complete: { label: 'Complete', tone: 'good' },
 };
 
+export const ROLLOUTS_HEADING = 'Rollouts';
 const MOST_COMMANDS = 10;
 
 export const hasFailed = ({ state }: RolloutStatus): boolean => state === 'Halted' || state === 'RolledBack';
@@ -68,21 +69,17 @@ const COLUMNS: Columns<RolloutStatus> = {
   Detail: ({ message }) => message,
 };
 
-/** A name comes from a repository, and people paste the command into a shell. */
-const shellWord = (text: string): string =>
-  /^\w[\w./@-]*$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
-
 export const retryCommand = (rollout: RolloutStatus): string =>
   `berth rollout retry ${shellWord(rolloutName(rollout))} --push`;
 
+export function retryBlocks(failed: readonly RolloutStatus[]): Block[] {
+  const advice = paragraph('A version that failed is not tried again by itself. Push a fix, or try it again:');
+  return failed.length > 0 ? [advice, ...failed.map((rollout) => command(retryCommand(rollout)))] : [];
+}
+
 /** A section with at most `most` rollouts, the worst first, or nothing when there are none. */
-export function rolloutBlocks(rollouts: readonly RolloutStatus[], most: number, heading = 'Rollouts'): Block[] {
+export function rolloutBlocks(rollouts: readonly RolloutStatus[], most: number, heading = ROLLOUTS_HEADING): Block[] {
   const sorted = worstFirst(rollouts);
   const failed = sorted.slice(0, Math.min(most, MOST_COMMANDS)).filter(hasFailed);
-  const advice = paragraph('A version that failed is not tried again by itself. Push a fix, or try it again:');
-  return section(
-    heading,
-    table('rollout', sorted, COLUMNS, most),
-    failed.length > 0 ? [advice, ...failed.map((rollout) => command(retryCommand(rollout)))] : [],
-  );
+  return section(heading, table('rollout', sorted, COLUMNS, most), retryBlocks(failed));
 }

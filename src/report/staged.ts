@@ -50,7 +50,7 @@ export function membershipOf(
   return { names, behind, older, lacking };
 }
 
-function versionOn({ clusters = {}, stable }: RolloutRecord, cluster: string): string | undefined {
+export function versionOn({ clusters = {}, stable }: RolloutRecord, cluster: string): string | undefined {
   return Object.keys(clusters).find((version) => clusters[version]?.includes(cluster)) ?? stable;
 }
 

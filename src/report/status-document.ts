@@ -36,6 +36,8 @@ const DELIVERY: Record<Status['mode'], string> = {
   karmada: 'delivered by Karmada',
 };
 
+export const PAUSES_HEADING = 'Paused';
+
 const UNOBSERVED_NOTE = note(
   'Nothing observes the clusters, so this shows what was decided. Whether it has arrived and is healthy is not known, and a move shrinks as it grows. Give the daemon --members to see health.',
 );
@@ -71,7 +73,7 @@ export function attentionBlocks(status: Status, bindings: readonly Binding[], mo
     ...problemsSection('error', status.problems, most),
     ...section('Waiting for approval', ...status.holds.map((hold) => holdBlocks(hold, status, most))),
     ...rolloutBlocks(status.rollouts?.filter(({ state }) => state !== 'Complete') ?? [], most),
-    ...section('Paused', table('pause', status.pauses, PAUSE_COLUMNS, most)),
+    ...section(PAUSES_HEADING, table('pause', status.pauses, PAUSE_COLUMNS, most)),
     ...section('Needs attention', table('object', troubled, TROUBLE_COLUMNS, most)),
     ...section(
       'Waiting to be updated',

@@ -1,16 +1,11 @@
 import picocolors from 'picocolors';
 import { tableLines, wrapped } from './columns.ts';
-import { type Block, type Fold, printable, type Span, spansOf, state, type Text } from './document.ts';
+import { type Block, type Fold, printable, type Span, spansOf, state, type Text, wordsOf } from './document.ts';
 import { notShown } from './words.ts';
 
 type Colors = ReturnType<typeof picocolors.createColors>;
 
 const TONES = { good: 'green', warn: 'yellow', bad: 'red', quiet: 'dim' } as const;
-
-function wordsOf(span: Span): string {
-  if (typeof span === 'string') return span;
-  return 'code' in span ? span.code : 'strong' in span ? span.strong : 'state' in span ? span.state : span.label;
-}
 
 /** A text with no styling and no control characters. */
 export function plainText(text: Text): string {

@@ -6,17 +6,10 @@ import { didYouMean } from '../api/suggest.ts';
 import { sumOf } from '../lib/collections.ts';
 import type { ClusterShares } from '../plan/autoscaling/shares.ts';
 import { shareOn } from '../plan/autoscaling/shares.ts';
-import { type Block, code, joined, type Text } from './document.ts';
+import { code, joined, type Omission, type Text } from './document.ts';
+import { counted, number } from './figures.ts';
 
-/** `en-US` digit groups, without the cost of loading a locale. */
-export function number(value: number): string {
-  return String(value).replace(/\B(?=(\d{3})+$)/g, ',');
-}
-
-export function counted(count: number, noun: string): string {
-  const plural = `${noun.replace(/s$/, 'se').replace(/([^aeiou])y$/, '$1ie')}s`;
-  return `${number(count)} ${count === 1 ? noun : plural}`;
-}
+export { counted, notShown, number, percent } from './figures.ts';
 
 export function duration(milliseconds: number): string {
   const seconds = Math.max(0, Math.round(milliseconds / 1000));
@@ -26,18 +19,8 @@ export function duration(milliseconds: number): string {
   return counted(Math.floor(seconds / 86_400), 'day');
 }
 
-export function percent(share: number | undefined): string {
-  return share === undefined ? '' : `${Math.round(share * 100)}%`;
-}
-
 export function shortRevision(revision: string): string {
   return revision.slice(0, 8);
-}
-
-/** Says how much of a list or table was left out, if any was. */
-export function notShown(block: Block): string | undefined {
-  if (!('items' in block) || !block.total || block.total === block.items.length) return undefined;
-  return `${number(block.total - block.items.length)} of ${counted(block.total, block.noun)} not shown.`;
 }
 
 export function replicasOf(targets: readonly Target[]): number {
@@ -51,7 +34,16 @@ export function objectText({ kind, namespace, name }: Pick<ResourceRef, 'kind' |
 /** The first of many things, and how many more there are. */
 export function some<T>(values: readonly T[], text: (value: T) => Text, most = 12): Text {
   const rest = values.length - most;
-  return [joined(values.slice(0, most).map(text)), rest > 0 ? ` and ${number(rest)} more` : ''];
+  const first = joined(values.slice(0, most).map(text));
+  if (rest <= 0) return first;
+  const omission: Omission = {
+    omitted: ` and ${number(rest)} more`,
+    // Only the fleet page asks for it.
+    get rest() {
+      return values.slice(most).flatMap((value) => [', ', text(value)]);
+    },
+  };
+  return [first, omission];
 }
 
 export function namesText(names: readonly string[]): Text {
@@ -91,3 +83,7 @@ export function noSuch(noun: string, name: string, known: readonly string[]): st
   const choices = `${known.slice(0, 20).join(', ') || 'none'}${known.length > 20 ? ' and more' : ''}`;
   return `There is no ${noun} ${JSON.stringify(name)}.${didYouMean(name, known) || ` There are: ${choices}.`}`;
 }
+
+/** A name comes from a repository, and people paste the command into a shell. */
+export const shellWord = (text: string): string =>
+  /^\w[\w./@-]*$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { compare } from '../../src/preview/comparison.ts';
-import { fleetPage } from '../../src/report/page/page.ts';
 import { statusCommitMessage } from '../../src/report/status-commit.ts';
 import { statusFiles } from '../../src/report/status-files.ts';
 import {
@@ -16,6 +15,7 @@ import {
   shares,
   webPolicy,
 } from '../report/fixtures.ts';
+import { fleetPage } from '../report/page-data.ts';
 import { scratchFolder, scratchRepository } from '../support/files.ts';
 import { publish, run, runJson } from './run.ts';
 
@@ -30,7 +30,10 @@ const pin = (value) =>
   override('Deployment', 'birch', { plaintext: [{ path: '/spec/replicas', operator: 'replace', value }] });
 const PINNED = [...BASE, pin(1)];
 const folderOf = (objects) => scratchFolder({ 'fleet.yaml': objects });
-const gridOf = (page) => JSON.parse(/"placements":(\[\[.*?\]\]\])/.exec(page)[1]);
+const gridOf = (page) =>
+  JSON.parse(/"placements":(\[.*?\])/.exec(page)[1]).map((cells) =>
+    [...cells.matchAll(/(\d+):\w+:(\d+)/g)].map(([, column, replicas]) => [Number(column), Number(replicas)]),
+  );
 
 test('plan shows the delivered count, with totals and load to match', async () => {
   const folder = folderOf(PINNED);
@@ -122,7 +125,7 @@ test('the status branch, its commit message, berth status and the fleet page sho
     'ash 10, birch 10 -> ash 10, birch 1 (an override sets its replicas)',
   );
   expect(statusFiles(report).get('README.md')).toContain('`ash` 10, `birch` 1 ');
-  expect(gridOf(fleetPage(report))).toEqual([
+  expect(gridOf(await fleetPage(report))).toEqual([
     [
       [0, 10],
       [1, 1],

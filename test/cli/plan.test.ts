@@ -150,7 +150,8 @@ describe('berth plan', () => {
   test('writes a page that stands alone', async () => {
     const { stdout } = await run('plan', folder(), '-o', 'html');
     expect(stdout).toMatch(/^<!doctype html>.*shop\/web.*<\/html>\n$/s);
-    expect(stdout).not.toMatch(/https?:\/\//);
+    // Preact names the namespaces of HTML, SVG and MathML.
+    expect(stdout).not.toMatch(/https?:\/\/(?!www\.w3\.org\/)|connect-src/);
   });
 });
 

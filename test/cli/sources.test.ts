@@ -26,7 +26,7 @@ describe('sources in each command', () => {
     ]);
     expect((await run('plan', folder)).stdout).toMatch(/Deployment shop\/web +production +web +birch 2, cedar 2/);
     const page = (await run('plan', folder, '-o', 'html')).stdout;
-    for (const text of ['shop/web (staging)', 'shop/web (production)', 'From the source']) expect(page).toContain(text);
+    for (const text of ['"source":"staging"', '"source":"production"', 'From the source']) expect(page).toContain(text);
   });
 
   test('explain asks which, where several have the object', async () => {

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { compare } from '../../src/preview/comparison.ts';
 import { diffMarkdown } from '../../src/report/diff-document.ts';
-import { fleetPage } from '../../src/report/page/page.ts';
 import { statusFiles } from '../../src/report/status-files.ts';
 import { parseStatus } from '../../src/report/status-format.ts';
 import { CONTAINER, cluster, clusters, deployment, EQUAL, from, karmada, object, policy } from '../plan/support.ts';
+import { fleetPage } from '../report/page-data.ts';
 import { repositoryOf, rig } from './rig.ts';
 import { app, careful, FLEET, rolloutFleet } from './rollout-fleet.ts';
 
@@ -130,7 +130,7 @@ test('the status and the page show usage, and stay the same from pass to pass', 
     { namespace: 'shop', name: 'team', resources: [{ name: 'cpu', hard: '6', used: '4', wanted: '8' }] },
   ]);
   expect(files.get('bindings/shop.yaml')).toContain('QuotaExceeded');
-  for (const text of [files.get('README.md'), fleetPage(first)]) expect(text).toMatch(/Quotas[\s\S]*4 of 6/);
+  for (const text of [files.get('README.md'), await fleetPage(first)]) expect(text).toMatch(/Quotas[\s\S]*4 of 6/);
   expect(statusFiles(await report())).toEqual(files);
 });
 

@@ -1,152 +1,281 @@
-import { once } from 'node:events';
-import http from 'node:http';
+import fs from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { fleetPage } from '../../src/report/page/page.ts';
-import type { Report } from '../../src/report/types.ts';
-import { scratchFolder } from '../support/files.ts';
+import { Redactor } from '../../src/lib/redact.ts';
+import { planPage } from '../../src/web/html.ts';
+import { startDaemon } from '../e2e/daemon.ts';
+import { scratchFolder, scratchRepository } from '../support/files.ts';
 import { launchBrowser } from './browser.ts';
-import { CLUSTERS, cluster, deployment, many, on, override, policy, reportOf, secret } from './fixtures.ts';
+import { CLUSTERS, deployment, policy, reportOf } from './fixtures.ts';
+import { heldFleet, longName, MARKUP, rollout, smallFleet, wideFleet } from './page-fleets.ts';
+import { servePage } from './page-server.ts';
 
-const MARKUP = '</script><img src=x onerror="document.title=1">';
-const SICK = { health: 'Unhealthy', status: { replicas: 2, readyReplicas: 1 } };
+const DESKTOP = { width: 1280, height: 800 };
+const PHONE = { width: 390, height: 800 };
+const SMALL = smallFleet();
+const fleetOf = (...objects) => reportOf([...CLUSTERS, policy(), ...objects]);
 
-function smallFleet() {
-  const status = { resourceSummary: { allocatable: { cpu: '8', pods: '100' } } };
-  const objects = [
-    ...CLUSTERS,
-    cluster('dogwood', { provider: MARKUP, region: MARKUP }, status),
-    deployment('web', 8, { resources: { requests: { cpu: '1' } } }),
-    deployment('api', 4),
-    secret('db', { password: 'hunter22' }),
-    override('Secret', 'ash', { plaintext: [{ path: '/stringData/extra', operator: 'add', value: 'swordfish' }] }),
-    policy(),
-    policy(on('ash', 'birch'), 'api'),
-  ];
-  const conditions = [{ type: 'Ready', status: 'False', reason: 'ClusterNotReachable' }];
-  const live = {
-    clusters: [cluster('birch', {}, { remedyActions: ['TrafficControl'] }), cluster('cedar', {}, { conditions })],
-    bindings: [],
-  };
-  const copy = (name, place) => (name === 'api' && place === 'birch' ? { ...SICK, appliedMessage: MARKUP } : {});
-  return reportOf(objects, { live, copy, problems: [{ severity: 'warning', file: MARKUP, message: MARKUP }] });
+let browser;
+/** One tab serves every test, since a new one takes a second. */
+let page;
+let [requests, errors] = [[], []];
+beforeAll(async () => {
+  browser = await launchBrowser();
+  page = await browser.newPage();
+  page.on('request', (request) => requests.push(request.url()));
+  page.on('pageerror', (error) => errors.push(error.message));
+  // Firefox tells a driver nothing of what the page's security policy blocks.
+  page.on('console', (message) => message.text().startsWith('Blocked') && errors.push(message.text()));
+  await page.addInitScript(
+    "addEventListener('securitypolicyviolation', (event) => console.error('Blocked by ' + event.violatedDirective))",
+  );
+});
+afterAll(() => browser?.close());
+
+async function visit(url, viewport = DESKTOP) {
+  await page.setViewportSize(viewport);
+  [requests, errors] = [[], []];
+  await page.goto(url);
+  onTestFinished(() => expect(errors).toEqual([]));
 }
 
-test('the page holds no Secret value', () => {
-  const html = fleetPage(smallFleet());
-  expect(html).toContain('shop/db');
-  expect(html).not.toMatch(/hunter22|swordfish|aHVudGVyMjI/);
-});
+async function open(report, { link = '', viewport = DESKTOP, ...rest } = {}) {
+  const server = await servePage(report, rest);
+  await visit(server.url + link, viewport);
+  return server;
+}
 
-describe('in a browser', () => {
-  let browser: Browser;
-  let served: Report;
-  const server = http.createServer((request, response) => {
-    const { searchParams } = new URL(request.url, 'http://localhost');
-    response.setHeader('content-type', 'text/html').end(fleetPage(served, searchParams));
-  });
-  beforeAll(async () => {
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    browser = await launchBrowser();
-  });
-  afterAll(async () => {
-    await browser?.close();
-    server.close();
-  });
+/** The address of a file in a folder that has the page of a plan. */
+async function saved(name, files = {}) {
+  const view = { plan: SMALL.plan, problems: SMALL.problems, redactor: new Redactor(), estimated: new Set() };
+  return pathToFileURL(`${scratchFolder({ ...files, 'plan.html': await planPage(view) })}/${name}`).href;
+}
 
-  async function open(how, report, options = {}, within = browser) {
-    served = report;
-    const url =
-      how === 'served'
-        ? `http://127.0.0.1:${server.address().port}/`
-        : pathToFileURL(`${scratchFolder({ 'fleet.html': fleetPage(report) })}/fleet.html`).href;
-    const page = await within.newPage(options);
-    const [requests, errors] = [[], []];
-    page.on('request', (request) => requests.push(request.url().replace(url, '/')));
-    page.on('pageerror', (error) => errors.push(error.message));
-    page.on('console', (message) => errors.push(message.text()));
-    // Firefox tells a driver nothing of what the page's security policy blocks.
-    await page.addInitScript(
-      "addEventListener('securitypolicyviolation', (event) => console.error('Blocked by ' + event.violatedDirective))",
-    );
-    await page.goto(url);
-    return { page, requests, errors, titles: () => page.locator('.row .title').allTextContents() };
-  }
-  const rowOf = (page, title) => page.locator('.row', { has: page.getByText(title, { exact: true }) });
-
-  test.each(['served', 'saved'])(
-    'a %s page explains a click, keeps text as text and loads nothing else',
-    async (how) => {
-      const { page, requests, errors } = await open(how, smallFleet());
-      await rowOf(page, 'shop/api').click();
-      await page.getByRole('dialog').getByText('1 of 2').waitFor();
-      const why = await page.getByRole('dialog').innerText();
-      expect(why).toContain('PropagationPolicy shop/api');
-      expect(why).toMatch(/cedar.*clusterNames/);
-      expect(why).toContain(MARKUP);
-      await page.getByRole('button', { name: 'Close' }).click();
-      expect(await page.getByRole('dialog').count()).toBe(0);
-      expect(await page.locator('img, form, a').count()).toBe(0);
-      // Opening a file is no request.
-      expect(requests).toEqual(how === 'served' ? ['/', expect.stringMatching(/^\/\?explain=shop/)] : []);
-      expect(errors).toEqual([]);
-    },
+const eventually = (read) => expect.poll(read, { timeout: 30_000, interval: 20 });
+// biome-ignore lint/performance/useDomNodeTextContent: What a reader sees is what counts.
+const textOf = (selector) => page.evaluate((query) => document.querySelector(query)?.innerText ?? '', selector);
+const shows = (selector) => eventually(() => textOf(selector));
+const rows = () => page.$$eval('.row .name', (names) => names.map(({ title }) => title.replace('shop/', '')));
+const rowOf = (title) => page.locator('.row', { has: page.locator(`[title="${title.replace(' ', ' shop/')}"]`) });
+const tileOf = (name) => `.tile[href$="cluster=${name}"]`;
+const link = () => new URL(page.url()).hash;
+/** The elements that match, and whose text does not fit. */
+const cutOff = (selector) =>
+  page.$$eval(selector, (all) =>
+    all
+      .filter((one) => one.scrollWidth > one.clientWidth + 1 || one.scrollHeight > one.clientHeight + 1)
+      .map(({ textContent }) => textContent),
   );
 
-  test('clusters are grouped by provider and region, with health, load and blocked traffic', async () => {
-    const { page } = await open('saved', smallFleet());
-    const groups = await page.locator('#clusters section').allInnerTexts();
-    expect(groups.map((text) => text.split('\n')[0])).toEqual([`${MARKUP} ${MARKUP}`, 'aws eu', 'aws us', 'gcp eu']);
-    expect(groups).toEqual(
-      [/\d+%/, /ash/, /cedar\s+Not ready/, /birch\s+Traffic blocked/].map((text) => expect.stringMatching(text)),
-    );
-    const middleOf = async (locator) => locator.boundingBox().then(({ x, width }) => Math.round(x + width / 2));
-    const sick = rowOf(page, 'shop/api').locator('.cell.bad');
-    expect(await sick.innerText()).toBe('2');
-    expect(await middleOf(sick)).toBe(await middleOf(page.getByRole('columnheader', { name: 'birch' })));
+describe('live', () => {
+  test('it follows a real daemon through a push, the loss of Git and its own end', async () => {
+    const files = (...objects) => ({ 'fleet.yaml': [...CLUSTERS, policy(), ...objects] });
+    const repo = scratchRepository(files(deployment('web')));
+    const daemon = startDaemon(['--repo', repo.bare, '--deliver', 'git', '--interval', '300ms']);
+    onTestFinished(daemon.kill);
+    await daemon.says('delivered');
+    await visit(await daemon.url());
+    await shows('.connection').toBe('Live');
+    const revision = repo.push(files(deployment('web'), deployment('api')));
+    await eventually(rows).toEqual(['Deployment api', 'Deployment web']);
+    await shows('.findings').toBe('Everything is placed');
+    await page.getByRole('link', { name: 'Timeline' }).click();
+    await shows('.timeline').toContain('Place Deployment shop/api');
+    await shows('.timeline').toContain(`Commit ${revision.slice(0, 8)} is in force`);
+    await page.getByRole('link', { name: 'Overview' }).click();
+    expect(await (await daemon.get('/api/status')).json()).toMatchObject({ revision, git: { head: revision } });
+
+    fs.renameSync(repo.bare, `${repo.bare}-away`);
+    await shows('.findings').toBe('Git is out of reach');
+    await page.reload();
+    await shows('.findings').toBe('Git is out of reach');
+    expect(await textOf('main')).toContain('Newer commits may be waiting');
+    fs.renameSync(`${repo.bare}-away`, repo.bare);
+    await shows('.findings').toBe('Everything is placed');
+
+    expect((await daemon.stop()).status).toBe(0);
+    await shows('[role=alert]').toContain('The connection to the daemon is lost');
   });
 
-  test('search, the state and a cluster each narrow the grid', async () => {
-    const { page, titles } = await open('saved', smallFleet());
-    await page.keyboard.type('/DEPLOY dogwood');
-    expect(await titles()).toEqual(['shop/web']);
-    await page.getByRole('searchbox').fill('(*');
-    expect(await page.getByText('Nothing matches.').isVisible()).toBe(true);
-    await page.getByRole('searchbox').fill('deployment');
-    await page.getByRole('combobox').selectOption('Unhealthy');
-    expect(await titles()).toEqual(['shop/api']);
-    await page.getByRole('combobox').selectOption('Any state');
-    await page.getByRole('button', { name: /^dogwood/ }).click();
-    expect(await titles()).toEqual(['shop/web']);
-    await page.getByRole('button', { name: /^dogwood/ }).click();
-    expect(await titles()).toEqual(['shop/api', 'shop/web']);
+  test('it says when it has lost the daemon, and catches up when that is back', async () => {
+    const server = await open(fleetOf(deployment('web'), deployment('api')));
+    await shows('.connection').toBe('Live');
+    server.stop();
+    await shows('[role=alert]').toMatch(/is lost\. This is how things stood at .*\d/);
+    expect(await textOf('body')).not.toContain('Everything is delivered');
+    await eventually(() => page.title()).toBe('Not live · Berth');
+
+    server.show('This replica stands by.');
+    await server.start();
+    await shows('[role=alert]').toContain('This replica stands by.');
+    server.show(fleetOf(deployment('web')));
+    await shows('.connection').toBe('Live');
+    expect([await rows(), await textOf('[role=alert]')]).toEqual([['Deployment web'], '']);
   });
 
-  test('it follows the colour scheme, and fits a phone', async () => {
-    const { page } = await open('saved', smallFleet(), { viewport: { width: 375, height: 700 } });
-    const dark = await launchBrowser('dark');
-    onTestFinished(() => dark.close());
-    const background = async (of) =>
-      Number((await of.evaluate('getComputedStyle(document.body).backgroundColor')).match(/\d+/)[0]);
-    expect(await background(page)).toBeGreaterThan(200);
-    expect(await background((await open('saved', smallFleet(), {}, dark)).page)).toBeLessThan(50);
-    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(375);
-  });
-
-  test('10,000 rows are all in reach while few are drawn', async () => {
-    const clusters = many(20, (_name, index) => cluster(`c${index}`));
-    const report = reportOf([...clusters, ...many(10_000, (name) => deployment(name, 2)), policy()]);
-    const { page, titles, errors } = await open('served', report);
-    expect(await page.getByRole('status').innerText()).toMatch(/^10,00\d objects$/);
-    await page.getByRole('grid').press('End');
-    expect((await titles()).at(-1)).toBe('shop/app-9999');
-    expect((await titles()).length).toBeLessThan(100);
-    await page.keyboard.press('Enter');
-    await page.getByRole('dialog').getByText('shop/all').first().waitFor();
+  test('an update reaches open details, and leaves the search and the cursor alone', async () => {
+    const server = await open(fleetOf(deployment('web')), { link: '#view=objects&q=deploy' });
+    await page.getByRole('grid').press('Enter');
+    await shows('dialog').toContain('app:1');
+    server.show(fleetOf(deployment('api'), deployment('web', 6, { image: 'app:2' })));
+    await shows('dialog').toContain('app:2');
     await page.keyboard.press('Escape');
-    await page.getByRole('searchbox').fill('app-4242');
-    expect(await titles()).toEqual(['shop/app-4242']);
-    expect(errors).toEqual([]);
+    await eventually(link).toBe('#view=objects&q=deploy');
+    expect(await textOf('.row[aria-selected=true] .title')).toBe('web');
+  });
+});
+
+test.each(['served', 'saved'])('a %s page explains a click, keeps text as text and loads nothing else', async (how) => {
+  const { url } = await servePage(SMALL);
+  await visit(how === 'served' ? url : await saved('plan.html'));
+  expect(await textOf('main')).toContain(MARKUP);
+  await rowOf('Deployment api').click();
+  await shows('dialog').toMatch(/PropagationPolicy shop\/api.*cedar.*clusterNames/s);
+  if (how === 'served') expect(await textOf('dialog')).toContain(MARKUP);
+  expect(await page.locator('img, form, a:not([href^="#"])').count()).toBe(0);
+  await page.getByRole('button', { name: 'Close' }).click();
+  await eventually(() => page.getByRole('dialog').count()).toBe(0);
+  // Opening a file is no request.
+  const paths = new Set(requests.map((request) => request.replace(url, '/').replace(/=.*/, '')));
+  expect([...paths].sort()).toEqual(how === 'served' ? ['/', '/?explain', '/api/events'] : []);
+});
+
+test('every view, filter and object is a link, and Back undoes each', async () => {
+  await open(SMALL);
+  await page.click(tileOf('birch'));
+  await page.getByRole('combobox', { name: 'state' }).selectOption('Unhealthy');
+  await page.getByRole('searchbox').fill('deploy');
+  await rowOf('Deployment api').locator('a').click();
+  expect(link()).toBe('#view=objects&q=deploy&state=Unhealthy&cluster=birch&object=shop/api/Deployment/apps');
+  await page.reload();
+  await shows('dialog').toMatch(/^Close\s+Deployment shop\/api.*1 of 2/s);
+  expect(await rows()).toEqual(['Deployment api']);
+  await page.evaluate('history.go(-2)');
+  await eventually(link).toBe('#view=objects&cluster=birch');
+  await eventually(rows).toContain('Secret db');
+  expect(await page.getByRole('dialog').count()).toBe(0);
+
+  await page.getByRole('link', { name: 'Overview' }).click();
+  await page.getByRole('row', { name: 'ConfigMap shop/api' }).getByRole('link', { name: 'shop/api' }).click();
+  await shows('#subject').toBe('ConfigMap shop/api');
+  await page.evaluate("location.hash = 'view=nonsense&object=__proto__'");
+  await shows('#subject').toBe('No such object');
+});
+
+test('the keyboard alone reaches any of 10,000 rows, while few are drawn', async () => {
+  await open(wideFleet(9998));
+  await shows('output').toBe('10,000 objects');
+  await page.keyboard.press('2');
+  await shows('[aria-current]').toBe('Objects');
+  await page.keyboard.type('/app-');
+  for (const key of ['ArrowDown', 'End', 'ArrowUp']) await page.keyboard.press(key);
+  await shows('.row[aria-selected=true] .title').toBe('app-9996');
+  expect((await rows()).length).toBeLessThan(50);
+  await page.keyboard.press('Enter');
+  await shows('dialog').toMatch(/shop\/app-9996.*shop\/all/s);
+  await page.keyboard.press('Escape');
+  await eventually(link).toBe('#view=objects&q=app-');
+  await page.keyboard.press('Home');
+  await shows('.row[aria-selected=true] .title').toBe('app-0');
+});
+
+describe('it tells the truth', () => {
+  test('of a pause, a failed copy, a small cluster and a halted rollout', async () => {
+    const pauses = [{ cluster: 'ash', by: 'ops', since: '2030-01-01T00:00:00Z' }];
+    const rollouts = [rollout('careful', 'Halted', ['Failed', 'Pending'], MARKUP)];
+    await open({ ...SMALL, pauses, rollouts });
+    expect(await textOf(tileOf('ash'))).toMatch(/^ash\s+Paused\s+\d+ objects/);
+    expect(await textOf(tileOf('cedar'))).toMatch(/Not ready.*ClusterNotReachable/s);
+    expect(await textOf(tileOf('birch'))).toMatch(/Traffic blocked.*2 objects failing/s);
+    expect(await page.locator('.command code').allInnerTexts()).toEqual([
+      'berth resume ash',
+      'berth rollout retry shop/careful --push',
+    ]);
+    expect(await textOf('.stages')).toMatch(/canary\s+Failed\s+1 of 1.*● ash.*rest\s+Pending\s+0 of 2.*○ birch/s);
+    const copyOn = (name) => rowOf('ConfigMap api').getByRole('gridcell', { name });
+    expect([await copyOn('birch: failing').innerText(), await copyOn('ash: healthy').innerText()]).toEqual(['!', '✓']);
+    await rowOf('Deployment web').click();
+    await shows('dialog').toMatch(/elm\s+has no room for a replica/);
+  });
+
+  test('during a hold', async () => {
+    const report = heldFleet();
+    await open(report);
+    expect(await textOf('.command code')).toBe(`berth approve ${report.holds[0].id}`);
+    expect(await textOf(tileOf('ash'))).toMatch(/23 objects, 46 replicas\s+12 objects held/);
+    await page.click(tileOf('ash'));
+    await shows('output').toBe('23 of 23 objects on ash');
+    expect(await textOf('main')).not.toContain('Leaving');
+    await page.getByRole('combobox', { name: 'state' }).selectOption('Held');
+    await shows('output').toBe('12 of 23 objects on ash');
+  });
+});
+
+describe('it can be read', () => {
+  test('a search finds clusters, providers, kind/name and what has no policy', async () => {
+    await open(SMALL, { link: '#view=objects' });
+    const onBirch = ['ConfigMap api', 'Deployment api', 'Secret db'];
+    for (const [words, found] of Object.entries({
+      BIR: onBirch,
+      gcp: onBirch,
+      'deployment/api': ['Deployment api'],
+      'cm/api': ['ConfigMap api'],
+      'deployments.apps/shop/web': ['Deployment web'],
+      'secret aws': ['Secret db'],
+      '(*': [],
+      forgotten: ['CronJob forgotten'],
+    })) {
+      await page.getByRole('searchbox').fill(words);
+      expect([words, await rows()]).toEqual([words, found]);
+    }
+    await page.click('.row');
+    await shows('dialog').toContain('No policy selects it');
+    // It runs nothing, and is found all the same.
+    await page.evaluate("location.hash = 'view=objects&q=cedar'");
+    await shows('.tile').toMatch(/^cedar\s+Not ready/);
+  });
+
+  test('on a phone', async () => {
+    await open(wideFleet(), { viewport: PHONE });
+    await page.click(tileOf(longName(7)));
+    const head = page.getByRole('columnheader', { name: longName(7) });
+    const [name, column] = [await page.locator('.head .name').boundingBox(), await head.boundingBox()];
+    expect(column.x).toBeCloseTo(name.x + name.width, 0);
+    expect(column.x + column.width).toBeLessThan(PHONE.width);
+    expect(await page.locator('.row .kind:visible').allInnerTexts()).toEqual(['ConfigMap · shop', 'Deployment · shop']);
+    expect(await cutOff('html, .kind, .title')).toEqual([]);
+    await rowOf('Deployment web').locator('a').click();
+    await shows('dialog').toContain('Not placed on');
+    const heights = await page.$$eval('dialog code', (all) => all.map((one) => one.getBoundingClientRect().height));
+    expect(Math.max(...heights)).toBeLessThan(24);
+    expect(await cutOff('dialog > div, dialog .panel')).toEqual([]);
+  });
+
+  test('on 60 clusters', async () => {
+    await open(wideFleet(), { link: `#view=objects&cluster=${longName(40)}` });
+    expect(await page.locator('.column').count()).toBe(60);
+    expect(await cutOff('.column, .column a')).toEqual([]);
+    const backgrounds = await page.$$eval('.column', (all) => all.map((one) => getComputedStyle(one).backgroundColor));
+    expect(backgrounds.filter((colour) => colour === backgrounds[0])).toHaveLength(1);
+    expect(await page.locator('.column[aria-selected=true]').allInnerTexts()).toEqual([longName(40)]);
+    await page.evaluate("location.hash = 'object=shop/web/Deployment/apps'");
+    const more = page.getByRole('button', { name: 'and 38 more' });
+    await more.waitFor();
+    expect(await textOf('dialog')).not.toContain(longName(59));
+    await more.click();
+    await shows('dialog').toContain(longName(59));
+  });
+
+  test('in the dark', async () => {
+    // A frame prefers the scheme that its element has, which spares a second browser.
+    const frames = ['light', 'dark'].map(
+      (scheme) => `<iframe style="color-scheme: ${scheme}" src="plan.html"></iframe>`,
+    );
+    await visit(await saved('both.html', { 'both.html': `<!doctype html>${frames.join('')}` }));
+    const brightness = async (frame) =>
+      Number((await frame.evaluate('getComputedStyle(document.body).backgroundColor')).match(/\d+/)[0]);
+    const [light, dark] = await Promise.all(page.mainFrame().childFrames().map(brightness));
+    expect(light).toBeGreaterThan(200);
+    expect(dark).toBeLessThan(50);
   });
 });

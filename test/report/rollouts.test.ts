@@ -5,7 +5,6 @@ import { Progress } from '../../src/daemon/progress.ts';
 import { DeliveryStatuses } from '../../src/preview/delivery.ts';
 import { deliveryStatusOf } from '../../src/report/delivery-status.ts';
 import { objectStateOf } from '../../src/report/health.ts';
-import { fleetPage } from '../../src/report/page/page.ts';
 import { statusCommitMessage } from '../../src/report/status-commit.ts';
 import { statusFiles } from '../../src/report/status-files.ts';
 import { parseStatus } from '../../src/report/status-format.ts';
@@ -13,6 +12,7 @@ import { publish, run, runJson } from '../cli/run.ts';
 import { manualClock, runtimeOf } from '../support/clock.ts';
 import { scratchRepository } from '../support/files.ts';
 import { CLUSTERS, deployment, many, REVISION, reportOf, webPolicy } from './fixtures.ts';
+import { detailsText, fleetPage } from './page-data.ts';
 
 const OBJECTS = [...CLUSTERS, deployment('web'), webPolicy()];
 const PLAIN = reportOf(OBJECTS, { mode: 'git' });
@@ -121,9 +121,9 @@ describe('for people', () => {
     expect((await run('status', published(having(rollout('Waiting'))), '--check')).status).toBe(0);
   });
 
-  test('a message stays text in the README and on the page', () => {
+  test('a message stays text in the README and on the page', async () => {
     const report = having(rollout('Halted', { message: '<img src=x> [a](b)' }));
-    const [readme, page] = [statusFiles(report).get('README.md'), fleetPage(report)];
+    const [readme, page] = [statusFiles(report).get('README.md'), await fleetPage(report)];
     for (const text of [readme, page]) expect(text).toContain('berth rollout retry shop/careful --push');
     expect(readme).toContain('`<img` `src=x>` `[a](b)`');
     expect(page).not.toContain('<img');
@@ -148,8 +148,9 @@ describe('for people', () => {
       older: ['birch'],
       lacking: ['cedar'],
     });
-    const query = new URLSearchParams({ explain: report.plan.bindings[0].key });
-    expect(fleetPage(report, query)).toContain('An older version is still on <code>birch</code>');
+    expect(detailsText(report, report.plan.bindings[0].key)).toMatch(
+      /ash +Git's +app:1\nbirch +The last complete one.*An older version is still on birch/s,
+    );
   });
 });
 

@@ -5,12 +5,12 @@ import { Metrics } from '../../src/daemon/metrics.ts';
 import { storedFrom } from '../../src/preview/settled.ts';
 import { attributedProblems } from '../../src/report/attribution.ts';
 import { Concealer } from '../../src/report/conceal.ts';
-import { fleetPage } from '../../src/report/page/page.ts';
 import { mainPartOf, partOfBranch } from '../../src/report/report-parts.ts';
 import { statusOf } from '../../src/report/status.ts';
 import { parseStatus } from '../../src/report/status-format.ts';
 import { cluster, objectsIn } from '../e2e/objects.ts';
 import { decideSeeing } from '../support/decide.ts';
+import { detailsText, fleetPage, snapshotOf } from './page-data.ts';
 
 const [FIRST, SECOND, THIRD, OWN] = ['1', '2', '3', 'a'].map((digit) => digit.repeat(40));
 const WIKI = { repo: 'https://git.example.com/acme/wiki.git', branch: 'main', sources: ['wiki'] };
@@ -167,10 +167,11 @@ test('the page and the metrics show how each source stands, and why an object is
     shop: { state: 'behind', refused: SECOND },
     wiki: { state: 'unread', isUnreachable: true },
   });
-  const page = fleetPage(report);
+  const page = await fleetPage(report);
   for (const text of ['1 source unread', '1 source refused', 'Out of reach', 'Kept as it was', WIKI.repo, '22222222'])
     expect(page).toContain(text);
-  expect(page).toContain('until a commit of the source wiki has been read');
+  const kept = [...snapshotOf(report).rows.values()].find(({ source }) => source === 'wiki');
+  expect(detailsText(report, kept.id)).toContain('until a commit of the source wiki has been read');
 
   const names = Array.from({ length: 150 }, (_, index) => `team-${index}`);
   const standings = [...names.map((name) => ({ name, state: 'current', revision: FIRST })), ...report.standings];

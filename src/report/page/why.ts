@@ -16,11 +16,19 @@ export const replicasText = ({ replicas, share, divided }: ExplainedCluster) =>
       ? figure(replicas)
       : `${figure(replicas)}, overriding ${number(share)}`;
 
+/** For a cluster that passed every filter. */
+function whyNoShare({ room }: ExplainedCluster, { replicas, scheduled, strategy }: Explanation): string {
+  if (!replicas || room === undefined || room >= replicas) return 'qualifies, but gets no share';
+  if (room === 0) return 'has no room for a replica';
+  const share = `has room for only ${number(room)} of ${counted(replicas, 'replica')}`;
+  return scheduled && strategy !== 'Duplicated' ? `${share}, and gets no share` : share;
+}
+
 /** A redacted explanation in short: the clusters that got nothing are grouped by their reason. */
 export function whyBlocks(why: Explanation, most: number): Block[] {
   const placed = why.clusters.filter((cluster) => cluster.placed);
   const unplaced = why.clusters.filter((cluster) => !cluster.placed);
-  const reasons = [...groupBy(unplaced, (cluster) => cluster.why ?? 'qualifies, but gets no share')];
+  const reasons = [...groupBy(unplaced, (cluster) => cluster.why ?? whyNoShare(cluster, why))];
   const losers = why.policies.filter(({ won }) => !won);
   const placedColumns: Columns<ExplainedCluster> = {
     Cluster: ({ name }) => code(name),

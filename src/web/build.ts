@@ -1,0 +1,3 @@
+import { writeAssets } from './bundle.ts';
+
+await writeAssets();
