@@ -1,4 +1,4 @@
-import { boundFieldsOf, scaleTargetOf } from '../api/divided.ts';
+import { boundFieldsOf, scaleTargetOf, shareOf } from '../api/divided.ts';
 import { describe, type KubeObject, valueAt } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Sourced } from '../api/repository.ts';
@@ -34,8 +34,9 @@ const uncounted = remembered((_: KubeObject) => new Memo<KubeObject>());
 const stepsWithoutCounts = remembered((_: readonly Step[]) => new Memo<readonly Step[]>());
 
 /**
- * Argo CD and Flux put back any count that a file has, so an autoscaled workload's file has none. A count of zero
- * stays for a HorizontalPodAutoscaler, which rests then.
+ * Argo CD and Flux put back any count that a file has, so an autoscaled workload's file has none, unless Git gives one
+ * beside a plain autoscaler: taking that away would scale running pods to 1. A count of zero stays for a
+ * HorizontalPodAutoscaler, which rests then.
  */
 export function withoutAutoscaledCounts(drafts: readonly Draft[]): readonly Draft[] {
   const autoscalers = autoscalersAmong(drafts);
@@ -44,7 +45,9 @@ export function withoutAutoscaledCounts(drafts: readonly Draft[]): readonly Draf
     const [scalers, path] = [autoscalers.get(draft.key), draft.planned?.replicasPath];
     if (!scalers || !path) return draft;
     const isLeftOut = ({ cluster, manifest }: Step) => {
-      const kind = scalers.get(cluster)?.draft.resource.kind;
+      const scaler = scalers.get(cluster);
+      const isInGit = valueAt(partOn(draft.planned, cluster)?.source?.object, path) !== undefined;
+      const kind = isInGit && !shareOf(scaler?.step.manifest) ? undefined : scaler?.draft.resource.kind;
       return kind === 'ScaledObject' || (kind !== undefined && valueAt(manifest, path) !== 0);
     };
     const owned = draft.steps.filter((step) => step.verb === 'apply' && isLeftOut(step)).map(({ cluster }) => cluster);
@@ -63,9 +66,17 @@ export function withoutAutoscaledCounts(drafts: readonly Draft[]): readonly Draf
 /** A count that leaves a file falls back to 1 until the autoscaler acts, which is worth knowing before a merge. */
 export function handoverWarnings(drafts: readonly Draft[]): Problem[] {
   const autoscalers = autoscalersAmong(drafts);
-  return (autoscalers.size > 0 ? drafts : NONE).flatMap(({ key, resource, earlier }) => {
+  return (autoscalers.size > 0 ? drafts : NONE).flatMap(({ key, resource, earlier, planned, steps }) => {
+    const isUncounted = (cluster: string) =>
+      steps.some(
+        (step) =>
+          step.cluster === cluster &&
+          step.manifest &&
+          valueAt(step.manifest, planned?.replicasPath ?? NONE) === undefined,
+      );
     const arriving = [...(autoscalers.get(key) ?? NONE)].filter(
       ([cluster, { draft }]) =>
+        isUncounted(cluster) &&
         !findNamed(draft.earlier?.spec.clusters ?? NONE, cluster) &&
         (findNamed(earlier?.spec.clusters ?? NONE, cluster)?.replicas ?? 0) > 1,
     );

@@ -105,9 +105,7 @@ describe('a drain keeps the count that autoscalers have chosen', () => {
       world.run(['--deliver', mode]);
       await statusAt(repo, revision);
       await sync('ash', 'birch');
-      // The deploy branch leaves the count to the autoscaler.
-      const first = mode === 'git' ? 1 : 5;
-      await soon(() => world.replicas(web)).toEqual({ ash: first, birch: first });
+      await soon(() => world.replicas(web)).toEqual({ ash: 5, birch: 5 });
       for (const server of [ash, birch]) await server.merge(`${pathOf(web)}/scale`, { spec: { replicas: 20 } });
       await statusWhere(repo, 'the live count', ({ counts }) => counts.replicas === 40 && counts.healthy === 2);
 
@@ -129,13 +127,9 @@ describe('a drain keeps the count that autoscalers have chosen', () => {
             .map((kind) => repo.remote('show', `berth/deploy:clusters/ash/${world.namespace}/${kind}/web.yaml`))
             .join('\n---\n'),
         );
+      await soon(() => world.replicas(web)).toEqual({ ash: 40, birch: 20 });
       const minimum = async () => (await ash.get(pathOf(scaler))).spec.minReplicas;
       await soon(minimum).toBe(40);
-      if (mode === 'git') {
-        expect(await world.replicas(web)).toEqual({ ash: 20, birch: 20 });
-        await ash.merge(`${pathOf(web)}/scale`, { spec: { replicas: 40 } });
-      }
-      await soon(() => world.replicas(web)).toEqual({ ash: 40, birch: 20 });
       expect(await holders()).toEqual(['ash', 'birch']);
 
       isSlow = false;

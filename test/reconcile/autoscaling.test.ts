@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { timestamp } from '../../src/api/object.ts';
+import { withValue } from '../../src/api/values.ts';
 import { decide } from '../../src/decide/decide.ts';
 import { Redactor } from '../../src/lib/redact.ts';
 import { compare } from '../../src/preview/comparison.ts';
@@ -320,32 +321,35 @@ describe('on the deploy branch', () => {
   const pulled = (objects, stored = EMPTY, more = {}) =>
     decide({ repository: repositoryOf([...FLEET, ...objects]) }, { stored, staysEncrypted: true, ...more }, START);
   const countsIn = ({ changes }) => changes.bindings[0].works.map(({ manifest }) => manifest?.spec.replicas);
+  const uncounted = () => withValue(web(1), ['spec', 'replicas'], undefined);
 
   test.each([
-    ['a HorizontalPodAutoscaler', autoscaler(1, 9)],
-    ['a FederatedHPA', federated(3, 9)],
-    ['a ScaledObject', scaledObject()],
-  ])('%s takes the count out of the file, with a warning while pods run', (_name, scaler) => {
-    const plain = pulled([all(EQUAL), web(6)]);
-    const scaled = pulled([all(EQUAL), web(6), scaler], settled(plain));
+    ['a HorizontalPodAutoscaler', autoscaler(1, 9), uncounted()],
+    ['a FederatedHPA', federated(3, 9), web(6)],
+    ['a ScaledObject', scaledObject(), uncounted()],
+  ])('%s takes the count out of the file, with a warning while pods run', (_name, scaler, workload) => {
+    const plain = pulled([all({}), web(6)]);
+    const scaled = pulled([all({}), workload, scaler], settled(plain));
     expect([countsIn(plain), countsIn(scaled)]).toEqual([
-      [2, 2, 2],
+      [6, 6, 6],
       [undefined, undefined, undefined],
     ]);
     const warns = ({ problems }) => problems.some(({ message }) => message.includes('takes the count out of the file'));
     expect(
-      [scaled, pulled([all(EQUAL), web(6), scaler], settled(scaled)), pulled([all(EQUAL), web(6), scaler])].map(warns),
+      [scaled, pulled([all({}), workload, scaler], settled(scaled)), pulled([all({}), workload, scaler])].map(warns),
     ).toEqual([true, false, false]);
   });
 
-  test('the count stays where the autoscaler does not go, and at zero', () => {
+  test('the count stays where the autoscaler does not go, where Git gives it, and at zero', () => {
     const own = policy(on('ash'), { name: 'scaler', resourceSelectors: [KINDS[1]] });
-    expect(countsIn(pulled([policy(EQUAL), own, web(6), autoscaler(1, 9)]))).toEqual([undefined, 2, 2]);
+    expect(countsIn(pulled([policy({}), own, uncounted(), autoscaler(1, 9)]))).toEqual([undefined, 1, 1]);
+    const stated = pulled([all(EQUAL), web(6), autoscaler(1, 9)], settled(pulled([all(EQUAL), web(6)])));
+    expect([countsIn(stated), JSON.stringify(stated.problems).includes('takes the count')]).toEqual([[2, 2, 2], false]);
     expect(countsIn(pulled([all({}), web(0), autoscaler(1, 9)]))).toEqual([0, 0, 0]);
   });
 
   test("a move raises the new cluster's autoscaler, since its file has no count", () => {
-    const objects = (name) => [all(on(name)), web(1), scaledObject()];
+    const objects = (name) => [all(on(name)), uncounted(), scaledObject()];
     const copies = new Map([
       ['ash', new Map([['shop/web/Deployment/apps', { applied: true, health: 'Healthy', status: { replicas: 7 } }]])],
     ]);

@@ -49,6 +49,7 @@ rules:
     - overridepolicies
     - clusteroverridepolicies
     - clustertaintpolicies
+    - federatedresourcequotas
 - apiGroups: [networking.karmada.io]
   resources: [multiclusterservices, multiclusteringresses]
 - apiGroups: [autoscaling.karmada.io]
