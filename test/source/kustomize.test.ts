@@ -197,6 +197,16 @@ describe('off unless the operator turns it on', () => {
     expect(errorsOf(await read(files))).toEqual([expect.stringContaining('pass --allow-exec')]);
     expect(fs.existsSync(mark)).toBe(false);
     expect(namesOf(await read(files, { allowExec: true }))).toEqual(['made']);
+
+    const bin = scratchFolder();
+    fs.symlinkSync(await findTool('kubectl'), `${bin}/kubectl`);
+    vi.stubEnv('PATH', bin);
+    const withKubectl = await read(files, { allowExec: true });
+    expect([withKubectl.transient, errorsOf(withKubectl)]).toEqual([
+      true,
+      [expect.stringMatching(/kubectl cannot run plugins.*Install/)],
+    ]);
+    expect(namesOf(await read(OVERLAY, { allowExec: true }))).toEqual(['prod-web']);
   });
 });
 

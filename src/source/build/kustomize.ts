@@ -16,6 +16,10 @@ import { referencesAt } from './references.ts';
 import { runTool, ToolMissing, writeInto } from './tool.ts';
 
 const ORIGIN = 'config.kubernetes.io/origin';
+const ENABLE_EXEC = '--enable-exec';
+const NEEDS_KUSTOMIZE =
+  'kustomize is not on PATH, and kubectl cannot run plugins in its place. ' +
+  'Install it: https://kubectl.docs.kubernetes.io/installation/kustomize/';
 
 /** The build of a kustomization. `parts` is itself and all that it includes. */
 export function kustomizeBuild({ files, options }: BuildContext, root: Kustomization, parts: Kustomization[]): Build {
@@ -30,7 +34,7 @@ export function kustomizeBuild({ files, options }: BuildContext, root: Kustomiza
   const keepOrigin = asked.includes('originAnnotations');
   // An empty kustomization stays an error, which one more field would hide.
   const traced = keepOrigin || !hasContent(root.value) ? {} : { buildMetadata: [...asked, 'originAnnotations'] };
-  const plugins = runsPlugins ? ['--enable-alpha-plugins', '--enable-exec'] : [];
+  const plugins = runsPlugins ? ['--enable-alpha-plugins', ENABLE_EXEC] : [];
 
   const run: Build['run'] = async (staging, scratch, meter) => {
     const top = path.join(scratch, 'repository');
@@ -66,8 +70,10 @@ export function kustomizeBuild({ files, options }: BuildContext, root: Kustomiza
 
 function runKustomize(args: string[], scratch: string) {
   return runTool('kustomize', ['build', ...args], scratch).catch((error) => {
-    if (error instanceof ToolMissing) return runTool('kubectl', ['kustomize', ...args], scratch);
-    throw error;
+    if (!(error instanceof ToolMissing)) throw error;
+    // kubectl has no such flag, and without it a build passes over its exec functions in silence.
+    if (args.includes(ENABLE_EXEC)) throw new ToolMissing(NEEDS_KUSTOMIZE);
+    return runTool('kubectl', ['kustomize', ...args], scratch);
   });
 }
 
