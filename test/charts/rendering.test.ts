@@ -149,6 +149,26 @@ test.each([
   ]);
 });
 
+const BUDGET = configMap(
+  'budget',
+  'data: {api: policy/{{ .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" | ternary "v1" "v1beta1" }}}\n',
+);
+
+test.each([
+  ['berth.yaml', local(BUDGET)],
+  [
+    'helmCharts',
+    {
+      'app/kustomization.yaml': 'namespace: shop\nhelmCharts: [{name: web}]',
+      ...under('app/charts/web', chartFiles('web', '1.0.0', { 'templates/main.yaml': BUDGET })),
+    },
+  ],
+])("a chart in %s sees a current Kubernetes where a cluster's APIs are not known", async (_, files) => {
+  const versionOnly = { ...NEW, status: { kubernetesVersion: 'v1.33.1' } };
+  for (const clusters of [[], [versionOnly]])
+    expect((await readFor(files, clusters)).objects.map(({ object }) => object.data)).toEqual([{ api: 'policy/v1' }]);
+});
+
 test('clusters that a chart cannot tell apart share one render, which is kept', async () => {
   const files = local(configMap('a', 'data: {a: "{{ .Capabilities.KubeVersion.Minor }} {{ randAlpha 16 }}"}'));
   const reader = new Reader();

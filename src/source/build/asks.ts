@@ -1,5 +1,6 @@
 import type { Capabilities } from '../../api/capabilities.ts';
 import { ChartUnavailable, unpack } from '../charts/archive.ts';
+import { CURRENT_APIS } from './current-apis.ts';
 
 /** What a chart can tell of a cluster. It is rendered again only for clusters that differ in that. */
 export interface Asks {
@@ -55,9 +56,9 @@ export const unlessGiven = (asks: Asks, { kubeVersion }: GivenCapabilities): Ask
 
 /** An entry's own version wins, and its APIs are added to the cluster's. */
 export function seenBy(given: GivenCapabilities, cluster?: Capabilities): GivenCapabilities {
-  const apiVersions = [...(given.apiVersions ?? []), ...(cluster?.apiVersions ?? [])];
+  const apiVersions = cluster?.apiVersions.length ? cluster.apiVersions : CURRENT_APIS;
   return {
     kubeVersion: given.kubeVersion || cluster?.kubeVersion,
-    apiVersions: apiVersions.length > 0 ? apiVersions : undefined,
+    apiVersions: [...(given.apiVersions ?? []), ...apiVersions],
   };
 }
