@@ -1,6 +1,7 @@
 import fs from 'node:fs/promises';
 import path from 'node:path';
 import cron from 'node-cron';
+import { dayFieldsWarning } from '../api/day-fields.ts';
 import { digest } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
 import { Daemon } from '../daemon/daemon.ts';
@@ -44,6 +45,8 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
       { repo: parseLocation(flags.repo).display, branch, deliver: delivery.mode, dryRun: flags.dryRun },
       'starting',
     );
+    const ofDays = dayFieldsWarning(flags.resync);
+    if (ofDays) log.warn(`--resync ${ofDays}`);
     const report = await Daemon.run(settings, { log, redactor, clock: systemClock }, signal);
     if (report && isFailing(report.problems, report.plan)) process.exitCode = 1;
     if (report && dryRun && foreseen.size === 0) foresee('write nothing');

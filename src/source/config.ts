@@ -1,4 +1,5 @@
 import { type Config, configSchema, DEFAULT_CONFIG } from '../api/config.ts';
+import { dayFieldsWarning } from '../api/day-fields.ts';
 import { cannotBe, type Fault, formatFault, quoted, wrongType } from '../api/fault.ts';
 import { isRecord } from '../api/object.ts';
 import { errorIn, type Problem } from '../api/problem.ts';
@@ -68,6 +69,9 @@ async function readSettings(file: string, text: string, files: Files): Promise<C
   const settings = settingsOf(file, configSchema.parse(without(shaped, settingsAt(ruleFaults))), [], item);
   const problems = [...shapeFaults, ...ruleFaults].map(settings.problemAt);
   for (const { line, reason } of item.doubts) problems.push({ severity: 'warning', file, line, message: reason });
+  const ofDays = dayFieldsWarning(settings.config.rebalance?.schedule ?? '');
+  if (ofDays)
+    problems.push({ ...settings.problemAt({ path: ['rebalance', 'schedule'], text: ofDays }), severity: 'warning' });
   // Without its sources, all their files would be taken for the root's, and the one error be lost among theirs.
   const lostSources = settingsAt([...shapeFaults, ...ruleFaults]).includes('sources');
   return { ...settings, problems, ...(lostSources && { ignores: () => true }) };

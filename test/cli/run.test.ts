@@ -25,6 +25,14 @@ describe('berth run', () => {
     expect(stderr).toMatch(message);
   });
 
+  test('warns of a --resync that a crontab would read otherwise', async () => {
+    const flags = ['--repo', scratchRepository(FLEET).bare, '--once', '--resync', '0 3 1 * 1'];
+    expect(await startDaemon(flags).exited).toMatchObject({
+      status: 0,
+      stderr: expect.stringContaining('--resync names both a day of the month and a weekday'),
+    });
+  });
+
   test('takes flags from the environment, and never an ambient kubeconfig', async () => {
     const repo = scratchRepository(FLEET);
     const env = {
