@@ -18,7 +18,7 @@ import { type Item, itemOf } from '../../plan/item.ts';
 import { shortRevision } from '../../report/words.ts';
 import type { Tree, TreeEntry } from '../../source/tree.ts';
 import { type Content, type Folder, Folders, isBornProtected } from './folders.ts';
-import { isObjectFile, neverPruned, objectFile, pathOf, placeOf } from './layout.ts';
+import { isObjectFile, neverPruned, objectFile, pathOf, placeOf, SOURCE_IGNORE } from './layout.ts';
 import type { Puller } from './order-marks.ts';
 
 /** How long Argo CD or Flux is given to see that an object must not be pruned, before its file goes. */
@@ -209,7 +209,8 @@ export class DeployBranch {
     const stored = this.#stored.get(cluster);
     for (const [file, content] of folder)
       if (content && content.id !== stored?.get(file)) yield [cluster, file, content];
-    for (const file of stored?.keys() ?? []) if (!folder.has(file)) yield [cluster, file];
+    // That file may be the user's own, or be needed for a renamed cluster's former name.
+    for (const file of stored?.keys() ?? []) if (!folder.has(file) && file !== SOURCE_IGNORE) yield [cluster, file];
   }
 
   async #commit(edits: readonly FileEdit[], message: string): Promise<void> {

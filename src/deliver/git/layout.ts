@@ -5,7 +5,11 @@ import { remembered } from '../../lib/collections.ts';
 const LONGEST_STEP = 200;
 const OBJECT_FILE = /^[^/]+\/[^/]+\/[^/]+\.yaml$/;
 const GENERATOR_FILE = /^[^/]+\/secret\/[^/]+\.yaml\.d\/(kustomization\.yaml|\d+\.env)$/;
-const FOLDER_FILE = /^(kustomization|namespaces|empty)\.yaml$/;
+const FOLDER_FILE = /^((kustomization|namespaces|empty)\.yaml|\.sourceignore)$/;
+/** The steps of a path that Flux leaves out by default. Its others start with a dot, which none of Berth's does. */
+const FLUX_IGNORES =
+  /\.(jpe?g|gif|png|wmv|flv|tar\.gz|zip)(\/|$)|\/(cloudbuild\.yaml|(appveyor|codeship-(services|steps))\.yml)(\/|$)/;
+export const SOURCE_IGNORE = '.sourceignore';
 /** No namespace has an underscore in its name. */
 const CLUSTER_SCOPED = '_cluster';
 const BUILT_IN_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
@@ -107,5 +111,8 @@ export function folderFiles(cluster: string, files: readonly string[]): [string,
     ...(patches.length > 0 ? ['patches:', ...patches.map((path) => `  - path: ${path}`)] : []),
   ];
   extras.push(['kustomization.yaml', `${kustomization.join('\n')}\n`]);
+  // Another name would not do for the cluster's own folder, which Flux and Argo CD are pointed at.
+  if ([...files, 'kustomization.yaml'].some((file) => FLUX_IGNORES.test(pathOf(cluster, file))))
+    extras.push([SOURCE_IGNORE, '!*\n']);
   return extras.map(([name, text]) => [name, HEADER + text]);
 }
