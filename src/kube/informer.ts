@@ -15,6 +15,8 @@ export interface InformerOptions<T> extends ListOptions {
   readonly optional?: boolean;
   /** Where the credentials may list but not watch, it is listed this often. Without it, that is a failure. */
   readonly pollMs?: number;
+  /** Nobody tells it of their own writes, so it need not keep each object's uid and version. */
+  readonly onlyReads?: boolean;
   /** What to keep of an object. */
   readonly keep: (object: KubeObject, earlier: T | undefined) => T;
   readonly onChange?: (now: T | undefined, before: T | undefined) => void;
@@ -25,7 +27,7 @@ export interface InformerOptions<T> extends ListOptions {
 interface Cached<T> {
   readonly value: T;
   readonly uid?: string;
-  readonly version: bigint;
+  readonly version?: bigint;
 }
 
 const FOLLOW = 'follow';
@@ -75,7 +77,11 @@ export class Informer<T> {
   }
 
   values(): T[] {
-    return Array.from(this.#entries.values(), ({ value }) => value);
+    // Made at its full size, since growing to 30,000 items would leave four times that as garbage.
+    const values = new Array<T>(this.#entries.size);
+    let at = 0;
+    for (const { value } of this.#entries.values()) values[at++] = value;
+    return values;
   }
 
   /** Takes in the answer to our own write or read, so that the next step need not wait for the watch. */
@@ -165,12 +171,13 @@ export class Informer<T> {
         const id = idOf(item.metadata);
         const known = this.#entries.get(id);
         const same = known && known.uid === item.metadata.uid && known.version === versionOf(item);
-        listed.set(id, same ? known : this.#entry({ ...item, apiVersion, kind }, known));
+        // A spread would leave a hidden class in V8's old space for each item: 10 MB for 30,000 pods.
+        listed.set(id, same ? known : this.#entry(Object.assign(item, { apiVersion, kind }), known));
       }
     }
     this.#stopping.signal.throwIfAborted();
     this.#writtenWhileListing = undefined;
-    for (const [id, entry] of written) if (entry.version > version) listed.set(id, entry);
+    for (const [id, entry] of written) if ((entry.version ?? 0n) > version) listed.set(id, entry);
     this.#version = version;
     this.#replace(listed);
   }
@@ -179,10 +186,11 @@ export class Informer<T> {
     const earlier = this.#entries;
     this.#entries = entries;
     this.#deleted.clear();
-    for (const id of new Set([...earlier.keys(), ...entries.keys()])) {
-      const [now, before] = [entries.get(id), earlier.get(id)];
-      if (now !== before) this.options.onChange?.(now?.value, before?.value);
+    for (const [id, before] of earlier) {
+      const now = entries.get(id);
+      if (now !== before) this.options.onChange?.(now?.value, before.value);
     }
+    for (const [id, now] of entries) if (!earlier.has(id)) this.options.onChange?.(now.value, undefined);
   }
 
   async #watch(): Promise<void> {
@@ -221,12 +229,13 @@ export class Informer<T> {
   }
 
   #entry(object: KubeObject, known: Cached<T> | undefined): Cached<T> {
-    return { value: this.options.keep(object, known?.value), uid: object.metadata.uid, version: versionOf(object) };
+    const value = this.options.keep(object, known?.value);
+    return this.options.onlyReads ? { value } : { value, uid: object.metadata.uid, version: versionOf(object) };
   }
 
   #store(id: string, object: KubeObject): void {
     const known = this.#entries.get(id);
-    if (known && known.version >= versionOf(object)) return;
+    if (known?.version !== undefined && known.version >= versionOf(object)) return;
     const entry = this.#entry(object, known);
     this.#entries.set(id, entry);
     this.options.onChange?.(entry.value, known?.value);

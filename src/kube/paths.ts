@@ -24,7 +24,8 @@ export function objectPath(resource: Resource, { namespace, name }: Named): stri
 
 /** Tells objects of one kind apart. */
 export function idOf({ namespace = '', name }: Named): string {
-  return `${namespace}/${name}`;
+  // Joined, it is one string in memory. A template would keep its parts too, at twice the size.
+  return [namespace, name].join('/');
 }
 
 const resource = (apiVersion: string, kind: string, plural: string): Resource => ({ apiVersion, kind, plural });

@@ -22,7 +22,7 @@ import { type WaitingPods, waitingAmong } from './nodes/waiting.ts';
 
 const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
 /** A page is parsed whole, and one of this size is garbage again before it can grow the heap. */
-const PAGE_SIZE = 100;
+const PAGE_SIZE = 50;
 
 type CensusWatch = Pick<Informer<unknown>, 'resource' | 'error' | 'inStep' | 'tried' | 'hurry' | 'stop'>;
 
@@ -132,6 +132,7 @@ export class Census {
       keep,
       fieldSelector,
       pageSize: PAGE_SIZE,
+      onlyReads: true,
       optional: resource === RUNTIME_CLASSES,
       pollMs: this.runtime.intervalMs,
       onChange: () => this.#changes++,

@@ -8,6 +8,7 @@ import { listApis } from '../kube/discovery.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
 import { NAMESPACES } from '../kube/paths.ts';
+import { within } from '../lib/clock.ts';
 import { defined } from '../lib/collections.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Runtime } from '../lib/runtime.ts';
@@ -30,6 +31,7 @@ export interface ProbeResult extends Pick<ClusterStatus, 'kubernetesVersion' | '
 export class NoCredentialsError extends Error {}
 
 const TIMEOUT_MS = 5000;
+const LIST_WAIT_MS = 2000;
 const LONGEST_GAP_MS = 10_000;
 /** One lost request is not an outage. */
 const FAILURES_TO_TURN = 2;
@@ -67,8 +69,7 @@ export class Probe {
   askAbout(interest: () => Interest): void {
     if (this.census.interest === interest) return;
     this.census.interest = interest;
-    const capacity = this.reading?.capacity?.nodeShapes && this.census.read();
-    if (this.reading && capacity) this.#report({ ...this.reading, capacity });
+    if (this.reading?.capacity?.nodeShapes) this.#reportCapacity();
   }
 
   stop(): void {
@@ -101,12 +102,25 @@ export class Probe {
         .send<{ gitVersion: string }>({ method: 'GET', path: '/version' })
         .then(({ gitVersion }) => ({ kubernetesVersion: gitVersion })),
       listApis(client, this.reading?.apiEnablements ?? this.storedApis).then((apiEnablements) => ({ apiEnablements })),
-      census.follow(this.#failures > 0),
+      this.#followNodes(),
       client.findByList(NAMESPACES, { name: 'kube-system' }).then((namespace) => ({ uid: namespace?.metadata.uid })),
     ]);
     this.#inspectAt = this.runtime.clock.elapsed() + this.runtime.intervalMs;
     const measured = defined({ capacity: census.read(), waiting: census.waiting() });
     return Object.assign(measured, ...parts.map((part) => (part.status === 'fulfilled' ? part.value : {})));
+  }
+
+  /** A large cluster takes long to list. Its stored summary serves meanwhile, so that delivery need not wait. */
+  async #followNodes(): Promise<void> {
+    const { clock, activity } = this.runtime;
+    const listed = this.census.follow(this.#failures > 0).then(() => true);
+    const isDone = await (this.census.stored?.nodeShapes ? within(clock, LIST_WAIT_MS, listed) : listed);
+    if (!isDone) activity.during(listed.then(() => this.#reportCapacity()));
+  }
+
+  #reportCapacity(): void {
+    const capacity = this.census.read();
+    if (this.reading && capacity) this.#report({ ...this.reading, capacity });
   }
 
   #notReady(error: unknown): Condition {

@@ -17,6 +17,7 @@ describe('berth run', () => {
     [['--prometheus-url', 'me:hunter2@127.0.0.1'], /^(?!.*hunter2).*--prometheus-url has to be an address/s],
     [['--interval', '30'], /with its unit/],
     [['--move-pending-after', '5m'], /--move-pending-after needs the members' pods\. Add --members/],
+    [['--move-pending-after', '5m', '--deliver', 'karmada', '--kubeconfig', 'hub.yaml'], /only Karmada sees/],
     [['--branch', 'mian'], /no branch mian/],
   ])('refuses %j, and writes nothing', async (flags, message) => {
     const repo = scratchRepository(FLEET);

@@ -52,10 +52,12 @@ test('what the real scheduler leaves Pending moves, and explain reads the nodes 
     object('v1', 'LimitRange', 'small', { spec: { limits: [{ type: 'Container', max: { cpu: '2' } }] } }),
   );
   await soon(() => repo.remote('show', 'berth/status:clusters.yaml')).toContain('limitRanges');
+  const writes = await world.watchWrites(['hub']);
   repo.git('fetch', '--quiet', 'origin');
   const { stdout } = await berth(['explain', 'deployment/large', repo.work, '-n', world.namespace, '-o', 'json']);
   expect(JSON.parse(stdout).clusters).toMatchObject([
     { name: 'ash', room: 0, limitedBy: 'LimitRange' },
     { name: 'birch', room: 0, why: 'has no node for one more replica (3 nodes too small in cpu)' },
   ]);
+  expect((await writes()).filter((write) => write.includes('/clusters/'))).toEqual([]);
 }, 300_000);

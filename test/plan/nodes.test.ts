@@ -4,6 +4,7 @@ import { decideOn } from '../../src/preview/settled.ts';
 import { simulate } from '../../src/preview/simulation.ts';
 import { fleetOf } from '../../src/report/fleet.ts';
 import { statusOf } from '../scheduler/summary.ts';
+import { read } from '../source/support.ts';
 import { asking, node, nodes, podOn, withCeiling } from './nodes-support.ts';
 import { AGGREGATED, cluster, DYNAMIC, deployment, EQUAL, Hub, karmada, object, on, policy } from './support.ts';
 
@@ -192,6 +193,17 @@ describe('a ceiling', () => {
       deployment('web', 1, { pod: asking({ [GPU]: 1 }, { nodeSelector: { pool: 'gpu' }, ...pod }) });
     expect(roomUnder(ceiling, trainer()).room).toBe(0);
     expect(roomUnder(ceiling, trainer({ tolerations: [{ key: 'gpu', operator: 'Exists' }] })).room).toBe(4);
+  });
+
+  test.each([
+    ['cpu: 400', 'Unrecognized key: "cpu"'],
+    ['resources: {cpu: lots}', 'resources.cpu: Write a quantity'],
+    ['resources: {}', 'resources: Name a resource'],
+    ['resources: {cpu: 1', 'has to be YAML such as'],
+  ])('of %j is an error in its file', async (text, cause) => {
+    const metadata = { name: 'ash', annotations: { 'berth.dev/ceiling': text } };
+    const { problems } = await read({ 'ash.yaml': JSON.stringify({ ...cluster('ash'), metadata }) });
+    expect(problems).toMatchObject([{ severity: 'error', file: 'ash.yaml', message: expect.stringContaining(cause) }]);
   });
 
   test('is shared by workloads, and is all the capacity of a cluster that was never measured', () => {

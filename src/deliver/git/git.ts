@@ -1,5 +1,8 @@
+import type { Cluster } from '../../api/cluster.ts';
 import { DEFAULT_CONFIG } from '../../api/config.ts';
 import { messageOf } from '../../api/problem.ts';
+import { without } from '../../api/values.ts';
+import type { Observed } from '../../decide/types.ts';
 import type { KubeconfigFile } from '../../kube/credentials.ts';
 import { RetryError, retryOf } from '../../lib/retry.ts';
 import type { Runtime } from '../../lib/runtime.ts';
@@ -22,7 +25,7 @@ export function gitDelivery(runtime: Runtime, branch: DeployBranch, members?: Ku
       ({ config } = repository);
       const [seen] = await Promise.all([fleet?.observe(repository, stored), branch.refresh()]);
       return {
-        ...seen,
+        ...(seen ?? withoutShapes(stored.clusters)),
         staysEncrypted: true,
         isBlind: !fleet,
         gone: goneCopies(stored.bindings, (cluster, _key, resource) => !branch.has(cluster, resource)),
@@ -39,4 +42,10 @@ export function gitDelivery(runtime: Runtime, branch: DeployBranch, members?: Ku
       });
     },
   };
+}
+
+/** Shapes from a time with `--members` would go on ruling pods out, and nothing would renew them. */
+function withoutShapes(clusters: readonly Cluster[]): Pick<Observed, 'probed'> {
+  if (!clusters.some(({ status }) => status?.nodeShapes)) return {};
+  return { probed: clusters.map((cluster) => ({ ...cluster, status: without(cluster.status, ['nodeShapes']) })) };
 }

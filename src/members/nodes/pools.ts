@@ -12,7 +12,7 @@ const MOST_SHAPES = 64;
 export const MARKS = ['ports', 'repels', 'holds'] as const;
 
 /** A node with what its pods leave of it. */
-export interface LoadedNode extends Record<(typeof MARKS)[number], Set<string>> {
+export interface LoadedNode extends Record<(typeof MARKS)[number], readonly string[]> {
   readonly record: NodeRecord;
   readonly free: Record<string, number>;
 }
@@ -101,7 +101,7 @@ function shapesOf(pools: readonly Nodes[], sizes: readonly ResourceUnits[]): Nod
 
 function shapeOf(nodes: readonly LoadedNode[]): NodeShape {
   const counts = MARKS.flatMap((kind) => {
-    const marks = groupBy(nodes.flatMap((node) => [...node[kind]]).sort(), (mark) => mark);
+    const marks = groupBy(nodes.flatMap((node) => node[kind]).sort(), (mark) => mark);
     return marks.size > 0 ? [[kind, Object.fromEntries([...marks].map(([mark, all]) => [mark, all.length]))]] : [];
   });
   const free = quantitiesOf(

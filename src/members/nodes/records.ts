@@ -20,7 +20,7 @@ import { defined, obtain, unlessEmpty } from '../../lib/collections.ts';
 import { workloadId } from '../../plan/nodes/pending.ts';
 import { hostPortsOf, hostTermsOf, type ResourceUnits, unitsIn } from '../../plan/nodes/pod.ts';
 import { meterOf } from '../../plan/nodes/quota.ts';
-import { listAt, podRequests } from '../../plan/requests.ts';
+import { listAt, podUnits } from '../../plan/requests.ts';
 import { taintText } from '../../plan/schedule/tolerations.ts';
 
 /** All that is kept of a node. */
@@ -49,7 +49,7 @@ export function nodeRecordOf(node: KubeObject): NodeRecord {
   const taints = [...new Map(all.map((taint) => [taintText(taint), taint]))].sort(([a], [b]) => compareText(a, b));
   return {
     name,
-    labels: { ...labels, [NODE_NAME]: name },
+    labels: Object.assign({ [NODE_NAME]: name }, labels),
     taints: taints.map(([, taint]) => taint),
     allocatable: unitsIn(valueAt(node.status, ['allocatable'])),
     ready,
@@ -78,7 +78,7 @@ export interface PodRecord {
   /** Set once the scheduler has found no node for it. */
   readonly unschedulableSince?: number;
   /** It is being deleted, or is held back from the scheduler. */
-  readonly isIdle: boolean;
+  readonly isIdle?: boolean;
   /** In a StatefulSet. */
   readonly ordinal?: number;
 }
@@ -115,7 +115,7 @@ export class PodRecords {
     const profile: PodProfile = {
       namespace,
       labels: JSON.stringify(without(metadata.labels, PER_POD_LABELS)),
-      requests: unitsIn({ ...podRequests(spec), pods: 1 }),
+      requests: Object.fromEntries(podUnits(spec, 'requests').set('pods', 1)),
       ports: hostPortsOf(spec),
       terms: hostTermsOf(spec, namespace, metadata.labels),
       workload: kind ? workloadId({ kind, namespace, name }) : undefined,
@@ -124,13 +124,16 @@ export class PodRecords {
     const node = textAt(spec, 'nodeName');
     const scheduled = node ? undefined : findCondition(conditionsOf(pod), 'PodScheduled');
     const since = scheduled?.lastTransitionTime ?? metadata.creationTimestamp ?? '';
-    return {
-      profile: obtain(this.#profiles, digest(JSON.stringify(profile), 20), () => profile),
+    const record = {
+      profile: obtain(this.#profiles, digest(JSON.stringify(profile), 12), () => profile),
       node: node ? obtain(this.#nodeNames, node, () => node) : undefined,
-      unschedulableSince: (scheduled?.reason === 'Unschedulable' && Date.parse(since)) || undefined,
-      isIdle: metadata.deletionTimestamp !== undefined || scheduled?.reason === 'SchedulingGated',
-      ordinal: kind === 'StatefulSet' ? Number(/\d+$/.exec(metadata.name)?.[0] ?? 0) : undefined,
     };
+    const rare = defined({
+      unschedulableSince: (scheduled?.reason === 'Unschedulable' && Date.parse(since)) || undefined,
+      isIdle: metadata.deletionTimestamp !== undefined || scheduled?.reason === 'SchedulingGated' || undefined,
+      ordinal: kind === 'StatefulSet' ? Number(/\d+$/.exec(metadata.name)?.[0] ?? 0) : undefined,
+    });
+    return Object.assign(record, rare);
   }
 
   /** Forgets what none of these pods shares. */

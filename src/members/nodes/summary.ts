@@ -1,7 +1,7 @@
 import type { ClusterStatus } from '../../api/cluster.ts';
 import type { HostTerm, LimitRangeFacts, QuotaFacts, RuntimeFacts } from '../../api/node-shapes.ts';
 import { byName, compareText } from '../../api/object.ts';
-import { defined, groupBy, remembered, sumOf, unlessEmpty } from '../../lib/collections.ts';
+import { defined, groupBy, NONE, remembered, sumOf, unlessEmpty } from '../../lib/collections.ts';
 import { coversNamespace, repels } from '../../plan/nodes/matching.ts';
 import { type ResourceUnits, termId } from '../../plan/nodes/pod.ts';
 import type { Interest } from './interest.ts';
@@ -78,15 +78,25 @@ function totalsOf(nodes: readonly NodeRecord[], pods: readonly PodRecord[]): Clu
   };
 }
 
+function mark(node: LoadedNode, kind: (typeof MARKS)[number], id: string): void {
+  if (!node[kind].includes(id)) node[kind] = [...node[kind], id];
+}
+
 function load(nodes: readonly NodeRecord[], pods: readonly PodRecord[]): Map<string, LoadedNode> {
   const empty = (record: NodeRecord): LoadedNode => {
-    return { record, free: { ...record.allocatable }, ports: new Set(), repels: new Set(), holds: new Set() };
+    return {
+      record,
+      free: Object.fromEntries(Object.entries(record.allocatable)),
+      ports: NONE,
+      repels: NONE,
+      holds: NONE,
+    };
   };
   const loaded = new Map(nodes.toSorted(byName).map((record) => [record.name, empty(record)]));
   const seat = (node: LoadedNode | undefined, { requests, ports }: PodProfile) => {
     if (!node) return;
     addTo(node.free, requests, -1);
-    for (const port of ports) node.ports.add(port);
+    for (const port of ports) mark(node, 'ports', port);
   };
   for (const { node, profile } of pods) if (node) seat(loaded.get(node), profile);
   // The scheduler has yet to look at these. It is likeliest to pick the emptiest node.
@@ -125,9 +135,9 @@ function markTerms(nodes: ReadonlyMap<string, LoadedNode>, pods: readonly PodRec
   for (const { node: name = '', profile } of pods) {
     const node = nodes.get(name);
     if (!node) continue;
-    for (const id of matchedBy(profile)) node.holds.add(id);
-    for (const term of profile.terms) if (terms.has(termId(term))) node.repels.add(termId(term));
+    for (const id of matchedBy(profile)) mark(node, 'holds', id);
+    for (const term of profile.terms) if (terms.has(termId(term))) mark(node, 'repels', termId(term));
   }
-  for (const node of nodes.values()) for (const kind of MARKS) for (const mark of node[kind]) marking.add(mark);
+  for (const node of nodes.values()) for (const kind of MARKS) for (const id of node[kind]) marking.add(id);
   return [...terms].flatMap(([id, term]) => (marking.has(id) ? term : []));
 }

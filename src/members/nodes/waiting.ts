@@ -38,18 +38,20 @@ export interface PodsOfCluster {
 
 /** Adds whether each waiting version has found a node on any cluster. Its hash is the same where its template is. */
 export function unschedulableIn(fleet: readonly PodsOfCluster[]): UnschedulablePods[] {
-  const stuck = new Set(fleet.flatMap(({ waiting }) => waiting.map(({ workload }) => workload)));
-  const running = new Set<string>();
-  for (const { pods } of stuck.size > 0 ? fleet : []) {
-    for (const { node, profile } of pods()) {
-      if (node && stuck.has(profile.workload ?? '')) running.add(`${profile.workload} ${profile.revision}`);
+  const all = fleet.flatMap(({ waiting }) => waiting);
+  const stuck = new Set(all.map(({ workload }) => workload));
+  const unproven = new Set(all.flatMap(({ workload, revisions }) => revisions.map((one) => `${workload} ${one}`)));
+  // Most are found beside the pods that wait, and the other clusters then need no look.
+  for (const { pods } of fleet.toSorted((a, b) => b.waiting.length - a.waiting.length)) {
+    for (const { node, profile } of unproven.size > 0 ? pods() : []) {
+      if (node && stuck.has(profile.workload ?? '')) unproven.delete(`${profile.workload} ${profile.revision}`);
     }
   }
   return fleet.flatMap(({ cluster, waiting }) =>
     waiting.map(({ revisions, ...pods }) => ({
       ...pods,
       cluster,
-      runsSomewhere: revisions.every((revision) => running.has(`${pods.workload} ${revision}`)),
+      runsSomewhere: revisions.every((revision) => !unproven.has(`${pods.workload} ${revision}`)),
     })),
   );
 }

@@ -104,9 +104,12 @@ export class NodeBook {
     const isOpen = kinds.map((kind) => !lastingObstacle(kind, pod));
     const most = clashBetween(pod, pod) ? 1 : Infinity;
     const fits = new Float64Array(nodes.length);
-    nodes.forEach((node, at) => {
-      if (isOpen[node.kind] && !clashOn(node, pod)) fits[at] = most;
-    });
+    const isChoosy = pod.ports.length + pod.terms.length > 0;
+    for (let at = 0; at < fits.length; at++) {
+      const node = nodes[at] as KnownNode;
+      const mayClash = isChoosy || node.repels.length > 0;
+      if (isOpen[node.kind] && !(mayClash && clashOn(node, pod))) fits[at] = most;
+    }
     for (const at of this.#takenInPlan(pod).keys()) fits[at] = 0;
     for (const [resource, units] of pod.demand) {
       const free = this.#column(resource);
@@ -192,8 +195,14 @@ function anyClash(ports: readonly string[], others: readonly string[]): boolean 
 
 /** A node for each replica that fits: the emptiest first, as the scheduler prefers, until they are level. */
 function spread(fits: Float64Array, replicas: number): number[] {
-  const above = (level: number) => fits.reduce((total, fit) => total + Math.max(0, fit - level), 0);
-  const highest = fits.reduce((most, fit) => Math.max(most, fit), 0);
+  // Plain loops, since every plan runs this for each replica count that a cluster has yet to report.
+  const above = (level: number) => {
+    let total = 0;
+    for (let at = 0; at < fits.length; at++) total += Math.max(0, (fits[at] as number) - level);
+    return total;
+  };
+  let highest = 0;
+  for (let at = 0; at < fits.length; at++) highest = Math.max(highest, fits[at] as number);
   let [low, high] = [Math.max(0, highest - replicas), highest];
   while (low < high) {
     const middle = Math.floor((low + high) / 2);
@@ -202,9 +211,10 @@ function spread(fits: Float64Array, replicas: number): number[] {
   }
   let spare = low > 0 ? replicas - above(low) : 0;
   const seats: number[] = [];
-  fits.forEach((fit, at) => {
+  for (let at = 0; seats.length < replicas && at < fits.length; at++) {
+    const fit = fits[at] as number;
     const extra = fit >= low && spare-- > 0 ? 1 : 0;
     for (let taken = Math.max(0, fit - low) + extra; taken > 0; taken--) seats.push(at);
-  });
+  }
   return seats;
 }
