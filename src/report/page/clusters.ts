@@ -24,13 +24,17 @@ export function pageClusters(clusters: readonly ClusterSummary[], pauses: readon
   return clusters
     .toSorted((a, b) => compareText(placeOf(a), placeOf(b)))
     .map((cluster) => {
-      const { name, provider, region, zones, load, notReadyReason, remedyActions, taints } = cluster;
+      const { name, provider, region, zones, load, notReadyReason, remedyActions, taints, scales } = cluster;
       const amiss = labelsIn([
         isPaused(pauses, name) ? state('warn', 'Paused') : '',
         remedyActions.includes(TRAFFIC_CONTROL) ? state('warn', 'Traffic blocked') : '',
       ]);
       const states = withoutGoodNews(labelsIn(clusterState(cluster)), amiss);
-      const notes = [...(notReadyReason ? [notReadyReason] : []), ...taints.map(code)];
+      const notes = [
+        ...(notReadyReason ? [notReadyReason] : []),
+        ...(scales ? ['Scales on demand'] : []),
+        ...taints.map(code),
+      ];
       return { name, provider, region, zones, states, notes, load };
     });
 }
