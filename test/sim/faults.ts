@@ -1,0 +1,186 @@
+import { CLUSTERS, JOB_CLUSTER } from './model.ts';
+
+const anyServer = ({ chance, hub, members }) => (chance.maybe(0.3) ? hub : members.get(chance.pick(CLUSTERS)));
+const anyApp = ({ chance, model }) => chance.pick(model.apps);
+
+/** One of Berth's copies, of these kinds, on some member. */
+function anyCopy({ chance, members, rules }, ...kinds) {
+  const copies = [...members.values()].flatMap((server) =>
+    kinds.flatMap((kind) => server.all(kind)).map((object) => ({ server, object })),
+  );
+  return (
+    chance.pick(
+      copies.filter(
+        ({ object: { metadata } }) => metadata.namespace.endsWith('-app') && !rules.foreign.has(metadata.uid),
+      ),
+    ) ?? {}
+  );
+}
+
+/** A commit to one app. Some are force-pushed. */
+const edit = (change) => (world, name) => {
+  const at = world.model.apps.indexOf(anyApp(world));
+  world.commit(name, (model) => change(model.apps[at], world, model), world.chance.maybe(0.15));
+};
+
+/** What people do. These are not counted as faults. */
+export const CHANGES = {
+  release: [6, edit((app, world) => (app.image = world.newImage()))],
+  revert: [1, edit((app, { chance, images }) => (app.image = chance.pick(images.get(app.name).slice(-3))))],
+  move: [
+    5,
+    edit((app, { chance }) => (app.clusters = chance.maybe() ? [chance.pick(CLUSTERS)] : chance.some(CLUSTERS))),
+  ],
+  scale: [2, edit((app, { chance }) => (app.replicas = chance.between(4, 9)))],
+  bound: [1, edit((app, { chance }) => (app.maxReplicas &&= chance.between(10, 24)))],
+  'add or remove': [1, edit((app) => (app.isPresent = !app.isPresent))],
+  suspend: [0.5, edit((app) => (app.isSuspended = true))],
+  drain: [
+    1,
+    edit(
+      (_app, { chance }, model) =>
+        (model.drained = chance.pick([undefined, ...CLUSTERS.filter((name) => name !== JOB_CLUSTER)])),
+    ),
+  ],
+  'add or remove many': [
+    1,
+    edit((_app, _world, model) => (model.hasBulk = model.hasBulk === undefined ? undefined : !model.hasBulk)),
+  ],
+  approve: [1, (world) => world.approve()],
+  'retry or abort': [
+    1,
+    (world) => {
+      const rollout = world.chance.pick(world.leader?.controller.report()?.rollouts ?? []);
+      if (rollout) world.direct(world.chance.pick(['Retry', 'Abort']), rollout);
+    },
+  ],
+  load: [
+    3,
+    (world) => {
+      const [{ name }, controllers] = [anyApp(world), world.controllers.get(world.chance.pick(CLUSTERS))];
+      controllers.load.set(name, world.chance.pick([1, 3, 30]));
+      controllers.autoscale(name);
+    },
+  ],
+  resync: [1, (world) => world.leader?.controller.resync()],
+};
+
+const trouble = (kind) => (world) => {
+  const { network, rules } = world;
+  const server = anyServer(world);
+  if (network.troubles.has(server.name) || rules.paused.size > 0) return false;
+  world.say(() => `  ${server.name}`);
+  rules.excuses.add('outage');
+  network.troubles.set(server.name, kind);
+  if (kind === 'refused') for (const watch of network.watches) if (watch.server === server) watch.cut();
+  world.forAWhile(() => network.troubles.delete(server.name));
+};
+
+/** Strikes at one of Berth's next writes. */
+const atWrite = (strike) => (world, name) => {
+  let left = world.chance.between(0, 8);
+  world.network.traps.add((call) => {
+    if (left-- > 0 || strike(world, call) === false) return false;
+    world.dealt(name, `at ${call.method} ${call.path} on ${call.server.name}`);
+    return true;
+  });
+  return false;
+};
+
+const atWatches = (strike) => (world) => {
+  const server = anyServer(world);
+  if (world.rules.paused.size > 0) return false;
+  world.say(() => `  ${server.name}`);
+  world.rules.excuses.add('watch');
+  for (const watch of world.network.watches)
+    if (watch.server === server && world.chance.maybe(0.7)) strike(watch, world);
+};
+
+/** Each has a weight. One that gives false was not dealt, or not yet. */
+export const FAULTS = {
+  'crash between writes': [4, atWrite((world, { replica }) => world.crash(replica, world.chance.maybe()))],
+  crash: [1, (world) => world.crash(world.chance.pick(world.replicas), world.chance.maybe())],
+  'lost reply': [4, atWrite((_world, call) => (call.losesReply = true))],
+  'frozen leader': [
+    2,
+    atWrite((world, { replica }) => {
+      replica.freeze();
+      world.rules.excuses.add('outage');
+      world.forAWhile(() => replica.thaw());
+    }),
+  ],
+  'clock jump': [
+    1,
+    (world) => {
+      const replica = world.leader;
+      if (!replica) return false;
+      world.rules.excuses.add('clock');
+      replica.skewMs = world.chance.between(-600_000, 600_000);
+      world.forAWhile(() => (replica.skewMs = 0));
+    },
+  ],
+  'server down': [2, trouble('refused')],
+  partition: [2, trouble('silent')],
+  'flaky server': [2, trouble('flaky')],
+  'throttling server': [1, trouble('throttled')],
+  'slow server': [1, trouble('slow')],
+  'stale watches': [2, trouble('stale')],
+  'dead watches': [1, atWatches((watch) => (watch.isDead = true))],
+  'broken watches': [1, atWatches((watch) => [watch.server.compact(), watch.cut()])],
+  'Git down': [
+    2,
+    (world) => {
+      const remote = world.chance.pick(Object.values(world.remotes));
+      remote.isDown = true;
+      world.forAWhile(() => (remote.isDown = false));
+    },
+  ],
+  'bad commit': [
+    2,
+    (world, name) => {
+      const app = anyApp(world);
+      world.commit(name, (model) => model.broken.push(app.name));
+      world.forAWhile(() =>
+        world.commit('mend the file', (model) => (model.broken = model.broken.filter((one) => one !== app.name))),
+      );
+    },
+  ],
+  'bad release': [3, edit((app, world) => (app.image = world.newImage(world.chance.pick(['bad', 'bad-job']))))],
+  'force-push': [1, (world, name) => world.commit(name, (model) => (model.apps[0].image = world.newImage()), true)],
+  'deleted copy': [
+    1,
+    (world) => {
+      const { server, object } = anyCopy(world, 'Deployment', 'ConfigMap');
+      if (!object) return false;
+      world.rules.excuses.add(`tampered ${object.metadata.namespace}`);
+      server.delete(object);
+    },
+  ],
+  'edited copy': [
+    1,
+    (world) => {
+      const { server, object } = anyCopy(world, 'ConfigMap');
+      return object ? server.put({ ...object, data: { image: 'edited' } }) : false;
+    },
+  ],
+  'name taken before a write': [
+    1,
+    atWrite((world, { server, path }) => {
+      const [, namespace, name] = /namespaces\/(\w+-app)\/configmaps\/([^?]+)/.exec(path) ?? [];
+      if (!name || !server.get('Namespace', '', namespace)) return false;
+      const present = server.get('ConfigMap', namespace, name);
+      if (present) server.delete(present);
+      const { uid } = server.put({
+        apiVersion: 'v1',
+        kind: 'ConfigMap',
+        metadata: { namespace, name },
+        data: { image: 'theirs' },
+      }).metadata;
+      world.rules.foreign.add(uid);
+      world.forAWhile(() => {
+        const now = server.get('ConfigMap', namespace, name);
+        if (now?.metadata.uid === uid) server.delete(now);
+      });
+    }),
+  ],
+};

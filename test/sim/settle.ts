@@ -1,0 +1,106 @@
+import { imageOf, isBad } from './controllers.ts';
+import { BULK, CLUSTERS, JOB_CLUSTER, placesOf } from './model.ts';
+
+const MINUTE = 60_000;
+const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+
+/** How the members differ from the model. */
+function differences({ model, members, controllers }) {
+  const found = [];
+  const expect = (what, actual, wanted) =>
+    String(actual) === String(wanted) || found.push(`${what}: ${actual}, not ${wanted}`);
+  const inside = (cluster, kind, namespace) =>
+    members
+      .get(cluster)
+      .all(kind)
+      .filter(({ metadata }) => metadata.namespace === namespace);
+  for (const app of model.apps) {
+    const { name, image, replicas, maxReplicas, isDivided } = app;
+    const places = placesOf(model, app);
+    const specs = (kind) => CLUSTERS.flatMap((cluster) => inside(cluster, kind, name)).map(({ spec }) => spec);
+    for (const cluster of CLUSTERS) {
+      const images = places.includes(cluster) ? [image] : [];
+      const configs = inside(cluster, 'ConfigMap', name).map(({ metadata, data }) => `${metadata.name}=${data.image}`);
+      expect(`${name} on ${cluster}`, inside(cluster, 'Deployment', name).map(imageOf), images);
+      expect(`${name}'s pods on ${cluster}`, controllers.get(cluster).serving.get(name) ?? '', images);
+      expect(
+        `${name}'s config on ${cluster}`,
+        configs,
+        images.map((one) => `config-${one}=${one}`),
+      );
+      expect(
+        `${name}'s autoscalers on ${cluster}`,
+        inside(cluster, 'HorizontalPodAutoscaler', name).length,
+        maxReplicas ? images.length : 0,
+      );
+    }
+    if (!app.isPresent) expect(`${name}'s Jobs`, specs('Job').length, 0);
+    else if (maxReplicas)
+      expect(`${name}'s ceilings`, sum(specs('HorizontalPodAutoscaler').map((one) => one.maxReplicas)), maxReplicas);
+    else
+      expect(
+        `${name}'s replicas`,
+        sum(specs('Deployment').map((one) => one.replicas)),
+        replicas * (isDivided ? 1 : places.length),
+      );
+  }
+  expect('bulk', inside(JOB_CLUSTER, 'ConfigMap', 'bulk').length, model.hasBulk ? BULK.length : 0);
+  return found;
+}
+
+function unfinished(world) {
+  const report = world.leader?.controller.report();
+  if (!report) return ['there is no report'];
+  const revisions = [report.revision, report.standings?.find(({ name }) => name === 'remote')?.revision];
+  const isCurrent = [world.remotes.main, world.remotes.other].every(
+    ({ tips }, at) => (revisions[at] ?? tips.get('main')) === tips.get('main'),
+  );
+  return [
+    ...differences(world),
+    ...(isCurrent && (report.standings ?? []).every(({ state }) => state === 'current')
+      ? []
+      : ['the newest commit is not in force']),
+    ...report.problems.filter(({ severity }) => severity === 'error').map(({ message }) => message),
+    ...report.changes.bindings.flatMap(({ key, waitingFor }) => (waitingFor ? `${key} waits for ${waitingFor}` : [])),
+    ...(report.rollouts ?? []).flatMap((one) => (one.state === 'Complete' ? [] : JSON.stringify(one))),
+  ];
+}
+
+/** Ends every fault, and does what people would: mends Git, approves holds, and retries what has failed. */
+export async function settle(world) {
+  const { rules } = world;
+  world.heal();
+  world.commit('mend', (model) => {
+    model.broken = [];
+    for (const app of model.apps) {
+      if (isBad(app.image)) app.image = world.newImage();
+      if (app.isPresent && placesOf(model, app).length === 0) model.drained = undefined;
+      app.isSuspended = undefined;
+    }
+  });
+  const deadline = world.time.now + 20 * MINUTE;
+  for (let round = 1; unfinished(world).length > 0 || world.time.now < rules.lastWrite.at + 5000; round++) {
+    if (rules.broken) return;
+    if (world.time.now > deadline)
+      return rules.broke('the fleet settles', [...unfinished(world), rules.lastWrite.what()].join('\n'));
+    await world.run(10_000);
+    if (round % 3 > 0) continue;
+    world.approve();
+    for (const rollout of world.leader?.controller.report()?.rollouts ?? []) {
+      if (round % 9 === 0 && ['RolledBack', 'Halted'].includes(rollout.state)) world.direct('Retry', rollout);
+    }
+  }
+  rules.settled();
+}
+
+/** Once lent headroom has gone back, neither time, a resync nor another leader may cause a write. */
+export async function stayIdle(world) {
+  const { rules, time } = world;
+  await world.run(world.model.apps.some(({ maxReplicas }) => maxReplicas) ? 12 * MINUTE : 2 * MINUTE);
+  const since = time.now;
+  world.leader?.controller.resync();
+  await world.run(MINUTE);
+  world.crash(world.leader, false);
+  await world.run(2 * MINUTE);
+  if (rules.lastWrite.at > since) rules.broke('an idle fleet causes no write', rules.lastWrite.what());
+}

@@ -1,0 +1,212 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { rolloutName } from '../../src/api/rollout-record.ts';
+import { Store } from '../../src/git/store.ts';
+import { append } from '../../src/lib/collections.ts';
+import { ApiServer } from './api-server.ts';
+import { Controllers, imageOf } from './controllers.ts';
+import { CHANGES, FAULTS } from './faults.ts';
+import { GitRemote } from './git.ts';
+import { CLUSTERS, filesOf, firstModel } from './model.ts';
+import { Network } from './network.ts';
+import { HUB_NAMESPACE, Replica } from './replica.ts';
+import { Rules } from './rules.ts';
+import { settle, stayIdle } from './settle.ts';
+import { chanceFrom, Time, takeOverNode } from './time.ts';
+
+const START = Date.parse('2030-01-01T00:00:00Z');
+const ROUNDS = 4;
+
+/** A hub, four members, two repositories and two replicas of Berth. */
+class World {
+  time = new Time();
+  now = () => START + this.time.now;
+  rules = new Rules(this);
+  network = new Network(this);
+  hub = new ApiServer('hub', this.now);
+  members = new Map(CLUSTERS.map((name) => [name, new ApiServer(name, this.now)]));
+  controllers = new Map();
+  remotes = { main: new GitRemote('fleet', this.now), other: new GitRemote('team', this.now) };
+  replicas = [];
+  /** By app, each image that it has had in Git. */
+  images = new Map();
+  faults = {};
+  /** Of every change to a server, and its time. */
+  digest = createHash('sha256');
+  #endings = new Set();
+  #counts = { images: 0, replicas: 0 };
+
+  constructor(seed, trace) {
+    this.chance = chanceFrom(seed);
+    this.say = (line) => trace?.(`${(this.time.now / 1000).toFixed(3).padStart(9)} ${line()}`);
+    for (const server of [this.hub, ...this.members.values()])
+      server.listeners.add((change) => this.#changed(server, change));
+    for (const [name, server] of this.members) this.controllers.set(name, new Controllers(server, this));
+  }
+
+  get leader() {
+    const holder = this.hub.get('Lease', HUB_NAMESPACE, 'berth')?.spec.holderIdentity;
+    return this.replicas.find(({ controller, identity, isDead }) => controller && identity === holder && !isDead);
+  }
+
+  async start() {
+    await takeOverNode(this.time, this.chance);
+    Store.open = async (dir, { open }) => open(dir);
+    this.model = firstModel(this.chance);
+    this.commit('start', () => {});
+    this.replicas = [this.#newReplica(), this.#newReplica()];
+  }
+
+  run(ms) {
+    return this.time.run(ms, () => this.rules.broken !== undefined);
+  }
+
+  newImage(prefix = 'v') {
+    return `${prefix}${++this.#counts.images}`;
+  }
+
+  commit(message, change, isForced = false) {
+    const model = structuredClone(this.model);
+    change(model);
+    for (const [at, app] of model.apps.entries()) {
+      if (this.images.get(app.name)?.at(-1) !== app.image) append(this.images, app.name, app.image);
+      if (message === 'start' || !isDeepStrictEqual(app, this.model.apps[at]))
+        this.say(() => `  ${JSON.stringify(app)}`);
+    }
+    this.say(() => `  ${message}${isForced ? ', forced' : ''}: ${JSON.stringify({ ...model, apps: undefined })}`);
+    this.model = model;
+    this.rules.committed(model);
+    for (const [name, files] of Object.entries(filesOf(model, this.remotes.other.url))) {
+      const { commits, tips } = this.remotes[name];
+      if (!isDeepStrictEqual(files, commits.get(tips.get('main'))?.files))
+        this.#push(this.remotes[name], message, files, isForced);
+    }
+  }
+
+  approve() {
+    const ids = this.leader?.controller.report()?.holds.map(({ id }) => id) ?? [];
+    if (ids.length === 0) return;
+    this.rules.excuses.add('approval');
+    this.#trailer(`Berth-Approve: ${ids.join(', ')}`);
+  }
+
+  direct(verb, rollout) {
+    for (const image of this.images.get(rollout.namespace) ?? []) {
+      if (verb === 'Retry' && image.startsWith('bad-job')) this.rules.allowRun(rollout.namespace, image);
+    }
+    this.#trailer(`Berth-${verb}: ${rolloutName(rollout)}`);
+  }
+
+  crash(replica, keepsDisk) {
+    if (!replica || replica.isDead) return false;
+    replica.isDead = true;
+    this.say(() => `  ${replica.name} has crashed`);
+    this.time.after(this.chance.between(500, 20_000), () => {
+      this.replicas[this.replicas.indexOf(replica)] = this.#newReplica(keepsDisk ? replica.disk : undefined);
+    });
+  }
+
+  /** Ends a fault within two minutes. */
+  forAWhile(end) {
+    this.#endings.add(end);
+    this.time.after(this.chance.between(2000, 120_000), () => this.#endings.delete(end) && end());
+  }
+
+  heal() {
+    this.say(() => 'FAULTS STOP');
+    this.network.traps.clear();
+    for (const end of this.#endings) end();
+    this.#endings.clear();
+  }
+
+  dealt(name, detail = '') {
+    this.say(() => `FAULT ${name} ${detail}`);
+    this.faults[name] = (this.faults[name] ?? 0) + 1;
+  }
+
+  #trailer(line) {
+    this.say(() => `  ${line}`);
+    const { main } = this.remotes;
+    this.#push(main, `Ask Berth\n\n${line}\n`, main.commits.get(main.tips.get('main')).files);
+  }
+
+  #push(remote, message, files, isForced) {
+    const oid = remote.push('main', files, message, isForced);
+    this.say(() => `  pushed ${oid.slice(0, 7)} to ${remote.name}`);
+    // Some webhooks are lost.
+    for (const replica of this.chance.maybe(0.9) ? this.replicas : []) {
+      replica.clock.after(50, () =>
+        remote === this.remotes.main ? replica.fetcher.wake() : replica.controller?.fetchSources(['remote']),
+      );
+    }
+  }
+
+  #newReplica(disk) {
+    return new Replica(this, `berth-${++this.#counts.replicas}`, disk);
+  }
+
+  #changed(server, change) {
+    const { kind, before, after, by } = change;
+    const { namespace = '', name } = (after ?? before).metadata;
+    this.digest.update(`${this.time.now} ${server.name} ${kind} ${namespace} ${name} ${JSON.stringify(after?.spec)}\n`);
+    if (
+      kind !== 'Lease' &&
+      (server !== this.hub || !after || after.metadata.generation !== before?.metadata.generation)
+    ) {
+      const { replicas, maxReplicas, clusters, gracefulEvictionTasks: tasks } = after?.spec ?? {};
+      const leaving = tasks?.map(({ fromCluster, suppressDeletion }) => `${fromCluster} ${suppressDeletion}`);
+      const facts = {
+        image: imageOf(after),
+        replicas,
+        maxReplicas,
+        clusters,
+        leaving,
+        ready: after?.status?.readyReplicas ?? after?.status?.succeeded,
+      };
+      this.say(
+        () =>
+          `    ${server.name}: ${by} ${after ? (before ? 'updates' : 'creates') : 'deletes'} ${kind} ${namespace}/${name} ${JSON.stringify(facts)}`,
+      );
+    }
+    if (server !== this.hub) this.rules.changed(server.name, change);
+  }
+}
+
+function weighted(chance, table) {
+  let left = chance.random() * table.reduce((sum, [, [weight]]) => sum + weight, 0);
+  return table.find(([, [weight]]) => {
+    left -= weight;
+    return left < 0;
+  });
+}
+
+/** One fleet's life: rounds of changes and faults, after each of which it has to settle. */
+export async function simulate(seed, trace = undefined) {
+  const world = new World(seed, trace);
+  const { chance, rules } = world;
+  const crashed = (error) => rules.broke('no crash', error?.stack);
+  process.on('unhandledRejection', crashed);
+  await world.start();
+  await settle(world);
+  for (let round = 0; round < ROUNDS && !rules.broken; round++) {
+    // A round has only some kinds, so that those come thick and fast, and the others excuse nothing.
+    const [changes, faults] = [CHANGES, FAULTS].map((table) => chance.some(Object.entries(table)));
+    for (let left = chance.between(4, 30); left > 0 && !rules.broken; left--) {
+      const isFault = chance.maybe(0.6);
+      const [name, [, act]] = weighted(chance, isFault ? faults : changes);
+      if (!isFault) world.say(() => `CHANGE ${name}`);
+      if (act(world, name) !== false && isFault) world.dealt(name);
+      await world.run(chance.between(0, chance.pick([200, 3000, 30_000])));
+    }
+    await settle(world);
+  }
+  await stayIdle(world);
+  process.off('unhandledRejection', crashed);
+  return {
+    seed,
+    broken: rules.broken,
+    faults: world.faults,
+    steps: world.time.steps,
+    digest: world.digest.digest('hex'),
+  };
+}
