@@ -1,4 +1,10 @@
+import { RUNS_ANNOTATION } from '../../src/api/progress.ts';
+import { FORMAT_ANNOTATION } from '../../src/api/stored.ts';
+import { withValue } from '../../src/api/values.ts';
+import { PAUSES } from '../../src/state/hub/pauses.ts';
 import { CLUSTERS, JOB_CLUSTER } from './model.ts';
+import { HUB_NAMESPACE } from './replica.ts';
+import { NEWER_FORMAT } from './rules.ts';
 
 const anyServer = ({ chance, hub, members }) => (chance.maybe(0.3) ? hub : members.get(chance.pick(CLUSTERS)));
 const anyApp = ({ chance, model }) => chance.pick(model.apps);
@@ -23,6 +29,34 @@ const edit = (change) => (world, name) => {
   world.commit(name, (model) => change(model.apps[at], world, model), world.chance.maybe(0.15));
 };
 
+/** Between the root and a source of the same repository. A rollout would end with the move. */
+const handedOver = ({ name, home, rollout }) =>
+  rollout || home === 'remote' ? home : home === 'root' ? name.replace('-app', '') : 'root';
+
+function pause(world) {
+  const { hub, rules, time, chance } = world;
+  if (hub.get('ConfigMap', HUB_NAMESPACE, PAUSES)) return;
+  const cluster = chance.pick(CLUSTERS);
+  const metadata = { namespace: HUB_NAMESPACE, name: PAUSES };
+  const data = {
+    [`cluster.${cluster}`]: JSON.stringify({ by: 'on-call', since: new Date(world.now()).toISOString() }),
+  };
+  const stored = hub.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data });
+  world.say(() => `  ${cluster}`);
+  // It binds once the leader has heard of it, and what was on its way has landed.
+  let cancel = time.after(2000, () => {
+    const isKnown = world.leader?.controller
+      .report()
+      ?.pauses.some(({ since }) => Object.values(data)[0].includes(since));
+    if (isKnown) cancel = time.after(2000, () => rules.paused.add(cluster));
+  });
+  world.forAWhile(() => {
+    cancel();
+    rules.paused.clear();
+    hub.delete(stored);
+  });
+}
+
 /** What people do. These are not counted as faults. */
 export const CHANGES = {
   release: [6, edit((app, world) => (app.image = world.newImage()))],
@@ -46,6 +80,10 @@ export const CHANGES = {
     1,
     edit((_app, _world, model) => (model.hasBulk = model.hasBulk === undefined ? undefined : !model.hasBulk)),
   ],
+  'add or remove an autoscaler': [0.5, edit((app) => (app.maxReplicas = app.maxReplicas ? undefined : 16))],
+  'hand over': [1, edit((app) => (app.home = handedOver(app)))],
+  readdress: [0.3, edit((_app, _world, model) => model.address++)],
+  pause: [1, pause],
   approve: [1, (world) => world.approve()],
   'retry or abort': [
     1,
@@ -68,7 +106,7 @@ export const CHANGES = {
 const trouble = (kind) => (world) => {
   const { network, rules } = world;
   const server = anyServer(world);
-  if (network.troubles.has(server.name) || rules.paused.size > 0) return false;
+  if (network.troubles.has(server.name)) return false;
   world.say(() => `  ${server.name}`);
   rules.excuses.add('outage');
   network.troubles.set(server.name, kind);
@@ -89,9 +127,7 @@ const atWrite = (strike) => (world, name) => {
 
 const atWatches = (strike) => (world) => {
   const server = anyServer(world);
-  if (world.rules.paused.size > 0) return false;
   world.say(() => `  ${server.name}`);
-  world.rules.excuses.add('watch');
   for (const watch of world.network.watches)
     if (watch.server === server && world.chance.maybe(0.7)) strike(watch, world);
 };
@@ -155,6 +191,29 @@ export const FAULTS = {
       world.rules.excuses.add(`tampered ${object.metadata.namespace}`);
       server.delete(object);
     },
+  ],
+  'deleted Job': [
+    1,
+    (world) => {
+      const { server, object } = anyCopy(world, 'Job');
+      const binding = object && world.hub.get('ResourceBinding', object.metadata.namespace, 'migrate-job');
+      if (!object?.status?.succeeded || !binding?.metadata.annotations[RUNS_ANNOTATION]?.includes('Complete'))
+        return false;
+      server.delete(object);
+    },
+  ],
+  'record of a newer format': [
+    1,
+    atWrite((world, { server, path }) => {
+      const [, namespace, name] = /namespaces\/(\w+-app)\/resourcebindings\/([^?/]+)/.exec(path) ?? [];
+      const stored = () => server.get('ResourceBinding', namespace, name);
+      const format = stored()?.metadata.annotations[FORMAT_ANNOTATION];
+      if (!format || format === NEWER_FORMAT) return false;
+      const mark = (value) =>
+        stored() && server.put(withValue(stored(), ['metadata', 'annotations', FORMAT_ANNOTATION], value));
+      mark(NEWER_FORMAT);
+      world.forAWhile(() => mark(format));
+    }),
   ],
   'edited copy': [
     1,

@@ -30,7 +30,12 @@ export function firstModel(chance) {
         }
       : undefined,
   });
-  return { apps: chance.some(Object.keys(HOMES)).map(appIn), hasBulk: chance.maybe(0.3) || undefined, broken: [] };
+  return {
+    apps: chance.some(Object.keys(HOMES)).map(appIn),
+    hasBulk: chance.maybe(0.3) || undefined,
+    broken: [],
+    address: 0,
+  };
 }
 
 /** Where an app belongs. With nowhere to go, it stays wherever it is. */
@@ -88,7 +93,7 @@ function objectsOf({ name, home, image, replicas, clusters, isDivided, maxReplic
 }
 
 /** The files of the main repository, and of the tenant that has its own. */
-export function filesOf({ apps, drained, hasBulk, broken }, otherUrl) {
+export function filesOf({ apps, drained, hasBulk, broken, address }, otherUrl) {
   const [main, other] = [new Map(), new Map()];
   const text = (objects) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
   const write = (home, file, content) =>
@@ -99,8 +104,13 @@ export function filesOf({ apps, drained, hasBulk, broken }, otherUrl) {
     { name: 'remote', repo: otherUrl, path: '.', namespaces: ['remote-*'] },
   ].filter(({ name }) => apps.some((app) => app.name === `${name}-app`));
   main.set('berth.yaml', JSON.stringify({ sources }));
-  const taints = [{ key: 'drain', effect: 'NoExecute' }];
-  main.set('clusters.yaml', text(CLUSTERS.map((name) => cluster(name, name === drained ? { taints } : {}))));
+  const taintsOf = (name) => (name === drained ? [{ key: 'drain', effect: 'NoExecute' }] : undefined);
+  // It is only ever stored, since each member has a context.
+  const route = { apiEndpoint: `https://${address}.invalid`, secretRef: { namespace: 'default', name: 'token' } };
+  main.set(
+    'clusters.yaml',
+    text(CLUSTERS.map((name) => cluster(name, { taints: taintsOf(name), ...(name === JOB_CLUSTER && route) }))),
+  );
   // So that no folder is ever empty, and no commit leaves no workload at all.
   for (const home of ['root', ...sources.map(({ name }) => name)]) {
     const make = objectsIn(`${home}-base`);

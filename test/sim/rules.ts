@@ -1,6 +1,9 @@
+import { FORMAT_ANNOTATION } from '../../src/api/stored.ts';
 import { hasEnded, imageOf } from './controllers.ts';
 import { CLUSTERS, placesOf, SOAK_MS, STAGE_OF } from './model.ts';
 import { HUB_NAMESPACE } from './replica.ts';
+
+export const NEWER_FORMAT = '99';
 
 const count = (map, key) => map.set(key, (map.get(key) ?? 0) + 1).get(key);
 
@@ -37,8 +40,7 @@ export class Rules {
     const last = this.models.at(-1);
     for (const [index, app] of model.apps.entries()) {
       const was = last?.apps[index];
-      if (['image', 'isPresent', 'home'].some((field) => app[field] !== was?.[field]))
-        this.allowRun(app.name, app.image);
+      if (['image', 'isPresent'].some((field) => app[field] !== was?.[field])) this.allowRun(app.name, app.image);
     }
     this.models.push(model);
   }
@@ -60,6 +62,19 @@ export class Rules {
   sending(replica) {
     const holder = this.world.hub.get('Lease', HUB_NAMESPACE, 'berth')?.spec.holderIdentity;
     if (holder !== replica.identity) this.broke('only the leader writes', `${replica.name} wrote while ${holder} led`);
+  }
+
+  changedOnHub({ kind, before, after, by }) {
+    if (by !== 'berth' || !before) return;
+    const { namespace, name, annotations, generation } = before.metadata;
+    const isRewritten =
+      after?.metadata.generation !== generation || after.metadata.annotations?.[FORMAT_ANNOTATION] !== NEWER_FORMAT;
+    if (annotations?.[FORMAT_ANNOTATION] === NEWER_FORMAT && isRewritten) {
+      this.broke('a newer record is left alone', `Berth ${after ? 'wrote' : 'deleted'} ${namespace}/${name}`);
+    }
+    if (kind === 'Cluster' && after?.spec.apiEndpoint !== before.spec.apiEndpoint && !this.excuses.has('approval')) {
+      this.broke('a new address waits for approval', name);
+    }
   }
 
   changed(cluster, { kind, before, after, by }) {
@@ -163,12 +178,14 @@ export class Rules {
   }
 
   #autoscaler({ must, cluster, namespace, before, after, wishes }) {
-    const staying = CLUSTERS.filter((name) => wishes.every(({ places }) => places.includes(name)));
+    const staying = CLUSTERS.filter((name) =>
+      wishes.every(({ places, maxReplicas }) => maxReplicas && places.includes(name)),
+    );
     if (!after) return must('what Git wants stays', !staying.includes(cluster));
     if (this.excuses.has('outage') || after.spec.maxReplicas <= before?.spec.maxReplicas) return;
     const ceilingOn = (name) =>
       this.world.members.get(name).get('HorizontalPodAutoscaler', namespace, 'app')?.spec.maxReplicas ?? 0;
     const sum = staying.reduce((total, name) => total + ceilingOn(name), 0);
-    must('ceilings stay within the bound', sum <= Math.max(...wishes.map(({ maxReplicas }) => maxReplicas)));
+    must('ceilings stay within the bound', sum <= Math.max(...wishes.map(({ maxReplicas }) => maxReplicas ?? 0)));
   }
 }

@@ -60,6 +60,7 @@ function unfinished(world) {
     ...(isCurrent && (report.standings ?? []).every(({ state }) => state === 'current')
       ? []
       : ['the newest commit is not in force']),
+    ...report.holds.map(({ reason }) => reason),
     ...report.problems.filter(({ severity }) => severity === 'error').map(({ message }) => message),
     ...report.changes.bindings.flatMap(({ key, waitingFor }) => (waitingFor ? `${key} waits for ${waitingFor}` : [])),
     ...(report.rollouts ?? []).flatMap((one) => (one.state === 'Complete' ? [] : JSON.stringify(one))),

@@ -168,7 +168,8 @@ class World {
           `    ${server.name}: ${by} ${after ? (before ? 'updates' : 'creates') : 'deletes'} ${kind} ${namespace}/${name} ${JSON.stringify(facts)}`,
       );
     }
-    if (server !== this.hub) this.rules.changed(server.name, change);
+    if (server === this.hub) this.rules.changedOnHub(change);
+    else this.rules.changed(server.name, change);
   }
 }
 
