@@ -3,7 +3,7 @@ import { BaseSequencer } from 'vitest/node';
 
 /** Folders and files whose tests take some 15 seconds or more. */
 const SLOW = [
-  ...['e2e/', 'package/', 'soak/', 'demo/', 'upgrade/', 'preview/'],
+  ...['e2e/', 'package/', 'soak/', 'sim/', 'demo/', 'upgrade/', 'preview/'],
   ...[
     'chart/install',
     'git/cache',

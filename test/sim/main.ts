@@ -22,12 +22,11 @@ if (unknown !== undefined)
 /** One fleet for each seed from the first on, until enough faults are dealt. */
 async function batch(without) {
   const result = { without, seed: first, fleets: 0, faults: 0, steps: 0, kinds: {}, broken: [] };
-  const restore = await SWITCHES[without]?.();
+  const restore = SWITCHES[without]?.();
   do {
-    const { seed, broken, faults, steps, digest } = await simulate(
-      first + result.fleets++,
-      values.trace && console.error,
-    );
+    const { seed, broken, faults, steps, digest } = await simulate(first + result.fleets++, {
+      trace: values.trace && console.error,
+    });
     for (const [kind, count] of Object.entries(faults)) {
       result.kinds[kind] = (result.kinds[kind] ?? 0) + count;
       result.faults += count;

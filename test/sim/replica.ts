@@ -96,6 +96,7 @@ export class Replica {
       statusStore: this.store('status', remotes.main),
       metrics: { passSeconds: UNHEARD, deliverySeconds: UNHEARD, failedPasses: UNHEARD },
       hooks: { reportDelivery() {} },
+      page: { wake() {} },
     };
     const election = new Election(delivery.hub, LEASE_MS, ambient);
     const { signal } = new AbortController();

@@ -68,7 +68,9 @@ export class Rules {
     if (by !== 'berth' || !before) return;
     const { namespace, name, annotations, generation } = before.metadata;
     const isRewritten =
-      after?.metadata.generation !== generation || after.metadata.annotations?.[FORMAT_ANNOTATION] !== NEWER_FORMAT;
+      !after ||
+      after.metadata.generation !== generation ||
+      after.metadata.annotations?.[FORMAT_ANNOTATION] !== NEWER_FORMAT;
     if (annotations?.[FORMAT_ANNOTATION] === NEWER_FORMAT && isRewritten) {
       this.broke('a newer record is left alone', `Berth ${after ? 'wrote' : 'deleted'} ${namespace}/${name}`);
     }

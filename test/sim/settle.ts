@@ -83,7 +83,7 @@ export async function settle(world) {
   for (let round = 1; unfinished(world).length > 0 || world.time.now < rules.lastWrite.at + 5000; round++) {
     if (rules.broken) return;
     if (world.time.now > deadline)
-      return rules.broke('the fleet settles', [...unfinished(world), rules.lastWrite.what()].join('\n'));
+      return rules.broke('the fleet settles', unfinished(world).join('\n') || rules.lastWrite.what());
     await world.run(10_000);
     if (round % 3 > 0) continue;
     world.approve();

@@ -1,3 +1,5 @@
+import assert from 'node:assert';
+import { readFileSync } from 'node:fs';
 import { Election } from '../../src/daemon/election.ts';
 import { GATES } from '../../src/gates/table.ts';
 import { Client } from '../../src/kube/client.ts';
@@ -16,17 +18,10 @@ const withArguments = (method, change) => () =>
     },
   }));
 
-const GATE_NAMES = [
-  ...['storedFormat', 'keptSource', 'pause', 'suspension', 'credentials', 'oneName', 'unrendered', 'purgeMode'],
-  ...['karmadaCatchUp', 'rollout', 'karmadaSuspension', 'dependencies', 'lowerBeforeRaise', 'growBeforeShrink'],
-  ...['removalOrder', 'inUse', 'removalHold', 'tenancy'],
-];
-
-async function withoutGate(name) {
-  const file = name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-  const at = GATES.indexOf((await import(`../../src/gates/${file}.ts`))[name]);
-  return replace(GATES, at, () => ({ value: {} }));
-}
+/** A gate has no name but in the table's source. */
+const TABLE = readFileSync(new URL('../../src/gates/table.ts', import.meta.url), 'utf8');
+const GATE_NAMES = TABLE.slice(TABLE.indexOf('= [')).match(/\w+/g);
+assert.equal(GATE_NAMES.length, GATES.length);
 
 const isOnHub = ({ apiVersion }, { metadata }) =>
   apiVersion.includes('karmada.io') || metadata.namespace === 'berth-system';
@@ -40,7 +35,7 @@ const applyingBlindly = (onHub) =>
 
 /** Ways to break Berth from outside, each of which the rules should notice. */
 export const SWITCHES = {
-  ...Object.fromEntries(GATE_NAMES.map((name) => [name, () => withoutGate(name)])),
+  ...Object.fromEntries(GATE_NAMES.map((name, at) => [name, () => replace(GATES, at, () => ({ value: {} }))])),
   deletePrecondition: withArguments('remove', (resource, { namespace, name }, user) => [
     resource,
     { namespace, name },

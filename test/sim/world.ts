@@ -49,16 +49,18 @@ class World {
     return this.replicas.find(({ controller, identity, isDead }) => controller && identity === holder && !isDead);
   }
 
-  async start() {
+  async start(model) {
     await takeOverNode(this.time, this.chance);
     Store.open = async (dir, { open }) => open(dir);
-    this.model = firstModel(this.chance);
+    this.model = model;
     this.commit('start', () => {});
     this.replicas = [this.#newReplica(), this.#newReplica()];
   }
 
   run(ms) {
-    return this.time.run(ms, () => this.rules.broken !== undefined);
+    return this.time
+      .run(ms, () => this.rules.broken !== undefined)
+      .catch((error) => this.rules.broke('no crash', error.stack));
   }
 
   newImage(prefix = 'v') {
@@ -181,14 +183,9 @@ function weighted(chance, table) {
   });
 }
 
-/** One fleet's life: rounds of changes and faults, after each of which it has to settle. */
-export async function simulate(seed, trace = undefined) {
-  const world = new World(seed, trace);
+/** Rounds of changes and faults, after each of which the fleet has to settle. */
+async function dealRounds(world) {
   const { chance, rules } = world;
-  const crashed = (error) => rules.broke('no crash', error?.stack);
-  process.on('unhandledRejection', crashed);
-  await world.start();
-  await settle(world);
   for (let round = 0; round < ROUNDS && !rules.broken; round++) {
     // A round has only some kinds, so that those come thick and fast, and the others excuse nothing.
     const [changes, faults] = [CHANGES, FAULTS].map((table) => chance.some(Object.entries(table)));
@@ -201,13 +198,18 @@ export async function simulate(seed, trace = undefined) {
     }
     await settle(world);
   }
+}
+
+/** One fleet's life. Its first model and what befalls it are left to the seed, unless they are given. */
+export async function simulate(seed, { trace, model, play = dealRounds } = {}) {
+  const world = new World(seed, trace);
+  const { rules, faults, time, digest } = world;
+  const crashed = (error) => rules.broke('no crash', error?.stack);
+  process.on('unhandledRejection', crashed);
+  await world.start(model ?? firstModel(world.chance));
+  await settle(world);
+  await play(world);
   await stayIdle(world);
   process.off('unhandledRejection', crashed);
-  return {
-    seed,
-    broken: rules.broken,
-    faults: world.faults,
-    steps: world.time.steps,
-    digest: world.digest.digest('hex'),
-  };
+  return { seed, broken: rules.broken, faults, steps: time.steps, digest: digest.digest('hex') };
 }
