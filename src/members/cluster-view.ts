@@ -47,6 +47,8 @@ export class ClusterView {
   readonly #watched = new Map<string, WatchedKind>();
   /** By the key of what they scale. */
   readonly #autoscalers = new Map<string, ObservedCopy['autoscaler']>();
+  /** By an autoscaler's key, that of the workload which it was found to scale. */
+  readonly #scaled = new Map<string, string>();
   #ownRuleOf: OwnRuleOf = () => undefined;
   #stopped = false;
 
@@ -115,6 +117,7 @@ export class ClusterView {
     let found: Autoscaler | undefined;
     for await (const { items } of scalers ? this.client.pages<Autoscaler>(scalers, { namespace }) : [])
       found ??= items.find(aimsAtIt);
+    if (found) this.#scaled.set(keyOf({ ...AUTOSCALERS, namespace, name: found.metadata.name }), keyOf(resource));
     if (found) this.#autoscalers.set(keyOf(resource), { maxReplicas: found.spec.maxReplicas });
     else this.#autoscalers.delete(keyOf(resource));
     return this.lastAutoscaler(keyOf(resource));
@@ -122,6 +125,10 @@ export class ClusterView {
 
   lastAutoscaler(key: string): ObservedCopy['autoscaler'] {
     return this.#autoscalers.get(key);
+  }
+
+  scaledBy(autoscalerKey: string): string | undefined {
+    return this.#scaled.get(autoscalerKey);
   }
 
   /** Only the kinds that are `needed` there are worth a warning. */

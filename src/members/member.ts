@@ -195,6 +195,12 @@ export class Member {
   #saw(resource: ResourceRef, now: LiveObject | undefined, before: LiveObject | undefined): void {
     const key = keyOf(resource);
     if (this.strays.note(key, resource, this.#entries.has(key))) this.runtime.replan();
+    const scaled = this.view.scaledBy(key);
+    if (scaled && (now?.hash !== before?.hash || now?.status?.maxReplicas !== before?.status?.maxReplicas)) {
+      // An autoscaler's new ceiling, or its end, leaves its workload as it was.
+      this.#entries.get(scaled)?.applier?.resync();
+      this.#queue.add(scaled);
+    }
     const entry = this.#entries.get(key);
     if (!entry) return;
     if (entry.work.run?.phase !== 'clearing' && entry.work.run && !now && before?.finished) entry.ended = before;
