@@ -170,6 +170,19 @@ describe('fit by node', () => {
   });
 });
 
+test.each([
+  ['a surge pod beside a full share', 5, 'ash 5, birch 5'],
+  ['a pod of a count that an autoscaler has lowered', 2, 'ash 5, birch 5'],
+  ['a pod of the share', 4, 'ash 4, birch 6'],
+])('%s that stays Pending leaves the shares right', (_, bound, where) => {
+  const hub = fleet({ ash: { nodes: nodes(2, 10) }, birch: { nodes: nodes(2, 10) } });
+  const objects = [deployment('web', 10), policy(DYNAMIC)];
+  hub.plan(objects);
+  const unschedulable = [{ cluster: 'ash', workload: 'Deployment shop/web', since: [0], bound, runsSomewhere: true }];
+  const replan = () => hub.plan(objects, { unschedulable, movePendingAfterMs: 1 }).where();
+  expect([replan(), replan()]).toEqual([where, where]);
+});
+
 describe('a ceiling', () => {
   const full = { nodes: nodes(2, 4), pods: [podOn('n0', 4), podOn('n1', 4)] };
   const roomUnder = (ceiling, web, hub = fleet({ ash: full })) =>

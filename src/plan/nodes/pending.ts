@@ -119,9 +119,12 @@ interface Due extends Stuck {
 const movable = ({ overdue, share, staying }: Due) => Math.min(overdue, share - staying);
 
 function dueOn(unit: SchedulingUnit): Due[] {
+  // With fewer pods than its share, an autoscaler has chosen the count. A StatefulSet just starts them one by one.
+  const followsShare = ({ overdue, staying, share }: Due) =>
+    overdue + staying >= share || unit.item.type === 'StatefulSet.apps';
   return (unit.stuck ?? NONE)
     .map((stuck) => ({ ...stuck, share: shareOf(unit, stuck.cluster) }))
-    .filter((due) => movable(due) > 0 && unit.memory.delivered?.[due.cluster] === undefined);
+    .filter((due) => movable(due) > 0 && followsShare(due) && unit.memory.delivered?.[due.cluster] === undefined);
 }
 
 /** Text says why none moves. */
