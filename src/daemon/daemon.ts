@@ -14,7 +14,7 @@ import type { Report } from '../report/types.ts';
 import { settingsIn } from '../source/config.ts';
 import { Files } from '../source/files.ts';
 import { Controller, type Services } from './controller.ts';
-import { Election } from './election.ts';
+import { Election, MAIN_BRANCH } from './election.ts';
 import { Fetcher } from './fetcher.ts';
 import { serve } from './http.ts';
 import { refuseForeignHub } from './installation.ts';
@@ -34,16 +34,27 @@ export class Daemon {
   private readonly services: Services;
 
   private constructor(given: Omit<Services, 'hooks' | 'page'>) {
-    const { settings, fetcher } = given;
+    const { settings } = given;
     const hooks = createForgeHooks(
       settings,
       given,
-      (branch) => (branch ? this.#controller?.fetchSources(branch.sources) : fetcher.wake()),
+      (branch) => this.#onPush(branch?.sources ?? [MAIN_BRANCH]),
       () => this.#sourceBranches(),
     );
     this.services = { ...given, hooks, page: new LivePage(given, () => this.#view()) };
     const { delivery, leaseMs } = settings;
-    if (delivery.hub && leaseMs) this.#election = new Election(delivery.hub, leaseMs, this.services);
+    if (delivery.hub && leaseMs)
+      this.#election = new Election(delivery.hub, leaseMs, this.services, (sources) => this.#fetch(sources));
+  }
+
+  #onPush(sources: readonly string[]): void {
+    this.#fetch(sources);
+    if (!this.#controller) this.#election?.tellLeader(sources);
+  }
+
+  #fetch(sources: readonly string[]): void {
+    if (sources.includes(MAIN_BRANCH)) this.services.fetcher.wake();
+    this.#controller?.fetchSources(sources);
   }
 
   /** Runs until `signal` fires. With `once`, it gives the report of its one pass. */

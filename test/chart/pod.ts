@@ -46,7 +46,7 @@ export async function startPod(server, { metadata: { namespace }, spec: { templa
     const token = await tokenOf(server, namespace, serviceAccountName);
     writeFiles(path.join(root, ACCOUNT_MOUNT), { token, namespace, 'ca.crt': server.ca });
   }
-  const listen = `--listen=0.0.0.0:${container.ports[0].containerPort}`;
+  const listen = `--listen=:${container.ports[0].containerPort}`;
   const args = container.args.map((arg) => (arg === listen ? '--listen=127.0.0.1:0' : arg.replace('=/', `=${root}/`)));
   const { hostname, port } = new URL(server.url);
   const child = spawnBerth(args, {

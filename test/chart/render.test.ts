@@ -65,6 +65,11 @@ test('the trusted signers and the signing key are mounted, and copies of the key
   expect(volumes).toContainEqual({ name: 'tmp', emptyDir: { medium: 'Memory' } });
 });
 
+test("it listens on no one address, since a kubelet probes the pod's, which may be IPv6", async () => {
+  const [{ args, ports }] = podOf(await render({})).containers;
+  expect(args).toContain(`--listen=:${ports[0].containerPort}`);
+});
+
 test("an App's long ID stays whole, sources' tokens are mounted beside their map, and the proxy is set", async () => {
   const githubApp = { id: 12_345_678, keySecret: secret };
   const git = { sourceCredentialsSecret: { name: 'teams' } };

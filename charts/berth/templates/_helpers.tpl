@@ -99,7 +99,7 @@ labels:
   "deliver" $values.deliver
   "in-cluster" (include "berth.inCluster" . | empty | not)
   "namespace" .Release.Namespace
-  "listen" "0.0.0.0:8080"
+  "listen" ":8080"
   "state-dir" "/var/lib/berth"
   "decisions-namespace" $values.decisionsNamespace
   "forge" $values.forge.kind
