@@ -91,6 +91,7 @@ export function hubCrds(): KubeObject[] {
  */
 export function decisionCrd(): KubeObject {
   const clusters = z.array(z.object({ name: z.string(), replicas: count.optional() }));
+  const parameters = z.array(z.object({ name: z.string(), replicas: z.string().optional() })).optional();
   return crd(
     'PlacementDecision',
     { apiVersion: 'berth.dev/v1alpha1', plural: 'placementdecisions', namespaced: true },
@@ -98,7 +99,7 @@ export function decisionCrd(): KubeObject {
       description: "One binding's clusters, for an Argo CD ApplicationSet.",
       columns: [text('Clusters', '.status.clusters')],
     },
-    z.object({ status: z.object({ clusters }) }),
+    z.object({ status: z.object({ clusters, parameters }) }),
   );
 }
 

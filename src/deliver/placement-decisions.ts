@@ -1,4 +1,6 @@
+import { type KubeObject, valueAt } from '../api/object.ts';
 import { memoryOf, withCounts } from '../api/stored.ts';
+import { withValue } from '../api/values.ts';
 import type { BindingChange } from '../decide/types.ts';
 import { bindingName } from '../plan/names.ts';
 import type { Delivery } from '../reconcile/delivery.ts';
@@ -8,9 +10,20 @@ import { type Projected, Projection } from '../state/hub/projection.ts';
 const DECISIONS = { apiVersion: 'berth.dev/v1alpha1', kind: 'PlacementDecision', plural: 'placementdecisions' };
 const LABEL_VALUE = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 
+type DecidedClusters = readonly { name: string; replicas?: number }[];
+
+const clustersOf = ({ status }: KubeObject) => (valueAt(status, ['clusters']) ?? []) as DecidedClusters;
+const forOldCrd = (object: KubeObject) => withValue(object, ['status'], { clusters: clustersOf(object) });
+
+/** Before April 2026 the generator panics on a value that is no string, so `parameters` has the same list as text. */
+const statusOf = (clusters: DecidedClusters) => ({
+  clusters,
+  parameters: clusters.map(({ name, replicas }) => ({ name, replicas: replicas?.toString() })),
+});
+
 /** Has a delivery also publish each binding, for Argo CD's clusterDecisionResource generator. */
 export function withPlacementDecisions(delivery: Delivery, hub: Hub, namespace: string): Delivery {
-  const projection = new Projection(hub, DECISIONS, { namespace });
+  const projection = new Projection(hub, DECISIONS, { namespace, forOldCrd });
   return {
     ...delivery,
     parts: [...delivery.parts, projection],
@@ -37,6 +50,9 @@ function projected({ resource, planned, works, frozen }: BindingChange, within: 
     name: bindingName({ ...resource, name: namespace ? `${namespace}.${name}` : name }),
     labels: Object.fromEntries(labels),
   };
-  const object = { apiVersion: DECISIONS.apiVersion, kind: DECISIONS.kind, metadata, status: { clusters } };
-  return [{ object, asStored: frozen || clusters.length === 0 }];
+  const object = { apiVersion: DECISIONS.apiVersion, kind: DECISIONS.kind, metadata, status: statusOf(clusters) };
+  // It also panics on a status that lacks its list, as one that an earlier release wrote does.
+  const amended = (stored: KubeObject) =>
+    valueAt(stored.status, ['parameters']) ? undefined : { ...object, status: statusOf(clustersOf(stored)) };
+  return [{ object, asStored: frozen || clusters.length === 0, amended }];
 }

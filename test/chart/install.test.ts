@@ -97,7 +97,7 @@ test('git: it commits manifests and publishes decisions, and reads a member with
   const { name } = applicationSet.spec.generators[0].clusterDecisionResource;
   const decision = `/apis/${lookup.data.apiVersion}/namespaces/argocd/${lookup.data.kind}/${name}`;
   const { status } = await pod.waitFor('the decision that the example reads', () => hub.find(decision));
-  expect(status[lookup.data.statusListKey]).toEqual([{ [lookup.data.matchKey]: 'ash', replicas: 1 }]);
+  expect(status[lookup.data.statusListKey]).toEqual([{ [lookup.data.matchKey]: 'ash', replicas: '1' }]);
   expect(release.repository.remote('grep', 'shop/checkout:', 'berth/deploy')).toContain('clusters/ash/');
   await pod.waitFor('a report', () => release.status().counts.readyClusters === 1);
   // As Argo CD would.

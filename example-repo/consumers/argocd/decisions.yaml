@@ -40,7 +40,8 @@ metadata:
 data:
   apiVersion: berth.dev/v1alpha1
   kind: placementdecisions
-  statusListKey: clusters
+  # Not `clusters`, whose numbers crash an ApplicationSet controller from before April 2026.
+  statusListKey: parameters
   matchKey: name
 ---
 apiVersion: rbac.authorization.k8s.io/v1

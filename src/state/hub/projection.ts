@@ -1,11 +1,12 @@
 import { describe, type KubeObject, refOf } from '../../api/object.ts';
 import { isOurs, ownershipOf } from '../../api/ownership.ts';
-import type { Problem } from '../../api/problem.ts';
+import { messageOf, type Problem } from '../../api/problem.ts';
 import { isPaused } from '../../api/state.ts';
 import { ownsNamespace } from '../../api/tenancy.ts';
 import { failureText, WarningQueue } from '../../kube/failure.ts';
 import { idOf, type Resource } from '../../kube/paths.ts';
 import { NONE, sameItems } from '../../lib/collections.ts';
+import { RetryError } from '../../lib/retry.ts';
 import { ServerCollection } from '../server-collection.ts';
 import type { Hub } from './hub.ts';
 
@@ -15,6 +16,8 @@ export interface Projected {
   readonly status?: object;
   /** Leaves what is stored as it is, for an object whose content is not known now. */
   readonly asStored?: boolean;
+  /** With `asStored`: what has to be written over the stored object all the same, if anything. */
+  readonly amended?: (stored: KubeObject) => KubeObject | undefined;
 }
 
 interface ProjectionOptions {
@@ -22,6 +25,8 @@ interface ProjectionOptions {
   readonly optional?: boolean;
   /** Whether an object of the same name that Berth did not make is taken over. */
   readonly adopts?: boolean;
+  /** An object as the CRD of an earlier release takes it, for a hub where Berth may not update that. */
+  readonly forOldCrd?: (object: KubeObject) => KubeObject;
 }
 
 /** Keeps Berth's objects of one kind on the hub equal to a set, in the background. */
@@ -87,14 +92,29 @@ export class Projection {
     let stored = collection.get({ namespace, name });
     if (!wanted && ownsNamespace({ namespaces: [...this.#unknown] }, namespace)) return;
     if (!wanted) return stored && isOurs(stored) ? collection.remove(stored) : undefined;
-    if (wanted.asStored) return;
+    const object = wanted.asStored ? stored && isOurs(stored) && wanted.amended?.(stored) : wanted.object;
+    if (!object) return;
     const owner = stored && ownershipOf(stored.metadata);
     if (stored && owner !== 'ours' && (typeof owner === 'object' || !this.options.adopts)) {
       throw new Error(
         `${describe(refOf(stored))} belongs to ${typeof owner === 'object' ? owner.tool : 'someone else'}.`,
       );
     }
-    if (!stored || !collection.isStored(wanted.object)) stored = await collection.put(wanted.object, stored);
+    if (!stored || !collection.isStored(object)) stored = await this.#put(object, stored);
     if (wanted.status) await collection.setStatus(stored, { ...(stored.status as object), ...wanted.status });
+  }
+
+  async #put(object: KubeObject, stored: KubeObject | undefined): Promise<KubeObject> {
+    try {
+      return await this.#stored.put(object, stored);
+    } catch (error) {
+      const older = messageOf(error).includes('not declared in schema') && this.options.forOldCrd?.(object);
+      if (!older) throw error;
+      if (!this.#stored.isStored(older)) await this.#stored.put(older, stored);
+      throw new RetryError(
+        'blocked',
+        "Its CRD is an earlier release's, so newer fields are left out. Apply what berth crds prints.",
+      );
+    }
   }
 }
