@@ -1,6 +1,5 @@
-import { isIPv6 } from 'node:net';
 import type { Binding } from '../api/binding.ts';
-import type { Address, MultiClusterIngress } from '../api/networking.ts';
+import type { Address } from '../api/networking.ts';
 import { canonicalJson, compareText } from '../api/object.ts';
 import { addressesOf } from '../members/health/kubernetes.ts';
 
@@ -31,23 +30,4 @@ export function gatherAddresses(
     addresses: [...distinct].sort(([a], [b]) => compareText(a, b)).map(([, address]) => address),
     regardless: open.length === 0 && copies.length > 0,
   };
-}
-
-export interface DnsRecord {
-  readonly dnsName: string;
-  readonly recordType: string;
-  readonly targets: string[];
-}
-
-/** A name has either addresses or one alias, so where load balancers have host names, only one of them is used. */
-export function dnsRecords({ spec }: MultiClusterIngress, addresses: readonly Address[]): DnsRecord[] {
-  const hosts = [...new Set(spec.rules?.flatMap(({ host }) => host ?? []))].sort();
-  const ips = addresses.flatMap(({ ip }) => ip ?? []);
-  const alias = ips.length > 0 ? [] : addresses.flatMap(({ hostname }) => hostname ?? []).slice(0, 1);
-  const targets = { A: ips.filter((ip) => !isIPv6(ip)), AAAA: ips.filter(isIPv6), CNAME: alias };
-  return hosts.flatMap((dnsName) =>
-    Object.entries(targets)
-      .filter(([, values]) => values.length > 0)
-      .map(([recordType, values]) => ({ dnsName, recordType, targets: values })),
-  );
 }

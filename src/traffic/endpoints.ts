@@ -4,7 +4,7 @@ import { isSuspended } from '../decide/types.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { ENDPOINT_SLICES, idOf } from '../kube/paths.ts';
-import { groupBy } from '../lib/collections.ts';
+import { groupBy, obtain } from '../lib/collections.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import type { ClusterView } from '../members/cluster-view.ts';
 import type { Fleet } from '../members/fleet.ts';
@@ -31,12 +31,15 @@ export class Endpoints {
     this.#services = groupBy(shared, idOf);
     this.#connect();
 
+    const sharedNames = new Map<PlannedService, Set<string>>();
     for (const [name, consumer] of this.#consumers) {
       consumer.queue.setOpen(this.fleet.isReachable(name) !== false && !this.isPaused(name));
       const inputs = [...this.#services.keys(), ...consumer.services()].map((id) => {
-        const { providers, blocked } = this.#consumedOn(id, name) ?? {};
+        const service = this.#consumedOn(id, name);
+        const { providers, blocked } = service ?? {};
         const reach = [name, ...(providers ?? [])].map((cluster) => this.fleet.isReachable(cluster));
-        return [id, [providers, blocked, reach, this.#isFrozen(id, name)]] as const;
+        const hostnames = service && [...obtain(sharedNames, service, () => this.#sharedHostnames(service))];
+        return [id, [providers, blocked, reach, this.#isFrozen(id, name), hostnames]] as const;
       });
       consumer.follow(new Map(inputs));
     }
@@ -135,6 +138,25 @@ export class Endpoints {
     return informer?.filled ? informer.values().filter((slice) => serviceIdOf(slice) === idOf(service)) : undefined;
   }
 
+  /**
+   * The hostnames that pods have on more than one cluster. A StatefulSet counts wherever it is placed, so that another
+   * cluster's pod does not answer to the name while the local one restarts.
+   */
+  #sharedHostnames(service: PlannedService): Set<string> {
+    const holders = new Map<string, Set<string>>();
+    const placesOf = (hostname: string) => {
+      const name = hostname.replace(/-\d+$/, '');
+      const key = keyOf({ apiVersion: 'apps/v1', kind: 'StatefulSet', namespace: service.namespace, name });
+      const clusters = this.fleet.dispatcher.get(key)?.works.map(({ cluster }) => cluster) ?? [];
+      return new Set(clusters.filter((one) => service.providers.includes(one) || service.consumers.includes(one)));
+    };
+    for (const provider of service.providers) {
+      for (const { hostname } of this.#slicesOf(service, provider)?.flatMap(({ endpoints }) => endpoints ?? []) ?? [])
+        if (hostname) obtain(holders, hostname, () => placesOf(hostname)).add(provider);
+    }
+    return new Set([...holders].flatMap(([hostname, clusters]) => (clusters.size > 1 ? hostname : [])));
+  }
+
   #servesRegardless(service: PlannedService): boolean {
     const serves = (provider: string) => this.#slicesOf(service, provider)?.some(hasReadyEndpoint) ?? true;
     const { providers, blocked } = service;
@@ -155,10 +177,14 @@ export class Endpoints {
     const imports = { slices: [] as Slice[], unknown: new Set<string>() };
     if (!service) return imports;
     const blocked = this.#servesRegardless(service) ? [] : service.blocked;
+    const shared = this.#sharedHostnames(service);
     for (const provider of service.providers) {
       if (provider === cluster || blocked.includes(provider)) continue;
       const slices = this.#slicesOf(service, provider);
-      if (slices) imports.slices.push(...slices.map((slice) => copyOf(slice, service.name, provider)));
+      if (slices)
+        imports.slices.push(
+          ...slices.map((slice) => copyOf(slice, service.name, provider, (hostname) => shared.has(hostname))),
+        );
       else imports.unknown.add(sourceLabel(provider));
     }
     return imports;

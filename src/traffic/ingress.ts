@@ -6,16 +6,15 @@ import type { Problem } from '../api/problem.ts';
 import { withValue } from '../api/values.ts';
 import type { ChangeSet } from '../decide/types.ts';
 import { idOf } from '../kube/paths.ts';
-import { groupBy, sortedSet } from '../lib/collections.ts';
+import { groupBy } from '../lib/collections.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Dispatcher } from '../members/dispatch.ts';
 import type { Placements, PlannedIngress, PlannedService } from '../plan/types.ts';
 import type { Hub } from '../state/hub/hub.ts';
 import { type Projected, Projection } from '../state/hub/projection.ts';
 import type { Collection } from '../state/store.ts';
-import { type DnsRecord, dnsRecords, gatherAddresses } from './addresses.ts';
-
-const DNS_ENDPOINTS = { apiVersion: 'externaldns.k8s.io/v1alpha1', kind: 'DNSEndpoint', plural: 'dnsendpoints' };
+import { gatherAddresses } from './addresses.ts';
+import { DNS_ENDPOINTS, DnsEndpoints } from './dns.ts';
 
 const DEBOUNCE_MS = 5;
 
@@ -39,23 +38,6 @@ function namedApart<T extends PlannedService | PlannedIngress>(
       return withValue(projected, ['object', 'metadata', 'name'], `${one.name}.${one.sourceName}`);
     }),
   );
-}
-
-/** One for all the sources that have an ingress of this name, so that no record moves when they change. */
-function dnsEndpoint({ namespace, name }: PlannedIngress, lists: readonly DnsRecord[][]): Projected | undefined {
-  if (lists.length === 0) return undefined;
-  const alike = groupBy(lists.flat(), ({ dnsName, recordType }) => `${dnsName} ${recordType}`);
-  const endpoints = Array.from(alike.values(), ([first, ...others]) =>
-    others.length === 0 || first.recordType === 'CNAME'
-      ? first
-      : { ...first, targets: sortedSet([first, ...others].flatMap(({ targets }) => targets)) },
-  );
-  const { apiVersion, kind } = DNS_ENDPOINTS;
-  // With no address known, the last record is better than none.
-  return {
-    object: { apiVersion, kind, metadata: { namespace, name }, spec: { endpoints } },
-    asStored: !endpoints.length,
-  };
 }
 
 /** How the fleet is reached from outside: MultiClusterServices, MultiClusterIngresses and DNS records on the hub. */
@@ -119,15 +101,9 @@ export class Ingresses {
       [...lingering, ...namedApart(ingresses, (ingress) => published.get(ingress)?.ingress as Projected)],
       unknown,
     );
-    const names = [...groupBy(ingresses, idOf).values()];
-    const records = names.flatMap(
-      (group) =>
-        dnsEndpoint(
-          group[0],
-          group.flatMap((one) => published.get(one)?.records ?? []),
-        ) ?? [],
-    );
-    this.#dns.set([...lingering, ...records], unknown);
+    const dns = new DnsEndpoints(Array.from(published, ([planned, { addresses }]) => ({ ...planned, addresses })));
+    this.#dns.set([...lingering.map(({ object }) => dns.kept(object.metadata)), ...dns.wanted()], unknown);
+    if (this.#dns.served) this.#warnings.push(...dns.warnings);
   }
 
   problems(): Problem[] {
@@ -148,7 +124,7 @@ export class Ingresses {
     return { object, status: { loadBalancer: loadBalancer(addresses) } };
   }
 
-  #ingress(planned: PlannedIngress): { ingress: Projected; records?: DnsRecord[][] } {
+  #ingress(planned: PlannedIngress): { ingress: Projected; addresses: Address[] } {
     const { namespace, name, object, serviceLocations, trafficBlockClusters: blocked } = planned;
     const subject = `MultiClusterIngress ${idOf(planned)}`;
     const binding = this.#bindingOf(keyOf({ apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', namespace, name }));
@@ -158,17 +134,7 @@ export class Ingresses {
       this.#warnAllBlocked(subject);
     }
     const ingress = { object, status: { ...locationStatus(planned), loadBalancer: loadBalancer(addresses) } };
-    if (!object.spec.rules?.some(({ host }) => host)) return { ingress };
-
-    const endpoints = dnsRecords(object, addresses);
-    const used = new Set(endpoints.flatMap(({ targets }) => targets));
-    const unused = addresses.flatMap(({ hostname }) => (hostname && !used.has(hostname) ? hostname : []));
-    if (unused.length > 0 && this.#dns.served) {
-      this.#warnings.push(
-        `${subject}: DNS cannot list a host name beside other targets, so it leaves out ${unused.join(', ')}.`,
-      );
-    }
-    return { ingress, records: [endpoints] };
+    return { ingress, addresses };
   }
 
   #warnAllBlocked(subject: string): void {

@@ -17,6 +17,7 @@ interface SliceEndpoint {
   conditions?: { ready?: boolean };
   hostname?: string;
   zone?: string;
+  hints?: { forZones?: { name: string }[]; forNodes?: { name: string }[] };
 }
 
 export type Slice = KubeObject & { addressType: string; endpoints?: SliceEndpoint[] | null; ports?: object[] | null };
@@ -25,8 +26,13 @@ export function hasReadyEndpoint({ endpoints }: Slice): boolean {
   return endpoints?.some(({ conditions }) => conditions?.ready !== false) ?? false;
 }
 
-/** A provider's slice as a consumer gets it. Nodes, pods and routing hints mean nothing in another cluster. */
-export function copyOf({ metadata, addressType, endpoints, ports }: Slice, service: string, provider: string): Slice {
+/** A provider's slice as a consumer gets it. Nodes and pods mean nothing in another cluster. */
+export function copyOf(
+  { metadata, addressType, endpoints, ports }: Slice,
+  service: string,
+  provider: string,
+  isShared: (hostname: string) => boolean,
+): Slice {
   const stem = `${service}-${provider}`.replaceAll('.', '-').slice(0, 200).replace(/-+$/, '');
   return {
     apiVersion: ENDPOINT_SLICES.apiVersion,
@@ -38,14 +44,26 @@ export function copyOf({ metadata, addressType, endpoints, ports }: Slice, servi
       labels: { [SERVICE_LABEL]: service, [MANAGER_LABEL]: SLICE_MANAGER, [SOURCE_LABEL]: sourceLabel(provider) },
     },
     addressType,
-    endpoints: (endpoints ?? []).map(({ addresses, conditions, hostname, zone }) => ({
+    endpoints: (endpoints ?? []).map(({ addresses, conditions, hostname, zone, hints }) => ({
       addresses,
       conditions,
-      hostname,
+      hostname: hostname && isShared(hostname) ? hostnameOn(provider, hostname) : hostname,
       zone,
+      // kube-proxy ignores all of a Service's hints if one endpoint has none. A local node may share a remote one's name.
+      hints: hints && {
+        forZones: hints.forZones,
+        forNodes: hints.forNodes && [{ name: `remote-${digest(provider, 10)}` }],
+      },
     })),
     ports: ports ?? [],
   };
+}
+
+/** One label of a DNS name, which differs for each cluster. */
+function hostnameOn(cluster: string, hostname: string): string {
+  const name = `${hostname}-${cluster}`;
+  if (name.length <= 63 && !name.includes('.')) return name;
+  return `${name.replaceAll('.', '-').slice(0, 52)}-${digest(name, 10)}`;
 }
 
 /** A cluster's name may be longer than a label's value. */

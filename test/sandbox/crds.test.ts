@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { afterAll, expect, test } from 'vitest';
 import { pathOf, startSandbox } from '../../src/sandbox/sandbox.ts';
 import { findTool } from '../../src/sandbox/tools.ts';
+import { CURRENT_APIS } from '../../src/source/build/current-apis.ts';
 import { berth } from '../support/cli.ts';
 
 const program = await findTool('kubectl');
@@ -85,4 +86,15 @@ test('one write creates a decision with its clusters', async () => {
   };
   await hub.apply(decision);
   expect((await hub.get(pathOf(decision))).status).toEqual(decision.status);
+});
+
+test('the APIs that charts are told of by default are ones that a real server has', async () => {
+  const versions = CURRENT_APIS.filter((api) => /v\d$/.test(api));
+  const served = await Promise.all(
+    versions.map(async (version) => {
+      const { resources } = await hub.get(`/${version === 'v1' ? 'api' : 'apis'}/${version}`);
+      return [version, ...resources.map(({ kind }) => `${version}/${kind}`)];
+    }),
+  );
+  expect(CURRENT_APIS.filter((api) => !served.flat().includes(api))).toEqual([]);
 });
