@@ -77,6 +77,8 @@ export async function serve(
       'content-security-policy': "frame-ancestors 'none'",
       // Or else nginx keeps the stream's messages back.
       'x-accel-buffering': 'no',
+      // A browser that came too early, or to a standby, tries again.
+      ...(path === '/' && status === 503 && { refresh: '3' }),
     });
     if (typeof body === 'string') response.end(body);
     else if (request.method === 'HEAD') response.end();

@@ -6,9 +6,20 @@ import { sourceOf } from '../api/parts.ts';
 import { PLANNED_ANNOTATION } from '../api/rollout-record.ts';
 import { deliveredBy, withCounts } from '../api/stored.ts';
 import { groupBy, remembered } from '../lib/collections.ts';
-import { type Block, type Columns, code, section, state, type Text, type Tone, table } from './document.ts';
-import { plainText } from './terminal.ts';
-import { namesText } from './words.ts';
+import {
+  type Block,
+  type Columns,
+  code,
+  joined,
+  section,
+  spansOf,
+  state,
+  type Text,
+  type Tone,
+  table,
+  wordsOf,
+} from './document.ts';
+import { some } from './words.ts';
 
 export interface StateLabel {
   readonly label: string;
@@ -34,6 +45,8 @@ export interface ObjectState {
   readonly state: State;
   /** What is wrong, for the states whose tone is bad. */
   readonly detail: string;
+  /** The same, with lists that the fleet page can open. */
+  readonly why: Text;
   /** The copies that are not applied or not healthy. */
   readonly troubled: readonly string[];
 }
@@ -60,7 +73,12 @@ export const objectStateOf = remembered((binding: Binding): ObjectState => {
   const refused = copies.filter((copy) => !copy.applied && copy.appliedMessage);
   const unhealthy = copies.filter((copy) => copy.health === 'Unhealthy');
   const troubled = [...new Set([...refused, ...unhealthy].map((copy) => copy.clusterName))];
-  const summary = (state: State, detail = '') => ({ state, detail, troubled });
+  const summary = (state: State, why: Text = '') => ({
+    state,
+    why,
+    detail: spansOf(why).map(wordsOf).join(''),
+    troubled,
+  });
 
   const scheduled = findCondition(status?.conditions, 'Scheduled');
   if (scheduled?.status === 'False') return summary('unschedulable', scheduled.message || scheduled.reason);
@@ -117,8 +135,10 @@ export const troubleOf = (copy: CopyStatus): string =>
   refusal(copy) || [copy.status?.failure, copy.status?.cause].filter(Boolean).join(': ');
 
 /** Says each message once, after the clusters that gave it. */
-function byCluster(copies: readonly CopyStatus[], messageOf: (copy: CopyStatus) => string): string {
-  return [...groupBy(copies, messageOf)]
-    .map(([message, group]) => `${plainText(namesText(group.map((copy) => copy.clusterName)))}: ${message}`)
-    .join('; ');
+function byCluster(copies: readonly CopyStatus[], messageOf: (copy: CopyStatus) => string): Text {
+  const parts = [...groupBy(copies, messageOf)].map(([message, group]) => [
+    some(group, (copy) => copy.clusterName),
+    `: ${message}`,
+  ]);
+  return joined(parts, '; ');
 }

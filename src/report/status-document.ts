@@ -4,7 +4,6 @@ import { compareText, keyOf } from '../api/object.ts';
 import { sourceOf, storedParts } from '../api/parts.ts';
 import { storedShares } from '../api/stored.ts';
 import { groupBy, sortedSet, sumOf } from '../lib/collections.ts';
-import { namesOf } from '../plan/targets.ts';
 import {
   type Block,
   type Columns,
@@ -187,7 +186,7 @@ const TROUBLE_COLUMNS: Columns<Binding> = {
   Object: ({ spec }) => objectText(spec.resource),
   Source: (binding) => sourceOf(binding) ?? '',
   State: (binding) => stateText(STATES[objectStateOf(binding).state]),
-  Why: (binding) => objectStateOf(binding).detail,
+  Why: (binding) => objectStateOf(binding).why,
 };
 
 const MOVE_COLUMNS: Columns<Status['moves'][number]> = {
@@ -215,12 +214,19 @@ const NAMESPACE_COLUMNS: Columns<[namespace: string | undefined, group: Binding[
   ...GROUP_COLUMNS,
 };
 
+/** With no list of every copy, of which a large fleet has a million. */
+function clustersOf(bindings: readonly Binding[]): string[] {
+  const names = new Set<string>();
+  for (const binding of bindings) for (const { name } of placesOf(binding)) names.add(name);
+  return sortedSet(names);
+}
+
 const SOURCE_COLUMNS: Columns<[source: SourceSummary, group: Binding[]]> = {
   Source: ([{ name }]) => name,
   Repository: ([{ repo, branch = '' }]) => (repo ? [code(repo), ' ', code(branch)] : ''),
   Commit: ([{ state, revision }]) => (state && revision ? code(shortRevision(revision)) : ''),
   State: ([source]) => sourceStateText(source),
-  Clusters: ([, group]) => namesText(sortedSet(group.flatMap((binding) => namesOf(placesOf(binding))))),
+  Clusters: ([, group]) => namesText(clustersOf(group)),
   ...GROUP_COLUMNS,
 };
 

@@ -100,6 +100,7 @@ test('with no report, each route says why', async () => {
     const response = await fetch(url + route);
     expect([response.status, await response.text()]).toEqual([503, 'Berth is starting.\n']);
   }
+  expect((await fetch(url)).headers.get('refresh')).toBe('3');
   expect(await (await watch(url))()).toEqual([{ absent: 'Berth is starting.' }]);
   expect((await fetch(`${url}api/events`, { method: 'HEAD' })).status).toBe(200);
 });

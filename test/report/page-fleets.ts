@@ -55,20 +55,16 @@ export function heldFleet() {
 export const longName = (index) => `production-europe-west-${String(index).padStart(2, '0')}`;
 
 /** On 60 clusters whose names differ only at their ends. `web` is on ten of them. */
-export function wideFleet(count = 0) {
+export function wideFleet(count = 0, rest = {}) {
   const names = many(60, (_name, index) => longName(index));
   const clusters = names.map((name, index) =>
     cluster(name, { provider: index < 30 ? 'aws' : 'gcp' }, { conditions: READY }),
   );
   const apps = many(count, (name) => deployment(name, 2));
-  return reportOf([
-    ...clusters,
-    deployment('web', 10),
-    configMap('web'),
-    ...apps,
-    policy(),
-    policy(on(...names.slice(0, 10)), 'web'),
-  ]);
+  return reportOf(
+    [...clusters, deployment('web', 10), configMap('web'), ...apps, policy(), policy(on(...names.slice(0, 10)), 'web')],
+    rest,
+  );
 }
 
 export const rollout = (policy, state, [first, second], message) => ({

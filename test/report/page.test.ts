@@ -113,6 +113,15 @@ describe('live', () => {
     expect([await rows(), await textOf('[role=alert]')]).toEqual([['Deployment web'], '']);
   });
 
+  test('a connection that goes silent counts as lost', async () => {
+    const server = await open(SMALL);
+    await shows('.connection').toBe('Live');
+    // The page's patience now ends long before the next heartbeat.
+    await page.evaluate('{ const real = setTimeout; setTimeout = (call, ms) => real(call, ms > 10_000 ? 50 : ms); }');
+    server.show(SMALL);
+    await shows('[role=alert]').toContain('The connection to the daemon is lost');
+  });
+
   test('an update reaches open details, and leaves the search and the cursor alone', async () => {
     const server = await open(fleetOf(deployment('web')), { link: '#view=objects&q=deploy' });
     await page.getByRole('grid').press('Enter');
@@ -264,6 +273,10 @@ describe('it can be read', () => {
     expect(await textOf('dialog')).not.toContain(longName(59));
     await more.click();
     await shows('dialog').toContain(longName(59));
+
+    await open(wideFleet(0, { copy: () => ({ health: 'Unhealthy' }) }));
+    await page.getByRole('button', { name: 'and 48 more' }).click();
+    await shows('table').toContain(`${longName(59)} fewer: not healthy`);
   });
 
   test('in the dark', async () => {

@@ -33,21 +33,26 @@ function follow(build: string, change: (to: Partial<LiveFleet>) => void): () => 
     source?.close();
   };
   // A browser gives up on a stream that a proxy has refused, and never notices one that has gone silent.
-  const lose = () => {
+  const lose = (absent?: string) => {
     close();
-    change({ connection: 'lost', absent: undefined });
+    change({ connection: 'lost', absent });
     after(RETRY_MS, open);
   };
   const open = () => {
     const assembler = new FleetAssembler();
     source = new EventSource('api/events');
-    after(SILENCE_MS, lose);
-    source.onerror = lose;
-    source.addEventListener('build', ({ data }) => data === build || location.reload());
+    let isUpgraded = false;
+    after(SILENCE_MS, () => lose());
+    source.onerror = () => lose();
+    source.addEventListener('build', ({ data }) => {
+      isUpgraded = data !== build;
+    });
     source.onmessage = ({ data }) => {
-      after(SILENCE_MS, lose);
+      after(SILENCE_MS, () => lose());
       const update: PageUpdate = JSON.parse(data);
-      if (update.absent) return change({ connection: 'lost', absent: update.absent });
+      // The next try may reach the leader, where this one reached a standby.
+      if (update.absent) return lose(update.absent);
+      if (isUpgraded) return location.reload();
       const fleet = assembler.take(update);
       if (fleet) change({ fleet, at: Date.now(), connection: 'live', absent: undefined });
     };
