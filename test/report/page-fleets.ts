@@ -55,16 +55,26 @@ export function heldFleet() {
 export const longName = (index) => `production-europe-west-${String(index).padStart(2, '0')}`;
 
 /** On 60 clusters whose names differ only at their ends. `web` is on ten of them. */
-export function wideFleet(count = 0, rest = {}) {
+export function wideFleet(rest = {}) {
   const names = many(60, (_name, index) => longName(index));
   const clusters = names.map((name, index) =>
     cluster(name, { provider: index < 30 ? 'aws' : 'gcp' }, { conditions: READY }),
   );
-  const apps = many(count, (name) => deployment(name, 2));
   return reportOf(
-    [...clusters, deployment('web', 10), configMap('web'), ...apps, policy(), policy(on(...names.slice(0, 10)), 'web')],
+    [...clusters, deployment('web', 10), configMap('web'), policy(), policy(on(...names.slice(0, 10)), 'web')],
     rest,
   );
+}
+
+/** Copies of one stored binding, since planning so many would take longer than all the page's tests. */
+export function largeFleet(count) {
+  const { live, ...report } = wideFleet();
+  const [{ spec, ...binding }] = live.bindings;
+  const copies = many(count - live.bindings.length, (name) => ({
+    ...binding,
+    spec: { ...spec, resource: { ...spec.resource, name } },
+  }));
+  return { ...report, live: { ...live, bindings: [...live.bindings, ...copies] } };
 }
 
 export const rollout = (policy, state, [first, second], message) => ({

@@ -7,7 +7,7 @@ import { startDaemon } from '../e2e/daemon.ts';
 import { scratchFolder, scratchRepository } from '../support/files.ts';
 import { launchBrowser } from './browser.ts';
 import { CLUSTERS, deployment, policy, reportOf } from './fixtures.ts';
-import { heldFleet, longName, MARKUP, rollout, smallFleet, wideFleet } from './page-fleets.ts';
+import { heldFleet, largeFleet, longName, MARKUP, rollout, smallFleet, wideFleet } from './page-fleets.ts';
 import { servePage } from './page-server.ts';
 
 const DESKTOP = { width: 1280, height: 800 };
@@ -172,7 +172,7 @@ test('every view, filter and object is a link, and Back undoes each', async () =
 });
 
 test('the keyboard alone reaches any of 10,000 rows, while few are drawn', async () => {
-  await open(wideFleet(9998));
+  await open(largeFleet(10_000));
   await shows('output').toBe('10,000 objects');
   await page.keyboard.press('2');
   await shows('[aria-current]').toBe('Objects');
@@ -181,7 +181,7 @@ test('the keyboard alone reaches any of 10,000 rows, while few are drawn', async
   await shows('.row[aria-selected=true] .title').toBe('app-9996');
   expect((await rows()).length).toBeLessThan(50);
   await page.keyboard.press('Enter');
-  await shows('dialog').toMatch(/shop\/app-9996.*shop\/all/s);
+  await shows('dialog').toMatch(/shop\/app-9996.*On the clusters/s);
   await page.keyboard.press('Escape');
   await eventually(link).toBe('#view=objects&q=app-');
   await page.keyboard.press('Home');
@@ -274,7 +274,7 @@ describe('it can be read', () => {
     await more.click();
     await shows('dialog').toContain(longName(59));
 
-    await open(wideFleet(0, { copy: () => ({ health: 'Unhealthy' }) }));
+    await open(wideFleet({ copy: () => ({ health: 'Unhealthy' }) }));
     await page.getByRole('button', { name: 'and 48 more' }).click();
     await shows('table').toContain(`${longName(59)} fewer: not healthy`);
   });
