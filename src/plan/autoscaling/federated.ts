@@ -10,7 +10,14 @@ import { Memo } from '../memo.ts';
 import { namesOf } from '../targets.ts';
 import type { PlannedCluster } from '../types.ts';
 import { someOf } from '../words.ts';
-import { BETWEEN_MOVES_MS, type Ceiling, freshCeilings, isLoanIdle, LOAN_MS, raisedCeilings } from './headroom.ts';
+import {
+  BETWEEN_MOVES_MS,
+  freshCeilings,
+  isLoanIdle,
+  LOAN_MS,
+  type ReplicaCeiling,
+  raisedCeilings,
+} from './headroom.ts';
 import { inEveryForm } from './numbers.ts';
 import { type ClusterShares, dividedAmong, type Holder, shareOn } from './shares.ts';
 
@@ -83,7 +90,7 @@ export function federatedShares(input: FederatedInput): FederatedShares {
   });
   const stands = memory.headroom?.basis === basis && present.every(({ name }) => shareOn(memory.shares, name));
   const usages = present.map(({ name }) => usageOn(name));
-  const ceilings = present.map((holder, index): Ceiling => {
+  const ceilings = present.map((holder, index): ReplicaCeiling => {
     const { minReplicas: least = 1, maxReplicas: due = 1 } = shareOn(byWeight, holder.name) ?? {};
     const { workload, autoscaler: status } = usages[index] as Usage;
     const most = (stands && shareOn(memory.shares, holder.name)?.maxReplicas) || due;
@@ -95,7 +102,7 @@ export function federatedShares(input: FederatedInput): FederatedShares {
   const fresh = (): HeadroomMove => ({ most: freshCeilings(ceilings), at: now });
   const move = stands ? isSeen && nextMove(ceilings, lastMove) : fresh();
   const made = move && move.at <= now ? move : undefined;
-  const most = (index: number) => made?.most[index] ?? (ceilings[index] as Ceiling).most;
+  const most = (index: number) => made?.most[index] ?? (ceilings[index] as ReplicaCeiling).most;
   const hasMoved = ceilings.some((one, index) => one.most !== most(index));
   // Nothing can be written to a lost cluster, and it may well go on with what it has.
   const whole = lost.length > 0 ? dividedAmong(autoscaler, holders) : byWeight;
@@ -121,7 +128,7 @@ interface HeadroomMove {
 }
 
 /** What is to happen to the ceilings if the counts stay as they are, and when. */
-function nextMove(ceilings: readonly Ceiling[], lastMove = -Infinity): HeadroomMove | false {
+function nextMove(ceilings: readonly ReplicaCeiling[], lastMove = -Infinity): HeadroomMove | false {
   const raised = raisedCeilings(ceilings);
   if (raised) {
     const takers = namesOf(ceilings.filter(({ most }, index) => (raised[index] as number) > most));

@@ -10,7 +10,7 @@ const LEAST_STEP = 4;
 const MARGIN = 0.2;
 
 /** One cluster's part in a FederatedHPA's `maxReplicas`. */
-export interface Ceiling extends Holder {
+export interface ReplicaCeiling extends Holder {
   /** Its `minReplicas`. */
   readonly least: number;
   /** What the weights give it. */
@@ -22,13 +22,13 @@ export interface Ceiling extends Holder {
   readonly isLimited?: boolean;
 }
 
-const isAtCeiling = ({ runs, most, isLimited }: Ceiling) => runs >= most && isLimited !== false;
-const above = (keeps: (one: Ceiling) => number) => (one: Ceiling) =>
+const isAtCeiling = ({ runs, most, isLimited }: ReplicaCeiling) => runs >= most && isLimited !== false;
+const above = (keeps: (one: ReplicaCeiling) => number) => (one: ReplicaCeiling) =>
   isAtCeiling(one) ? 0 : Math.max(0, one.most - Math.max(one.least, keeps(one)));
-const stepOf = (one: Ceiling) => (isAtCeiling(one) ? Math.max(LEAST_STEP, one.most) : 0);
+const stepOf = (one: ReplicaCeiling) => (isAtCeiling(one) ? Math.max(LEAST_STEP, one.most) : 0);
 
 /** Where headroom comes from, and who may take it. The first that moves any is used. */
-const WAYS: readonly { gives(one: Ceiling): number; takes(one: Ceiling): number }[] = [
+const WAYS: readonly { gives(one: ReplicaCeiling): number; takes(one: ReplicaCeiling): number }[] = [
   // What others have to spare, beyond a margin in which they go on scaling.
   { gives: above(({ runs }) => runs + Math.max(1, Math.ceil(runs * MARGIN))), takes: stepOf },
   // Then the margin. The last of it only where the autoscaler will say when it wants more.
@@ -41,11 +41,11 @@ const WAYS: readonly { gives(one: Ceiling): number; takes(one: Ceiling): number 
 ];
 
 /** The ceilings once those that are reached have been raised. Undefined where none is, or none can be. */
-export function raisedCeilings(all: readonly Ceiling[]): number[] | undefined {
+export function raisedCeilings(all: readonly ReplicaCeiling[]): number[] | undefined {
   for (const { gives, takes } of WAYS) {
     const moved = Math.min(sumOf(all, gives), sumOf(all, takes));
     if (moved === 0) continue;
-    const parts = (amountOf: (one: Ceiling) => number) => {
+    const parts = (amountOf: (one: ReplicaCeiling) => number) => {
       const byAmount = all.map((one) => ({ ...one, weight: amountOf(one) }));
       return dealt(
         moved,
@@ -61,13 +61,13 @@ export function raisedCeilings(all: readonly Ceiling[]): number[] | undefined {
 }
 
 /** Whether some headroom is lent, and all who have borrowed would be below their ceilings without it. */
-export function isLoanIdle(all: readonly Ceiling[]): boolean {
+export function isLoanIdle(all: readonly ReplicaCeiling[]): boolean {
   const borrowers = all.filter(({ most, due }) => most > due);
   return borrowers.length > 0 && borrowers.every(({ runs, due }) => runs < due);
 }
 
 /** For new bounds or clusters: by weight, but taking no pods that run while there is room for them. */
-export function freshCeilings(all: readonly Ceiling[]): number[] {
+export function freshCeilings(all: readonly ReplicaCeiling[]): number[] {
   const total = sumOf(all, ({ due }) => due);
   const used = all.map(({ least, runs }) => Math.max(least, runs));
   if (all.every(({ runs, due }) => runs <= due)) return all.map(({ due }) => due);
@@ -76,7 +76,7 @@ export function freshCeilings(all: readonly Ceiling[]): number[] {
     : dealt(
         total,
         all,
-        (_, index) => (all[index] as Ceiling).least,
+        (_, index) => (all[index] as ReplicaCeiling).least,
         (_, index) => used[index] as number,
       );
 }

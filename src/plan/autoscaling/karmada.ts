@@ -8,9 +8,9 @@ import { Memo } from '../memo.ts';
 import { planError } from '../words.ts';
 import { isCron, schedulesIn } from './schedules.ts';
 
-type Objects = Pick<Repository, 'objects' | 'config'>;
+type ObjectsAndConfig = Pick<Repository, 'objects' | 'config'>;
 
-export function undividable({ objects }: Objects): Problem[] {
+export function undividable({ objects }: ObjectsAndConfig): Problem[] {
   const why = `which sends one template to every cluster and does not follow ${DIVIDE_ANNOTATION}`;
   return objects
     .filter(({ object }) => isDivided(object))
@@ -20,10 +20,13 @@ export function undividable({ objects }: Objects): Problem[] {
     });
 }
 
-const scheduled = remembered((_: Objects) => new Memo<Objects>());
+const scheduled = remembered((_: ObjectsAndConfig) => new Memo<ObjectsAndConfig>());
 
 /** Karmada's controller writes a rule's numbers into its target. The templates have the same, so Berth undoes none. */
-export function atScheduledNumbers<T extends Objects>(repository: T, now: number): { repository: T; wakeAt: number } {
+export function atScheduledNumbers<T extends ObjectsAndConfig>(
+  repository: T,
+  now: number,
+): { repository: T; wakeAt: number } {
   const schedules = schedulesIn(repository, now);
   if (schedules.wakeAt === Infinity) return { repository, wakeAt: Infinity };
   const objects = repository.objects.map((one) => schedules.apply(one));
@@ -35,7 +38,7 @@ const staysOnControlPlane = (one: Sourced) =>
   isKind(one.object, 'FederatedHPA') || (isCron(one) && one.object.spec.scaleTargetRef.apiVersion === AUTOSCALING);
 
 /** For showing what members get. Karmada scales the template, and gives them no autoscaler. */
-export function withoutFederatedAutoscalers<T extends Objects>(repository: T): T {
+export function withoutFederatedAutoscalers<T extends ObjectsAndConfig>(repository: T): T {
   const objects = repository.objects.filter((one) => !staysOnControlPlane(one));
   return objects.length === repository.objects.length ? repository : { ...repository, objects };
 }

@@ -5,7 +5,7 @@ import type { Item } from '../item.ts';
 import { warning } from '../words.ts';
 import type { Links } from './links.ts';
 
-interface Arrivals {
+interface ArrivalTests {
   /** It has never been placed, and its rules leave a choice of clusters. */
   isUndecided(companion: Item): boolean;
   isBound(leader: Item): boolean;
@@ -17,7 +17,10 @@ interface Arrivals {
  * The companions whose bindings Karmada has made before any of their leaders', by key, each with its warning. Placed
  * now, one would have to move a moment later, and many such moves would be held as removals.
  */
-export function earlyCompanions(links: Links, { isUndecided, isBound, isSelected }: Arrivals): Map<string, Problem> {
+export function earlyCompanions(
+  links: Links,
+  { isUndecided, isBound, isSelected }: ArrivalTests,
+): Map<string, Problem> {
   const early = new Map<string, Problem>();
   const hasArrived = (leader: Item) => isBound(leader) && !early.has(leader.key);
   for (const [key, { companion, leaders }] of links) {
