@@ -21,9 +21,14 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Build Berth
+    - name: Install Berth
       shell: bash
-      run: npm ci --prefix "$GITHUB_ACTION_PATH" --include=dev --no-audit --no-fund
+      # A job may preview several fleets, and installs once.
+      run: |
+        if [ ! -f "$GITHUB_ACTION_PATH/.preview/dist/cli/main.js" ]; then
+          rm -rf "$GITHUB_ACTION_PATH/.preview"
+          node "$GITHUB_ACTION_PATH/scripts/install-preview.mjs" "$GITHUB_ACTION_PATH/.preview"
+        fi
     - name: Preview
       shell: bash
       env:
@@ -37,4 +42,4 @@ runs:
         while read -r plugin; do
           if [ -n "$plugin" ]; then flags+=(--plugin "$plugin"); fi
         done <<< "$PLUGINS"
-        node "$GITHUB_ACTION_PATH/dist/cli/main.js" preview "${flags[@]}" -- "$FOLDER"
+        node "$GITHUB_ACTION_PATH/.preview/dist/cli/main.js" preview "${flags[@]}" -- "$FOLDER"

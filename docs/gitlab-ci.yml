@@ -1,5 +1,5 @@
 # Copy this job into .gitlab-ci.yml, and set two CI/CD variables:
-#   BERTH_SOURCE       Berth's Git URL and a commit, such as git+https://git.example.com/berth.git#COMMIT
+#   BERTH_SOURCE       Berth's Git URL and a commit's full id, such as git+https://git.example.com/berth.git#COMMIT
 #   BERTH_FORGE_TOKEN  a masked project access token with the api scope and the Developer role
 berth-preview:
   image: node:22
@@ -10,7 +10,10 @@ berth-preview:
     GIT_STRATEGY: none
     FLEET_PATH: .
   before_script:
-    - npm install --prefix /tmp/berth --no-audit --no-fund "$BERTH_SOURCE"
-    - export PATH="/tmp/berth/node_modules/.bin:$PATH"
+    - berth="$(mktemp -d)" url="${BERTH_SOURCE#git+}"
+    - git init -q "$berth"
+    - git -C "$berth" fetch -q --depth 1 "${url%#*}" "${url##*#}"
+    - git -C "$berth" checkout -q FETCH_HEAD
+    - node "$berth/scripts/install-preview.mjs" "$berth/.preview"
   script:
-    - BERTH_GIT_TOKEN="$BERTH_FORGE_TOKEN" berth preview --repo "$CI_MERGE_REQUEST_PROJECT_URL.git" "$FLEET_PATH"
+    - BERTH_GIT_TOKEN="$BERTH_FORGE_TOKEN" node "$berth/.preview/dist/cli/main.js" preview --repo "$CI_MERGE_REQUEST_PROJECT_URL.git" "$FLEET_PATH"

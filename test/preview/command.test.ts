@@ -28,15 +28,20 @@ function actionsJob(forge, head, event = { number: 1, pull_request: { base: { re
   };
 }
 
-/** Runs a CI job's script, with a `berth` on PATH and in `dist` that starts the one under test. */
-async function runScript(script, env) {
-  const loader = pathToFileURL(projectPath('node_modules/tsx/dist/loader.mjs'));
-  const main = process.env.TEST_BUILT_CLI ? ['dist/cli/main.js'] : ['src/cli/main.ts', `--import ${loader}`];
-  const launcher = `#!/usr/bin/env node\nimport(${JSON.stringify(projectPath(main[0]))});\n`;
-  const root = scratchFolder({ berth: launcher, 'dist/cli/main.js': launcher });
-  fs.chmodSync(path.join(root, 'berth'), 0o755);
-  const PATH = root + path.delimiter + process.env.PATH;
-  const options = { cwd: root, env: { ...env, PATH, GITHUB_ACTION_PATH: root, NODE_OPTIONS: main[1] } };
+/** What a job has of Berth before it installs anything. */
+function withSource(folder) {
+  for (const name of ['src', 'scripts', 'package.json', 'package-lock.json']) {
+    fs.cpSync(projectPath(name), path.join(folder, name), { recursive: true });
+  }
+  return folder;
+}
+
+/** Runs a CI job's script. npm keeps its registry and cache, but not the settings that lead back to this checkout. */
+function runScript(script, env) {
+  const own = Object.entries(process.env).filter(([name]) => !/^npm_(config_local_prefix|package)/.test(name));
+  const quiet = { npm_config_loglevel: 'error', npm_config_update_notifier: 'false' };
+  const cwd = scratchFolder();
+  const options = { cwd, env: { ...Object.fromEntries(own), ...NO_JOB, ...quiet, TMPDIR: cwd, ...env } };
   return promisify(execFile)('bash', ['--norc', '-eo', 'pipefail', '-c', script], options).catch((error) => error);
 }
 
@@ -78,10 +83,16 @@ test("the Action's script fits a huge change into one comment, removals first", 
   const { git, forge, propose } = await hostedFleet('github', { files: Object.fromEntries(inFolder), app: true });
   const head = propose({ 'a fleet/apps.yaml': apps(20, 250) });
   const { runs, inputs } = parse(fs.readFileSync(projectPath('action.yml'), 'utf8'));
-  const { run, env } = runs.steps.at(-1);
+  const [install, { run, env }] = runs.steps;
+  const action = { GITHUB_ACTION_PATH: withSource(scratchFolder()) };
+  expect(await runScript(install.run, action)).toEqual({ stdout: expect.stringContaining('added'), stderr: '' });
+  expect(await runScript(install.run, action)).toEqual({ stdout: '', stderr: '' });
+  const installed = fs.readdirSync(path.join(action.GITHUB_ACTION_PATH, '.preview/node_modules'));
+  expect(installed.filter((name) => ['yaml', '@kubernetes', 'typescript'].includes(name))).toEqual(['yaml']);
   const given = { path: 'a fleet', token: TOKEN };
   const fill = (text) => text.replace(/\$\{\{ inputs\.(\S+) \}\}/, (_, name) => given[name] ?? inputs[name].default);
   const { stderr } = await runScript(run, {
+    ...action,
     ...actionsJob(forge, head),
     ...Object.fromEntries(Object.entries(env).map(([name, text]) => [name, fill(text)])),
     GITHUB_SERVER_URL: new URL(git.url).origin,
@@ -114,9 +125,12 @@ test('the sample workflow runs when the base changes and in a merge queue, where
 test("the GitLab job's script fails on newly unschedulable work", async () => {
   const { forge, propose, repoUrl } = await hostedFleet('gitlab');
   const head = propose({ 'policy.yaml': policy({ nowhere: 1 }) });
-  const { script, variables } = parse(fs.readFileSync(projectPath('docs/gitlab-ci.yml'), 'utf8'))['berth-preview'];
-  const result = await runScript(script.join('\n'), {
-    ...variables,
+  const job = parse(fs.readFileSync(projectPath('docs/gitlab-ci.yml'), 'utf8'))['berth-preview'];
+  const source = scratchRepository();
+  withSource(source.work);
+  const result = await runScript([...job.before_script, ...job.script].join('\n'), {
+    ...job.variables,
+    BERTH_SOURCE: `git+file://${source.bare}#${source.push({})}`,
     BERTH_FORGE_TOKEN: TOKEN,
     CI_API_V4_URL: forge.address.api,
     CI_MERGE_REQUEST_PROJECT_ID: 'acme/fleet',
