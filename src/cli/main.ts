@@ -15,12 +15,14 @@ const COMMANDS = new Map<string, () => Promise<{ command: CommandUnknownOpts }>>
   ['preview', () => import('./preview.ts')],
   ['lock', () => import('./lock.ts')],
   ['run', () => import('./run.ts')],
+  ['doctor', () => import('./doctor.ts')],
   ['status', () => import('./status.ts')],
   ['approve', () => import('./approve.ts')],
   ['rollout', () => import('./rollout.ts')],
   ['pause', () => import('./pause.ts')],
   ['resume', () => import('./resume.ts')],
   ['crds', () => import('./crds.ts')],
+  ['completion', () => import('./completion.ts')],
   ['demo', () => import('./demo.ts')],
 ]);
 
@@ -39,7 +41,8 @@ const program = new Command('berth')
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? undefined : 2));
 
 try {
-  const asked = COMMANDS.get(process.argv[2] ?? '');
+  // A completion script is made from all of them.
+  const asked = process.argv[2] === 'completion' ? undefined : COMMANDS.get(process.argv[2] ?? '');
   for (const load of asked ? [asked] : COMMANDS.values()) {
     const { command } = await load();
     for (const one of [command, ...command.commands]) one.copyInheritedSettings(program);

@@ -54,8 +54,12 @@ export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<v
   } catch (error) {
     throw new Error(redactor.text(messageOf(error)));
   } finally {
-    setTimeout(() => process.stdout.write('', () => process.exit()), EXIT_MS).unref();
+    exitSoon();
   }
+}
+
+export function exitSoon(): void {
+  setTimeout(() => process.stdout.write('', () => process.exit()), EXIT_MS).unref();
 }
 
 export async function settingsOf(

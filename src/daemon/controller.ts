@@ -26,7 +26,7 @@ import { askPrometheus } from './prometheus.ts';
 import { Publisher } from './publisher.ts';
 import { reportOf } from './report.ts';
 import { Schedule } from './schedule.ts';
-import type { Settings } from './settings.ts';
+import { readerOptionsOf, type Settings } from './settings.ts';
 import { Sources } from './sources.ts';
 
 /** What lasts from one controller to the next. */
@@ -97,7 +97,7 @@ export class Controller {
       },
     };
     this.#status = new StatusBranch(statusStore, settings.statusBranch, this.#runtime);
-    this.#readerOptions = { ...settings, sops: settings.delivery.mode === 'git' ? 'verify' : 'decrypt' };
+    this.#readerOptions = readerOptionsOf(settings);
     this.#commits = new Commits(fetcher.store, new Reader(this.#readerOptions), settings.folder, services);
     if (!settings.dryRun) {
       const whole = () => (this.#sources?.isCatchingUp && !settings.once ? undefined : this.report());

@@ -17,6 +17,8 @@ const PUSH_NOTE = 'pushed.berth.dev/';
 export const MAIN_BRANCH = '';
 
 const RELEASE_MS = 2000;
+
+export const LEASE_NAME = 'berth';
 /** The share of a lease for which its holder writes. The rest is the margin for what is still in flight. */
 const USABLE_SHARE = 2 / 3;
 
@@ -41,7 +43,7 @@ export class Election {
     private readonly onPushed: (sources: string[]) => void = () => {},
   ) {
     this.#client = new Client(credentials, { onToken: (token) => services.redactor.learn(token) });
-    this.#name = { namespace, name: 'berth' };
+    this.#name = { namespace, name: LEASE_NAME };
   }
 
   /** By the clock, so that a process which was frozen knows at once that it may no longer write. */

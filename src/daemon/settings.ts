@@ -27,3 +27,8 @@ export interface Settings extends ForgeSettings, ReaderOptions {
   /** In a dry run, the writer that stands in for the real one. */
   readonly dryRun?: Writer;
 }
+
+/** Under `git` it is Flux that decrypts, and Berth only makes sure that it can. */
+export function readerOptionsOf(settings: Settings): ReaderOptions {
+  return { ...settings, sops: settings.delivery.mode === 'git' ? 'verify' : 'decrypt' };
+}

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { decisionCrd, hubCrds } from '../api/crds.ts';
-import { valueAt } from '../api/object.ts';
+import { type KubeObject, valueAt } from '../api/object.ts';
 import { NO_LIVE_STATE } from '../api/repository.ts';
 import { NO_STATE } from '../api/state.ts';
 import { Store, type StoreOptions } from '../git/store.ts';
@@ -44,16 +44,21 @@ export interface Opened {
   readonly mayLag?: boolean;
 }
 
+/** The CRDs that a mode installs on a hub that lacks them. */
+export function crdsFor({ mode, decisionsNamespace }: DeliveryOptions): KubeObject[] {
+  const needed = hubCrds().filter(
+    (crd) => mode === 'direct' || (mode === 'git' && valueAt(crd, ['spec', 'names', 'kind']) === 'Cluster'),
+  );
+  return [...needed, ...(decisionsNamespace ? [decisionCrd()] : [])];
+}
+
 /** The store and the delivery of a mode. */
 export async function openDelivery(options: DeliveryOptions, status: StatusBranch, runtime: Runtime): Promise<Opened> {
   const { mode, decisionsNamespace } = options;
   if (!options.hub) return openGit(options, status, runtime, undefined);
   const hub = new Hub(options.hub, runtime);
   try {
-    const needed = hubCrds().filter(
-      (crd) => mode === 'direct' || (mode === 'git' && valueAt(crd, ['spec', 'names', 'kind']) === 'Cluster'),
-    );
-    await hub.install([...needed, ...(decisionsNamespace ? [decisionCrd()] : [])]);
+    await hub.install(crdsFor(options));
     const opened = mode === 'git' ? await openGit(options, status, runtime, hub) : openOnHub(options, hub);
     const delivery = decisionsNamespace
       ? withPlacementDecisions(opened.delivery, hub, decisionsNamespace)

@@ -7,7 +7,7 @@ import type { Delivery } from '../reconcile/delivery.ts';
 import type { Hub } from '../state/hub/hub.ts';
 import { type Projected, Projection } from '../state/hub/projection.ts';
 
-const DECISIONS = { apiVersion: 'berth.dev/v1alpha1', kind: 'PlacementDecision', plural: 'placementdecisions' };
+export const DECISIONS = { apiVersion: 'berth.dev/v1alpha1', kind: 'PlacementDecision', plural: 'placementdecisions' };
 const LABEL_VALUE = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 
 type DecidedClusters = readonly { name: string; replicas?: number }[];

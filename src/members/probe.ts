@@ -30,12 +30,17 @@ export interface ProbeResult extends Pick<ClusterStatus, 'kubernetesVersion' | '
 
 export class NoCredentialsError extends Error {}
 
-const TIMEOUT_MS = 5000;
+export const PROBE_TIMEOUT_MS = 5000;
 const LIST_WAIT_MS = 2000;
 const LONGEST_GAP_MS = 10_000;
 /** One lost request is not an outage. */
 const FAILURES_TO_TURN = 2;
-const READY: Condition = { type: 'Ready', status: 'True', reason: 'ClusterReady', message: 'The API server is ready.' };
+export const READY: Condition = {
+  type: 'Ready',
+  status: 'True',
+  reason: 'ClusterReady',
+  message: 'The API server is ready.',
+};
 
 export const NOT_PROBED: ProbeResult = {
   ready: { type: 'Ready', status: 'Unknown', reason: 'NotProbed', message: 'The cluster has not answered yet.' },
@@ -81,7 +86,7 @@ export class Probe {
   /** Gives the time until the next. A failure is a reading, so the queue does not back off from it. */
   async #ask(): Promise<number> {
     try {
-      (await this.client.stream({ method: 'GET', path: '/readyz', timeoutMs: TIMEOUT_MS })).resume();
+      (await this.client.stream({ method: 'GET', path: '/readyz', timeoutMs: PROBE_TIMEOUT_MS })).resume();
       const due = this.#failures > 0 || this.runtime.clock.elapsed() >= this.#inspectAt;
       this.#report({ ...this.reading, ...(due && (await this.#inspect())), ready: READY });
       this.#failures = 0;

@@ -45,8 +45,8 @@ export class DeployBranch {
   #stored = new Map<string, Map<string, string>>();
   #fresh = false;
   #loaded = false;
-  /** The installation that made the tip. */
-  #owner?: string;
+  /** It names the installation that made the tip. */
+  #tipMessage?: string;
   /** Whether the bindings are known to record every file. */
   #accounted = false;
 
@@ -60,7 +60,7 @@ export class DeployBranch {
 
   async refresh(): Promise<void> {
     if (!this.#fresh) await this.#load();
-    this.#refuseForeign();
+    if (!this.takesOver) refuseForeignBranch(this.name, this.#tipMessage, this.runtime.installation());
     this.#fresh = true;
   }
 
@@ -75,7 +75,7 @@ export class DeployBranch {
       const tree = tip ? this.store.tree(tip) : undefined;
       const entries = (await tree?.list()) ?? [];
       await this.onTip?.(entries, tree);
-      this.#owner = trailerIn(await this.#messageOf(tip), TRAILER);
+      this.#tipMessage = await this.#messageOf(tip);
       [this.#tip, this.#stored, this.#accounted] = [tip, new Map(), false];
       for (const { path, type, id } of entries) {
         const place = placeOf(path);
@@ -252,14 +252,6 @@ export class DeployBranch {
     return marked && now > Date.parse(since ?? '') + HANDOVER_MS ? undefined : text;
   }
 
-  #refuseForeign(): void {
-    const owner = this.#owner;
-    if (this.takesOver || !owner || owner === this.runtime.installation()) return;
-    throw new Error(
-      `The branch ${this.name} belongs to the installation ${owner}. Going on would remove its manifests. Use another --deploy-branch, or if this is the same fleet in a new place, start once with --repo-moved.`,
-    );
-  }
-
   #has(cluster: string, file: string): boolean {
     return this.#stored.get(cluster)?.has(file) === true;
   }
@@ -291,4 +283,13 @@ export class DeployBranch {
 function onRemovalOfFile(object: KubeObject): string | undefined {
   const { metadata } = object;
   return contains(object, neverPruned(object)) ? metadata.annotations?.[ON_REMOVAL_ANNOTATION] : onRemovalOf(metadata);
+}
+
+/** Throws if the commit with this message, the tip of a deploy branch, was made by another installation. */
+export function refuseForeignBranch(name: string, message: string | undefined, installation: string): void {
+  const owner = trailerIn(message ?? '', TRAILER);
+  if (!owner || owner === installation) return;
+  throw new Error(
+    `The branch ${name} belongs to the installation ${owner}. Going on would remove its manifests. Use another --deploy-branch, or if this is the same fleet in a new place, start once with --repo-moved.`,
+  );
 }

@@ -1,5 +1,5 @@
 import { HASH_ANNOTATION } from '../../api/marks.ts';
-import { type KubeObject, valueAt } from '../../api/object.ts';
+import { type KubeObject, type TypeMeta, valueAt } from '../../api/object.ts';
 import { isOurs } from '../../api/ownership.ts';
 import { stamp } from '../../api/stamp.ts';
 import { type Client, ONLY_IF_ABSENT } from '../../kube/client.ts';
@@ -11,6 +11,11 @@ import type { Runtime } from '../../lib/runtime.ts';
 
 const ESTABLISH_MS = 30_000;
 
+export function kindDefinedBy(crd: KubeObject): TypeMeta {
+  const at = (...path: (string | number)[]) => String(valueAt(crd.spec, path));
+  return { apiVersion: `${at('group')}/${at('versions', 0, 'name')}`, kind: at('names', 'kind') };
+}
+
 /**
  * Gives the hub the kinds that it lacks, and updates the CRDs that Berth installed. Anyone else's stay as they are.
  * False if a write was left out.
@@ -19,8 +24,7 @@ export async function installCrds(client: Client, crds: readonly KubeObject[], r
   const { clock, writer, log } = runtime;
   const discovery = new Discovery(client);
   const install = async (crd: KubeObject) => {
-    const at = (...path: (string | number)[]) => String(valueAt(crd.spec, path));
-    const kind = { apiVersion: `${at('group')}/${at('versions', 0, 'name')}`, kind: at('names', 'kind') };
+    const kind = kindDefinedBy(crd);
     // A group that is being added is listed a moment before it answers.
     const find = () =>
       discovery.find(kind).catch((error) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
