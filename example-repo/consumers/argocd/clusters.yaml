@@ -1,5 +1,6 @@
 # For `berth run --deliver git`: one Application for each folder that Berth writes.
 # Argo CD has to know each cluster by the name that Berth uses.
+# It cannot decrypt this example's payments.sops.yaml without a plugin, and fails the sync where that is placed.
 apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata:
