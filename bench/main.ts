@@ -5,11 +5,23 @@ import { messageOf } from '../src/api/problem.ts';
 import { number } from '../src/report/words.ts';
 import { deliver, push, restart } from './delivery.ts';
 import { type Benchmark, type Result, Run } from './harness.ts';
+import { history } from './history.ts';
 import { nodes } from './nodes.ts';
 import { alive, plan, replan, wide } from './planning.ts';
 import { waiting } from './rollouts.ts';
 
-const BENCHMARKS: Record<string, Benchmark> = { deliver, push, restart, waiting, plan, replan, wide, alive, nodes };
+const BENCHMARKS: Record<string, Benchmark> = {
+  deliver,
+  push,
+  restart,
+  waiting,
+  plan,
+  replan,
+  wide,
+  alive,
+  nodes,
+  history,
+};
 
 function positive(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');

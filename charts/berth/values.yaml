@@ -94,6 +94,10 @@ prometheus:
   # A bearer token.
   tokenSecret: {name: "", key: token}
 
+notifications:
+  # The list of receivers, with a further key for each urlFile and secretFile that it names.
+  secret: {name: "", key: notify.yaml}
+
 # For previews on pull requests, and for commit statuses.
 forge:
   # github, gitlab or gitea.

@@ -1,6 +1,5 @@
 import { Command } from 'commander';
 import { bindingsByKey } from '../api/binding.ts';
-import { isWordForKind } from '../api/kind-words.ts';
 import { describe, groupOf, keyOf, type ResourceRef } from '../api/object.ts';
 import { sourceOf, storedParts } from '../api/parts.ts';
 import { hasErrors } from '../api/problem.ts';
@@ -15,7 +14,11 @@ import { problemsOf } from '../report/outcome.ts';
 import { ESTIMATE_NOTE, problemsSection } from '../report/sections.ts';
 import { membershipOf, membershipSection } from '../report/staged.ts';
 import { noSuch } from '../report/words.ts';
-import { addReadingOptions, load, planUnder } from './load.ts';
+import { fetchStatus } from './fetch-status.ts';
+import type { ReadingOptions } from './load.ts';
+import { addReadingOptions, DEFAULT_STATUS_BRANCH, load, planUnder } from './load.ts';
+import { AT_OPTION } from './moment.ts';
+import { namesKind, parseObjectName } from './object-name.ts';
 import { outputOption, printDocument, printJson, tell } from './output.ts';
 
 export const command = new Command('explain')
@@ -24,6 +27,7 @@ export const command = new Command('explain')
   .argument('[path]', 'a folder, in a Git repository or not', '.')
   .option('-n, --namespace <name>', 'its namespace; needed when several have such an object')
   .option('--source <name>', 'its source in berth.yaml; needed when several have it')
+  .option(...AT_OPTION)
   .addOption(outputOption('text', 'json'))
   .addHelpText(
     'after',
@@ -35,11 +39,8 @@ Example:
   );
 
 addReadingOptions(command).action(async (wanted, folder, options) => {
-  const [kind, name, ...rest] = wanted.split('/');
-  if (!kind || !name || rest.length) {
-    throw new Error('Name the object as KIND/NAME, such as deployment/web, and its namespace with -n.');
-  }
-  const { repository, snapshot, redactor, state } = await load(folder, options);
+  const { kind, name } = parseObjectName(wanted);
+  const { repository, snapshot, redactor, state } = await load(folder, await optionsAt(folder, options));
   const planned = planUnder(state?.mode, snapshot);
   const problems = problemsOf(redactor, repository.problems, planned.problems);
   // First, since a broken file may be the one that declares the object.
@@ -90,10 +91,21 @@ addReadingOptions(command).action(async (wanted, folder, options) => {
   if (hasErrors(problems) || (!why.scheduled && why.reason !== 'NoPolicy')) process.exitCode = 1;
 });
 
-/** Whether a word such as `deploy`, `Deployment` or `deployments.apps` names an object's kind. */
-function namesKind(word: string, { apiVersion, kind }: ResourceRef): boolean {
-  const [noun = '', ...group] = word.toLowerCase().split('.');
-  return isWordForKind(noun, kind) && (!group.length || group.join('.') === groupOf(apiVersion));
+/** With `--at`, the files and the live state are those of a past report. */
+async function optionsAt(
+  folder: string,
+  { at, ...options }: ReadingOptions & { at?: string },
+): Promise<ReadingOptions> {
+  if (at === undefined) return options;
+  const { ref, live, sourceCheckout, statusBranch = DEFAULT_STATUS_BRANCH } = options;
+  if (ref !== undefined || live !== undefined || sourceCheckout)
+    throw new Error(
+      '--at chooses the files and the live state. Leave out --ref, --live, --no-live and --source-checkout.',
+    );
+  const { status, commit, askedAt, stale } = await fetchStatus(folder, { statusBranch, at });
+  if (!status.revision) throw new Error('No commit was in force then.');
+  if (stale) process.exitCode = 2;
+  return { ...options, ref: status.revision, past: { commit, time: askedAt } };
 }
 
 function find(

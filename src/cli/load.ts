@@ -3,6 +3,7 @@ import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Command, OptionValues } from 'commander';
 import { undecrypted } from '../api/encrypted.ts';
+import { timestamp } from '../api/object.ts';
 import { messageOf } from '../api/problem.ts';
 import { NO_LIVE_STATE, type Repository } from '../api/repository.ts';
 import { unreadIn } from '../api/tenancy.ts';
@@ -18,6 +19,7 @@ import type { Plan, Snapshot } from '../plan/types.ts';
 import { someOf } from '../plan/words.ts';
 import type { LiveState } from '../preview/comparison.ts';
 import type { SourceTrees } from '../preview/source-trees.ts';
+import { asRecorded } from '../preview/source-trees.ts';
 import { rootErrorsOf } from '../report/attribution.ts';
 import type { LiveOrigin } from '../report/comparison.ts';
 import { sourceBranchesOf } from '../report/other-repositories.ts';
@@ -44,6 +46,8 @@ export interface ReadingOptions extends ReaderOptions, SourceAccessFlags {
   live?: string | false;
   plugin?: string[];
   statusBranch?: string;
+  /** A commit of the status branch to take for its tip, and the time to take for now. */
+  past?: { readonly commit: string; readonly time: number };
 }
 
 export interface Loaded {
@@ -152,7 +156,7 @@ export class Workspace {
     const { live, statusBranch = DEFAULT_STATUS_BRANCH } = this.options;
     if (live === false) return undefined;
     if (live !== undefined) return liveFileState(live);
-    const tip = await this.checkout?.branchTip(statusBranch);
+    const tip = this.options.past?.commit ?? (await this.checkout?.branchTip(statusBranch));
     if (!this.checkout || !tip) {
       if (statusBranch === DEFAULT_STATUS_BRANCH) return undefined;
       throw new Error(`There is no branch ${statusBranch} here. Fetch it, or pass --no-live.`);
@@ -162,6 +166,9 @@ export class Workspace {
       this.#published = { ...published, tip, time: await this.checkout.commitTime(tip) };
     }
     const state = liveStateOf(this.#published, statusBranch, this.#published.time);
+    const { past, ref = '' } = this.options;
+    if (past)
+      return { ...state, remark: `As it stood at ${timestamp(past.time)}, under commit ${shortRevision(ref)}.` };
     const age = duration(state.liveOrigin.ageMs);
     return { ...state, remark: `Using live state from ${statusBranch} as last fetched; it changed ${age} ago.` };
   }
@@ -169,13 +176,14 @@ export class Workspace {
   async load(): Promise<Loaded> {
     const state = await this.liveState();
     const { tree, folder } = await this.current();
-    const sources = this.trees.reading(this.checkout, state);
+    const reading = this.trees.reading(this.checkout, state);
+    const sources = this.options.past ? asRecorded(reading) : reading;
     const repository = await this.read(tree, { folder, clusters: state?.live.clusters, ...sources });
     this.checkCheckouts(repository);
     const snapshot = {
       repository,
       live: state?.live ?? NO_LIVE_STATE,
-      now: Date.now(),
+      now: this.options.past?.time ?? Date.now(),
       plugins: this.plugins,
       salt: state?.state?.salt,
       unread: unreadIn(repository),
@@ -230,7 +238,7 @@ export async function load(folder: string, options: ReadingOptions): Promise<Loa
   }
   const closed = sortedSet(undecrypted(loaded.repository.encrypted).map(({ file }) => file));
   if (closed.length > 0) tell(`Not decrypted, so read without the encrypted values: ${someOf(closed)}.`);
-  if (state && options.ref !== undefined) {
+  if (state && options.ref !== undefined && !options.past) {
     tell(
       `The files are those of ${options.ref}, but the live state is today's, from ${state.liveOrigin.name}. ` +
         'This is what that commit would do now, not what it did. For the commit alone, pass --no-live.',

@@ -9,7 +9,6 @@ import { Store } from '../git/store.ts';
 import { userCache } from '../lib/cache-home.ts';
 import type { MainRepository } from '../preview/compare-source.ts';
 import type { LiveState } from '../preview/comparison.ts';
-import { isBare } from './fetch-status.ts';
 import {
   DEFAULT_STATUS_BRANCH,
   liveFileState,
@@ -18,6 +17,7 @@ import {
   readStatusBranch,
   Workspace,
 } from './load.ts';
+import { isBare } from './status-clone.ts';
 
 export type RootFlags = {
   root?: string;

@@ -17,6 +17,8 @@ const COMMANDS = new Map<string, () => Promise<{ command: CommandUnknownOpts }>>
   ['run', () => import('./run.ts')],
   ['doctor', () => import('./doctor.ts')],
   ['status', () => import('./status.ts')],
+  ['wait', () => import('./wait.ts')],
+  ['log', () => import('./log.ts')],
   ['approve', () => import('./approve.ts')],
   ['rollout', () => import('./rollout.ts')],
   ['pause', () => import('./pause.ts')],

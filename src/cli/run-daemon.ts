@@ -18,6 +18,7 @@ import { systemClock } from '../lib/clock.ts';
 import { proxyRedactor } from '../lib/proxy.ts';
 import type { Redactor } from '../lib/redact.ts';
 import { recordingWriter } from '../lib/writer.ts';
+import { readReceivers } from '../notify/receivers.ts';
 import type { SecretSource } from '../preview/types.ts';
 import { printable } from '../report/document.ts';
 import { isFailing } from '../report/outcome.ts';
@@ -105,6 +106,7 @@ export async function settingsOf(
     forge: app ? 'github' : flags.forge,
     forgeToken: flags.dryRun ? undefined : forgeToken,
     prometheus: await prometheusOf(flags, redactor),
+    receivers: flags.notify === undefined ? undefined : await readReceivers(flags.notify, redactor),
     plugins: await loadPlugins(flags.plugin),
     intervalMs: flags.interval,
     movePendingAfterMs: flags.movePendingAfter ?? MOVE_PENDING_AFTER_MS,

@@ -8,6 +8,7 @@ import { statusDocument } from '../report/status-document.ts';
 import type { Status } from '../report/status-format.ts';
 import { fetchStatus } from './fetch-status.ts';
 import { DEFAULT_STATUS_BRANCH } from './load.ts';
+import { AT_OPTION } from './moment.ts';
 import { outputOption, printDocument, printJson } from './output.ts';
 
 const ROWS = 100;
@@ -17,6 +18,7 @@ export const command = new Command('status')
   .argument('[path]', 'a clone of the repository; its remote is asked for the latest report', '.')
   .option('--repo <url>', 'ask this repository instead; a token is taken from BERTH_GIT_TOKEN')
   .option('--status-branch <name>', 'the branch that the daemon reports to', DEFAULT_STATUS_BRANCH)
+  .option(...AT_OPTION)
   .option('--all', `show every row, not only the first ${ROWS} of each table`)
   .option(
     '--check',
@@ -33,8 +35,8 @@ Examples:
   berth status --repo git@example.com:platform/fleet.git -o json`,
   );
 
-command.action(async (folder, { repo, statusBranch, output, all, check }) => {
-  const { status, live, time, stale, age } = await fetchStatus(folder, { repo, statusBranch });
+command.action(async (folder, { repo, statusBranch, at, output, all, check }) => {
+  const { status, live, time, stale, age } = await fetchStatus(folder, { repo, statusBranch, at });
   if (output === 'json') {
     const bindings = live.bindings.flatMap(storedParts).map((binding) => {
       const { state, detail } = objectStateOf(binding);

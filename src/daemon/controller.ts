@@ -8,6 +8,7 @@ import { within } from '../lib/clock.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Ambient, Runtime } from '../lib/runtime.ts';
 import { liveWriter } from '../lib/writer.ts';
+import { Notifier } from '../notify/notifier.ts';
 import type { ForgeHooks } from '../preview/hooks.ts';
 import { type PassResult, Reconciler } from '../reconcile/reconciler.ts';
 import type { Report } from '../report/types.ts';
@@ -54,6 +55,7 @@ const FIRST_FETCH_MS = 5000;
 /** One stretch of leading. It builds commits, has them reconciled, and reports what came of that. */
 export class Controller {
   readonly publisher?: Publisher;
+  readonly notifier?: Notifier;
   readonly #runtime: Runtime;
   readonly #status: StatusBranch;
   readonly #commits: Commits;
@@ -96,7 +98,9 @@ export class Controller {
         services.page.wake();
       },
     };
-    this.#status = new StatusBranch(statusStore, settings.statusBranch, this.#runtime);
+    if (settings.receivers?.length && !settings.dryRun)
+      this.notifier = new Notifier(this.#runtime, settings.receivers, () => this.#status.saveOutbox());
+    this.#status = new StatusBranch(statusStore, settings.statusBranch, this.#runtime, this.notifier);
     this.#readerOptions = readerOptionsOf(settings);
     this.#commits = new Commits(fetcher.store, new Reader(this.#readerOptions), settings.folder, services);
     if (!settings.dryRun) {
@@ -170,8 +174,8 @@ export class Controller {
     this.#commits.interrupt();
     this.#rebalances.set(undefined);
     await Promise.all(
-      [this.#builds, this.#sources, this.#session?.reconciler, this.publisher, this.#progress].map((part) =>
-        part?.stop(),
+      [this.#builds, this.#sources, this.#session?.reconciler, this.publisher, this.#progress, this.notifier].map(
+        (part) => part?.stop(),
       ),
     );
   }

@@ -25,6 +25,8 @@ import type { Settings } from './settings.ts';
 
 /** How long a stop waits for work under way. Whatever is cut short is picked up by the next start. */
 const STOP_MS = 3000;
+/** How long a single pass stays for its notifications. What is left waits for the next. */
+const LAST_NOTICES_MS = 30_000;
 
 /** The process: it fetches and serves all the time, and delivers while it leads. */
 export class Daemon {
@@ -92,6 +94,7 @@ export class Daemon {
       while (!signal.aborted && (!election || (await Promise.race([election.win(signal, false), stopped])) === true)) {
         this.#controller = new Controller(this.services, () => election?.leading ?? true);
         await Promise.race([stopped, this.#controller.refused, ...(election ? [election.renew(signal)] : [])]);
+        if (signal.aborted) await this.#finishNotifying(STOP_MS);
         await this.#stopController();
       }
     } finally {
@@ -119,6 +122,7 @@ export class Daemon {
       await controller.publisher?.publish().catch((error) => {
         throw new Error(`The pass is done, but its status cannot be pushed: ${messageOf(error)}`);
       });
+      await this.#finishNotifying(LAST_NOTICES_MS);
       return controller.report();
     } finally {
       over.abort();
@@ -139,6 +143,12 @@ export class Daemon {
       // The leader reports what is wrong with the commit.
       return NONE;
     }
+  }
+
+  /** Before writes stop, since what has been sent has to be noted. */
+  async #finishNotifying(patienceMs: number): Promise<void> {
+    const notifier = this.#controller?.notifier;
+    if (notifier) await within(this.services.clock, patienceMs + STOP_MS, notifier.finish(patienceMs));
   }
 
   async #stopController(): Promise<void> {

@@ -21,13 +21,14 @@ export class Publisher {
 
   constructor(
     private readonly runtime: Pick<Runtime, 'log' | 'clock' | 'activity' | 'intervalMs'>,
-    private readonly branch: Pick<StatusBranch, 'publish' | 'printMs'>,
+    private readonly branch: Pick<StatusBranch, 'publish' | 'printMs' | 'wakeAt'>,
     private readonly reportOf: () => Report | undefined,
   ) {
     const { log, clock, activity, intervalMs } = runtime;
     const run = async () => {
       await within(clock, this.#settleMs, activity.idle());
       if (!this.#queue.stopped) await this.publish();
+      return branch.wakeAt && Math.max(branch.wakeAt - clock.now(), DEBOUNCE_MS);
     };
     this.#queue = new WorkQueue(
       { clock },

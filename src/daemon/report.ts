@@ -1,4 +1,5 @@
 import { messageOf, type Problem } from '../api/problem.ts';
+import { DELIVERY_MS } from '../decide/karmada-rollouts/sight.ts';
 import type { BindingChange, Decision } from '../decide/types.ts';
 import { attributedHolds, attributedProblems } from '../report/attribution.ts';
 import { problemsOf } from '../report/outcome.ts';
@@ -18,7 +19,7 @@ const isUpdating = ({ works }: BindingChange) => works.some(({ waits }) => waits
 
 /** How things stand: the last decision, with what the store and the members say now. */
 export function reportOf(
-  { settings, redactor }: Services,
+  { settings, redactor, clock }: Services,
   { reconciler, store, delivery, state, blame }: Session,
   { refused, revision }: Commits,
   buildFailure: unknown,
@@ -29,6 +30,8 @@ export function reportOf(
   const read = [...(refused?.problems ?? []), ...(last?.desired.repository.problems ?? [])];
   const repository = last?.desired.repository;
   const found = [...problems, ...reconciler.problems()];
+  const { members } = delivery;
+  const watched = members ?? delivery.templates;
   const report: Report = {
     mode: settings.delivery.mode,
     revision: last?.desired.revision ?? revision ?? '',
@@ -46,6 +49,16 @@ export function reportOf(
     problems: problemsOf(redactor, read, repository ? attributedProblems(repository, found) : found, failed),
     holds: repository ? attributedHolds(repository, holds, last?.decision.rollouts) : holds,
     rollouts: last?.decision.rollouts?.map((rollout) => redactedRollout(rollout, redactor)),
+    sightings: last && {
+      bindings: changes.bindings,
+      templates: templates?.bindings,
+      copyOn: watched && ((cluster, key) => (members ? members.copy(cluster, key) : delivery.templates?.copy(key))),
+      generationOf: delivery.templates?.generationOf,
+      // A single pass cannot stay to see that time go by.
+      settleMs: templates && !settings.once ? DELIVERY_MS : undefined,
+      redact: (text) => redactor.text(text),
+      now: clock.now(),
+    },
     pauses: last?.pauses ?? [],
     observed: delivery.health !== 'nobody',
   };

@@ -1,6 +1,7 @@
 import type { DeliveryOptions } from '../deliver/open.ts';
 import type { StoreOptions } from '../git/store.ts';
 import type { Writer } from '../lib/writer.ts';
+import type { NoticeReceiver } from '../notify/receivers.ts';
 import type { Plugin } from '../plan/plugin.ts';
 import type { ForgeSettings } from '../preview/hooks.ts';
 import type { ReaderOptions } from '../source/options.ts';
@@ -23,6 +24,8 @@ export interface Settings extends ForgeSettings, ReaderOptions {
   readonly listen?: { readonly host?: string; readonly port: number };
   /** Where rollouts' checks are asked. */
   readonly prometheus?: PrometheusAccess;
+  /** Who is told of what happens. */
+  readonly receivers?: readonly NoticeReceiver[];
   readonly once?: boolean;
   /** In a dry run, the writer that stands in for the real one. */
   readonly dryRun?: Writer;

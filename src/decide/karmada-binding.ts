@@ -1,5 +1,11 @@
 import { byName, canonicalJson } from '../api/object.ts';
-import { APPLIED_PLACEMENT_ANNOTATION, FORMAT, FORMAT_ANNOTATION, ownAnnotations } from '../api/stored.ts';
+import {
+  APPLIED_PLACEMENT_ANNOTATION,
+  CAUSE_ANNOTATION,
+  FORMAT,
+  FORMAT_ANNOTATION,
+  ownAnnotations,
+} from '../api/stored.ts';
 import type { Draft, Step, Wait } from '../gates/types.ts';
 import { defined } from '../lib/collections.ts';
 import type { BindingChange } from './types.ts';
@@ -21,6 +27,7 @@ export function forKarmada(
   const { metadata, spec } = change.record;
   const annotations = {
     ...ownAnnotations(planned.record),
+    ...defined({ [CAUSE_ANNOTATION]: metadata.annotations?.[CAUSE_ANNOTATION] as string }),
     [FORMAT_ANNOTATION]: String(FORMAT),
     [APPLIED_PLACEMENT_ANNOTATION]: canonicalJson(spec.placement ?? {}),
   };

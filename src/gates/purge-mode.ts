@@ -2,7 +2,7 @@ import type { Gate, Step, Wait } from './types.ts';
 
 const KEPT: Wait = { because: 'purgeMode is Never' };
 
-export function isKept({ task }: Step): boolean {
+export function isKept({ task }: Pick<Step, 'task'>): boolean {
   return task?.purgeMode === 'Never' && task.suppressDeletion !== false;
 }
 

@@ -15,6 +15,15 @@ import type { LiveState } from './comparison.ts';
 
 export type SourceReading = Required<Pick<WholeReadOptions, 'treeOf' | 'treeAt' | 'recordOf'>>;
 
+/** Reads each separate source at the commit that the report names for it, and not at its newest. */
+export function asRecorded(reading: SourceReading): SourceReading {
+  const treeOf: SourceReading['treeOf'] = async (source) => {
+    const revision = reading.recordOf(source)?.revision;
+    return revision ? reading.treeAt(source, revision) : undefined;
+  };
+  return { ...reading, treeOf };
+}
+
 interface FetchedBranch {
   readonly store: Store;
   readonly tip?: string;

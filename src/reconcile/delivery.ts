@@ -1,3 +1,4 @@
+import type { ResourceRef } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Stored } from '../api/state.ts';
 import type { Decision, Observed } from '../decide/types.ts';
@@ -14,6 +15,11 @@ export interface Delivery {
   dispatch(decision: Decision, unrecorded: ReadonlySet<string>): Promise<void>;
   /** The members that Berth watches itself. */
   readonly members?: MemberWatch;
+  /** Under Karmada: Git's objects on its control plane. */
+  readonly templates?: {
+    copy(key: string): ObservedCopy | undefined;
+    generationOf(resource: ResourceRef): number | undefined;
+  };
   /** Where Karmada writes the bindings' status: whether a change to this object's may let something go on. */
   readonly isInMotion?: (key: string) => boolean;
   /** Tells people who look at a binding what has happened to it. */

@@ -1,3 +1,4 @@
+import { sortedSet } from '../lib/collections.ts';
 import { scrubUrls } from '../lib/redact.ts';
 import { printable } from './document.ts';
 import { eventsBetween, reportedOf } from './events/events.ts';
@@ -9,9 +10,9 @@ const MOST_LINES = 100;
 const LONGEST_LINE = 400;
 const LONGEST_SUBJECT = 72;
 
-export const REVISION_TRAILER = 'Source-Revision';
+const REVISION_TRAILER = 'Source-Revision';
 /** The commit in force of a source that is not at the root's. */
-export const SOURCE_TRAILER = 'Revision-Of';
+const SOURCE_TRAILER = 'Revision-Of';
 export const RECORD_SUBJECT = 'Record the placement at';
 
 /** How a subject counts the events of each type. What still stands, such as a hold, has a paragraph of its own. */
@@ -42,6 +43,7 @@ export function reportMessage(events: readonly FleetEvent[], after: Reported): s
       own && own !== refused ? `Commit ${shortRevision(own)} is refused for the source ${name}.` : [],
     ),
     ...holds.map(({ id, reason }) => `Hold ${id} waits for approval: ${reason}`),
+    ...sortedSet(events.filter(({ type }) => type === 'hold-ended').map(({ headline }) => `${headline}.`)),
     ...pauses.map(({ cluster, by }) => `${cluster ? `Cluster ${cluster}` : 'The fleet'} is paused by ${by}.`),
   ];
   const trailers = [
@@ -71,6 +73,24 @@ export const remarkMessage = (subject: string, revision: string): string =>
 export function listsAllEvents(message: string): boolean {
   const isBareRecord = message.startsWith(RECORD_SUBJECT) && !message.includes('\n- ');
   return message.includes(`\n${REVISION_TRAILER}:`) && !isBareRecord && !/^- and [\d,]+ more$/m.test(message);
+}
+
+/** The commits in force that a message names: the root's, and then those of sources. */
+export function revisionsIn(message: string): string[] {
+  const trailers = message.slice(message.trimEnd().lastIndexOf('\n\n') + 1);
+  const [, root = ''] = /^Source-Revision: (\w+)$/m.exec(trailers) ?? [];
+  return [root, ...Array.from(trailers.matchAll(/^Revision-Of: \S+ (\w+)$/gm), ([, revision = '']) => revision)];
+}
+
+export function refuses(message: string, commit: string): boolean {
+  const at = message.indexOf(`\nCommit ${shortRevision(commit)}`);
+  return at >= 0 && /^\nCommit \w+ is refused /.test(message.slice(at));
+}
+
+/** Why a message says that an object has moved. Empty where it does not. */
+export function reasonIn(message: string, object: string): string {
+  const line = message.split('\n').find((one) => one.includes(` ${inert(object)}: `));
+  return /^- (?:Move|Scale) .*? -> [^(]*\((.*)\)$/.exec(line ?? '')?.[1] ?? '';
 }
 
 function linesOf(events: readonly FleetEvent[]): string[] {

@@ -3,12 +3,15 @@ import type { Live } from '../api/repository.ts';
 import type { FleetState } from '../api/state.ts';
 import { FORMAT } from '../api/stored.ts';
 import { groupBy } from '../lib/collections.ts';
+import { ARRIVING_FILE, VERSIONS_FILE } from './arrival/format.ts';
 import { code, note } from './document.ts';
 import { objectStateOf } from './health.ts';
 import { stateJson, statusJson } from './json-file.ts';
 import { toMarkdown } from './markdown.ts';
+import { OUTBOX_FILE } from './outbox.ts';
 import { statusOf } from './status.ts';
 import { statusDocument } from './status-document.ts';
+import type { Status } from './status-format.ts';
 import { bindingsFile, STATE_FILE, STATUS_FILE } from './status-format.ts';
 import { bindingPrinter, clusterPrinter } from './stored.ts';
 import type { DeliveryMode, Report } from './types.ts';
@@ -29,8 +32,7 @@ export function* prepareBindings(live: Live, mode: DeliveryMode): Generator<void
 }
 
 /** The content of the status branch, by path. Equal state gives equal bytes. */
-export function statusFiles(report: Report): Map<string, string> {
-  const status = statusOf(report);
+export function statusFiles(report: Report, status: Status = statusOf(report)): Map<string, string> {
   const readme = [
     ...statusDocument(status, report.live.bindings, README_ROWS),
     note(
@@ -72,5 +74,9 @@ export function ownsRecordFile(path: string): boolean {
 
 /** Files that Berth may rewrite or delete. Whatever else people put on the branch stays. */
 export function ownsStatusFile(path: string): boolean {
-  return ['README.md', STATUS_FILE].includes(path) || ownsRecordFile(path);
+  return (
+    ['README.md', STATUS_FILE, ARRIVING_FILE, OUTBOX_FILE].includes(path) ||
+    VERSIONS_FILE.test(path) ||
+    ownsRecordFile(path)
+  );
 }

@@ -7,39 +7,79 @@ import { FORMAT, formatNumberFault, parseStored } from '../api/stored.ts';
 import type { Store } from '../git/store.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { runYielding } from '../lib/yield.ts';
-import type { Reported } from '../report/events/types.ts';
-import { statusCommitMessage } from '../report/status-commit.ts';
+import { nextArrivals } from '../report/arrival/arrivals.ts';
+import type { Arrivals } from '../report/arrival/format.ts';
+import { arrivalFiles } from '../report/arrival/format.ts';
+import { eventsBetween, reportedOf } from '../report/events/events.ts';
+import type { FleetEvent, Reported } from '../report/events/types.ts';
+import type { Outbox } from '../report/outbox.ts';
+import { OUTBOX_FILE, outboxJson } from '../report/outbox.ts';
+import { statusOf } from '../report/status.ts';
+import { recordMessage, remarkMessage, reportMessage } from '../report/status-commit.ts';
 import { ownsRecordFile, ownsStatusFile, prepareBindings, recordFiles, statusFiles } from '../report/status-files.ts';
 import { STATE_FILE, STATUS_FILE, STATUS_FORMAT } from '../report/status-format.ts';
 import type { Report } from '../report/types.ts';
-import { shortRevision } from '../report/words.ts';
+import { readCarried } from './carried.ts';
 import { type Published, readPublished, textAt } from './published.ts';
 
 const numbered = z.object({ format: z.int().min(1) });
+
+/** Keeps notifications in step with the branch, so that each is stored by the commit that reports its cause. */
+export interface OutboxKeeper {
+  outboxWith(events: readonly FleetEvent[]): Outbox;
+  stored(outbox: Outbox): void;
+}
+
+/** What the branch was last known to hold. */
+interface BranchMemory {
+  /** The last report, for the message of the next. */
+  readonly reported?: Reported;
+  /** The same, with any record that has followed it. */
+  readonly recorded?: Reported;
+  readonly arrivals?: Arrivals;
+}
 
 /** The branch that Berth reports to. Under `--deliver git` it is also Berth's record of the placement. */
 export class StatusBranch {
   /** How long the last report took to print. */
   printMs = 0;
+  /** When time alone changes the report. */
+  wakeAt?: number;
   /** A report that was read before a record must not be pushed after it. */
   readonly #inTurn = pLimit(1);
   #files?: ReadonlyMap<string, string>;
-  /** What the last report showed, for the message of the next. */
-  #reported?: { live?: Reported };
+  #memory?: BranchMemory;
   #formatChecked = false;
 
   constructor(
     private readonly git: Store,
     readonly name: string,
     private readonly runtime: Pick<Runtime, 'log' | 'clock' | 'writer'>,
+    private readonly keeper?: OutboxKeeper,
   ) {}
 
   /** Undefined when there is no such branch. */
   async read(): Promise<Published | undefined> {
     const tip = await this.git.fetch(this.name);
-    const published = tip ? await readPublished(this.git.tree(tip), this.name) : undefined;
-    this.#reported ??= { live: published && { ...published.live, rollouts: published.status?.rollouts } };
-    return published;
+    const tree = tip ? this.git.tree(tip) : undefined;
+    const carried = tree && !this.#memory ? await readCarried(tree) : undefined;
+    let published: Published | undefined;
+    try {
+      published = tree && (await readPublished(tree, this.name));
+      return published;
+    } finally {
+      if (!this.#memory) {
+        const { status, live, state } = published ?? {};
+        const reported = live && {
+          ...status,
+          ...live,
+          records: state?.rollouts,
+          versions: carried?.arrivals?.versions,
+        };
+        this.#memory = { reported, recorded: reported, arrivals: carried?.arrivals };
+        if (carried) this.keeper?.stored(carried.outbox);
+      }
+    }
   }
 
   /** Has the next push look at the branch again, in case someone has changed it. */
@@ -52,11 +92,19 @@ export class StatusBranch {
     const { revision = '' } = state;
     return this.#inTurn(async () => {
       await runYielding(prepareBindings(live, 'git'));
-      const message = `Record the placement at ${shortRevision(revision)}\n\nSource-Revision: ${revision}\n`;
       this.#files = undefined;
-      await this.#push(recordFiles(live, state, 'git'), message, ownsRecordFile).catch((error) => {
+      try {
+        const memory = await this.#recall();
+        const recorded = { ...memory.recorded, ...live, revision, causes: undefined };
+        const events = eventsBetween(memory.recorded, recorded);
+        const outbox = this.keeper?.outboxWith(events);
+        const owns = (path: string) => ownsRecordFile(path) || (outbox !== undefined && path === OUTBOX_FILE);
+        await this.#push(withOutbox(recordFiles(live, state, 'git'), outbox), recordMessage(events, revision), owns);
+        this.#memory = { ...memory, recorded };
+        if (outbox) this.keeper?.stored(outbox);
+      } catch (error) {
         throw new Error(`Cannot record the placement on ${this.name}, so nothing is delivered: ${messageOf(error)}`);
-      });
+      }
     });
   }
 
@@ -66,22 +114,46 @@ export class StatusBranch {
     return this.#inTurn(async () => {
       const report = reportOf();
       if (!report) return undefined;
+      const memory = await this.#recall();
+      const arrivals = await runYielding(nextArrivals(memory.arrivals, report));
+      this.wakeAt = arrivals.wakeAt;
       await runYielding(prepareBindings(report.live, report.mode));
       const started = clock.elapsed();
-      const files = statusFiles(report);
+      const status = statusOf(report);
+      const files = new Map([...statusFiles(report, status), ...arrivalFiles(arrivals)]);
       this.printMs = clock.elapsed() - started;
       const earlier = this.#files;
       if (earlier?.size === files.size && [...files].every(([path, text]) => earlier.get(path) === text)) return;
 
-      // Only the message depends on it, so a report that cannot be read is written afresh.
-      if (!this.#reported) await this.read().catch(() => {});
-      const message = statusCommitMessage(this.#reported?.live, report);
-      const pushed = await this.#push(files, message, ownsStatusFile);
-      [this.#files, this.#reported] = [files, { live: { ...report.live, rollouts: report.rollouts } }];
+      const reported = { ...reportedOf(report, status), versions: arrivals.versions };
+      const events = eventsBetween(memory.reported, reported);
+      const message = reportMessage(events, reported);
+      const isRecordAhead = memory.recorded !== memory.reported;
+      const outbox = this.keeper?.outboxWith(isRecordAhead ? eventsBetween(memory.recorded, reported) : events);
+      const pushed = await this.#push(withOutbox(files, outbox), message, ownsStatusFile);
+      [this.#files, this.#memory] = [files, { reported, recorded: reported, arrivals }];
+      if (outbox) this.keeper?.stored(outbox);
       if (!pushed?.committed) return undefined;
       log.info({ commit: pushed.tip, subject: message.split('\n', 1)[0] }, 'status committed');
       return report;
     });
+  }
+
+  /** Takes what has been sent out of the outbox. */
+  saveOutbox(): Promise<void> {
+    return this.#inTurn(async () => {
+      const outbox = this.keeper?.outboxWith([]);
+      if (!outbox) return;
+      const message = remarkMessage('Note the notifications that were sent', this.#memory?.reported?.revision ?? '');
+      await this.#push(withOutbox(new Map(), outbox), message, (path) => path === OUTBOX_FILE);
+      this.keeper?.stored(outbox);
+    });
+  }
+
+  /** A report that cannot be read is written afresh. One that cannot be fetched is not, or its outbox would be lost. */
+  async #recall(): Promise<BranchMemory> {
+    if (!this.#memory) await this.read().catch((error) => this.#memory ?? Promise.reject(error));
+    return this.#memory as BranchMemory;
   }
 
   #push(files: ReadonlyMap<string, string>, message: string, owns: (path: string) => boolean) {
@@ -103,4 +175,8 @@ export class StatusBranch {
     }
     this.#formatChecked = true;
   }
+}
+
+function withOutbox(files: ReadonlyMap<string, string>, outbox: Outbox | undefined): ReadonlyMap<string, string> {
+  return outbox ? new Map(files).set(OUTBOX_FILE, outboxJson(outbox)) : files;
 }

@@ -83,6 +83,12 @@ test("an App's long ID stays whole, sources' tokens are mounted beside their map
   expect(env).toContainEqual({ name: 'NO_PROXY', value: '.svc,10.0.0.0/8' });
 });
 
+test("receivers' addresses are mounted beside their list", async () => {
+  const { containers, volumes } = podOf(await render({ notifications: { secret: { name: 'chat' } } }));
+  expect(containers[0].args).toContain('--notify=/etc/berth/notify/notify.yaml');
+  expect(volumes).toContainEqual({ name: 'notify', secret: { secretName: 'chat' } });
+});
+
 test.each([
   ['another hub', { hub: { kubeconfigSecret: secret } }],
   ['no hub', { deliver: 'git', hub: { enabled: false }, replicas: 1 }],

@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { configSchema } from '../../src/api/config.ts';
 import { KINDS } from '../../src/api/kinds.ts';
+import { keyOf } from '../../src/api/object.ts';
 import { NO_STATE } from '../../src/api/state.ts';
 import { FORMAT_ANNOTATION, MEMORY_ANNOTATION } from '../../src/api/stored.ts';
 import { without } from '../../src/api/values.ts';
@@ -101,6 +102,10 @@ export function rig({
     members,
     isInMotion: controllers && (() => true),
     limits: () => (mode === 'karmada' ? { karmada: { schedulerName: 'berth' } } : {}),
+    templates: controllers && {
+      copy: (key) => controllers.view(running).templates.get(key),
+      generationOf: (resource) => controllers.view(running).generations.get(keyOf(resource)),
+    },
     parts: [],
     async observe({ revision }, { bindings, state }) {
       if (revision !== state.revision) catchUp.expectChanges(clock.elapsed());
@@ -167,6 +172,7 @@ export function rig({
     runtime,
     memory,
     reconciler,
+    delivery,
     running,
     writes,
     failures,

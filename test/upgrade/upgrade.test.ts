@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect } from 'vitest';
 import { findTool } from '../../src/sandbox/tools.ts';
+import { run, runJson } from '../cli/run.ts';
 import { EVERY_SECOND, statusAt, statusOf, statusWhere } from '../e2e/daemon.ts';
 import { fleetOf, soon } from '../e2e/fleet.ts';
 import { standInKarmada } from '../e2e/karmada-stand-in.ts';
@@ -314,5 +315,26 @@ describe('--deliver karmada, against a stand-in', () => {
     await soon(async () => (await templateWrites()).sort()).toEqual(
       doomed.map(({ metadata }) => `hub delete /api/v1/namespaces/${namespace}/configmaps/${metadata.name}`),
     );
+  });
+});
+
+fromEachFormat('berth log and --at read what it reported, and berth wait asks for an upgrade', async (world, old) => {
+  const { repo, deployment, policy } = world;
+  const once = async (options) => expect((await world.start(['--once'], options).exited).status).toBe(0);
+  const placed = (name) => ({ 'web.yaml': [deployment('web', 2), policy('web', deployment('web'), on(name))] });
+  const first = repo.push({ 'clusters.yaml': world.clusters, ...placed('ash') });
+  await once(old);
+  const second = repo.push(placed('birch'));
+  await once(old);
+  await expect(run('wait', repo.work)).rejects.toThrow('Upgrade it');
+  await once();
+  expect((await run('wait', repo.work)).status).toBe(0);
+  const entries = (await runJson('log', 'deploy/web', repo.work)).filter(({ type }) => type !== 'health');
+  expect(entries).toMatchObject([
+    { revision: second, before: [{ name: 'ash' }], after: [{ name: 'birch' }], reason: 'its policy changed' },
+    { revision: first, before: [], after: [{ name: 'ash', replicas: 2 }] },
+  ]);
+  expect(await runJson('status', repo.work, '--at', first)).toMatchObject({
+    bindings: [{ clusters: [{ name: 'ash' }] }],
   });
 });

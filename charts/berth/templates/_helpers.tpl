@@ -43,6 +43,7 @@ labels:
   "signing-key" .Values.signing.keySecret
   "forge-token-file" .Values.forge.tokenSecret
   "prometheus-token-file" .Values.prometheus.tokenSecret
+  "notify" .Values.notifications.secret
   "webhook-secret-file" .Values.webhook.signingSecret }}
 {{- range $flag, $secret := $all }}
 {{- if $secret.name }}

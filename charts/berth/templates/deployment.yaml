@@ -114,8 +114,8 @@ spec:
         - name: {{ $flag }}
           secret:
             secretName: {{ quote $secret.name }}
-            {{- /* That file names the Secret's other keys. */}}
-            {{- if ne $flag "source-credentials" }}
+            {{- /* Those files name their Secret's other keys. */}}
+            {{- if not (has $flag (list "source-credentials" "notify")) }}
             items:
               - {key: {{ quote $secret.key }}, path: {{ quote $secret.key }}}
             {{- end }}

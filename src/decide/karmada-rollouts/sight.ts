@@ -17,7 +17,7 @@ import { changedIn, objectIn, overridesOf } from './versions.ts';
 import { claimingPolicy, type Whereabouts } from './whereabouts.ts';
 
 /** How long Karmada is given to deliver a kind of which it does not say what version a cluster has. */
-const DELIVERY_MS = 10_000;
+export const DELIVERY_MS = 10_000;
 
 const HEALTHY: ClusterVerdict = { is: 'healthy' };
 

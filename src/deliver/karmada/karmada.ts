@@ -80,6 +80,10 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
     health: 'karmada',
     limits: () => ({ karmada: schedulers() }),
     isInMotion: (key) => dispatcher.isInMotion(key),
+    templates: {
+      copy: (key) => controlPlane.copy(key),
+      generationOf: (resource) => controlPlane.view.seen(resource)?.generation,
+    },
     emit: eventRecorder(hub),
     parts: [controlPlane, locations],
 

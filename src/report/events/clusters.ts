@@ -1,5 +1,6 @@
 import { type Cluster, TRAFFIC_CONTROL } from '../../api/cluster.ts';
 import { findCondition } from '../../api/common.ts';
+import { KINDS } from '../../api/kinds.ts';
 import { causeId, type EventType, type FleetEvent, type Reported } from './types.ts';
 
 interface ClusterNews {
@@ -17,6 +18,7 @@ export function clusterEvents(before: Reported, { clusters, revision = '' }: Rep
     headline: `Cluster ${name} ${news}`,
     reason,
     revision,
+    resource: { apiVersion: KINDS.Cluster.apiVersion, kind: 'Cluster', name },
     namespaces: [],
     clusters: [name],
   });
