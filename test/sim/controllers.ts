@@ -13,12 +13,16 @@ export class Controllers {
   serving = new Map();
   /** By namespace, how many replicas an autoscaler would like. */
   load = new Map();
+  /** By namespace, how many pods serve. */
+  pods = new Map();
 
   constructor(server, world) {
     Object.assign(this, { server, world });
     server.listeners.add(({ kind, before, after }) => {
       const { namespace, generation } = (after ?? before).metadata;
       if (kind === 'Deployment' && !after) this.serving.delete(namespace);
+      if (kind === 'Deployment')
+        this.pods.set(namespace, Math.min(this.pods.get(namespace) ?? 0, after?.spec.replicas ?? 0));
       if (!after || generation === before?.metadata.generation) return;
       if (kind === 'Deployment') this.#roll(after);
       if (kind === 'Job') this.#runJob(after);
@@ -63,6 +67,7 @@ export class Controllers {
     if (isBad(image)) return this.#later(20_000, 90_000, app, (now) => this.#report(now, pastDeadline(now)));
     this.#later(600, 15_000, app, (now) => {
       this.serving.set(namespace, image);
+      this.pods.set(namespace, now.spec.replicas);
       this.#report(now, statusOf(now, true));
     });
   }

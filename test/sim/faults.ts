@@ -82,6 +82,7 @@ export const CHANGES = {
   ],
   'add or remove an autoscaler': [0.5, edit((app) => (app.maxReplicas = app.maxReplicas ? undefined : 16))],
   'hand over': [1, edit((app) => (app.home = handedOver(app)))],
+  relabel: [1, edit((_app, { chance }, model) => (model.blue &&= chance.some(CLUSTERS)))],
   readdress: [0.3, edit((_app, _world, model) => model.address++)],
   pause: [1, pause],
   approve: [1, (world) => world.approve()],
@@ -215,6 +216,16 @@ export const FAULTS = {
       world.forAWhile(() => mark(format));
     }),
   ],
+  'deleted binding': [
+    1,
+    (world) => {
+      const binding = world.hub.get('ResourceBinding', anyApp(world).name, 'app-deployment');
+      if (!binding) return false;
+      world.say(() => `  ${binding.metadata.namespace}`);
+      world.rules.excuses.add('record');
+      world.hub.delete(binding);
+    },
+  ],
   'edited copy': [
     1,
     (world) => {
@@ -236,6 +247,7 @@ export const FAULTS = {
         data: { image: 'theirs' },
       }).metadata;
       world.rules.foreign.add(uid);
+      world.rules.excuses.add('foreign');
       world.forAWhile(() => {
         const now = server.get('ConfigMap', namespace, name);
         if (now?.metadata.uid === uid) server.delete(now);

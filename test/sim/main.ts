@@ -32,6 +32,7 @@ async function batch(without) {
       result.faults += count;
     }
     Object.assign(result, { steps: result.steps + steps, lastDigest: digest });
+    if (values['keep-going']) console.error(`Seed ${seed} is done, after ${result.faults} faults in all.`);
     if (!broken) continue;
     result.broken.push({ seed, rule: broken.rule });
     const replay = `npm run sim -- --seed ${seed} --faults 0 --trace${without ? ` --without ${without}` : ''}`;

@@ -2,13 +2,26 @@ import { cluster, objectsIn, on, weighted } from '../e2e/objects.ts';
 
 export const STAGE_OF = { ash: 0, birch: 1, cedar: 1, dogwood: 2 };
 export const CLUSTERS = Object.keys(STAGE_OF);
-/** It is never drained, so that a Job has one place. */
+/** It is never drained or failed over, so that a Job has one place. */
 export const JOB_CLUSTER = 'ash';
 export const SOAK_MS = 20_000;
 export const BULK = Array.from({ length: 16 }, (_, index) => `bulk-${index}`);
 
 /** Each app has a namespace of its name, and lives in the root, a source, a tenant, or a tenant's own repository. */
 const HOMES = { root: 'apps', source: 'prod', tenant: 'team', remote: '.' };
+
+const readyIs = (...statusValues) => [{ conditionType: 'Ready', operator: 'In', statusValues }];
+const FAILOVER = {
+  apiVersion: 'policy.karmada.io/v1alpha1',
+  kind: 'ClusterTaintPolicy',
+  metadata: { name: 'unreachable' },
+  spec: {
+    targetClusters: { exclude: [JOB_CLUSTER] },
+    addOnConditions: readyIs('False', 'Unknown'),
+    removeOnConditions: readyIs('True'),
+    taints: [{ key: 'unreachable', effect: 'NoExecute' }],
+  },
+};
 
 /** What people want, as plain data. The files are made from it, and the rules judge by it and never by Berth's plan. */
 export function firstModel(chance) {
@@ -34,6 +47,8 @@ export function firstModel(chance) {
     apps: chance.some(Object.keys(HOMES)).map(appIn),
     hasBulk: chance.maybe(0.3) || undefined,
     broken: [],
+    failsOver: chance.maybe(0.3),
+    blue: chance.maybe(0.3) ? chance.some(CLUSTERS) : undefined,
     address: 0,
   };
 }
@@ -93,7 +108,7 @@ function objectsOf({ name, home, image, replicas, clusters, isDivided, maxReplic
 }
 
 /** The files of the main repository, and of the tenant that has its own. */
-export function filesOf({ apps, drained, hasBulk, broken, address }, otherUrl) {
+export function filesOf({ apps, drained, hasBulk, broken, address, failsOver, blue }, otherUrl) {
   const [main, other] = [new Map(), new Map()];
   const text = (objects) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
   const write = (home, file, content) =>
@@ -103,13 +118,24 @@ export function filesOf({ apps, drained, hasBulk, broken, address }, otherUrl) {
     { name: 'tenant', path: HOMES.tenant, namespaces: ['tenant-*'] },
     { name: 'remote', repo: otherUrl, path: '.', namespaces: ['remote-*'] },
   ].filter(({ name }) => apps.some((app) => app.name === `${name}-app`));
-  main.set('berth.yaml', JSON.stringify({ sources }));
+  // Two sources have one object, and labels say which of them a cluster gets it from.
+  const colours = (blue ? ['blue', 'green'] : []).map((name) => {
+    main.set(`${name}/base.yaml`, text([objectsIn('shared').deployment('base', 1, { image: name })]));
+    return { name, path: name, clusters: { labelSelector: { matchLabels: { colour: name } } } };
+  });
+  const labelsOf = (name) => blue && { colour: blue.includes(name) ? 'blue' : 'green' };
+  main.set('berth.yaml', JSON.stringify({ sources: [...sources, ...colours] }));
+  if (failsOver) main.set('failover.yaml', text([FAILOVER]));
   const taintsOf = (name) => (name === drained ? [{ key: 'drain', effect: 'NoExecute' }] : undefined);
   // It is only ever stored, since each member has a context.
   const route = { apiEndpoint: `https://${address}.invalid`, secretRef: { namespace: 'default', name: 'token' } };
   main.set(
     'clusters.yaml',
-    text(CLUSTERS.map((name) => cluster(name, { taints: taintsOf(name), ...(name === JOB_CLUSTER && route) }))),
+    text(
+      CLUSTERS.map((name) =>
+        cluster(name, { taints: taintsOf(name), ...(name === JOB_CLUSTER && route) }, labelsOf(name)),
+      ),
+    ),
   );
   // So that no folder is ever empty, and no commit leaves no workload at all.
   for (const home of ['root', ...sources.map(({ name }) => name)]) {

@@ -21,6 +21,8 @@ export class Rules {
   paused = new Set();
   /** The UIDs of others' objects. */
   foreign = new Set();
+  /** The clusters that have ever failed over. Work need not return to them. */
+  evicted = new Set();
   lastWrite = { at: 0, what: () => '' };
   #readyAt = new Map();
   #passed = new Set();
@@ -66,6 +68,8 @@ export class Rules {
 
   changedOnHub({ kind, before, after, by }) {
     if (by !== 'berth' || !before) return;
+    if (kind === 'Cluster' && after?.spec.taints?.some(({ key }) => key === 'unreachable'))
+      this.evicted.add(after.metadata.name);
     const { namespace, name, annotations, generation } = before.metadata;
     const isRewritten =
       !after ||
@@ -95,7 +99,11 @@ export class Rules {
     must('a paused cluster gets no write', !this.paused.has(cluster));
     if (!before) must('record before applying', this.excuses.has('record') || this.#isRecorded(cluster, after));
     if (namespace === 'bulk' && !after) must('many removals wait for approval', this.excuses.has('approval'));
-    if (name === 'base') must('what Git wants stays', after);
+    if (name === 'base')
+      must(
+        'what Git wants stays',
+        after || this.evicted.has(cluster) || this.models.some(({ drained }) => drained === cluster),
+      );
     const wishes = this.#wishes(namespace);
     if (wishes.length === 0) return;
     const change = { must, cluster, namespace, name, before, after, wishes };
@@ -111,7 +119,8 @@ export class Rules {
   #wishes(namespace) {
     const apps = this.models.flatMap(({ apps }) => apps.filter(({ name }) => name === namespace));
     const drains = [...new Set(this.models.map(({ drained }) => drained))];
-    return apps.flatMap((app) => drains.map((drained) => ({ ...app, places: placesOf({ drained }, app) })));
+    const wishes = apps.flatMap((app) => drains.map((drained) => ({ ...app, places: placesOf({ drained }, app) })));
+    return wishes.map((wish) => ({ ...wish, places: wish.places.filter((name) => !this.evicted.has(name)) }));
   }
 
   #serving(cluster, namespace) {
@@ -137,11 +146,20 @@ export class Rules {
 
   #workload({ must, cluster, namespace, before, after, wishes }) {
     must('a suspended workload gets no write', !wishes.every(({ isSuspended }) => isSuspended));
+    const pods = (name) => this.world.controllers.get(name).pods.get(namespace) ?? 0;
+    const total = CLUSTERS.reduce((sum, name) => sum + pods(name), 0);
+    const lost = Math.max(0, pods(cluster) - (after?.spec.replicas ?? 0));
+    const wanted = ({ places, replicas, isDivided, maxReplicas }) =>
+      maxReplicas ? 0 : replicas * Math.min(places.length, isDivided ? 1 : Infinity);
+    const least = Math.min(...wishes.map(wanted));
+    const isExcused =
+      this.excuses.has(`tampered ${namespace}`) || this.excuses.has('outage') || this.excuses.has('record');
+    must('grow before shrinking', isExcused || total < least || total - lost >= least);
     if (!after) {
       must('what Git wants stays', !wishes.every(({ places }) => places.includes(cluster)));
       const mayGo = this.excuses.has(`tampered ${namespace}`) || wishes.some(({ isPresent }) => !isPresent);
       const serving = CLUSTERS.filter((name) => this.#serving(name, namespace));
-      return must('the last working copy stays', mayGo || String(serving) !== cluster);
+      return must('the last working copy stays', mayGo || this.evicted.has(cluster) || String(serving) !== cluster);
     }
     const image = imageOf(after);
     if (image === imageOf(before)) return;

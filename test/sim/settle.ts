@@ -5,7 +5,7 @@ const MINUTE = 60_000;
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
 /** How the members differ from the model. */
-function differences({ model, members, controllers }) {
+function differences({ model, members, controllers, rules }) {
   const found = [];
   const expect = (what, actual, wanted) =>
     String(actual) === String(wanted) || found.push(`${what}: ${actual}, not ${wanted}`);
@@ -16,9 +16,12 @@ function differences({ model, members, controllers }) {
       .filter(({ metadata }) => metadata.namespace === namespace);
   for (const app of model.apps) {
     const { name, image, replicas, maxReplicas, isDivided } = app;
-    const places = placesOf(model, app);
+    const isLeft = (cluster) => rules.evicted.has(cluster) && inside(cluster, 'Deployment', name).length === 0;
+    const places = placesOf(model, app).filter((cluster) => !isLeft(cluster));
+    expect(`${name} is somewhere`, places.length > 0, app.isPresent);
     const specs = (kind) => CLUSTERS.flatMap((cluster) => inside(cluster, kind, name)).map(({ spec }) => spec);
-    for (const cluster of CLUSTERS) {
+    // Config with a policy of its own may come back to a cluster that its workload has left.
+    for (const cluster of CLUSTERS.filter((one) => !isLeft(one) || !placesOf(model, app).includes(one))) {
       const images = places.includes(cluster) ? [image] : [];
       const configs = inside(cluster, 'ConfigMap', name).map(({ metadata, data }) => `${metadata.name}=${data.image}`);
       expect(`${name} on ${cluster}`, inside(cluster, 'Deployment', name).map(imageOf), images);
@@ -44,6 +47,13 @@ function differences({ model, members, controllers }) {
         replicas * (isDivided ? 1 : places.length),
       );
   }
+  for (const cluster of model.blue ? CLUSTERS : []) {
+    expect(
+      `shared on ${cluster}`,
+      inside(cluster, 'Deployment', 'shared').map(imageOf),
+      cluster === model.drained ? '' : model.blue.includes(cluster) ? 'blue' : 'green',
+    );
+  }
   expect('bulk', inside(JOB_CLUSTER, 'ConfigMap', 'bulk').length, model.hasBulk ? BULK.length : 0);
   return found;
 }
@@ -67,6 +77,38 @@ function unfinished(world) {
   ];
 }
 
+/** With a bad version still in Git, its rollout has to stop by itself, and a rollback has to reach every cluster. */
+async function stopBadVersions(world) {
+  const leftOver = () =>
+    (world.leader?.controller.report()?.rollouts ?? []).flatMap((rollout) => {
+      const app = world.model.apps.find(({ name }) => name === rollout.namespace);
+      const images = placesOf(world.model, app).flatMap(
+        (name) => imageOf(world.members.get(name).get('Deployment', app.name, 'app')) ?? [],
+      );
+      const isBack = new Set(images).size <= 1 && !images.some(isBad);
+      return rollout.state === 'Progressing' || (rollout.state === 'RolledBack' && !isBack)
+        ? `${images} ${JSON.stringify(rollout)}`
+        : [];
+    });
+  for (let round = 0; !world.rules.broken && (round < 3 || leftOver().length > 0); round++) {
+    if (round === 30) return world.rules.broke('a bad version is taken back', leftOver().join('\n'));
+    await world.run(30_000);
+  }
+}
+
+/** Only an outage, or someone's hand, may fail a version that works. */
+function retryFailed(world) {
+  const { rules, images } = world;
+  for (const rollout of world.leader?.controller.report()?.rollouts ?? []) {
+    if (!['RolledBack', 'Halted'].includes(rollout.state)) continue;
+    const own = images.get(rollout.namespace);
+    const isFirstTry = own.indexOf(own.at(-1)) === own.length - 1;
+    if (isFirstTry && [...rules.excuses].every((one) => one === 'approval'))
+      rules.broke('a good version goes through', JSON.stringify(rollout));
+    world.direct('Retry', rollout);
+  }
+}
+
 /** Ends every fault, and does what people would: mends Git, approves holds, and retries what has failed. */
 export async function settle(world) {
   const { rules } = world;
@@ -74,10 +116,13 @@ export async function settle(world) {
   world.commit('mend', (model) => {
     model.broken = [];
     for (const app of model.apps) {
-      if (isBad(app.image)) app.image = world.newImage();
       if (app.isPresent && placesOf(model, app).length === 0) model.drained = undefined;
       app.isSuspended = undefined;
     }
+  });
+  if (world.model.apps.some(({ image, rollout }) => rollout && isBad(image))) await stopBadVersions(world);
+  world.commit('mend the images', (model) => {
+    for (const app of model.apps) if (isBad(app.image)) app.image = world.newImage();
   });
   const deadline = world.time.now + 20 * MINUTE;
   for (let round = 1; unfinished(world).length > 0 || world.time.now < rules.lastWrite.at + 5000; round++) {
@@ -87,9 +132,7 @@ export async function settle(world) {
     await world.run(10_000);
     if (round % 3 > 0) continue;
     world.approve();
-    for (const rollout of world.leader?.controller.report()?.rollouts ?? []) {
-      if (round % 9 === 0 && ['RolledBack', 'Halted'].includes(rollout.state)) world.direct('Retry', rollout);
-    }
+    if (round % 9 === 0) retryFailed(world);
   }
   rules.settled();
 }

@@ -15,7 +15,7 @@ import { settle, stayIdle } from './settle.ts';
 import { chanceFrom, Time, takeOverNode } from './time.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
-const ROUNDS = 4;
+const ROUNDS = 8;
 
 /** A hub, four members, two repositories and two replicas of Berth. */
 class World {
@@ -93,6 +93,7 @@ class World {
   }
 
   direct(verb, rollout) {
+    if (verb === 'Abort') this.rules.excuses.add('abort');
     for (const image of this.images.get(rollout.namespace) ?? []) {
       if (verb === 'Retry' && image.startsWith('bad-job')) this.rules.allowRun(rollout.namespace, image);
     }
