@@ -4,16 +4,25 @@ import { simulate } from './world.ts';
 
 const { values } = parseArgs({
   options: {
-    seed: { type: 'string', default: String(Date.now() % 1_000_000) },
-    faults: { type: 'string', default: '1000' },
+    seed: { type: 'string' },
+    faults: { type: 'string' },
+    fleets: { type: 'string' },
+    rounds: { type: 'string' },
     without: { type: 'string' },
     trace: { type: 'boolean' },
     'keep-going': { type: 'boolean' },
   },
 });
-const [first, wanted] = [Number(values.seed), Number(values.faults)];
-if (![first, wanted].every((value) => Number.isInteger(value) && value >= 0))
-  throw new Error('--seed and --faults take whole numbers.');
+function wholeNumber(name, byDefault) {
+  if (values[name] === undefined) return byDefault;
+  if (!/^\d{1,15}$/.test(values[name])) throw new Error(`--${name} takes a whole number. It got "${values[name]}".`);
+  return Number(values[name]);
+}
+
+const first = wholeNumber('seed', Date.now() % 1_000_000);
+const rounds = Math.max(1, wholeNumber('rounds', 8));
+const fleets = wholeNumber('fleets', Infinity);
+const wanted = wholeNumber('faults', fleets === Infinity ? 1000 : Infinity);
 const switches = values.without === 'each' ? Object.keys(SWITCHES) : (values.without?.split(',') ?? [undefined]);
 const unknown = switches.find((name) => name !== undefined && !Object.hasOwn(SWITCHES, name));
 if (unknown !== undefined)
@@ -25,6 +34,7 @@ async function batch(without) {
   const restore = SWITCHES[without]?.();
   do {
     const { seed, broken, faults, steps, digest } = await simulate(first + result.fleets++, {
+      rounds,
       trace: values.trace && console.error,
     });
     for (const [kind, count] of Object.entries(faults)) {
@@ -35,9 +45,9 @@ async function batch(without) {
     if (values['keep-going']) console.error(`Seed ${seed} is done, after ${result.faults} faults in all.`);
     if (!broken) continue;
     result.broken.push({ seed, rule: broken.rule });
-    const replay = `npm run sim -- --seed ${seed} --faults 0 --trace${without ? ` --without ${without}` : ''}`;
+    const replay = `npm run sim -- --seed ${seed} --fleets 1 --rounds ${rounds} --trace${without ? ` --without ${without}` : ''}`;
     console.error(`Broken: ${broken.rule}. ${broken.detail}\n  ${replay}`);
-  } while (result.faults < wanted && (result.broken.length === 0 || values['keep-going']));
+  } while (result.faults < wanted && result.fleets < fleets && (result.broken.length === 0 || values['keep-going']));
   restore?.();
   return result;
 }

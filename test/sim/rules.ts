@@ -187,6 +187,8 @@ export class Rules {
   #configRemoved({ must, cluster, namespace, name, wishes }) {
     const isWanted = ({ places, image, rollout }) => places.includes(cluster) && name === `config-${image}` && !rollout;
     must('what Git wants stays', !wishes.every(isWanted));
+    // A tenant's workload may not keep what was the root's.
+    if (['root', 'tenant'].every((home) => wishes.some((wish) => wish.home === home))) return;
     const images = [
       imageOf(this.world.members.get(cluster).get('Deployment', namespace, 'app')),
       this.#serving(cluster, namespace),

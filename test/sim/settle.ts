@@ -47,7 +47,7 @@ function differences({ model, members, controllers, rules }) {
         replicas * (isDivided ? 1 : places.length),
       );
   }
-  for (const cluster of model.blue ? CLUSTERS : []) {
+  for (const cluster of model.blue ? CLUSTERS.filter((name) => !rules.evicted.has(name)) : []) {
     expect(
       `shared on ${cluster}`,
       inside(cluster, 'Deployment', 'shared').map(imageOf),

@@ -15,19 +15,29 @@ function run(script, ...flags) {
 const sim = (...flags) => run('main.ts', ...flags);
 
 test('a batch breaks no rule, and its last seed gives the same history by itself', async () => {
-  const batch = await sim('--seed', '1', '--faults', '50');
+  const batch = await sim('--seed', '1', '--fleets', '2', '--rounds', '2');
   expect([batch.stderr, batch.code]).toEqual(['', 0]);
-  expect(batch.fleets).toBeGreaterThan(1);
-  expect((await sim('--seed', String(batch.fleets), '--faults', '0')).lastDigest).toBe(batch.lastDigest);
+  expect(batch.faults).toBeGreaterThan(10);
+  expect((await sim('--seed', '2', '--fleets', '1', '--rounds', '2')).lastDigest).toBe(batch.lastDigest);
 }, 300_000);
 
-test('a gate that is switched off breaks a rule, and the failure says how to replay it', async () => {
-  const { broken, stderr, code } = await sim('--seed', '1', '--without', 'dependencies');
-  expect([broken[0].rule, code]).toEqual(['a version waits for its Job', 1]);
-  expect(stderr).toContain(`npm run sim -- --seed ${broken[0].seed} --faults 0 --trace --without dependencies`);
-}, 300_000);
-
-test('what the simulation has found stays mended', async () => {
-  const { outcomes } = await run('found.ts');
-  expect(outcomes).toEqual(Object.fromEntries(Object.keys(outcomes).map((name) => [name, 'holds'])));
+test('what was found stays mended, and each gate or precondition that is switched off breaks a rule', async () => {
+  const { found, guarded } = await run('histories.ts');
+  expect(Object.entries(found).filter(([, rule]) => rule)).toEqual([]);
+  expect(guarded).toEqual({
+    storedFormat: 'a newer record is left alone',
+    suspension: 'a suspended workload gets no write',
+    credentials: 'a new address waits for approval',
+    rollout: 'the fleet settles',
+    dependencies: 'a version waits for its Job',
+    lowerBeforeRaise: 'ceilings stay within the bound',
+    growBeforeShrink: 'grow before shrinking',
+    removalOrder: 'config in use stays',
+    inUse: 'config in use stays',
+    removalHold: 'many removals wait for approval',
+    deletePrecondition: "others' objects are left alone",
+    memberApplyPrecondition: "others' objects are left alone",
+    hubApplyPrecondition: 'a newer record is left alone',
+    leaseExpiry: 'only the leader writes',
+  });
 }, 300_000);

@@ -15,7 +15,6 @@ import { settle, stayIdle } from './settle.ts';
 import { chanceFrom, Time, takeOverNode } from './time.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
-const ROUNDS = 8;
 
 /** A hub, four members, two repositories and two replicas of Berth. */
 class World {
@@ -185,9 +184,9 @@ function weighted(chance, table) {
 }
 
 /** Rounds of changes and faults, after each of which the fleet has to settle. */
-async function dealRounds(world) {
+async function dealRounds(world, rounds) {
   const { chance, rules } = world;
-  for (let round = 0; round < ROUNDS && !rules.broken; round++) {
+  for (let round = 0; round < rounds && !rules.broken; round++) {
     // A round has only some kinds, so that those come thick and fast, and the others excuse nothing.
     const [changes, faults] = [CHANGES, FAULTS].map((table) => chance.some(Object.entries(table)));
     for (let left = chance.between(4, 30); left > 0 && !rules.broken; left--) {
@@ -199,18 +198,18 @@ async function dealRounds(world) {
     }
     await settle(world);
   }
+  await stayIdle(world);
 }
 
 /** One fleet's life. Its first model and what befalls it are left to the seed, unless they are given. */
-export async function simulate(seed, { trace, model, play = dealRounds } = {}) {
+export async function simulate(seed, { trace, model, rounds, play = dealRounds } = {}) {
   const world = new World(seed, trace);
   const { rules, faults, time, digest } = world;
   const crashed = (error) => rules.broke('no crash', error?.stack);
   process.on('unhandledRejection', crashed);
   await world.start(model ?? firstModel(world.chance));
   await settle(world);
-  await play(world);
-  await stayIdle(world);
+  await play(world, rounds);
   process.off('unhandledRejection', crashed);
   return { seed, broken: rules.broken, faults, steps: time.steps, digest: digest.digest('hex') };
 }

@@ -1,0 +1,119 @@
+import { FAULTS } from './faults.ts';
+import { settle } from './settle.ts';
+import { SWITCHES } from './switches.ts';
+import { simulate } from './world.ts';
+
+const MINUTE = 60_000;
+
+const modelOf = ({ hasBulk, ...app }) => ({
+  apps: [{ name: 'root-app', home: 'root', isPresent: true, image: 'v0', replicas: 4, clusters: ['ash'], ...app }],
+  broken: [],
+  address: 0,
+  hasBulk,
+});
+
+function push(world, change, fleet = {}) {
+  world.commit('edit', (model) => [Object.assign(model.apps[0], change), Object.assign(model, fleet)]);
+  return world.run(MINUTE);
+}
+
+function underLoad(world, cluster, load) {
+  world.controllers.get(cluster).load.set('root-app', load);
+  world.controllers.get(cluster).autoscale('root-app');
+  return world.run(MINUTE);
+}
+
+/** Makes a fault strike at the first write that it can, and with `method` if that is given. */
+function atOnce(world, name, method = undefined) {
+  const { traps } = world.network;
+  FAULTS[name][1](world, name);
+  const trap = [...traps].at(-1);
+  traps.delete(trap);
+  traps.add((call) => (method ?? call.method) === call.method && Array.from({ length: 9 }).some(() => trap(call)));
+}
+
+/** Faults that the simulation found in Berth. A seed would not outlive the next edit, so each is a short history. */
+const FOUND = {
+  "a workload follows its autoscaler's ceiling, and gets its count back when that goes": [
+    { maxReplicas: 16 },
+    async (world) => {
+      await underLoad(world, 'ash', 7);
+      await push(world, { maxReplicas: 12 });
+      const [{ status }] = world.hub.get('ResourceBinding', 'root-app', 'app-deployment').status.aggregatedStatus;
+      if (status.maxReplicas !== 12) world.rules.broke('the status is true', JSON.stringify(status));
+      await push(world, { maxReplicas: undefined });
+    },
+  ],
+};
+
+const striking = (name, method) => (world) => {
+  atOnce(world, name, method);
+  return push(world, { image: 'v1' });
+};
+
+/** For a switch, a history in which only that keeps a rule. */
+const GUARDED = {
+  storedFormat: [{}, striking('record of a newer format')],
+  suspension: [
+    {},
+    async (world) => {
+      await push(world, { isSuspended: true });
+      world.rules.settled();
+      await push(world, { image: 'v1' });
+    },
+  ],
+  credentials: [{}, (world) => push(world, {}, { address: 1 })],
+  rollout: [
+    { clusters: ['ash', 'birch'], rollout: { onFailure: 'Rollback' } },
+    (world) => push(world, { image: 'bad1' }),
+  ],
+  dependencies: [{ job: {} }, (world) => push(world, { image: 'bad-job1' })],
+  lowerBeforeRaise: [
+    { maxReplicas: 16 },
+    async (world) => {
+      world.network.troubles.set('ash', 'slow');
+      const pushed = push(world, { clusters: ['ash', 'birch'] });
+      world.rules.settled();
+      await pushed;
+      world.network.troubles.clear();
+    },
+  ],
+  growBeforeShrink: [{}, (world) => push(world, { clusters: ['birch'] })],
+  removalOrder: [{}, (world) => push(world, { clusters: ['birch'] })],
+  inUse: [{}, (world) => push(world, { image: 'bad1' })],
+  removalHold: [{ hasBulk: true }, (world) => push(world, {}, { hasBulk: false })],
+  deletePrecondition: [{}, striking('name taken before a write', 'DELETE')],
+  memberApplyPrecondition: [{}, striking('name taken before a write', 'PATCH')],
+  hubApplyPrecondition: [{}, striking('record of a newer format')],
+  leaseExpiry: [
+    {},
+    async (world) => {
+      const { leader } = world;
+      leader.freeze();
+      await push(world, { image: 'v1' });
+      leader.thaw();
+      await world.run(MINUTE);
+    },
+  ],
+};
+
+const [only] = process.argv.slice(2);
+
+/** The rule that it breaks, or null. With a name on the command line, that history is traced. */
+async function play(name, [app, history], without = undefined) {
+  if (!name.includes(only ?? '')) return undefined;
+  const restore = SWITCHES[without]?.();
+  const steps = (world) => history(world).then(() => settle(world));
+  const { broken } = await simulate(1, { model: modelOf(app), play: steps, trace: only && console.error });
+  restore?.();
+  if (only && broken) console.error(broken.detail);
+  return broken?.rule ?? null;
+}
+
+const [found, guarded] = [{}, {}];
+for (const [name, history] of Object.entries(FOUND)) found[name] = await play(name, history);
+for (const [name, history] of Object.entries(GUARDED)) {
+  found[name] = await play(name, history);
+  guarded[name] = await play(name, history, name);
+}
+console.log(JSON.stringify({ found, guarded }));
