@@ -113,4 +113,9 @@ test('what the first format left for kube-proxy, ExternalDNS and Argo CD is mend
   await soon(async () => generated(await decision())).toEqual([{ name: 'ash', replicas: '2' }]);
   expect((await decision()).status.clusters).toEqual([{ name: 'ash', replicas: 2 }]);
   expect(await uids()).toEqual(before);
+
+  // birch is to have a db-1 of its own, so ash's gives up the name before that has started.
+  const db = { ...deployment('db', 2), kind: 'StatefulSet' };
+  repo.push({ 'db.yaml': [db, place(db, 'ash', 'birch')] });
+  await soon(async () => resolved('db-1-ash', await endpoints())).toEqual(['10.1.0.2']);
 });
