@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import { Registry } from 'prom-client';
 import { messageOf } from '../api/problem.ts';
+import { htmlFragment } from '../report/page/fragment.ts';
 import { type FleetView, fleetDetails } from '../report/page/page.ts';
 import { statusOf } from '../report/status.ts';
 import { pageHtml } from '../web/html.ts';
@@ -23,11 +24,18 @@ interface RouteAnswer {
   readonly type?: string;
 }
 
+const HTML = 'text/html; charset=utf-8';
+
 const unavailable = (reason: string): RouteAnswer => ({ status: 503, body: `${reason}\n` });
 
 function jsonOf(view: FleetView | string, answer: (view: FleetView) => unknown): RouteAnswer {
   if (typeof view === 'string') return unavailable(view);
   return { status: 200, body: `${JSON.stringify(answer(view))}\n`, type: 'application/json' };
+}
+
+function fragmentOf(view: FleetView | string, id: string): RouteAnswer {
+  if (typeof view === 'string') return unavailable(view);
+  return { status: 200, body: htmlFragment(fleetDetails(view.report, id)), type: HTML };
 }
 
 /** The path is taken as it came. One that is the page once tidied, such as /webhook/.., must not pass a proxy's rule. */
@@ -43,11 +51,15 @@ async function answerTo(path: string, query: string, routes: HttpRoutes): Promis
       return { status: 200, body: await routes.metrics(), type: Registry.PROMETHEUS_CONTENT_TYPE };
     case '/': {
       const id = new URLSearchParams(query).get('explain');
-      if (id) return jsonOf(routes.page.view(), ({ report }) => fleetDetails(report, id));
+      if (id) return fragmentOf(routes.page.view(), id);
       const snapshot = await routes.page.snapshot();
       if (typeof snapshot === 'string') return unavailable(snapshot);
-      return { status: 200, body: await pageHtml(snapshot), type: 'text/html; charset=utf-8' };
+      return { status: 200, body: await pageHtml(snapshot), type: HTML };
     }
+    case '/api/explain':
+      return jsonOf(routes.page.view(), ({ report }) =>
+        fleetDetails(report, new URLSearchParams(query).get('object') ?? ''),
+      );
     case '/api/status':
       return jsonOf(routes.page.view(), ({ report, git }) => ({ ...statusOf(report), git }));
     case '/api/events':

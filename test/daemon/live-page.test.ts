@@ -85,18 +85,21 @@ test.each([
 test('no route gives a Secret value', async () => {
   const { url } = await servePage(smallFleet());
   const texts = await Promise.all(
-    ['', 'api/status', '?explain=shop/db/Secret/'].map(async (route) => (await fetch(url + route)).text()),
+    ['', 'api/status', '?explain=shop/db/Secret/', 'api/explain?object=shop/db/Secret/'].map(async (route) =>
+      (await fetch(url + route)).text(),
+    ),
   );
   expect(texts[0]).toContain('shop/db');
   expect(parseStatus(texts[1]).revision).toBe(REVISION);
-  expect(texts[2]).toContain('/stringData/extra');
+  expect(texts[2]).toContain('<code>/stringData/extra</code>');
+  expect(JSON.parse(texts[3])).toContainEqual({ type: 'heading', text: 'Overrides' });
   expect(texts.join() + JSON.stringify(await (await watch(url))())).not.toMatch(/hunter22|swordfish|aHVudGVyMjI/);
 });
 
 test('with no report, each route says why', async () => {
   const { url, show } = await servePage(fleetOf(1));
   show('Berth is starting.');
-  for (const route of ['', 'api/status', '?explain=x']) {
+  for (const route of ['', 'api/status', '?explain=x', 'api/explain?object=x']) {
     const response = await fetch(url + route);
     expect([response.status, await response.text()]).toEqual([503, 'Berth is starting.\n']);
   }

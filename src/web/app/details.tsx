@@ -20,7 +20,7 @@ function useFetched(id: string | undefined, at: number): readonly Block[] {
   useEffect(() => {
     if (id === undefined || isAsking.current || answer.at === at) return;
     isAsking.current = true;
-    void fetch(`?explain=${encodeURIComponent(id)}`, { signal: AbortSignal.timeout(15_000) })
+    void fetch(`api/explain?object=${encodeURIComponent(id)}`, { signal: AbortSignal.timeout(15_000) })
       .then((response): Promise<Block[]> => response.json())
       .catch(() => undefined)
       .then((blocks) => {
