@@ -7,7 +7,7 @@ import { HEARTBEAT_MS, type PageSnapshot } from '../report/page/data.ts';
 import { type FleetView, fleetSnapshot } from '../report/page/page.ts';
 import { updatesBetween } from '../report/page/updates.ts';
 import { pageBuild } from '../web/html.ts';
-import { Timeline } from './timeline.ts';
+import { PageTimeline } from './timeline.ts';
 
 /** After each snapshot the daemon gets twice as long for itself, within these bounds. */
 const SHORTEST_REST_MS = 200;
@@ -16,7 +16,7 @@ const MOST_WATCHERS = 100;
 
 /** Keeps open pages up to date. All share each snapshot, and none is made unless someone asks. */
 export class LivePage {
-  readonly timeline: Timeline;
+  readonly timeline: PageTimeline;
   readonly #changes = new EventEmitter().setMaxListeners(MOST_WATCHERS);
   #version = 0;
   #watchers = 0;
@@ -31,7 +31,7 @@ export class LivePage {
     /** Gives what there is to show, or why there is nothing. */
     readonly view: () => FleetView | string,
   ) {
-    this.timeline = new Timeline(ambient);
+    this.timeline = new PageTimeline(ambient);
   }
 
   /** Says that something may have changed. */

@@ -10,7 +10,7 @@ import type { Report } from '../report/types.ts';
 const MOST_EVENTS = 300;
 
 /** The latest events. It asks for no report itself, and compares those that are made for a page or for the branch. */
-export class Timeline {
+export class PageTimeline {
   #last?: Reported;
   #events: Promise<readonly PageEvent[]> = Promise.resolve([]);
 

@@ -9,7 +9,7 @@ const [RUNNING, BAD, GOOD] = ['2.14.0', '2.15.0', '2.15.1'];
 
 /** By member, the tag of the storefront's image. */
 type Tags = Readonly<Record<string, string | undefined>>;
-type Moment = readonly [when: string, tags: Tags];
+type TagsAtMoment = readonly [when: string, tags: Tags];
 
 export async function releaseBadImage(tour: Tour, fleet: DemoFleet): Promise<void> {
   tour.step(
@@ -18,7 +18,7 @@ export async function releaseBadImage(tour: Tour, fleet: DemoFleet): Promise<voi
     code(ROLLOUT_FILE),
     ` tries each new storefront on one cluster first. Here the stand-in lets no pod of version ${BAD} start.`,
   );
-  const moments: Moment[] = [['Before', await tagsOn(fleet)]];
+  const moments: TagsAtMoment[] = [['Before', await tagsOn(fleet)]];
   fleet.slowOn = MEMBERS;
   pushImage(tour, RUNNING, BAD);
   const { stage, tags } = await delivered(tour, fleet, BAD, ({ state }) => state === 'Progressing');
@@ -39,7 +39,7 @@ export async function releaseGoodImage(tour: Tour, fleet: DemoFleet): Promise<vo
     'A fix starts from the canary again. Each stage has to turn healthy, and stay so for a while, before the next ',
     `begins. The demo has cut that soak to ${DEMO_SOAK}.`,
   );
-  const moments: Moment[] = [['Before', await tagsOn(fleet)]];
+  const moments: TagsAtMoment[] = [['Before', await tagsOn(fleet)]];
   // Each stage's pods turn ready only once the demo has seen it, so that a slow machine misses none.
   fleet.slowOn = MEMBERS;
   pushImage(tour, BAD, GOOD);
@@ -84,8 +84,8 @@ const tagOf = (deployment: KubeObject) =>
     .split(':')
     .at(-1);
 
-function showTags(tour: Tour, moments: readonly Moment[], latest: string): void {
+function showTags(tour: Tour, moments: readonly TagsAtMoment[], latest: string): void {
   const cell = (tag = '') => (tag === latest ? state(tag === BAD ? 'bad' : 'good', `${tag} (new)`) : tag);
-  const columns = MEMBERS.map((name) => [name, ([, tags]: Moment) => cell(tags[name])]);
+  const columns = MEMBERS.map((name) => [name, ([, tags]: TagsAtMoment) => cell(tags[name])]);
   tour.print(...table('moment', moments, { Image: ([when]) => when, ...Object.fromEntries(columns) }));
 }

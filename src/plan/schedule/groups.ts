@@ -4,13 +4,13 @@ import type { SchedulingLimits } from './filters.ts';
 import type { SchedulingUnit } from './unit.ts';
 
 /** How many of a group's workloads each cluster has. */
-type Tally = Map<string, number>;
+type GroupTally = Map<string, number>;
 type AffinityKind = 'affinityGroup' | 'antiAffinityGroup';
 type GroupStage = 'pending' | 'settled';
 
 /** Where the workloads of each affinity and anti-affinity group are, as a planning cycle goes on. Groups are per namespace and tenant. */
 export class Groups {
-  readonly #tallies = new Map<string, Tally>();
+  readonly #tallies = new Map<string, GroupTally>();
 
   /** Counts a unit's clusters in, or with a step of -1 out. */
   count(unit: SchedulingUnit, stage: GroupStage, clusters: readonly Target[], step: 1 | -1): void {
@@ -34,7 +34,7 @@ export class Groups {
     };
   }
 
-  #tally({ item, rules, groups }: SchedulingUnit, kind: AffinityKind, stage: GroupStage): Tally | undefined {
+  #tally({ item, rules, groups }: SchedulingUnit, kind: AffinityKind, stage: GroupStage): GroupTally | undefined {
     const group = groups?.[kind];
     if (!group) return undefined;
     return obtain(

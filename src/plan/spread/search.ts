@@ -51,7 +51,7 @@ function isNoBetter(option: Option, failed: Option): boolean {
 }
 
 /** Something that is missing, and the most of it that some options could bring. */
-interface Shortfall {
+interface SpreadShortfall {
   readonly missing: number;
   most(options: readonly Option[]): number;
 }
@@ -72,9 +72,9 @@ function canReach(selection: Selection, pool: readonly Option[]): boolean {
   });
 }
 
-function shortfallsOf(selection: Selection): Shortfall[] {
+function shortfallsOf(selection: Selection): SpreadShortfall[] {
   const { slots } = selection;
-  const groupShortfalls = selection.dimensions.map(({ used, min }, at): Shortfall => {
+  const groupShortfalls = selection.dimensions.map(({ used, min }, at): SpreadShortfall => {
     const most = (options: readonly Option[]) => {
       const gains = options.map((option) => selection.newGroups(option, at));
       const sizes = gains.map(({ length }) => length);

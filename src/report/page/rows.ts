@@ -16,12 +16,13 @@ const NO_POLICY: PageLabel = { label: 'No policy', tone: 'quiet' };
 const NOT_DELIVERED: PageLabel = { label: 'Not delivered', tone: 'quiet' };
 const ESTIMATE: PageLabel = { label: 'Estimate', tone: 'quiet' };
 
-type Columns = ReadonlyMap<string, number>;
+type ClusterColumns = ReadonlyMap<string, number>;
 type MarkedTarget = Target & { readonly mark: CellMark };
 
-const columnsOf = (clusters: readonly PageCluster[]): Columns => new Map(clusters.map(({ name }, at) => [name, at]));
+const columnsOf = (clusters: readonly PageCluster[]): ClusterColumns =>
+  new Map(clusters.map(({ name }, at) => [name, at]));
 
-function cellsOf(targets: readonly MarkedTarget[], columns: Columns): string {
+function cellsOf(targets: readonly MarkedTarget[], columns: ClusterColumns): string {
   return targets
     .filter(({ name }) => columns.has(name))
     .map(({ name, mark, replicas = '' }) => `${columns.get(name)}:${mark}:${replicas}`)
@@ -57,7 +58,7 @@ export function planRows(
   return rows;
 }
 
-function plannedRow(binding: PlannedBinding, columns: Columns, state: PageLabel | undefined): PageRow {
+function plannedRow(binding: PlannedBinding, columns: ClusterColumns, state: PageLabel | undefined): PageRow {
   const { resource, sourceName, scheduled, clusters, delivered = clusters } = binding;
   const targets = delivered.map((target): MarkedTarget => ({ ...target, mark: 'placed' }));
   return rowOf(resource, sourceName, scheduled ? state : STATES.unschedulable, cellsOf(targets, columns));
@@ -104,7 +105,7 @@ function markOf(copy: CopyStatus | undefined, observed: boolean): CellMark {
 
 function storedRow(
   binding: Binding,
-  columns: Columns,
+  columns: ClusterColumns,
   heldOn: readonly string[],
   { observed, unread }: { observed: boolean; unread: readonly string[] },
 ): PageRow {

@@ -8,7 +8,7 @@ import type { Build, BuildContext } from './inputs.ts';
 import { Kustomization } from './kustomization.ts';
 import { kustomizeBuild } from './kustomize.ts';
 
-interface Listing {
+interface BuildListing {
   readonly charts: readonly ListedChart[];
   /** An error at a field of the root or the source that lists them. */
   readonly problemAt: (fault: Fault) => Problem;
@@ -19,7 +19,7 @@ interface Listing {
 }
 
 /** The kustomizations that nothing includes, and the charts that berth.yaml lists. */
-export async function findBuilds(context: BuildContext, scan: FileScan, listing: Listing) {
+export async function findBuilds(context: BuildContext, scan: FileScan, listing: BuildListing) {
   const builds: Build[] = [];
   /** The paths that are not read on their own, each with the name of a kustomization or chart that takes it in. */
   const inputs = new Map(listing.taken);

@@ -5,13 +5,13 @@ import type { Sourced } from '../../api/repository.ts';
 import type { ConfigFile } from '../config.ts';
 import type { Change } from './change.ts';
 
-type Entry = Config['kinds'][number];
+type KindEntry = Config['kinds'][number];
 
 const entryFor = ({ apiVersion, kind }: KubeObject, { kinds }: Config) =>
   kinds.find((entry) => entry.apiVersion === apiVersion && entry.kind === kind);
-const isSameGroup = (entry: Entry, object: KubeObject) => groupOf(entry.apiVersion) === groupOf(object.apiVersion);
+const isSameGroup = (entry: KindEntry, object: KubeObject) => groupOf(entry.apiVersion) === groupOf(object.apiVersion);
 /** A scope holds for every version of its group. */
-const matters = (entry: Entry, object: KubeObject) =>
+const matters = (entry: KindEntry, object: KubeObject) =>
   !!(entry.replicasPath || entry.podTemplatePath) || (entry.scope === 'Cluster' && !isSameGroup(entry, object));
 
 /**
@@ -22,7 +22,7 @@ export function staleKinds(settings: ConfigFile, objects: readonly Sourced[], ch
   const { config } = settings;
   if (config.kinds.length === 0) return [];
   const listed = new Set(config.kinds.map(({ kind }) => kind));
-  const problems = new Map<Entry, Problem>();
+  const problems = new Map<KindEntry, Problem>();
   for (const sourced of objects) {
     const { object } = sourced;
     if (!listed.has(object.kind) || entryFor(object, config)) continue;
@@ -30,7 +30,7 @@ export function staleKinds(settings: ConfigFile, objects: readonly Sourced[], ch
     const earlier = change && old?.kind === object.kind ? entryFor(old, change.inForce.config) : undefined;
     const severity = earlier && matters(earlier, object) ? 'error' : 'warning';
     // An entry of another group is for another project's kind, unless this change moved the object or the entry.
-    const hasMoved = (entry: Entry) =>
+    const hasMoved = (entry: KindEntry) =>
       entry.apiVersion === earlier?.apiVersion ||
       !change?.inForce.config.kinds.some(
         ({ apiVersion, kind }) => apiVersion === entry.apiVersion && kind === entry.kind,
