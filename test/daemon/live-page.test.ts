@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
-import { Timeline } from '../../src/daemon/timeline.ts';
+import { PageTimeline } from '../../src/daemon/timeline.ts';
 import { systemClock } from '../../src/lib/clock.ts';
 import { parseStatus } from '../../src/report/status-format.ts';
 import { plainText } from '../../src/report/terminal.ts';
@@ -51,7 +51,7 @@ test('nothing is made while nobody watches, and watchers get only what has chang
 });
 
 test('a large commit takes few lines of the timeline', async () => {
-  const timeline = new Timeline({ clock: systemClock });
+  const timeline = new PageTimeline({ clock: systemClock });
   expect(await timeline.see(fleetOf(1))).toEqual([]);
   const texts = (await timeline.see(fleetOf(251, { revision: 'f'.repeat(40) }))).map(({ text }) => plainText(text));
   expect(texts.slice(19)).toEqual([
