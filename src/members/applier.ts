@@ -114,7 +114,9 @@ export class Applier {
     const path = this.work.replicasPath?.map((key) => `f:${key}`);
     const ownsCount = () => path && valueAt(JSON.parse(seen.fields ?? '{}'), path);
     const isAsked = seen.replicas === (this.replicas ?? (path && 1));
-    const autoscaled = isAsked ? undefined : await this.#autoscaler(seen);
+    // An autoscaler may have come back to the very count that is asked, and is then still to be reported.
+    const autoscaler = !isAsked || seen.isScaled ? await this.#autoscaler(seen) : undefined;
+    const autoscaled = isAsked ? undefined : autoscaler;
     // A count that the manifest leaves out is the cluster's to choose.
     const hasCount = isAsked || (this.replicas === undefined && !ownsCount());
     const least = autoscaled ? leastOf(this.work, autoscaled) : 0;

@@ -17,6 +17,8 @@ export interface LiveObject extends Assessment {
   /** The fields of Berth's own apply entry, as JSON. Absent when it has none. */
   readonly fields?: string;
   readonly replicas?: number;
+  /** Whether its count was last set through `scale`, as autoscalers do. */
+  readonly isScaled?: boolean;
   readonly ownership: Ownership;
   /** Whether its marks name an installation. */
   readonly isSigned: boolean;
@@ -51,6 +53,7 @@ export function liveObjectOf(
     hash: metadata.annotations?.[HASH_ANNOTATION],
     fields: entry && JSON.stringify(entry.fieldsV1 ?? {}),
     replicas,
+    isScaled: metadata.managedFields?.some(({ subresource }) => subresource === 'scale'),
     ownership: ownershipOf(metadata, installation),
     isSigned: metadata.annotations?.[INSTALLATION_ANNOTATION] !== undefined,
     specVersion: `${uid} ${generation ?? resourceVersion}`,

@@ -1,5 +1,5 @@
 import { FAULTS } from './faults.ts';
-import { settle } from './settle.ts';
+import { settle, stayIdle } from './settle.ts';
 import { SWITCHES } from './switches.ts';
 import { simulate } from './world.ts';
 
@@ -42,6 +42,13 @@ const FOUND = {
       const [{ status }] = world.hub.get('ResourceBinding', 'root-app', 'app-deployment').status.aggregatedStatus;
       if (status.maxReplicas !== 12) world.rules.broke('the status is true', JSON.stringify(status));
       await push(world, { maxReplicas: undefined });
+    },
+  ],
+  "a new leader knows of an autoscaler that has come back to Git's count": [
+    { maxReplicas: 16 },
+    async (world) => {
+      for (const load of [7, 4]) await underLoad(world, 'ash', load);
+      await stayIdle(world);
     },
   ],
 };
