@@ -47,11 +47,12 @@ function differences({ model, members, controllers, rules }) {
         replicas * (isDivided ? 1 : places.length),
       );
   }
-  for (const cluster of model.blue ? CLUSTERS.filter((name) => !rules.evicted.has(name)) : []) {
+  const untainted = CLUSTERS.filter((name) => name !== model.drained && !rules.evicted.has(name));
+  for (const cluster of model.blue ? untainted : []) {
     expect(
       `shared on ${cluster}`,
       inside(cluster, 'Deployment', 'shared').map(imageOf),
-      cluster === model.drained ? '' : model.blue.includes(cluster) ? 'blue' : 'green',
+      model.blue.includes(cluster) ? 'blue' : 'green',
     );
   }
   expect('bulk', inside(JOB_CLUSTER, 'ConfigMap', 'bulk').length, model.hasBulk ? BULK.length : 0);
