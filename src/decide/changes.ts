@@ -105,7 +105,7 @@ function changeOf(
     planned,
     earlier,
     record: recordOf(draft, waits, shapes, context),
-    frozen: draft.keptFor !== undefined || all.some(({ freezes }) => freezes),
+    frozen: draft.keptFor !== undefined || [...all, ...shapes].some(({ freezes }) => freezes),
     works: works.sort((a, b) => compareText(a.cluster, b.cluster)),
     waitingFor: all.find((wait) => wait.for)?.for,
     watches: all.find((wait) => wait.watches)?.watches,

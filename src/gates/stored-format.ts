@@ -13,4 +13,9 @@ export const storedFormat: Gate = {
     if (!stored.bindings.some(faultOf)) return undefined;
     return (_step, { earlier }) => (earlier && faultOf(earlier) ? UNREADABLE : undefined);
   },
+  // An object that is on no cluster has no step that could wait.
+  shapes({ stored }) {
+    if (!stored.bindings.some(faultOf)) return undefined;
+    return ({ earlier }) => (earlier && faultOf(earlier) ? { annotations: {}, freezes: true } : undefined);
+  },
 };

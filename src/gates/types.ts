@@ -198,6 +198,8 @@ export type StepCheck = (step: Step, draft: Draft) => Wait | undefined;
 
 /** What a gate adds to one object's change, whether or not any step waits. */
 export interface Shape {
+  /** Its binding is neither written nor deleted. */
+  readonly freezes?: boolean;
   /** Stored on the binding, for the gate to read back. */
   readonly annotations: Readonly<Record<string, string | undefined>>;
   readonly steps?: ReadonlyMap<Step, Partial<Step>>;

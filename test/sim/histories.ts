@@ -1,4 +1,7 @@
+import { FORMAT, FORMAT_ANNOTATION } from '../../src/api/stored.ts';
+import { withValue } from '../../src/api/values.ts';
 import { FAULTS } from './faults.ts';
+import { NEWER_FORMAT } from './rules.ts';
 import { settle, stayIdle } from './settle.ts';
 import { SWITCHES } from './switches.ts';
 import { simulate } from './world.ts';
@@ -42,6 +45,19 @@ const FOUND = {
       const [{ status }] = world.hub.get('ResourceBinding', 'root-app', 'app-deployment').status.aggregatedStatus;
       if (status.maxReplicas !== 12) world.rules.broke('the status is true', JSON.stringify(status));
       await push(world, { maxReplicas: undefined });
+    },
+  ],
+  'a record of a newer format is left alone while no cluster has its object': [
+    { clusters: ['dogwood'], rollout: { onFailure: 'Halt', approval: true } },
+    async (world) => {
+      await push(world, { image: 'v1' });
+      const mark = (format) => {
+        const binding = world.hub.get('ResourceBinding', 'root-app', 'config-v1-configmap');
+        world.hub.put(withValue(binding, ['metadata', 'annotations', FORMAT_ANNOTATION], format));
+        return world.run(MINUTE);
+      };
+      await mark(NEWER_FORMAT);
+      await mark(String(FORMAT));
     },
   ],
   "a new leader knows of an autoscaler that has come back to Git's count": [
