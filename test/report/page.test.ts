@@ -146,7 +146,7 @@ test.each(['served', 'saved'])('a %s page explains a click, keeps text as text a
   await eventually(() => page.getByRole('dialog').count()).toBe(0);
   // Opening a file is no request.
   const paths = new Set(requests.map((request) => request.replace(url, '/').replace(/=.*/, '')));
-  expect([...paths].sort()).toEqual(how === 'served' ? ['/', '/api/events', '/api/explain'] : []);
+  expect([...paths].sort()).toEqual(how === 'served' ? ['/', '/api/events', '/api/explain?object'] : []);
 });
 
 test('every view, filter and object is a link, and Back undoes each', async () => {
