@@ -15,9 +15,9 @@ export interface Access {
 /** Asked again every few seconds, so that tokens refresh. `rejected` is set after a 401. */
 export type Credentials = (rejected: boolean) => Promise<Access>;
 
-/** The import takes half a second, so only commands that reach a cluster pay for it. */
+/** Only commands that reach a cluster pay for the import. */
 async function emptyConfig(): Promise<KubeConfig> {
-  return new (await import('@kubernetes/client-node')).KubeConfig();
+  return new (await import('./kubeconfig-library.ts')).KubeConfig();
 }
 
 async function accessOf(config: KubeConfig): Promise<Access> {

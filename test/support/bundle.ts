@@ -15,18 +15,6 @@ const keepLocations = {
   },
 };
 
-/** Lets the bundler drop the generated Kubernetes API clients, which are 14 MB and which nothing calls. */
-const dropUnusedClients = {
-  name: 'drop-unused-clients',
-  setup(bundler) {
-    bundler.onResolve({ filter: /^\..*\.js$/ }, ({ path: name, resolveDir }) =>
-      resolveDir.includes(path.join('@kubernetes', 'client-node', 'dist'))
-        ? { path: path.join(resolveDir, name), sideEffects: false }
-        : undefined,
-    );
-  },
-};
-
 /**
  * Joins a built command and its libraries into a few files in `outdir`, and gives the one to start. The tests start
  * Berth hundreds of times, and most of a start goes on loading some 1,500 modules one by one.
@@ -42,9 +30,7 @@ export async function bundle(entry, outdir) {
     platform: 'node',
     // For CommonJS libraries, which load Node's own modules with it.
     banner: { js: `const require = process.getBuiltinModule('module').createRequire(${urlOf(entry)});` },
-    // The library's index would keep all of it.
-    alias: { '@kubernetes/client-node': '@kubernetes/client-node/dist/config.js' },
-    plugins: [keepLocations, dropUnusedClients],
+    plugins: [keepLocations],
     logLevel: 'error',
   });
   return path.join(outdir, 'main.mjs');

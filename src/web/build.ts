@@ -1,3 +1,0 @@
-import { writeAssets } from './bundle.ts';
-
-await writeAssets();
