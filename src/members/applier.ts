@@ -70,6 +70,8 @@ export class Applier {
     const cached = informer.inStep ? informer.get(resource) : undefined;
     try {
       if (cached?.ownership === 'ours') return await this.#update(served, informer, cached);
+      if (informer.inStep && !cached && (await this.view.vacancies.isFree(served, resource)))
+        return await this.#write(served, informer, undefined, this.replicas);
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
     }

@@ -14,6 +14,7 @@ import type { Runtime } from '../lib/runtime.ts';
 import type { OwnRuleOf } from './health/own-rules.ts';
 import type { HealthRule } from './health/verdict.ts';
 import { type LiveObject, liveObjectOf } from './live-object.ts';
+import { Vacancies } from './vacancies.ts';
 import type { MemberWork } from './work.ts';
 
 type Autoscaler = Typed<{ scaleTargetRef?: Partial<ResourceRef>; maxReplicas: number }>;
@@ -44,6 +45,7 @@ export const kindId = ({ apiVersion, kind }: TypeMeta): string => `${apiVersion}
 /** One API server that holds copies, and what has been seen of them. */
 export class ClusterView {
   readonly discovery: Discovery;
+  readonly vacancies: Vacancies;
   readonly #watched = new Map<string, WatchedKind>();
   /** By the key of what they scale. */
   readonly #autoscalers = new Map<string, ObservedCopy['autoscaler']>();
@@ -64,6 +66,7 @@ export class ClusterView {
     ) => void,
   ) {
     this.discovery = new Discovery(client);
+    this.vacancies = new Vacancies(client, runtime.clock);
   }
 
   seen(resource: ResourceRef): LiveObject | undefined {

@@ -30,14 +30,16 @@ const conflict = (name) => new Refusal(409, 'Conflict', `Operation cannot be ful
 const idOf = ({ namespace = '', name }) => `${namespace}/${name}`;
 const plain = (value) => JSON.parse(JSON.stringify(value));
 
+const hasLabel = ({ metadata: { labels = {} } }, key, value) => key in labels && (!value || labels[key] === value);
+
 function selector(namespace, query) {
   const terms = (name) => (query.get(name)?.split(',') ?? []).map((term) => term.split('='));
   const [labels, fields] = [terms('labelSelector'), terms('fieldSelector')];
   return (object) =>
     object !== undefined &&
     (!namespace || object.metadata.namespace === namespace) &&
-    labels.every(
-      ([key, value]) => key in (object.metadata.labels ?? {}) && (!value || object.metadata.labels[key] === value),
+    labels.every(([key, value]) =>
+      key.endsWith('!') ? !hasLabel(object, key.slice(0, -1), value) : hasLabel(object, key, value),
     ) &&
     fields.every(([key, value]) => key !== 'metadata.name' || object.metadata.name === value);
 }

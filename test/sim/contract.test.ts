@@ -2,15 +2,18 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { MANAGED_LABEL } from '../../src/api/marks.ts';
 import { isOwnApply, ownershipOf } from '../../src/api/ownership.ts';
 import { Client, ONLY_IF_ABSENT } from '../../src/kube/client.ts';
 import { Discovery, listApis } from '../../src/kube/discovery.ts';
 import { AUTOSCALERS, CONFIG_MAPS, collectionPath, objectPath } from '../../src/kube/paths.ts';
 import { covers } from '../../src/members/fields.ts';
 import { release } from '../../src/members/handover.ts';
+import { Vacancies } from '../../src/members/vacancies.ts';
 import { resourceOf } from '../../src/sandbox/client.ts';
 import { startSandbox } from '../../src/sandbox/sandbox.ts';
 import { crd, objectsIn } from '../e2e/objects.ts';
+import { manualClock } from '../support/clock.ts';
 import { ApiServer } from './api-server.ts';
 
 async function inMemory() {
@@ -80,6 +83,24 @@ describe.each([
     expect(['a', 'b', 'c', 'theirs'].filter((key) => owns(edited, { data: { [key]: '1' } }))).toEqual(['b']);
     const again = await apply(configMap('a', { a: '1' }));
     expect([again.data, owns(again, { data: { a: '1' } })]).toEqual([{ a: '1', theirs: '1' }, true]);
+  });
+
+  test('one list tells which names others have taken, until it is out of date', async () => {
+    const { configMap } = fresh();
+    await apply(configMap('theirs'));
+    await apply(configMap('released', {}, { labels: { [MANAGED_LABEL]: 'false' } }));
+    await apply(configMap('watched', {}, { labels: { [MANAGED_LABEL]: 'true' } }));
+    const clock = manualClock();
+    const vacancies = new Vacancies(client, clock);
+    const areFree = (...names) =>
+      Promise.all(names.map((name) => vacancies.isFree(CONFIG_MAPS, configMap(name).metadata)));
+    // A single object is cheaper to read.
+    expect(await areFree('new')).toEqual([false]);
+    expect(await areFree('new', 'theirs', 'released', 'watched')).toEqual([true, false, false, true]);
+    await apply(configMap('new'));
+    expect(await areFree('new')).toEqual([true]);
+    await clock.advance(11_000);
+    expect(await areFree('other', 'new', 'other')).toEqual([false, false, true]);
   });
 
   test('a count that is left out falls to 1, unless another has written it', async () => {
