@@ -3,7 +3,8 @@ import { pathOf } from '../../src/sandbox/sandbox.ts';
 import { objectsIn } from '../e2e/objects.ts';
 import { MEMBERS, NAMESPACE, summaryOf } from './model.ts';
 
-const { deployment, configMap } = objectsIn(NAMESPACE);
+const { deployment, configMap, autoscaler } = objectsIn(NAMESPACE);
+const AUDITED = [deployment(), configMap(), autoscaler()].map(({ apiVersion, kind }) => ({ apiVersion, kind }));
 const FOREIGN = [
   [configMap('foreign-plain'), 'kubectl'],
   [configMap('foreign-lookalike', { a: '1' }, { labels: { 'berth.dev/managed': 'true' } }), 'kubectl'],
@@ -22,6 +23,7 @@ export class Auditor {
   #unsettled = new Set();
   #foreign = new Map();
   #expected = new Map();
+  #ceilings = new Map();
 
   constructor(servers) {
     this.servers = servers;
@@ -37,7 +39,8 @@ export class Auditor {
     }
   }
 
-  follow(expected) {
+  follow(expected, ceilings) {
+    this.#ceilings = ceilings;
     for (const id of this.#expected.keys()) {
       if (expected.has(id)) continue;
       this.#uids.delete(id);
@@ -50,11 +53,10 @@ export class Auditor {
   async check(members = MEMBERS) {
     const found = new Map();
     for (const member of members) {
-      for (const { apiVersion, kind } of [deployment(), configMap()]) {
-        const { items } = await this.servers[member].get(
-          pathOf({ apiVersion, kind, metadata: { namespace: NAMESPACE } }),
-        );
-        for (const item of items) found.set(`${member}/${kind}/${item.metadata.name}`, item);
+      for (const type of AUDITED) {
+        const { items } = await this.servers[member].get(pathOf(type));
+        for (const item of items.filter(({ metadata }) => metadata.namespace.startsWith(NAMESPACE)))
+          found.set(`${member}/${type.kind}/${item.metadata.name}`, { ...item, ...type });
       }
     }
     const isUp = ([id]) => members.includes(id.split('/')[0]);
@@ -69,9 +71,17 @@ export class Auditor {
     for (const [id, { metadata }] of found) {
       if (this.#expected.has(id) && !this.#unsettled.has(id)) this.#uids.set(id, metadata.uid);
     }
-    return [...new Set([...found.keys(), ...this.#expected.keys()])]
+    const copies = [...new Set([...found.keys(), ...this.#expected.keys()])]
       .map((id) => [id, found.has(id) ? summaryOf(found.get(id)) : undefined, this.#expected.get(id)])
-      .filter((entry) => isUp(entry) && entry[1] !== entry[2])
+      .filter(isUp);
+    const ceilingOn = (member, name) => found.get(`${member}/HorizontalPodAutoscaler/${name}`)?.spec.maxReplicas ?? 0;
+    const ceilings = [...this.#ceilings].map(([name, wanted]) => [
+      `The ceiling of ${name}`,
+      members.reduce((sum, member) => sum + ceilingOn(member, name), 0),
+      wanted,
+    ]);
+    return [...copies, ...ceilings]
+      .filter(([, actual, wanted]) => actual !== wanted)
       .map(([id, actual = 'absent', wanted = 'absent']) => `${id} is ${actual}, not ${wanted}`);
   }
 

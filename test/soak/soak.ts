@@ -6,10 +6,21 @@ import { startDaemon, statusOf } from '../e2e/daemon.ts';
 import { scratchRepository, writeFiles } from '../support/files.ts';
 import { serveGit } from '../support/git-server.ts';
 import { Auditor } from './auditor.ts';
-import { MEMBERS, Model, randomFrom } from './model.ts';
+import { FOLDERS, MEMBERS, Model, randomFrom } from './model.ts';
+import { Witness } from './witness.ts';
 
 const FAULTS_BETWEEN_CHECKPOINTS = 20;
 const CONVERGE_MS = 120_000;
+const BROKEN = 'apiVersion: v1\nkind: ConfigMap\n metadata: {}\n';
+
+const removing = (paths) => Object.fromEntries(paths.map((path) => [path, null]));
+
+/** The mean of each half of the samples. */
+function halves(samples, field) {
+  const middle = Math.floor(samples.length / 2);
+  const mean = (some) => Math.round((10 * some.reduce((sum, one) => sum + one[field], 0)) / some.length) / 10;
+  return [mean(samples.slice(0, middle)), mean(samples.slice(middle))];
+}
 
 /** Throws random faults at a real daemon. `calm` more faults follow that spare the process, to show its memory. */
 export async function soak({ seed, faults, calm = 0, log = () => {} }) {
@@ -17,7 +28,8 @@ export async function soak({ seed, faults, calm = 0, log = () => {} }) {
   const model = new Model(random);
   const sandbox = await startSandbox(['hub', ...MEMBERS]);
   const { servers } = sandbox;
-  const kubelets = MEMBERS.map((name) => standInKubelet(servers[name]));
+  const witness = new Witness();
+  const kubelets = MEMBERS.map((name) => standInKubelet(servers[name], witness.on(name)));
   const auditor = new Auditor(servers);
   const repo = scratchRepository();
   const git = await serveGit(repo.bare);
@@ -26,12 +38,13 @@ export async function soak({ seed, faults, calm = 0, log = () => {} }) {
   let daemon;
   let head;
   let restarting;
+  let rollbacks = 0;
 
   const push = (before = () => {}) => {
-    writeFiles(repo.work, { apps: null, 'broken.yaml': null });
+    writeFiles(repo.work, removing([...FOLDERS, 'broken.yaml']));
     repo.commit(model.files());
     before();
-    auditor.follow(model.expected());
+    auditor.follow(model.expected(), model.ceilings());
     head = repo.push({});
   };
   const change = () => {
@@ -50,10 +63,14 @@ export async function soak({ seed, faults, calm = 0, log = () => {} }) {
       change();
       push(() => repo.git('reset', '-q', '--hard', repo.git('commit-tree', '-m', 'Rewritten', 'HEAD^{tree}')));
     },
-    // Half of the apps go in the same commit, which would show if it were ever acted on.
-    'bad commit': () => {
-      const dropped = [...model.apps.keys()].filter((_, index) => index % 2).map((name) => [`apps/${name}.yaml`, null]);
-      repo.push({ ...Object.fromEntries(dropped), 'broken.yaml': 'apiVersion: v1\nkind: ConfigMap\n metadata: {}\n' });
+    'bad commit': () => repo.push({ ...removing(model.droppable(FOLDERS)), 'broken.yaml': BROKEN }),
+    'broken tenant': () => {
+      FAULTS.push();
+      repo.push({ ...removing(model.droppable(['team'])), 'team/broken.yaml': BROKEN });
+    },
+    'bad release': () => {
+      model.release(model.staged, true);
+      push();
     },
     'daemon kill': async () => {
       FAULTS.push();
@@ -78,15 +95,26 @@ export async function soak({ seed, faults, calm = 0, log = () => {} }) {
     },
   };
 
+  const audit = (members) => {
+    if (witness.broken) throw new Error(witness.broken);
+    return auditor.check(members);
+  };
   const converge = async () => {
     await serversUp();
+    if (model.staged.isBad) {
+      push();
+      const isBack = ({ revision, rollouts }) => revision === head && rollouts[0].state === 'RolledBack';
+      await until('a rollback', () => isBack(statusOf(repo)), CONVERGE_MS);
+      rollbacks++;
+      model.release(model.staged);
+    }
     push();
     let differences = [];
     const deadline = Date.now() + CONVERGE_MS;
     const isDone = () => daemon.logged('delivered', { revision: head }).length > 0 && differences.length === 0;
     do {
       await sleep(100);
-      differences = await auditor.check();
+      differences = await audit();
       if (Date.now() > deadline)
         throw new Error(`No convergence on ${head}: ${differences.join('; ')}\n${daemon.output().slice(-5000)}`);
     } while (!isDone());
@@ -104,6 +132,7 @@ export async function soak({ seed, faults, calm = 0, log = () => {} }) {
 
   const counts = Object.fromEntries(Object.keys(FAULTS).map((name) => [name, 0]));
   const inject = async (total, names) => {
+    const [samples, started] = [[], Date.now()];
     let deck = [];
     for (let done = 1; done <= total; done++) {
       // Dealt from a deck, so that even a short run meets every kind.
@@ -113,10 +142,13 @@ export async function soak({ seed, faults, calm = 0, log = () => {} }) {
       counts[name]++;
       await FAULTS[name]();
       await sleep(random.below(600));
-      await auditor.check(MEMBERS.filter((member) => member !== restarting?.name));
-      if (done % FAULTS_BETWEEN_CHECKPOINTS === 0) await converge();
+      await audit(MEMBERS.filter((member) => member !== restarting?.name));
+      if (done % FAULTS_BETWEEN_CHECKPOINTS > 0 && done < total) continue;
+      await converge();
+      samples.push({ ...(await memory()), minute: Math.round((Date.now() - started) / 6000) / 10 });
+      log(JSON.stringify(samples.at(-1)));
     }
-    await converge();
+    return samples;
   };
 
   try {
@@ -124,19 +156,23 @@ export async function soak({ seed, faults, calm = 0, log = () => {} }) {
     push();
     daemon = start();
     await converge();
-    const atStart = await memory();
     const names = [...Object.keys(FAULTS), 'push', 'push'];
     await inject(faults, names);
-    const beforeCalm = await memory();
-    await inject(
+    const samples = await inject(
       calm,
       names.filter((name) => name !== 'daemon kill'),
     );
     return {
       counts,
       uidChecks: auditor.checks,
+      jobRuns: witness.runs.size,
+      badCanaries: witness.badCanaries.size,
+      rollbacks,
       copies: model.expected().size,
-      memory: { atStart, beforeCalm, atEnd: await memory() },
+      ...(samples.length > 1 && {
+        calmMinutes: samples.at(-1).minute,
+        halves: { residentMiB: halves(samples, 'residentMiB'), heapMiB: halves(samples, 'heapMiB') },
+      }),
     };
   } finally {
     await Promise.all([
