@@ -7,7 +7,7 @@ export interface PageAssets {
   readonly style: string;
 }
 
-const BUILT = new URL('./assets.json', import.meta.url);
+const BUILT = new URL('../web/assets.json', import.meta.url);
 /** The same folder from `src/web` and from `dist/web`. */
 const SOURCE = fileURLToPath(new URL('../../src/web/app/', import.meta.url));
 

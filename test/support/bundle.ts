@@ -17,7 +17,7 @@ const keepLocations = {
 
 /**
  * Joins a built command and its libraries into a few files in `outdir`, and gives the one to start. The tests start
- * Berth hundreds of times, and most of a start goes on loading some 1,500 modules one by one.
+ * Berth hundreds of times, and much of a start goes on loading the libraries' modules one by one.
  */
 export async function bundle(entry, outdir) {
   await build({
