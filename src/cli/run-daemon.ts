@@ -1,5 +1,6 @@
 import fs from 'node:fs/promises';
 import path from 'node:path';
+import v8 from 'node:v8';
 import cron from 'node-cron';
 import { dayFieldsWarning } from '../api/day-fields.ts';
 import { digest } from '../api/object.ts';
@@ -34,6 +35,8 @@ const EXIT_MS = 1000;
 const MOVE_PENDING_AFTER_MS = 5 * 60_000;
 
 export async function runDaemon(flags: RunFlags, signal: AbortSignal): Promise<void> {
+  // By itself V8 lets the heap grow to four times what is alive, and a pod's limit has to cover that.
+  v8.setFlagsFromString('--heap-growing-percent=30');
   const redactor = proxyRedactor();
   const log = createLog(flags.logLevel, redactor);
   try {
