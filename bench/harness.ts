@@ -18,7 +18,7 @@ export interface Result {
   /** The figures behind the value. */
   readonly detail: string;
   readonly value: number;
-  readonly unit: '×' | 'ms' | 'MB' | '';
+  readonly unit: '×' | 'ms' | 'MB' | '%' | 'round trips' | '';
   /** The most that the value may be. */
   readonly target: number;
   readonly aim?: number;

@@ -3,7 +3,8 @@ import { Argument, Command, InvalidArgumentError } from 'commander';
 import { markdownTable } from 'markdown-table';
 import { messageOf } from '../src/api/problem.ts';
 import { number } from '../src/report/words.ts';
-import { deliver, push, restart } from './delivery.ts';
+import { deliver, distant, push, restart } from './delivery.ts';
+import { fleet } from './fleet.ts';
 import { type Benchmark, type Result, Run } from './harness.ts';
 import { history } from './history.ts';
 import { nodes } from './nodes.ts';
@@ -12,6 +13,8 @@ import { waiting } from './rollouts.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   deliver,
+  distant,
+  fleet,
   push,
   restart,
   waiting,
@@ -30,7 +33,7 @@ function positive(text: string): number {
 
 function amount(value: number | undefined, unit: Result['unit']): string {
   if (value === undefined) return '';
-  return `${unit === '×' ? Number(value.toPrecision(3)) : number(Math.round(value))} ${unit}`.trimEnd();
+  return `${['×', '%', 'round trips'].includes(unit) ? Number(value.toPrecision(3)) : number(Math.round(value))} ${unit}`.trimEnd();
 }
 
 function rowOf(name: string, { work, detail, value, unit, target, aim }: Result): string[] {
@@ -41,7 +44,7 @@ function rowOf(name: string, { work, detail, value, unit, target, aim }: Result)
 const command = new Command('npm run bench --')
   .description('Measure Berth against its targets, and print a Markdown table. Exits 1 when one is missed.')
   .addArgument(new Argument('[names...]', 'which to run; all by default').choices(Object.keys(BENCHMARKS)))
-  .option('--rounds <count>', 'how often deliver, plan and nodes are repeated', positive, 3)
+  .option('--rounds <count>', 'how often deliver, distant, plan, wide and nodes are repeated', positive, 3)
   .option('--scale <factor>', 'shrink the fleets, to check that the benchmark runs', positive, 1)
   .parse();
 const settings = command.opts<{ rounds: number; scale: number }>();

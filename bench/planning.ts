@@ -83,17 +83,30 @@ export const replan: Benchmark = async (run) => {
       detail: `${time(median(times))} / ${time(cold)}`,
       value: median(times) / cold,
       unit: '×',
-      target: 0.1,
-      aim: 0.02,
+      target: 0.02,
     },
   ];
 };
 
 export const wide: Benchmark = async (run) => {
   const { files, name, workloads } = sized(run, 10_000, 1000);
-  const { ms, megabytes } = await timePlan(run, run.folder(files), workloads);
+  const [wideFolder, narrowFolder] = [run.folder(files), run.folder(sized(run, 10_000, 100).files)];
+  const rounds = [];
+  for (let round = 0; round < run.rounds; round++) {
+    const narrow = await timePlan(run, narrowFolder, workloads);
+    rounds.push({ narrow: narrow.ms, ...(await timePlan(run, wideFolder, workloads)) });
+  }
+  const [ms, narrow] = [median(rounds.map((round) => round.ms)), median(rounds.map((round) => round.narrow))];
+  const megabytes = Math.max(...rounds.map((round) => round.megabytes));
   return [
-    { work: `Peak memory of \`berth plan\` of ${name}`, detail: time(ms), value: megabytes, unit: 'MB', target: 2000 },
+    {
+      work: `\`berth plan\` of ${name}, against a tenth of the clusters`,
+      detail: `${time(ms)} / ${time(narrow)}`,
+      value: ms / narrow,
+      unit: '×',
+      target: 3,
+    },
+    { work: 'Its peak memory', detail: '', value: megabytes, unit: 'MB', target: 2000 },
   ];
 };
 

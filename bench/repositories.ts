@@ -9,6 +9,7 @@ const REGIONS = Array.from({ length: 10 }, (_, index) => `region-${index}`);
 
 type Annotations = Record<string, string>;
 
+export const GROUP_SIZE = 10;
 export const IMAGE = 'registry.example.com/app';
 
 export function deployment(namespace: string, name: string, replicas: number, labels?: object): KubeObject {
@@ -65,6 +66,21 @@ export function dividedFleet(namespace: string, workloads: number, members: read
   files.set('policy.yaml', toYaml(policy(namespace, 'divided', weighted())));
   for (let index = 0; index < workloads; index++) {
     files.set(workloadFile(namespace, index), toYaml(deployment(namespace, `app-${index}`, 6)));
+  }
+  return files;
+}
+
+/** Deployments that are each divided evenly over one group of ten members, in a namespace for that group. */
+export function groupedFleet(workloads: number, members: readonly string[]): Files {
+  const files: Files = new Map(members.map((name) => [`clusters/${name}.yaml`, toYaml(cluster(name))]));
+  const groups = Math.floor(members.length / GROUP_SIZE);
+  for (let group = 0; group < groups; group++) {
+    const clusterAffinity = { clusterNames: members.slice(group * GROUP_SIZE, (group + 1) * GROUP_SIZE) };
+    files.set(`policies/${group}.yaml`, toYaml(policy(`team-${group}`, 'divided', { clusterAffinity, ...weighted() })));
+  }
+  for (let index = 0; index < workloads; index++) {
+    const namespace = `team-${index % groups}`;
+    files.set(workloadFile(namespace, index), toYaml(deployment(namespace, `app-${index}`, 2 * GROUP_SIZE)));
   }
   return files;
 }

@@ -3,9 +3,9 @@ import type { RolloutStatus } from '../src/api/rollout-record.ts';
 import { number } from '../src/report/words.ts';
 import { standInKubelet } from '../src/sandbox/kubelet.ts';
 import type { Server } from '../src/sandbox/server.ts';
-import { countOf, MEMBERS, recordWrites } from './delivery.ts';
 import { type Benchmark, type MeasuredDaemon, median, TIMEOUT_MS, time } from './harness.ts';
 import { IMAGE, rolloutPolicies, teamFleet } from './repositories.ts';
+import { countOf, MEMBERS, recordWrites } from './three-members.ts';
 
 const PASSES = 15;
 /** So that the resync, which is at fixed times of day, falls into neither measurement. */

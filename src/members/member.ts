@@ -29,7 +29,7 @@ export interface MemberOptions extends ClusterViewOptions {
   readonly catchingUp?: Activity;
 }
 
-const CONCURRENCY = 8;
+export const CONCURRENCY = 8;
 const FINALIZER_POLL_MS = 2000;
 const MISSING_KIND_POLL_MS = 10_000;
 /** A member that finishes nothing for this long is not waited for. */
