@@ -23,8 +23,17 @@ export function floorsOf({ replicas, clusters }: AssignInput): (cluster: Offered
   return keeps ? pinned : ({ minimum }) => minimum;
 }
 
-export function seatOf({ current, score, tie }: OfferedCluster, weight: number, least: number, most: number): Seat {
-  return { weight, least, most, current, score, tie };
+export function seatOf(
+  cluster: OfferedCluster,
+  weight: number,
+  least: number,
+  most: number,
+  current = cluster.current,
+): Seat {
+  // V8 lays out a field for small integers until it meets an Infinity there, and then converts each new seat on use.
+  const seat = { weight, least, most: Infinity, current, score: cluster.score, tie: cluster.tie };
+  seat.most = most;
+  return seat;
 }
 
 export function byCluster(clusters: readonly OfferedCluster[], counts: readonly number[]): Map<string, number> {

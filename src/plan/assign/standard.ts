@@ -96,8 +96,8 @@ function weigher(input: AssignInput): (cluster: OfferedCluster) => WeightedClust
       return { name: cluster.name, kept: 0, seat };
     };
   }
-  return ({ name, current, minimum, snapshotRoom, room, score, tie }) => {
-    const seat = { weight: snapshotRoom, least: Math.max(0, minimum - current), most: room, current: 0, score, tie };
-    return { name, kept: current, seat };
+  return (cluster) => {
+    const { name, current, minimum, snapshotRoom, room } = cluster;
+    return { name, kept: current, seat: seatOf(cluster, snapshotRoom, Math.max(0, minimum - current), room, 0) };
   };
 }

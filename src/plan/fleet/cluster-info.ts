@@ -73,5 +73,7 @@ function infoOf(state: ClusterState, index: number): ClusterInfo {
   const targets = new Map<number | undefined, Target>();
   const make = (replicas: number | undefined) => (replicas === undefined ? { name } : { name, replicas });
   const site = { ...state.facts, annotations: state.annotations, capabilities: state.capabilities };
-  return { ...state, name, index, site, hash: hashText(name), target: (replicas) => obtain(targets, replicas, make) };
+  // The spread goes last. An object that starts with one and adds fields gets a hidden class of its own in Node 20, which
+  // makes every read of it several times slower.
+  return { name, index, site, hash: hashText(name), target: (replicas) => obtain(targets, replicas, make), ...state };
 }
