@@ -2,6 +2,8 @@ import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
 import type { Access, Credentials } from './credentials.ts';
 import { ApiError, hasStatus } from './errors.ts';
 
@@ -32,6 +34,7 @@ export class Connection {
   readonly #agents = { 'http:': new http.Agent({ keepAlive: true }), 'https:': new https.Agent({ keepAlive: true }) };
   readonly #open = new Set<(error: Error) => void>();
   #access?: { until: number; value: Promise<Access> };
+  #tls?: { from: object; context: SecureContext };
   #rejected = false;
   #notBefore = 0;
   #closed = false;
@@ -97,6 +100,14 @@ export class Connection {
     return access.value;
   }
 
+  /** By itself Node would parse the certificates again for each connection, and keep a copy with each. */
+  #secureContext({ ca, cert, key, pfx, passphrase }: https.RequestOptions): SecureContext {
+    const from = { ca, cert, key, pfx, passphrase };
+    if (!this.#tls || !isDeepStrictEqual(this.#tls.from, from))
+      this.#tls = { from, context: createSecureContext(from) };
+    return this.#tls.context;
+  }
+
   #exchange({ method, path, body, headers, timeoutMs = TIMEOUT_MS, signal }: Call): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
       let request: http.ClientRequest | undefined;
@@ -126,6 +137,7 @@ export class Connection {
         const plain = server.protocol === 'http:';
         const sent = (plain ? http : https).request(server, {
           ...options,
+          ...(!plain && { secureContext: this.#secureContext(options) }),
           agent: options.agent ?? this.#agents[plain ? 'http:' : 'https:'],
           method,
           path: server.pathname.replace(/\/$/, '') + path,
