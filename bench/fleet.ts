@@ -39,5 +39,12 @@ export const fleet: Benchmark = async (run) => {
       unit: '%',
       target: 5,
     },
+    {
+      work: 'Times that it lost its Lease, or took a member for lost',
+      detail: '',
+      value: daemon.logged('lost the lease').length + daemon.logged('cluster is not ready').length,
+      unit: '',
+      target: 0,
+    },
   ];
 };

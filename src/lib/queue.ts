@@ -6,7 +6,8 @@ import { backoff, retryOf } from './retry.ts';
 export interface QueueOptions<Key> {
   /** Brings one key up to date. It may return a time in milliseconds after which to run again. */
   readonly run: (key: Key) => Promise<unknown>;
-  readonly concurrency?: number;
+  /** A function is asked before each start. */
+  readonly concurrency?: number | (() => number);
   readonly longestRetryMs?: number;
   /** Lower tiers go first. */
   readonly tierOf?: (key: Key) => number;
@@ -158,11 +159,13 @@ export class WorkQueue<Key = string> {
   }
 
   #pump(): void {
+    const { concurrency = 1 } = this.options;
+    const most = typeof concurrency === 'number' ? concurrency : concurrency();
     for (const [tier, keys] of this.#tiers.entries()) {
       if (keys.size === 0) continue;
       for (const run of this.#running.values()) if (run.barrier && run.tier < tier) return;
       for (const key of keys) {
-        if (this.#state !== 'open' || this.#running.size >= (this.options.concurrency ?? 1)) return;
+        if (this.#state !== 'open' || this.#running.size >= most) return;
         keys.delete(key);
         this.#runs.during(this.#work(key, tier));
       }

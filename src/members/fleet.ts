@@ -50,6 +50,7 @@ export class Fleet {
   onCopy: (key: string) => void = () => {};
   readonly #links = new Map<string, MemberLink>();
   readonly #catchingUp = new Activity();
+  readonly #busy = new Set<Member>();
   readonly #ownRules = new OwnRules();
   readonly #interest = new Memo<() => Interest>();
   #caughtUp?: Promise<void>;
@@ -202,7 +203,12 @@ export class Fleet {
       this.onCopy(key);
       if (this.dispatcher.isInMotion(key)) runtime.replan();
     };
-    const member = new Member(name, client, runtime, { readOnly, onCopy, catchingUp: this.#catchingUp });
+    const member = new Member(name, client, runtime, {
+      readOnly,
+      onCopy,
+      catchingUp: this.#catchingUp,
+      busy: this.#busy,
+    });
     let wasReady: boolean | undefined;
     const probe = new Probe(client, runtime, ({ ready }) => {
       const isReady = ready.status === 'True';

@@ -27,9 +27,13 @@ export interface MemberOptions extends ClusterViewOptions {
   readonly onCopy: (key: string) => void;
   /** Told whether the member has new work and is getting through it. */
   readonly catchingUp?: Activity;
+  /** The members that have new work, however slowly they get through it. */
+  readonly busy?: Set<Member>;
 }
 
 export const CONCURRENCY = 8;
+/** What busy members share. With many more requests under way, the Lease's own would wait too long for its turn. */
+const FLEET_CONCURRENCY = 200;
 const FINALIZER_POLL_MS = 2000;
 const MISSING_KIND_POLL_MS = 10_000;
 /** A member that finishes nothing for this long is not waited for. */
@@ -72,7 +76,7 @@ export class Member {
       onChange: (key) => this.#copyChanged(key),
     });
     this.#queue = new WorkQueue(runtime, {
-      concurrency: CONCURRENCY,
+      concurrency: () => Math.min(CONCURRENCY, Math.ceil(FLEET_CONCURRENCY / (options.busy?.size || 1))),
       tierOf: (key) => {
         const work = this.#entries.get(key)?.work;
         return !work || isLeaving(work) ? TIERS.removal : tierOf(work.resource, work.replicasPath !== undefined);
@@ -297,8 +301,10 @@ export class Member {
   }
 
   #noteProgress(): void {
-    const { catchingUp } = this.options;
+    const { catchingUp, busy } = this.options;
     const isWorking = this.#untried.size > 0 && !this.#unreachable;
+    if (isWorking) busy?.add(this);
+    else busy?.delete(this);
     this.#cancelStall?.();
     catchingUp?.set(this, isWorking);
     if (catchingUp && isWorking)
