@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { remembered } from '../lib/collections.ts';
 import { count } from './common.ts';
 import { type KarmadaKind, KINDS, type KindInfo } from './kinds.ts';
 import { MANAGED_LABEL } from './marks.ts';
@@ -76,13 +77,17 @@ const HUB_KINDS = {
   },
 } satisfies Partial<Record<KarmadaKind, Presentation>>;
 
-/** What a plain API server needs in order to be a hub. */
-export function hubCrds(): KubeObject[] {
-  return Object.entries(HUB_KINDS).map(([kind, presentation]) => {
+const crdsOf = remembered((kinds: typeof HUB_KINDS) =>
+  Object.entries(kinds).map(([kind, presentation]) => {
     const info = KINDS[kind as KarmadaKind];
     const fields = z.object({ spec: info.spec, status: z.optional(info.status ?? z.looseObject({})) });
     return crd(kind, info, presentation, fields, { status: {} });
-  });
+  }),
+);
+
+/** What a plain API server needs in order to be a hub. */
+export function hubCrds(): KubeObject[] {
+  return [...crdsOf(HUB_KINDS)];
 }
 
 /**

@@ -88,11 +88,11 @@ export function valueAt(root: unknown, path: readonly (string | number)[]): unkn
 export function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(',')}]`;
   if (!isRecord(value)) return JSON.stringify(value) ?? 'null';
-  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
-  return `{${keys
-    .sort()
-    .map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`)
-    .join(',')}}`;
+  let fields = '';
+  for (const key of Object.keys(value).sort()) {
+    if (value[key] !== undefined) fields += `${fields && ','}${JSON.stringify(key)}:${canonicalJson(value[key])}`;
+  }
+  return `{${fields}}`;
 }
 
 export function digest(text: string, length = 16): string {

@@ -161,7 +161,9 @@ export class Recorder implements Component {
     const { clusters } = this.store;
     if (remove) return earlier && { subject: earlier, perform: () => clusters.remove(earlier) };
     const newDeclaration = declaration && !clusters.isStored(declaration) ? declaration : undefined;
-    const newStatus = status && canonicalJson(status) !== canonicalJson(earlier?.status ?? {}) ? status : undefined;
+    const isKept =
+      !status || status === earlier?.status || canonicalJson(status) === canonicalJson(earlier?.status ?? {});
+    const newStatus = isKept ? undefined : status;
     const subject = newDeclaration ?? (newStatus && earlier);
     const perform = async () => {
       // A condition goes before the taint that it causes. After a crash the other order would lift the taint again.

@@ -1,6 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
-import mergePatch from 'json-merge-patch';
-import { serverSideApply, withOwners } from './managed-fields.ts';
+import { isSame, overlaid, serverSideApply, withOwners } from './managed-fields.ts';
 
 const BUILT_IN = [
   ...['ConfigMap', 'Secret', 'Service', 'Event', 'Pod', 'LimitRange', 'ResourceQuota'].map((kind) => ['v1', kind]),
@@ -28,7 +26,6 @@ export class Refusal extends Error {
 const notFound = (kind, name) => new Refusal(404, 'NotFound', `${kind} "${name}" not found`, { kind, name });
 const conflict = (name) => new Refusal(409, 'Conflict', `Operation cannot be fulfilled on "${name}"`);
 const idOf = ({ namespace = '', name }) => `${namespace}/${name}`;
-const plain = (value) => JSON.parse(JSON.stringify(value));
 
 const hasLabel = ({ metadata: { labels = {} } }, key, value) => key in labels && (!value || labels[key] === value);
 
@@ -72,7 +69,7 @@ export class ApiServer {
   put(object, manager = 'kubectl-edit', subresource = undefined) {
     const before = this.get(object.kind, object.metadata.namespace, object.metadata.name);
     const writer = { manager, operation: 'Update', apiVersion: object.apiVersion, subresource };
-    return this.#store(before, withOwners(before, plain(object), writer), manager);
+    return this.#store(before, withOwners(before, object, writer), manager);
   }
 
   delete(object, by = 'kubectl') {
@@ -136,7 +133,7 @@ export class ApiServer {
     const given = subresource ? { status } : rest;
     const after = isApply
       ? serverSideApply(before, given, writer)
-      : withOwners(before, mergePatch.apply(structuredClone(before ?? {}), given), writer);
+      : withOwners(before, overlaid(before, given, true), writer);
     return { body: query.has('dryRun') ? after : this.#store(before, after, manager) };
   }
 
@@ -186,7 +183,9 @@ export class ApiServer {
     if (since < this.#compacted)
       send({ type: 'ERROR', object: new Refusal(410, 'Expired', 'too old resource version').body });
     else {
-      for (const change of this.#history) listener(change);
+      // The history has one change for each version.
+      for (const change of this.#history.slice(Math.max(0, this.#history.length - (this.#version - since))))
+        listener(change);
       this.listeners.add(listener);
     }
     return () => this.listeners.delete(listener);
@@ -197,20 +196,19 @@ export class ApiServer {
   }
 
   #store(before, given, by) {
-    const after = plain(given);
+    const after = { ...given, metadata: { ...given.metadata }, spec: given.spec && { ...given.spec } };
     const { kind, metadata, spec } = after;
     if (kind === 'Deployment') spec.replicas ??= 1;
-    if (kind === 'Job' && before && !isDeepStrictEqual(before.spec.template, spec.template)) {
+    if (kind === 'Job' && before && !isSame(before.spec.template, spec.template)) {
       throw new Refusal(422, 'Invalid', `Job.batch "${metadata.name}" is invalid: spec.template: field is immutable`);
     }
     const counted = (one) => [one?.spec, kind === 'Deployment' && one?.metadata.annotations];
     if (spec)
-      metadata.generation =
-        (before?.metadata.generation ?? 0) + Number(!isDeepStrictEqual(counted(before), counted(after)));
+      metadata.generation = (before?.metadata.generation ?? 0) + Number(!isSame(counted(before), counted(after)));
     metadata.uid = before?.metadata.uid ?? `${this.name}-${this.#version}`;
     metadata.creationTimestamp = before?.metadata.creationTimestamp ?? this.#timestamp();
     metadata.resourceVersion = before?.metadata.resourceVersion;
-    if (isDeepStrictEqual(before, after)) return before;
+    if (isSame(before, after)) return before;
     metadata.resourceVersion = String(this.#version + 1);
     if (kind === 'CustomResourceDefinition' && !before) {
       const apiVersion = `${spec.group}/${spec.versions[0].name}`;

@@ -1,22 +1,41 @@
-import { isDeepStrictEqual } from 'node:util';
+import { remembered } from '../../src/lib/collections.ts';
 
 const isMap = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
 const at = (value, path) => path.split('\n').reduce((inner, key) => inner?.[key], value);
 
-/** The paths of a value's fields, with a newline between keys. A list is one field, which is coarser than Kubernetes. */
-function leaves(value, path = []) {
-  if (!isMap(value)) return value === undefined || value === null ? [] : [path.join('\n')];
-  return Object.entries(value).flatMap(([key, inner]) => leaves(inner, [...path, key]));
+/** Whether two values are the same as JSON. An object shares most parts with its last version, so this is quick. */
+export function isSame(a, b) {
+  if (a === b) return true;
+  if (!a || !b || typeof a !== 'object' || typeof b !== 'object' || Array.isArray(a) !== Array.isArray(b)) return false;
+  for (const key in a) if (!isSame(a[key], b[key])) return false;
+  for (const key in b) if (a[key] === undefined && b[key] !== undefined) return false;
+  return true;
 }
 
-function fieldsOf({ apiVersion: _version, kind: _kind, metadata, ...content }) {
+/**
+ * The paths of the fields that differ, with a newline between keys. A list is one field, which is coarser than
+ * Kubernetes.
+ */
+function differing(a, b, path = '', found = []) {
+  if (a === b) return found;
+  const [left, right] = [a, b].map((value) => (isMap(value) ? value : undefined));
+  if (!isSame(left ? undefined : (a ?? undefined), right ? undefined : (b ?? undefined))) found.push(path);
+  for (const key in left) differing(left[key], right?.[key], path ? `${path}\n${key}` : key, found);
+  for (const key in right) {
+    if (left?.[key] === undefined) differing(undefined, right[key], path ? `${path}\n${key}` : key, found);
+  }
+  return found;
+}
+
+function contentOf({ apiVersion: _version, kind: _kind, metadata = {}, ...content } = {}) {
   const { labels, annotations, finalizers } = metadata;
-  return leaves({ ...content, metadata: { labels, annotations, finalizers } });
+  return { ...content, metadata: { labels, annotations, finalizers } };
 }
 
 function unset(value, [key, ...rest]) {
-  if (rest.length > 0 && isMap(value[key])) unset(value[key], rest);
-  if (rest.length === 0 || Object.keys(value[key] ?? {}).length === 0) delete value[key];
+  const { [key]: inner, ...others } = value;
+  const left = rest.length > 0 && isMap(inner) ? unset(inner, rest) : inner;
+  return rest.length === 0 || Object.keys(left ?? {}).length === 0 ? others : { ...value, [key]: left };
 }
 
 function treeOf(paths) {
@@ -25,29 +44,38 @@ function treeOf(paths) {
   return tree;
 }
 
-const pathsOf = (tree = {}) =>
+const pathsIn = (tree) =>
   Object.entries(tree).flatMap(([step, inner]) =>
-    Object.keys(inner).length > 0 ? pathsOf(inner).map((rest) => `${step.slice(2)}\n${rest}`) : step.slice(2),
+    Object.keys(inner).length > 0 ? pathsIn(inner).map((rest) => `${step.slice(2)}\n${rest}`) : step.slice(2),
   );
+const pathsOf = remembered((entry) => new Set(pathsIn(entry.fieldsV1 ?? {})));
 
 const isBy = (entry, writer) => ['manager', 'operation', 'subresource'].every((key) => entry[key] === writer[key]);
 
-function overlaid(base, top) {
+/** A null removes a field in a merge patch, and says nothing in an apply. */
+export function overlaid(base, top, isPatch = false) {
   if (!isMap(top)) return top ?? base;
-  const inner = Object.entries(top).map(([key, value]) => [key, overlaid(base?.[key], value)]);
-  return { ...base, ...Object.fromEntries(inner) };
+  const result = { ...base };
+  for (const key in top) {
+    if (isPatch && top[key] === null) delete result[key];
+    else result[key] = overlaid(base?.[key], top[key], isPatch);
+  }
+  return result;
 }
 
 /** Whoever changes a field takes it from its other owners. An apply also owns what it only repeats. */
 export function withOwners(before, after, writer, applied = undefined) {
   const entries = after.metadata.managedFields ?? [];
-  const all = new Set([...(before ? fieldsOf(before) : []), ...fieldsOf(after)]);
-  const changed = new Set([...all].filter((path) => !isDeepStrictEqual(at(before, path), at(after, path))));
-  const own = entries.find((entry) => isBy(entry, writer));
-  const held = applied ?? [...pathsOf(own?.fieldsV1), ...changed].filter((path) => at(after, path) !== undefined);
-  const managedFields = [...entries, ...(own ? [] : [writer])].flatMap((entry) => {
-    const paths = isBy(entry, writer) ? held : pathsOf(entry.fieldsV1).filter((path) => !changed.has(path));
-    return paths.length > 0 ? { ...entry, fieldsType: 'FieldsV1', fieldsV1: treeOf(paths) } : [];
+  const changed = new Set(differing(contentOf(before), contentOf(after)));
+  const isLeft = (path) => !changed.has(path) || at(after, path) !== undefined;
+  const managedFields = (entries.some((one) => isBy(one, writer)) ? entries : [...entries, writer]).flatMap((entry) => {
+    const had = pathsOf(entry);
+    const paths = isBy(entry, writer)
+      ? (applied ?? [...new Set([...had, ...changed])].filter(isLeft))
+      : [...had].filter((path) => !changed.has(path));
+    if (paths.length === 0) return [];
+    if (paths.length === had.size && paths.every((path) => had.has(path))) return entry;
+    return { ...entry, fieldsType: 'FieldsV1', fieldsV1: treeOf(paths) };
   });
   return { ...after, metadata: { ...after.metadata, managedFields } };
 }
@@ -55,11 +83,9 @@ export function withOwners(before, after, writer, applied = undefined) {
 /** A forced server-side apply. A field that the writer leaves out goes, unless it has another owner. */
 export function serverSideApply(before, body, writer) {
   const entries = before?.metadata.managedFields ?? [];
-  const applied = fieldsOf(body);
-  const kept = new Set([...applied, ...entries.flatMap((one) => (isBy(one, writer) ? [] : pathsOf(one.fieldsV1)))]);
-  const base = structuredClone(before ?? {});
-  for (const path of pathsOf(entries.find((entry) => isBy(entry, writer))?.fieldsV1)) {
-    if (!kept.has(path)) unset(base, path.split('\n'));
-  }
+  const applied = differing(undefined, contentOf(body));
+  const kept = new Set([...applied, ...entries.flatMap((one) => (isBy(one, writer) ? [] : [...pathsOf(one)]))]);
+  const dropped = [...pathsOf(entries.find((entry) => isBy(entry, writer)) ?? {})].filter((path) => !kept.has(path));
+  const base = dropped.reduce((left, path) => unset(left, path.split('\n')), before ?? {});
   return withOwners(before, overlaid(base, body), writer, applied);
 }
