@@ -84,8 +84,7 @@ export class ServerCollection<T extends KubeObject> implements Collection<T> {
     return this.#write(`${basis ? 'update' : 'create'} ${describe(refOf(fields))} on ${this.#server}`, async () => {
       // An object that has lost its label is out of the watch's sight.
       const current = this.get(fields.metadata) ?? (this.options.labelSelector ? basis : undefined);
-      if (differs(current, basis)) throw new ApiError(409, { message: 'It changed while it was being planned.' });
-      const version = current?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
+      const version = versionIfSame(current, basis) ?? ONLY_IF_ABSENT;
       return this.#took(await this.client.apply(this.resource, fields, version));
     });
   }
@@ -103,7 +102,8 @@ export class ServerCollection<T extends KubeObject> implements Collection<T> {
     if (stored.metadata.deletionTimestamp) return;
     const { name, namespace, uid } = stored.metadata;
     await this.#write(`remove ${describe(refOf(stored))} from ${this.#server}`, async () => {
-      await this.client.remove(this.resource, { name, namespace, uid });
+      const resourceVersion = versionIfSame(this.get(stored.metadata) ?? stored, stored);
+      await this.client.remove(this.resource, { name, namespace, uid, resourceVersion });
       if (!valueAt(stored.metadata, ['finalizers', 0])) this.informer.drop(stored.metadata);
     });
   }
@@ -117,6 +117,12 @@ export class ServerCollection<T extends KubeObject> implements Collection<T> {
     const known = this.get(answer.metadata);
     return known?.metadata.resourceVersion === answer.metadata.resourceVersion ? (known as T) : slim(answer, known);
   }
+}
+
+/** The precondition of a write that was decided from `basis`. A newer status does not undo the decision. */
+function versionIfSame(current: KubeObject | undefined, basis: KubeObject | undefined): string | undefined {
+  if (differs(current, basis)) throw new ApiError(409, { message: 'It changed while it was being planned.' });
+  return current?.metadata.resourceVersion;
 }
 
 function contentOf(stored: KubeObject): object {

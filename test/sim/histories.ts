@@ -35,6 +35,11 @@ function atOnce(world, name, method = undefined) {
   traps.add((call) => (method ?? call.method) === call.method && Array.from({ length: 9 }).some(() => trap(call)));
 }
 
+const striking = (name, method) => (world) => {
+  atOnce(world, name, method);
+  return push(world, { image: 'v1' });
+};
+
 /** Faults that the simulation found in Berth. A seed would not outlive the next edit, so each is a short history. */
 const FOUND = {
   "a workload follows its autoscaler's ceiling, and gets its count back when that goes": [
@@ -67,11 +72,7 @@ const FOUND = {
       await stayIdle(world);
     },
   ],
-};
-
-const striking = (name, method) => (world) => {
-  atOnce(world, name, method);
-  return push(world, { image: 'v1' });
+  'a record that has just got a newer format is not deleted': [{}, striking('record of a newer format', 'DELETE')],
 };
 
 /** For a switch, a history in which only that keeps a rule. */
