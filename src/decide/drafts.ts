@@ -14,6 +14,7 @@ import { partOn, partsOf } from '../plan/sources/parts.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import { applyStep, type Renderable } from './apply-step.ts';
 import { withoutAutoscaledCounts } from './autoscaled.ts';
+import { lostUses } from './lost-uses.ts';
 import { withSurges } from './surge.ts';
 import { type Traits, traitsOf } from './traits.ts';
 import type { Observed } from './types.ts';
@@ -25,7 +26,7 @@ const atRest = new WeakMap<PlannedBinding, Draft>();
 export function* draftSteps(
   plan: Renderable,
   bindings: readonly Binding[],
-  observed: Pick<Observed, 'gone' | 'karmada' | 'copies' | 'staysEncrypted'>,
+  observed: Pick<Observed, 'gone' | 'karmada' | 'copies' | 'staysEncrypted'> & Partial<Pick<Observed, 'stored'>>,
   desired: Desired,
   now: number,
 ): Generator<void, Pick<GateContext, 'drafts' | 'leaving'>> {
@@ -37,9 +38,10 @@ export function* draftSteps(
   let anyLeaves = false;
   const { kinds } = desired.repository.config;
   const keeperOf = keeperIn(desired.repository);
+  const lostUsesOf = lostUses(bindings, observed.stored?.bindings ?? bindings, plan);
   const draft = (key: string, planned: PlannedBinding | undefined, earlier: Binding | undefined): Draft => {
     const paired = pair({ key, planned, earlier }, plan, observed, now);
-    const traits = traitsOf(inGit?.get(key), paired, kinds, observed.copies);
+    const traits = traitsOf(inGit?.get(key), paired, kinds, observed.copies, earlier && lostUsesOf?.(earlier));
     const isPreserved = !planned && earlier?.spec.preserveResourcesOnDeletion === true;
     const made = { ...paired, ...traits };
     const keptFor = keeperOf?.(made);

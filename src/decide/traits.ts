@@ -19,10 +19,11 @@ export function traitsOf(
   draft: Omit<Draft, keyof Traits>,
   kinds: Config['kinds'],
   copies: Copies | undefined,
+  mayUse: readonly string[] = NONE,
 ): Traits {
   const { planned, earlier, leaving } = draft;
   const versions = planned ? partsOf(planned).map(({ source }) => source ?? template) : [template];
-  const all = versions.map((source) => traitsFrom(source, draft, kinds, copies));
+  const all = versions.map((source) => traitsFrom(source, draft, kinds, copies, mayUse));
   const first = all[0] as Traits;
   // A copy whose source has let go of it is judged by what was recorded, not by another source's manifest alone.
   const isAbandoned = earlier && planned && leaving.some(({ cluster }) => !partOn(planned, cluster));
@@ -45,6 +46,7 @@ function traitsFrom(
   { key, resource, planned, earlier, steps }: Omit<Draft, keyof Traits>,
   kinds: Config['kinds'],
   copies: Copies | undefined,
+  mayUse: readonly string[],
 ): Traits {
   const { replicasPath, podSpecPath } = pathsOf(resource, typeOf(resource), kinds);
   const isWorkload = Boolean(replicasPath ?? podSpecPath) || earlier?.spec.replicas !== undefined;
@@ -65,7 +67,7 @@ function traitsFrom(
   const needs = [...versions.values()].flatMap((object) => dependenciesOf({ ...item, source: { object } }));
   const current = sortedSet(needs.map((dependency) => dependency.key));
   const isRolledOut = !copies || applied.every((step) => isHealthyAt(copies, key, step));
-  const all = sortedSet([...current, ...usedBy(earlier)]);
+  const all = sortedSet([...current, ...usedBy(earlier), ...mayUse]);
   const uses = isRolledOut ? current : all;
   return { onRemoval, isWorkload, hasClaims: item.hasVolumes, uses, hasOldPods: all.length > current.length };
 }

@@ -79,8 +79,10 @@ function waitsOf(draft: Draft, copies: Copies, unreachable: ReadonlySet<string>,
   // An override may ask for another count than the share.
   const askedOf = ({ manifest, floor }: Step) => Number((path && valueAt(manifest, path)) ?? floor ?? 0);
   const isReady = (step: Step) => {
-    const { unwatched, replicas = 0, judged } = copyOn(step) ?? {};
-    const isWhole = replicas >= askedOf(step) && !(hasStatus && judged === false);
+    const { unwatched, replicas = 0, judged, status } = copyOn(step) ?? {};
+    // An autoscaled copy counts as having what is asked, and its member may not have been told of the floor yet.
+    const isAtFloor = (status?.replicas ?? Infinity) >= (step.floor ?? 0);
+    const isWhole = replicas >= askedOf(step) && isAtFloor && !(hasStatus && judged === false);
     return isHealthyAt(copies, draft.key, step) && (unwatched || isWhole);
   };
   const serves = (step: Step) => {

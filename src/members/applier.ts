@@ -1,5 +1,5 @@
 import { shareOf } from '../api/divided.ts';
-import { describe, groupOf, type KubeObject, valueAt } from '../api/object.ts';
+import { describe, groupOf, type KubeObject, keyOf, valueAt } from '../api/object.ts';
 import { isNamespace } from '../api/roles.ts';
 import { type Stamped, signed, stamp } from '../api/stamp.ts';
 import { contains, isBlank, withValue } from '../api/values.ts';
@@ -117,7 +117,10 @@ export class Applier {
     const ownsCount = () => path && valueAt(JSON.parse(seen.fields ?? '{}'), path);
     const isAsked = seen.replicas === (this.replicas ?? (path && 1));
     // An autoscaler may have come back to the very count that is asked, and is then still to be reported.
-    const autoscaler = !isAsked || seen.isScaled ? await this.#autoscaler(seen) : undefined;
+    const hadOne = this.#autoscaled
+      ? this.#autoscaled.by
+      : this.work.wasAutoscaled || this.view.lastAutoscaler(keyOf(this.work.resource));
+    const autoscaler = !isAsked || seen.isScaled || hadOne ? await this.#autoscaler(seen) : undefined;
     const autoscaled = isAsked ? undefined : autoscaler;
     // A count that the manifest leaves out is the cluster's to choose.
     const hasCount = isAsked || (this.replicas === undefined && !ownsCount());

@@ -64,6 +64,8 @@ export class ClusterView {
       now: LiveObject | undefined,
       before: LiveObject | undefined,
     ) => void,
+    /** Told when the watch of a kind comes into step, or falls out of it. */
+    private readonly onStep?: (kind: TypeMeta) => void,
   ) {
     this.discovery = new Discovery(client);
     this.vacancies = new Vacancies(client, runtime.clock);
@@ -172,6 +174,7 @@ export class ClusterView {
         const earlier = informer.filled ? watched.superseded?.values() : undefined;
         if (earlier) watched.superseded = undefined;
         for (const live of earlier ?? []) if (!informer.get(live)) this.#changed(kind, undefined, live);
+        this.onStep?.(kind);
         this.runtime.refreshReport();
       },
     });

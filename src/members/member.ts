@@ -1,4 +1,4 @@
-import { describe, groupOf, keyOf, type ResourceRef } from '../api/object.ts';
+import { describe, groupOf, keyOf, type ResourceRef, type TypeMeta } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
 import type { Problem } from '../api/problem.ts';
 import { isSecret } from '../api/roles.ts';
@@ -64,7 +64,14 @@ export class Member {
     private readonly runtime: Runtime,
     private readonly options: MemberOptions,
   ) {
-    this.view = new ClusterView(name, client, runtime, options, (...change) => this.#saw(...change));
+    this.view = new ClusterView(
+      name,
+      client,
+      runtime,
+      options,
+      (...change) => this.#saw(...change),
+      (kind) => this.#stepChanged(kind),
+    );
     this.strays = new Strays(this.view);
     this.#definitions = new Definitions(runtime.clock, (key) => this.#untried.has(key));
     this.#causes = new PodCauses(client, runtime, {
@@ -213,6 +220,13 @@ export class Member {
     if (now?.uid !== before?.uid || now?.generation !== before?.generation) this.#queue.restart(key);
     else this.#queue.add(key);
     this.#copyChanged(key);
+  }
+
+  /** That a copy is absent is known only while its kind is in step, and no event tells of that. */
+  #stepChanged({ kind }: TypeMeta): void {
+    for (const [key, { work, state }] of this.#entries) {
+      if (state && work.resource.kind === kind && !this.view.seen(work.resource)) this.#copyChanged(key);
+    }
   }
 
   async #reconcile(key: string): Promise<number | undefined> {

@@ -20,10 +20,12 @@ export interface MemberWork
   readonly overwrite: boolean;
   /** On a cluster of the plan, why its copy is not brought up to date. */
   readonly why?: string;
+  /** Whether its binding says that an autoscaler has it, which an earlier process may have found. */
+  readonly wasAutoscaled?: boolean;
   readonly source?: Pick<Sourced, 'file' | 'line'>;
 }
 
-export function memberWorkOf({ resource, planned, record }: BindingChange, work: Work): MemberWork {
+export function memberWorkOf({ resource, planned, earlier, record }: BindingChange, work: Work): MemberWork {
   const { verb, manifest, hash, replicas, floor, run, ttlSeconds, renderFault, waits } = work;
   const part = partOn(planned, work.cluster);
   const { name: tenant, serviceAccount } = tenantOn(record, work.cluster) ?? {};
@@ -42,6 +44,9 @@ export function memberWorkOf({ resource, planned, record }: BindingChange, work:
     user: serviceAccount && `system:serviceaccount:${resource.namespace}:${serviceAccount}`,
     overwrite: part?.record.spec.conflictResolution === 'Overwrite',
     why: renderFault ?? (verb === 'keep' && manifest ? `Not updated: ${waits?.[0]?.because}.` : undefined),
+    wasAutoscaled: earlier?.status?.aggregatedStatus?.some(
+      ({ clusterName, status }) => status?.autoscaled && clusterName === work.cluster,
+    ),
     source: part?.source,
   };
 }

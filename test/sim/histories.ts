@@ -1,5 +1,6 @@
 import { FORMAT, FORMAT_ANNOTATION } from '../../src/api/stored.ts';
 import { withValue } from '../../src/api/values.ts';
+import { ApiServer } from './api-server.ts';
 import { FAULTS } from './faults.ts';
 import { NEWER_FORMAT } from './rules.ts';
 import { settle, stayIdle } from './settle.ts';
@@ -73,6 +74,43 @@ const FOUND = {
     },
   ],
   'a record that has just got a newer format is not deleted': [{}, striking('record of a newer format', 'DELETE')],
+  "a new leader knows of an autoscaler that has never changed Git's count": [
+    { clusters: ['ash', 'birch'], isDivided: true },
+    async (world) => {
+      await push(world, { clusters: ['ash'], maxReplicas: 16 });
+      await stayIdle(world);
+    },
+  ],
+  'a Job runs when its watch comes back later than its cluster': [
+    { job: { ttl: 0 } },
+    async (world) => {
+      const ash = world.members.get('ash');
+      ash.handle = (call) =>
+        call.path.includes('/jobs?') ? { status: 500, body: {} } : ApiServer.prototype.handle.call(ash, call);
+      await world.run(2 * MINUTE);
+      await push(world, { image: 'v1' });
+      delete ash.handle;
+    },
+  ],
+  'config stays for the pods of a workload whose binding was lost': [
+    {},
+    async (world) => {
+      for (const replica of world.replicas) world.crash(replica, false);
+      world.hub.delete(world.hub.get('ResourceBinding', 'root-app', 'app-deployment'));
+      world.remotes.main.tips.delete('berth/status');
+      await push(world, { image: 'bad1' });
+    },
+  ],
+  'a move that brings an autoscaler grows before it shrinks': [
+    { clusters: ['ash', 'birch'], isDivided: true },
+    (world) => {
+      world.members.get('birch').listeners.add(({ kind, after }) => {
+        const pods = world.controllers.get('ash').pods.get('root-app');
+        if (kind === 'Deployment' && !after && pods < 4) world.rules.broke('grow before shrinking', `${pods} pods`);
+      });
+      return push(world, { clusters: ['ash'], maxReplicas: 16 });
+    },
+  ],
 };
 
 /** For a switch, a history in which only that keeps a rule. */

@@ -112,7 +112,9 @@ export class Rules {
     if (kind === 'HorizontalPodAutoscaler') this.#autoscaler(change);
     if (kind === 'Job' && !before)
       must('a Job runs once for a version', count(this.#runs, id) <= this.#runsAllowed.get(id));
-    if (kind === 'Job' && !after) must('a running Job is left to end', hasEnded(before));
+    // Taking a Job out of Git is how one that hangs is stopped.
+    if (kind === 'Job' && !after)
+      must('a running Job is left to end', hasEnded(before) || wishes.some(({ isPresent }) => !isPresent));
   }
 
   /** The app in each model. Two repositories' commits combine freely, so each has each model's drain. */
