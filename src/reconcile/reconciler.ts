@@ -111,9 +111,15 @@ export class Reconciler<Commit extends Desired = Desired> {
     await delivery.dispatch(decision, unrecorded);
     const recorded =
       [...unrecorded].every((key) => this.#recorder.isRefused(key)) && !decision.paused && !decision.provisional;
-    for (const binding of recorded ? remembered : []) this.#remembered.delete(binding);
+    if (recorded && remembered.length > 0) this.#forget(remembered, decision);
     if (recorded) this.rebalancer.recorded(delivery.health === 'berth');
     return { desired, decision, trace: this.#cache.plan?.trace, pauses: stored.pauses, recorded };
+  }
+
+  /** Nothing is stored of a frozen object, so what is remembered of it is still needed. */
+  #forget(remembered: readonly Binding[], { changes }: Decision): void {
+    const frozen = new Set(changes.bindings.filter((change) => change.frozen).map(({ key }) => key));
+    for (const binding of remembered) if (!frozen.has(keyOf(binding.spec.resource))) this.#remembered.delete(binding);
   }
 
   /** The errors that planning finds in a commit and not in the one in force. Nothing is sent to a member for this. */

@@ -1,3 +1,4 @@
+import { recordedClusters } from '../../src/api/binding.ts';
 import { FORMAT, FORMAT_ANNOTATION } from '../../src/api/stored.ts';
 import { withValue } from '../../src/api/values.ts';
 import { ApiServer } from './api-server.ts';
@@ -109,6 +110,21 @@ const FOUND = {
         if (kind === 'Deployment' && !after && pods < 4) world.rules.broke('grow before shrinking', `${pods} pods`);
       });
       return push(world, { clusters: ['ash'], maxReplicas: 16 });
+    },
+  ],
+  'a lost binding is still recalled once its source has been read': [
+    { name: 'remote-app', home: 'remote' },
+    async (world) => {
+      for (const replica of world.replicas) world.crash(replica, false);
+      world.hub.delete(world.hub.get('ResourceBinding', 'remote-app', 'app-deployment'));
+      world.remotes.other.isDown = true;
+      world.network.troubles.set('ash', 'refused');
+      await push(world, { clusters: ['birch'] });
+      world.remotes.other.isDown = false;
+      await world.run(2 * MINUTE);
+      const recorded = recordedClusters(world.hub.get('ResourceBinding', 'remote-app', 'app-deployment'));
+      if (!recorded.includes('ash')) world.rules.broke('a copy is on record until it has gone', String(recorded));
+      world.network.troubles.clear();
     },
   ],
 };

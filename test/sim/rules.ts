@@ -191,8 +191,6 @@ export class Rules {
     must('what Git wants stays', !wishes.every(isWanted));
     // A tenant's workload may not keep what was the root's.
     if (['root', 'tenant'].every((home) => wishes.some((wish) => wish.home === home))) return;
-    // A copy that was leaving when its binding was lost is found again only a pass later.
-    if (this.excuses.has('record') && wishes.some(({ places }) => !places.includes(cluster))) return;
     const images = [
       imageOf(this.world.members.get(cluster).get('Deployment', namespace, 'app')),
       this.#serving(cluster, namespace),
