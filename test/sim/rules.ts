@@ -70,6 +70,10 @@ export class Rules {
     if (by !== 'berth' || !before) return;
     if (kind === 'Cluster' && after?.spec.taints?.some(({ key }) => key === 'unreachable'))
       this.evicted.add(after.metadata.name);
+    // A binding may tell of a failover before its Cluster does.
+    for (const { fromCluster, reason, message } of after?.spec?.gracefulEvictionTasks ?? []) {
+      if (reason === 'TaintUntolerated' && message.includes('unreachable')) this.evicted.add(fromCluster);
+    }
     const { namespace, name, annotations, generation } = before.metadata;
     const isRewritten =
       !after ||
