@@ -55,7 +55,9 @@ export function withFound(
 function isOutdated(binding: Binding, { copies, lacking = [], writtenAt = Infinity }: FoundObject): boolean {
   // Git's times are in whole seconds.
   if (writtenAt + 1000 <= placedAt(binding)) return false;
-  return (binding.spec.clusters ?? []).some(
+  // With no cluster, it may have been made before any copy was seen, and these may be all that there are.
+  if (!binding.spec.clusters?.length) return true;
+  return binding.spec.clusters.some(
     ({ name, replicas }) =>
       lacking.includes(name) || copies.some((copy) => copy.cluster === name && copy.replicas !== replicas),
   );

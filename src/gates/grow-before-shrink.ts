@@ -99,7 +99,10 @@ function waitsOf(draft: Draft, copies: Copies, unreachable: ReadonlySet<string>,
   const growing = lagging.filter((name) => draft.growing.includes(name));
   // Even where nothing grows, a copy that works is not given up while the ones that stay do not.
   const stillServing = draft.leaving.some((step) => now < patienceOf(step) && serves(step));
-  const awaited = lagging.filter((name) => growing.includes(name) || (stillServing && !unreachable.has(name)));
+  // A cluster that is out of reach holds up nothing, as long as some other is to have a copy.
+  const isAnyInReach = draft.steps.some(({ verb, cluster }) => verb === 'apply' && !unreachable.has(cluster));
+  const counts = (name: string) => !isAnyInReach || !unreachable.has(name);
+  const awaited = lagging.filter((name) => growing.includes(name) || (stillServing && counts(name)));
   if (awaited.length === 0) return {};
   const wait = waitFor(`${awaited.join(', ')} to turn healthy`);
   const toLeave = { ...wait, until: kindsPatience(draft, awaited, copyOn) };

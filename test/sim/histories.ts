@@ -127,6 +127,27 @@ const FOUND = {
       world.network.troubles.clear();
     },
   ],
+  'copies that are found late stay while no cluster fits': [
+    {},
+    async (world) => {
+      for (const replica of world.replicas) world.crash(replica, false);
+      world.hub.delete(world.hub.get('ResourceBinding', 'root-app', 'app-deployment'));
+      world.remotes.main.tips.delete('berth/status');
+      world.network.troubles.set('ash', 'silent');
+      await push(world, { clusters: ['birch'] }, { drained: 'birch' });
+      world.network.troubles.clear();
+      await world.run(MINUTE);
+    },
+  ],
+  'a working copy stays while all that are to stay are out of reach': [
+    {},
+    async (world) => {
+      world.network.troubles.set('birch', 'silent');
+      await push(world, { clusters: ['ash', 'birch'] });
+      await push(world, { clusters: ['birch'] });
+      world.network.troubles.clear();
+    },
+  ],
 };
 
 /** For a switch, a history in which only that keeps a rule. */
