@@ -1,4 +1,5 @@
 import type { Binding } from '../api/binding.ts';
+import { keyOf, type ResourceRef } from '../api/object.ts';
 import { isPaused } from '../api/state.ts';
 import type { KubeconfigFile } from '../kube/credentials.ts';
 import { findAdoptable } from '../members/adoptable.ts';
@@ -19,6 +20,14 @@ export function directDelivery(hub: Hub, bindings: Collection<Binding>, members?
   const fleet = new Fleet(runtime, { members, hub: hub.client, isPaused: pausedNow });
   const endpoints = new Endpoints(fleet, runtime, pausedNow);
   const ingresses = new Ingresses(hub, bindings, fleet.dispatcher);
+  const lost = new Map<string, ResourceRef>();
+  bindings.watch((now, before) => {
+    const { resource } = ((now ?? before) as Binding).spec;
+    const key = keyOf(resource);
+    const sent = now ? undefined : fleet.dispatcher.get(key);
+    if (sent) lost.set(key, sent.resource);
+    else lost.delete(key);
+  });
   return {
     health: 'berth',
     members: fleet,
@@ -29,13 +38,14 @@ export function directDelivery(hub: Hub, bindings: Collection<Binding>, members?
       const seen = await fleet.observe(repository, stored);
       const gone = goneCopies(stored.bindings, (cluster, key) => fleet.isGone(cluster, key));
       const { reachable } = fleet;
+      for (const key of lost.keys()) if (!fleet.dispatcher.get(key)) lost.delete(key);
       const adoptable = await findAdoptable(
         repository,
         stored,
         reachable.map(({ view }) => view),
         runtime.clock,
       );
-      return { ...seen, gone, found: mergeFound([...findUnrecorded(reachable, stored.bindings), ...adoptable]) };
+      return { ...seen, gone, found: mergeFound([...findUnrecorded(reachable, stored.bindings, lost), ...adoptable]) };
     },
 
     async dispatch({ plan, changes, unusedNames, unknownNamespaces }, unrecorded) {

@@ -1,14 +1,23 @@
 import { type Binding, bindingsByKey, recordedClusters } from '../api/binding.ts';
-import { keyOf } from '../api/object.ts';
+import { keyOf, type ResourceRef } from '../api/object.ts';
 import type { FoundCopy, FoundObject } from '../decide/types.ts';
 import { groupBy } from '../lib/collections.ts';
 import type { Member } from './member.ts';
 
-/** Each object that runs somewhere with no binding to say so, with all that is known of its copies. */
-export function findUnrecorded(members: readonly Member[], bindings: readonly Binding[]): FoundObject[] {
-  const strays = members.flatMap(({ view, strays }) =>
-    strays.all().map(([key, resource]) => ({ key, resource, view })),
-  );
+/**
+ * Each object that runs somewhere with no binding to say so, with all that is known of its copies. Those of an object
+ * that has just `lost` its binding are no strays yet, since they still have their Works.
+ */
+export function findUnrecorded(
+  members: readonly Member[],
+  bindings: readonly Binding[],
+  lost: ReadonlyMap<string, ResourceRef> = new Map(),
+): FoundObject[] {
+  const strays = members.flatMap((member) => {
+    const { view } = member;
+    const orphans = [...lost].filter(([key, one]) => view.seen(one)?.ownership === 'ours' && !member.isGone(key));
+    return [...member.strays.all(), ...orphans].map(([key, resource]) => ({ key, resource, view }));
+  });
   if (strays.length === 0) return [];
   const stored = bindingsByKey(bindings);
   const isRecorded = (key: string, cluster: string) => {

@@ -148,6 +148,17 @@ const FOUND = {
       world.network.troubles.clear();
     },
   ],
+  'a binding that cannot be put back is rebuilt from all that runs': [
+    {},
+    async (world) => {
+      await push(world, { image: 'bad1', clusters: ['birch'] });
+      const binding = () => world.hub.get('ResourceBinding', 'root-app', 'app-deployment');
+      world.hub.put(withValue(binding(), ['metadata', 'annotations', FORMAT_ANNOTATION], NEWER_FORMAT));
+      await world.run(MINUTE);
+      world.hub.delete(binding());
+      await world.run(MINUTE);
+    },
+  ],
 };
 
 /** For a switch, a history in which only that keeps a rule. */
