@@ -1,4 +1,4 @@
-import { type Binding, bindingsByKey } from '../api/binding.ts';
+import { type Binding, bindingsByKey, recordedClusters } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import { isKind } from '../api/kinds.ts';
 import { type KubeObject, keyOf } from '../api/object.ts';
@@ -52,7 +52,7 @@ function withNewest(stored: readonly Binding[], remembered: readonly Binding[]):
   for (const binding of remembered) {
     const key = keyOf(binding.spec.resource);
     const known = bindings.get(key);
-    const isNewer = known ? placedAt(binding) > placedAt(known) && !faultOf(known) : binding.spec.clusters?.length;
+    const isNewer = known ? placedAt(binding) > placedAt(known) && !faultOf(known) : recordedClusters(binding).length;
     if (isNewer && !faultOf(binding)) bindings.set(key, binding);
   }
   return [...bindings.values()];

@@ -8,6 +8,7 @@ import { DecisionCache, decideInSteps } from '../decide/decide.ts';
 import { refusalOf } from '../decide/refusal.ts';
 import type { Decision, Observed } from '../decide/types.ts';
 import type { Desired } from '../gates/types.ts';
+import { remembered } from '../lib/collections.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { runYielding } from '../lib/yield.ts';
@@ -66,6 +67,8 @@ export class Reconciler<Commit extends Desired = Desired> {
   /** Records that may be newer than the store's, until a pass has stored what came of them. */
   readonly #remembered: Set<Binding>;
   #desired?: Commit;
+  /** The latest decision, even if it is still being recorded. */
+  #decided?: Decision;
   #probes?: Pick<Observed, 'probed' | 'clusterIds'>;
 
   constructor(
@@ -88,7 +91,8 @@ export class Reconciler<Commit extends Desired = Desired> {
     });
     store.clusters.watch((now, before) => (differs(now, before) || now?.status !== before?.status) && this.replan());
     store.bindings.watch((now, before) => {
-      if (before && delivery.health !== 'karmada' && isSetBack(now, before)) this.#remembered.add(before);
+      if (before && delivery.health !== 'karmada' && isSetBack(now, before, this.#decided))
+        this.#remembered.add(before);
       const isAwaited = now && delivery.isInMotion?.(keyOf(now.spec.resource));
       if (differs(now, before) || affectsPlan(now, before) || isAwaited) this.replan();
     });
@@ -98,28 +102,30 @@ export class Reconciler<Commit extends Desired = Desired> {
     const { store, delivery } = this.options;
     const stored = await store.read();
     const { repository } = admitClusters(desired, stored);
-    const remembered = [...this.#remembered];
+    const recalled = [...this.#remembered];
     const delivered = await delivery.observe({ ...desired, repository }, stored);
-    const observed = { stored, remembered, ...delivered, answers: this.#checks.answers() };
+    const observed = { stored, remembered: recalled, ...delivered, answers: this.#checks.answers() };
     this.#probes = { probed: observed.probed, clusterIds: observed.clusterIds };
     const decision = await this.#decide(desired, observed);
+    this.#decided = decision;
     this.state = decision.state;
     const unrecorded = await this.#recorder.record(decision, stored);
     // Only now, so that an answer is not forgotten before what came of it is stored.
     this.#checks.follow(decision.checks, observed.answers);
     this.#statuses.follow(decision, unrecorded);
     await delivery.dispatch(decision, unrecorded);
-    const recorded =
-      [...unrecorded].every((key) => this.#recorder.isRefused(key)) && !decision.paused && !decision.provisional;
-    if (recorded && remembered.length > 0) this.#forget(remembered, decision);
+    const owed = [...unrecorded].filter((key) => !this.#recorder.isRefused(key));
+    const isFinal = !decision.paused && !decision.provisional;
+    const recorded = isFinal && owed.length === 0;
+    if (isFinal && recalled.length > 0) this.#forget(recalled, decision, owed);
     if (recorded) this.rebalancer.recorded(delivery.health === 'berth');
     return { desired, decision, trace: this.#cache.plan?.trace, pauses: stored.pauses, recorded };
   }
 
-  /** Nothing is stored of a frozen object, so what is remembered of it is still needed. */
-  #forget(remembered: readonly Binding[], { changes }: Decision): void {
-    const frozen = new Set(changes.bindings.filter((change) => change.frozen).map(({ key }) => key));
-    for (const binding of remembered) if (!frozen.has(keyOf(binding.spec.resource))) this.#remembered.delete(binding);
+  /** What is remembered of an object is needed until its binding is written, which a frozen one's is not. */
+  #forget(recalled: readonly Binding[], { changes }: Decision, owed: readonly string[]): void {
+    const needed = new Set([...owed, ...changes.bindings.filter(({ frozen }) => frozen).map(({ key }) => key)]);
+    for (const binding of recalled) if (!needed.has(keyOf(binding.spec.resource))) this.#remembered.delete(binding);
   }
 
   /** The errors that planning finds in a commit and not in the one in force. Nothing is sent to a member for this. */
@@ -197,9 +203,17 @@ export class Reconciler<Commit extends Desired = Desired> {
   }
 }
 
+const keysToRecord = remembered(
+  ({ changes }: Decision) => new Set(changes.bindings.filter(({ record }) => record).map(({ key }) => key)),
+);
+
 /** Whether someone has deleted a binding that is in use, or put an older one in its place. */
-function isSetBack(now: Binding | undefined, before: Binding): boolean {
-  return now ? placedAt(now) < placedAt(before) : Boolean(before.spec.clusters?.length);
+function isSetBack(now: Binding | undefined, before: Binding, decided: Decision | undefined): boolean {
+  if (now) return placedAt(now) < placedAt(before);
+  const { resource, clusters, gracefulEvictionTasks } = before.spec;
+  if (clusters?.length) return true;
+  // Berth itself deletes one whose last copies have gone.
+  return Boolean(gracefulEvictionTasks?.length && decided && keysToRecord(decided).has(keyOf(resource)));
 }
 
 /** Of all that a binding's status holds, only what application failover and rescheduling read reaches a plan. */

@@ -159,6 +159,16 @@ const FOUND = {
       await world.run(MINUTE);
     },
   ],
+  'a deleted binding is put back while its last copies are leaving': [
+    {},
+    async (world) => {
+      world.network.troubles.set('ash', 'refused');
+      await push(world, { isPresent: false });
+      world.hub.delete(world.hub.get('ResourceBinding', 'root-app', 'app-deployment'));
+      await world.run(MINUTE);
+      world.network.troubles.clear();
+    },
+  ],
 };
 
 /** For a switch, a history in which only that keeps a rule. */
