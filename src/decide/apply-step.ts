@@ -14,7 +14,7 @@ export function applyStep(plan: Renderable, planned: PlannedBinding, cluster: st
   const step: Step = { verb: 'apply', cluster, replicas, ...(rendered.staging && { staging: rendered.staging }) };
   if ('held' in rendered) return { ...step, renderFault: rendered.held };
   const { manifest } = rendered;
-  return { ...step, manifest, hash: stamp(manifest, planned.replicasPath).hash };
+  return { manifest, hash: stamp(manifest, planned.replicasPath).hash, ...step };
 }
 
 const countsOf = remembered((_: KubeObject) => new Map<unknown, KubeObject>());

@@ -43,7 +43,7 @@ export function* draftSteps(
     const paired = pair({ key, planned, earlier }, plan, observed, now);
     const traits = traitsOf(inGit?.get(key), paired, kinds, observed.copies, earlier && lostUsesOf?.(earlier));
     const isPreserved = !planned && earlier?.spec.preserveResourcesOnDeletion === true;
-    const made = { ...paired, ...traits };
+    const made = Object.assign(paired, traits);
     const keptFor = keeperOf?.(made);
     if (keptFor !== undefined) return asRecorded(made, keptFor);
     anyLeaves ||= made.leaving.length > 0;

@@ -67,11 +67,10 @@ export function recordOf(
     apiVersion: base.apiVersion,
     kind: base.kind,
     metadata: { name, namespace, labels, annotations },
-    spec: {
-      ...base.spec,
+    spec: Object.assign({}, base.spec, {
       clusters: planned ? base.spec.clusters : [],
       gracefulEvictionTasks: tasks.length > 0 ? tasks : undefined,
-    },
+    }),
   };
 }
 

@@ -54,7 +54,9 @@ export function observedCopy(
 
   const { hash, health = 'Unknown', reason, replicas, judged, finished, trouble, awaitsCause, patienceMs } = live ?? {};
   const seen = {
-    ...unknown,
+    applied: false,
+    status: live?.status,
+    autoscaler,
     hash,
     health,
     reason,

@@ -73,7 +73,6 @@ function infoOf(state: ClusterState, index: number): ClusterInfo {
   const targets = new Map<number | undefined, Target>();
   const make = (replicas: number | undefined) => (replicas === undefined ? { name } : { name, replicas });
   const site = { ...state.facts, annotations: state.annotations, capabilities: state.capabilities };
-  // The spread goes last. An object that starts with one and adds fields gets a hidden class of its own in Node 20, which
-  // makes every read of it several times slower.
+  // The spread goes last, so that all share one hidden class. See docs/performance.md.
   return { name, index, site, hash: hashText(name), target: (replicas) => obtain(targets, replicas, make), ...state };
 }

@@ -59,11 +59,7 @@ export function schedule(
         trace?.push({ offer, outcome });
         if (!(outcome instanceof FitError)) {
           const found = { unit, context, offer, shares: outcome, failover, runFilters: offers.runFilters };
-          return {
-            ...conclude(found),
-            validUntil,
-            unmeasured: unmeasuredIn(offer, strategy),
-          };
+          return { validUntil, unmeasured: unmeasuredIn(offer, strategy), ...conclude(found) };
         }
         // A fault in a plugin is no reason to move work to the next term.
         if (outcome.reason === 'SchedulerError') return refuse(outcome);

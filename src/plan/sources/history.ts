@@ -84,12 +84,12 @@ export function withHistories<V extends Variant & { cached: CachedObject }>(
   const [first, second] = variants;
   const isShared = second !== undefined || stored?.metadata.annotations?.[PARTS_ANNOTATION] !== undefined;
   if (!stored || !first || (!isShared && sourceOf(stored) === first.sourceName)) {
-    return variants.map((variant) => ({ ...variant, history: stored }));
+    return variants.map((variant) => ({ history: stored, ...variant }));
   }
   const sorted = variants.toSorted((a, b) => compareText(a.cached.item.id, b.cached.item.id));
   const inputs = sorted.flatMap(({ cached, rules, bound }) => [cached, rules, bound]);
   const histories = first.cached.histories.for([stored.spec, stored.metadata.annotations, ...inputs], () =>
     historiesOf(stored, sorted),
   );
-  return sorted.map((variant, index) => ({ ...variant, history: histories[index] }));
+  return sorted.map((variant, index) => ({ history: histories[index], ...variant }));
 }
