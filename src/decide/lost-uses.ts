@@ -1,4 +1,4 @@
-import { type Binding, bindingsByKey } from '../api/binding.ts';
+import { type Binding, bindingsByKey, recordedClusters } from '../api/binding.ts';
 import { keyOf } from '../api/object.ts';
 import { placedAt } from '../api/stored.ts';
 import { typeOf } from '../api/workloads.ts';
@@ -25,7 +25,10 @@ export function lostUses(
   return (earlier) => {
     const { resource } = earlier.spec;
     const known = inStore.get(keyOf(resource));
-    const isLost = !known || placedAt(known) < placedAt(earlier);
+    const isLost =
+      !known ||
+      placedAt(known) < placedAt(earlier) ||
+      recordedClusters(known).length < recordedClusters(earlier).length;
     return (isLost && byNamespace.get(resource.namespace)?.map(keyOf)) || NONE;
   };
 }

@@ -39,13 +39,18 @@ export function directDelivery(hub: Hub, bindings: Collection<Binding>, members?
       const gone = goneCopies(stored.bindings, (cluster, key) => fleet.isGone(cluster, key));
       const { reachable } = fleet;
       for (const key of lost.keys()) if (!fleet.dispatcher.get(key)) lost.delete(key);
+      const away = lost.size > 0 ? fleet.members.filter((member) => !reachable.includes(member)) : [];
       const adoptable = await findAdoptable(
         repository,
         stored,
         reachable.map(({ view }) => view),
         runtime.clock,
       );
-      return { ...seen, gone, found: mergeFound([...findUnrecorded(reachable, stored.bindings, lost), ...adoptable]) };
+      return {
+        ...seen,
+        gone,
+        found: mergeFound([...findUnrecorded(reachable, stored.bindings, lost, away), ...adoptable]),
+      };
     },
 
     async dispatch({ plan, changes, unusedNames, unknownNamespaces }, unrecorded) {

@@ -6,17 +6,20 @@ import type { Member } from './member.ts';
 
 /**
  * Each object that runs somewhere with no binding to say so, with all that is known of its copies. Those of an object
- * that has just `lost` its binding are no strays yet, since they still have their Works.
+ * that has just `lost` its binding are no strays yet, since they still have their Works. For those, what was last
+ * seen of a member that is `away` counts too.
  */
 export function findUnrecorded(
   members: readonly Member[],
   bindings: readonly Binding[],
   lost: ReadonlyMap<string, ResourceRef> = new Map(),
+  away: readonly Member[] = [],
 ): FoundObject[] {
-  const strays = members.flatMap((member) => {
+  const strays = [...members, ...away].flatMap((member) => {
     const { view } = member;
+    const own = away.includes(member) ? [] : member.strays.all();
     const orphans = [...lost].filter(([key, one]) => view.seen(one)?.ownership === 'ours' && !member.isGone(key));
-    return [...member.strays.all(), ...orphans].map(([key, resource]) => ({ key, resource, view }));
+    return [...own, ...orphans].map(([key, resource]) => ({ key, resource, view }));
   });
   if (strays.length === 0) return [];
   const stored = bindingsByKey(bindings);
@@ -30,7 +33,7 @@ export function findUnrecorded(
   return Array.from(unrecorded, ([key, resource]) => {
     // One object seen under two names is one copy, and belongs to the name that records it.
     const byUid = new Map<string | undefined, FoundCopy>();
-    for (const { view } of members) {
+    for (const { view } of lost.has(key) ? [...members, ...away] : members) {
       const { uid, replicas, ownership, isSigned } = view.seen(resource) ?? {};
       if (ownership !== 'ours' || (byUid.has(uid) && !isRecorded(key, view.name))) continue;
       byUid.set(uid, { cluster: view.name, replicas, origin: isSigned ? 'marked' : 'unmarked' });

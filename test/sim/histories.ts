@@ -37,6 +37,16 @@ function atOnce(world, name, method = undefined) {
   traps.add((call) => (method ?? call.method) === call.method && Array.from({ length: 9 }).some(() => trap(call)));
 }
 
+/** Deletes the workload's binding in a format that Berth cannot read, and so cannot put back. */
+async function loseForGood(world) {
+  const { hub } = world;
+  const binding = () => hub.get('ResourceBinding', 'root-app', 'app-deployment');
+  hub.put(withValue(binding(), ['metadata', 'annotations', FORMAT_ANNOTATION], NEWER_FORMAT));
+  await world.run(MINUTE);
+  hub.delete(binding());
+  await world.run(MINUTE);
+}
+
 const striking = (name, method) => (world) => {
   atOnce(world, name, method);
   return push(world, { image: 'v1' });
@@ -152,11 +162,16 @@ const FOUND = {
     {},
     async (world) => {
       await push(world, { image: 'bad1', clusters: ['birch'] });
-      const binding = () => world.hub.get('ResourceBinding', 'root-app', 'app-deployment');
-      world.hub.put(withValue(binding(), ['metadata', 'annotations', FORMAT_ANNOTATION], NEWER_FORMAT));
-      await world.run(MINUTE);
-      world.hub.delete(binding());
-      await world.run(MINUTE);
+      await loseForGood(world);
+    },
+  ],
+  'a binding that cannot be put back keeps a cluster that is out of reach': [
+    {},
+    async (world) => {
+      world.network.troubles.set('ash', 'refused');
+      await loseForGood(world);
+      await push(world, { image: 'v1' });
+      world.network.troubles.clear();
     },
   ],
   'a deleted binding is put back while its last copies are leaving': [
