@@ -1,18 +1,35 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { expect, test } from 'vitest';
+import { build } from 'esbuild';
+import { beforeAll, expect, test } from 'vitest';
+
+const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+/** As deep as this folder, since switches.ts finds the table of gates from there. */
+const BUNDLES = '../../.cache/sim-test';
+
+// A bundle starts and runs faster than the sources do under tsx.
+beforeAll(() =>
+  build({
+    entryPoints: ['main.ts', 'histories.ts'].map(pathOf),
+    outdir: pathOf(BUNDLES),
+    bundle: true,
+    packages: 'external',
+    platform: 'node',
+    format: 'esm',
+  }),
+);
 
 /** A simulation takes over Node's timers, so it runs in a process of its own. */
 function run(script, ...flags) {
-  const file = fileURLToPath(new URL(script, import.meta.url));
+  const file = pathOf(`${BUNDLES}/${script}.js`);
   return new Promise((resolve, reject) =>
-    execFile(process.execPath, ['--import', 'tsx', file, ...flags], (error, stdout, stderr) =>
+    execFile(process.execPath, [file, ...flags], (error, stdout, stderr) =>
       stdout ? resolve({ ...JSON.parse(stdout), stderr, code: error?.code ?? 0 }) : reject(error),
     ),
   );
 }
 
-const sim = (...flags) => run('main.ts', ...flags);
+const sim = (...flags) => run('main', ...flags);
 
 test('a batch breaks no rule, and its last seed gives the same history by itself', async () => {
   const batch = await sim('--seed', '1', '--fleets', '2', '--rounds', '1');
@@ -22,7 +39,7 @@ test('a batch breaks no rule, and its last seed gives the same history by itself
 }, 300_000);
 
 test('what was found stays mended, and each gate or precondition that is switched off breaks a rule', async () => {
-  const { found, guarded } = await run('histories.ts');
+  const { found, guarded } = await run('histories');
   expect(Object.entries(found).filter(([, rule]) => rule)).toEqual([]);
   expect(guarded).toEqual({
     storedFormat: 'a newer record is left alone',
