@@ -43,7 +43,7 @@ export function traitsOf(
 
 function traitsFrom(
   source: Sourced | undefined,
-  { key, resource, planned, earlier, steps }: Omit<Draft, keyof Traits>,
+  { key, resource, planned, earlier, steps, leaving }: Omit<Draft, keyof Traits>,
   kinds: Config['kinds'],
   copies: Copies | undefined,
   mayUse: readonly string[],
@@ -57,7 +57,7 @@ function traitsFrom(
     const marks = earlier?.metadata.annotations;
     const isKnown = !planned && marks?.[FORMAT_ANNOTATION];
     const hasClaims = isKnown ? marks?.[CLAIMS_ANNOTATION] !== undefined : resource.kind === 'StatefulSet';
-    return { onRemoval, isWorkload, hasClaims, uses: NONE };
+    return { onRemoval, isWorkload, hasClaims, uses: copies && !planned ? usedBy(earlier) : NONE };
   }
 
   const item = itemOf(source, kinds);
@@ -66,7 +66,8 @@ function traitsFrom(
   const versions = new Map(applied.map(({ hash, manifest }) => [hash, manifest ?? source.object]));
   const needs = [...versions.values()].flatMap((object) => dependenciesOf({ ...item, source: { object } }));
   const current = sortedSet(needs.map((dependency) => dependency.key));
-  const isRolledOut = !copies || applied.every((step) => isHealthyAt(copies, key, step));
+  // A copy that is leaving keeps its old pods, and may be asked to stay after all.
+  const isRolledOut = !copies || (leaving.length === 0 && applied.every((step) => isHealthyAt(copies, key, step)));
   const all = sortedSet([...current, ...usedBy(earlier), ...mayUse]);
   const uses = isRolledOut ? current : all;
   return { onRemoval, isWorkload, hasClaims: item.hasVolumes, uses, hasOldPods: all.length > current.length };

@@ -184,6 +184,15 @@ const FOUND = {
       world.network.troubles.clear();
     },
   ],
+  'config stays for a workload that was leaving and comes back': [
+    {},
+    async (world) => {
+      world.network.troubles.set('ash', 'refused');
+      await push(world, { isPresent: false });
+      await push(world, { isPresent: true, image: 'v1' });
+      world.network.troubles.clear();
+    },
+  ],
 };
 
 /** For a switch, a history in which only that keeps a rule. */
