@@ -31,6 +31,19 @@ test('a burst of one key folds into one more run, and never runs beside itself',
   expect([run.mock.calls.length, activity.busy]).toEqual([2, false]);
 });
 
+test('a concurrency that falls starts nothing until the runs under way are fewer', async () => {
+  let most = 4;
+  const run = vi.fn((key) => pause(100 * (key + 1)));
+  const queue = new WorkQueue({ clock, activity }, { concurrency: () => most, run });
+  for (let key = 0; key < 9; key++) queue.add(key);
+  await clock.advance(50);
+  most = 1;
+  await clock.advance(300);
+  expect(run).toHaveBeenCalledTimes(4);
+  await clock.advance(100);
+  expect(run).toHaveBeenCalledTimes(5);
+});
+
 test('a tier waits for those before it, but not for one that hangs', async () => {
   const started = [];
   const run = (key) => pause(started.push(key) && key === '0 hangs' ? 60_000 : 100);
