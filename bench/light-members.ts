@@ -20,7 +20,7 @@ const deployments = FOLLOWED_KINDS.find(({ kind }) => kind === 'Deployment');
 
 /**
  * Stand-ins for many members: the simulation's in-memory API servers, behind one TLS port. Each answers after a round
- * trip, and has its Deployments ready at once. Their discovery is the real server's, which is most of an idle probe.
+ * trip, and has its Deployments ready at once. Their discovery is the real server's.
  */
 export class LightMembers {
   throttled = 0;
@@ -77,7 +77,9 @@ export class LightMembers {
     }
     response.setHeader('content-type', 'application/json');
     if (headers.accept?.includes('APIGroupDiscoveryList')) {
-      response.end(await this.#catalogue(route, headers.accept));
+      // It never changes, and a real server then says so.
+      if (headers['if-none-match']) response.writeHead(304).end();
+      else response.setHeader('etag', '"0"').end(await this.#catalogue(route, headers.accept));
       return;
     }
     const answer = member.api.handle({ method, path: route, headers, body });

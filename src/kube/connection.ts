@@ -15,6 +15,8 @@ export interface Call {
   /** For the whole exchange, the answer's body included. */
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
+  /** Told the ETag of a successful answer. */
+  readonly onTag?: (tag: string | undefined) => void;
 }
 
 export interface ConnectionOptions {
@@ -65,7 +67,10 @@ export class Connection {
   async stream(call: Call): Promise<IncomingMessage> {
     const response = await this.#exchange(call);
     const status = response.statusCode ?? 0;
-    if (status < 300) return response;
+    if (status < 300) {
+      call.onTag?.(response.headers.etag);
+      return response;
+    }
     if (status === 401) {
       this.#rejected = true;
       this.#access = undefined;
@@ -177,5 +182,6 @@ class StaleSocketError extends Error {}
 
 async function bodyOf(response: IncomingMessage): Promise<unknown> {
   const body = await text(response);
-  return response.headers['content-type']?.startsWith('application/json') ? JSON.parse(body) : body;
+  const isJson = response.statusCode !== 304 && response.headers['content-type']?.startsWith('application/json');
+  return isJson ? JSON.parse(body) : body;
 }

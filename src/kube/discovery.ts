@@ -1,5 +1,6 @@
 import type { ClusterStatus } from '../api/cluster.ts';
 import { byName, compareText, groupOf, type TypeMeta } from '../api/object.ts';
+import { remembered } from '../lib/collections.ts';
 import type { Client } from './client.ts';
 import { hasStatus } from './errors.ts';
 import { type Resource, versionPath } from './paths.ts';
@@ -87,16 +88,33 @@ const AGGREGATED = ['v2', 'v2beta1']
   .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
   .join(',');
 
+/** By path, what a server last listed. Most of an idle member's traffic would be the same list again. */
+const lastListed = remembered((_: Client) => new Map<string, { tag?: string; apis: Enablements }>());
+
 /** Every kind that a server has. Undefined before Kubernetes 1.27, which cannot tell in one answer. */
 export async function listApis(client: Client, earlier: Enablements): Promise<Enablements> {
-  const headers = { accept: `${AGGREGATED},application/json` };
-  const catalogues = await Promise.all(
-    ['/api', '/apis'].map((path) => client.send<Catalogue>({ method: 'GET', path, headers })),
-  );
-  if (catalogues.some(({ items }) => !items)) return undefined;
-  return catalogues
-    .flatMap(({ items = [] }) => items)
-    .flatMap(({ metadata, versions }) =>
+  const [core, others] = await Promise.all(['/api', '/apis'].map((path) => apisAt(client, path, earlier)));
+  return core && others && [...core, ...others].sort((a, b) => compareText(a.groupVersion, b.groupVersion));
+}
+
+async function apisAt(client: Client, path: string, earlier: Enablements): Promise<Enablements> {
+  const known = lastListed(client).get(path);
+  const headers = { accept: `${AGGREGATED},application/json`, ...(known?.tag && { 'if-none-match': known.tag }) };
+  const listed: { tag?: string; apis: Enablements } = { apis: undefined };
+  try {
+    const onTag = (tag?: string) => Object.assign(listed, { tag });
+    listed.apis = apisIn(await client.send<Catalogue>({ method: 'GET', path, headers, onTag }), earlier);
+  } catch (error) {
+    if (known && hasStatus(error, 304)) return known.apis;
+    throw error;
+  }
+  lastListed(client).set(path, listed);
+  return listed.apis;
+}
+
+function apisIn({ items }: Catalogue, earlier: Enablements): Enablements {
+  return items
+    ?.flatMap(({ metadata, versions }) =>
       versions.map(({ version, freshness, resources = [] }) => {
         const groupVersion = metadata?.name ? `${metadata.name}/${version}` : version;
         // An aggregated API that is down has not lost its kinds.
@@ -107,6 +125,5 @@ export async function listApis(client: Client, earlier: Enablements): Promise<En
         return kept || { groupVersion, resources: kinds.sort(byName) };
       }),
     )
-    .filter(({ resources }) => resources?.length)
-    .sort((a, b) => compareText(a.groupVersion, b.groupVersion));
+    .filter(({ resources }) => resources?.length);
 }

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { MANAGED_LABEL } from '../../src/api/marks.ts';
 import { isOwnApply, ownershipOf } from '../../src/api/ownership.ts';
 import { Client, ONLY_IF_ABSENT } from '../../src/kube/client.ts';
@@ -203,7 +203,11 @@ describe.each([
     const discovery = new Discovery(client);
     const widget = { apiVersion: 'example.com/v1', kind: 'Widget' };
     expect(await discovery.find(widget)).toBeUndefined();
+    const kinds = async () => (await listApis(client)).flatMap(({ resources }) => resources.map(({ kind }) => kind));
+    const before = await kinds();
+    expect([before.includes('Widget'), await kinds()]).toEqual([false, before]);
     await apply(crd('example.com', 'Widget'));
+    await expect.poll(kinds, { timeout: 30_000 }).toContain('Widget');
     await expect
       .poll(() => discovery.find(widget), { timeout: 30_000 })
       .toEqual({ ...widget, plural: 'widgets', namespaced: true });
@@ -212,4 +216,11 @@ describe.each([
     const { metadata } = await apply(fresh().autoscaler('web', 7));
     expect((await client.find(AUTOSCALERS, metadata)).spec.maxReplicas).toBe(7);
   });
+});
+
+test('kube-apiserver does not send a list of APIs again while it is the same', async () => {
+  const { client, stop } = await real();
+  onTestFinished(stop);
+  const coreOf = async () => (await listApis(client)).find(({ groupVersion }) => groupVersion === 'v1');
+  expect(await coreOf()).toBe(await coreOf());
 });
