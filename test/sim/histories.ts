@@ -37,6 +37,13 @@ function atOnce(world, name, method = undefined) {
   traps.add((call) => (method ?? call.method) === call.method && Array.from({ length: 9 }).some(() => trap(call)));
 }
 
+/** Makes ash fail some calls, until the function that it gives is called. */
+function failing(world, isFailed) {
+  const ash = world.members.get('ash');
+  ash.handle = (call) => (isFailed(call) ? { status: 500, body: {} } : ApiServer.prototype.handle.call(ash, call));
+  return () => delete ash.handle;
+}
+
 /** Deletes the workload's binding in a format that Berth cannot read, and so cannot put back. */
 async function loseForGood(world) {
   const { hub } = world;
@@ -95,12 +102,10 @@ const FOUND = {
   'a Job runs when its watch comes back later than its cluster': [
     { job: { ttl: 0 } },
     async (world) => {
-      const ash = world.members.get('ash');
-      ash.handle = (call) =>
-        call.path.includes('/jobs?') ? { status: 500, body: {} } : ApiServer.prototype.handle.call(ash, call);
+      const mend = failing(world, ({ path }) => path.includes('/jobs?'));
       await world.run(2 * MINUTE);
       await push(world, { image: 'v1' });
-      delete ash.handle;
+      mend();
     },
   ],
   'config stays for the pods of a workload whose binding was lost': [
@@ -187,10 +192,10 @@ const FOUND = {
   'config stays for a workload that was leaving and comes back': [
     {},
     async (world) => {
-      world.network.troubles.set('ash', 'refused');
+      const mend = failing(world, ({ method, path }) => method === 'DELETE' && path.includes('/deployments/'));
       await push(world, { isPresent: false });
-      await push(world, { isPresent: true, image: 'v1' });
-      world.network.troubles.clear();
+      await push(world, { isPresent: true, image: 'bad1' });
+      mend();
     },
   ],
 };
