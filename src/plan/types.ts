@@ -152,6 +152,8 @@ export interface CopyStaging {
   readonly source?: Sourced;
   /** Its cluster has an older version, in which this object is the same. */
   readonly isAtRest?: boolean;
+  /** It is new in a version that never completed, and that a later one has replaced. */
+  readonly isSuperseded?: boolean;
   /** It has been taken back to this version. */
   readonly isReturn?: boolean;
   /** How often its version has been retried. */

@@ -569,6 +569,60 @@ describe('a migration', () => {
     },
   );
 
+  describe('whose version is replaced while the next waits for approval', () => {
+    async function gated(where) {
+      const world = await atV1({ stages: [{ ...CANARY, approval: true }] }, { objectsOf: migrating(where) });
+      const approved = async (...version) => {
+        const { holds } = await world.push(world.release(...version));
+        await world.push(world.release(...version), { approvals: holds.map(({ id }) => id) });
+      };
+      return { ...world, approved };
+    }
+
+    test.each([
+      ['ash', 'migrate-v3'],
+      ['dogwood', 'migrate-v3'],
+      ['dogwood', 'migrate-v2'],
+    ])('still holds its workload while it runs on %s, and the next has %s', async (where, next) => {
+      const { push, release, approved, images, states, set } = await gated(where);
+      states.set('migrate-v2', 'Healthy');
+      await approved('v2');
+      await push(release('v3', next));
+      expect([images('migrate'), images()]).toEqual(['migrate-v2', 'v1 v1 v1 v1']);
+      await set('migrate-v2', 'Complete');
+      await approved('v3', next);
+      expect([images('migrate'), images()]).toEqual([next, 'v3 v3 v3 v3']);
+    });
+
+    test.each(['ash', 'dogwood'])('and that has not begun on %s is not taken for done', async (where) => {
+      const { push, release, approved, images, states, set } = await gated(where);
+      states.set('migrate-v2', 'Healthy').set('migrate-v3', 'Healthy');
+      await approved('v2');
+      await approved('v3');
+      await push(release('v4'));
+      await set('migrate-v2', 'Complete');
+      expect([images('migrate'), images()]).toEqual(['migrate-v2', 'v1 v1 v1 v1']);
+      await approved('v3');
+      expect([images('migrate'), images()]).toEqual(['migrate-v3', 'v1 v1 v1 v1']);
+      await set('migrate-v3', 'Complete');
+      expect(images()).toBe('v3 v3 v3 v3');
+    });
+
+    test('and that has completed lets its workload follow a move', async () => {
+      const first = { name: 'first', clusters: { clusterNames: ['ash', 'birch'] }, approval: true };
+      const objectsOf = (image, where = 'ash') => migrating('dogwood')(image).with(-1, policy(on(where, 'cedar')));
+      const { push, release, images, holders } = await atV1(
+        { stages: [first, { name: 'rest', approval: true }] },
+        { objectsOf },
+      );
+      const { holds } = await push(release('v2'));
+      await push(release('v2'), { approvals: [holds[0].id] });
+      await push(release('v3'));
+      await push(release('v3', 'birch'));
+      expect([holders('web'), images()]).toEqual(['birch cedar', 'v2 v1']);
+    });
+  });
+
   test.each(['Rollback', 'Halt'])('that fails stops the rollout, and runs again on a retry: %s', async (onFailure) => {
     const { push, release, images, states, writes, rollout, running } = await atV1(
       { onFailure },

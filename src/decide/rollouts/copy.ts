@@ -52,15 +52,16 @@ export function stagedCopy(
   }
   const isBehind = versioned.id !== current?.id;
   const isReturn = wasReturned || (early.has(key) && isBehind);
+  const isSuperseded = (id !== target && versioned.id !== objectIn(stable)?.id) || undefined;
   if (isBehind)
     return {
       is: 'older',
       versioned,
-      staging: defined({ isBehind, isReturn, source: sourcedOf(versioned, unit.source) }),
+      staging: defined({ isBehind, isReturn, isSuperseded, source: sourcedOf(versioned, unit.source) }),
     };
   return {
     is: 'current',
-    staging: defined({ isReturn, isAtRest: id !== target, attempt: id === target ? attempt : undefined }),
+    staging: defined({ isReturn, isSuperseded, isAtRest: id !== target, attempt: id === target ? attempt : undefined }),
   };
 }
 

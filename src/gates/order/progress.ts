@@ -11,7 +11,7 @@ import { idOfPart, partOn, partsOf } from '../../plan/sources/parts.ts';
 import type { PlannedBinding } from '../../plan/types.ts';
 import { type Draft, type GateContext, type Shape, type Step, type Wait, waitFor } from '../types.ts';
 import { type Blocker, Readiness } from './readiness.ts';
-import { begun, isRunOnce, runStateOf, ttlOf, withoutTtl } from './runs.ts';
+import { begun, isRunOnce, NEXT_VERSION, runStateOf, ttlOf, withoutTtl } from './runs.ts';
 
 /** A binding's annotations may take 256 KiB in all. */
 const MOST_RUNNING_BYTES = 100_000;
@@ -103,6 +103,14 @@ class ProgressOfOne {
     if (wait && current === running) this.#waits.set(step, { ...wait, isUpdate: true, meanwhile: current.manifest });
   }
 
+  /** Overrides may give each cluster's copy of the same version another hash. */
+  #isReleasedElsewhere({ staging }: Step): boolean {
+    const hashes = this.draft.steps
+      .filter((other) => other.staging?.isSuperseded && other.staging.source === staging?.source)
+      .map((other) => other.hash);
+    return [...(this.#before?.values() ?? NONE)].some((released) => hashes.includes(released));
+  }
+
   #liveHash(cluster: string): string | undefined {
     return this.context.copies?.get(cluster)?.get(this.draft.key)?.hash;
   }
@@ -135,12 +143,16 @@ class ProgressOfOne {
   }
 
   /** Where several sources want one copy, it goes as soon as any may have it. */
-  #dependencyWait({ cluster, staging }: Step): Wait | undefined {
-    if (staging?.isReturn) return undefined;
+  #dependencyWait(step: Step): Wait | undefined {
+    const { cluster, staging } = step;
+    // What it waited for may have moved on to the later version, and can no longer vouch for this one.
+    const isStranded = staging?.isSuperseded && !this.#isReleasedElsewhere(step);
+    if (staging?.isReturn && !isStranded) return undefined;
     const parts = partsOf(this.draft.planned as PlannedBinding).filter(({ clusters }) => findNamed(clusters, cluster));
     const waits = parts.map((part) => {
       const { needs = NONE, fault } = this.context.order?.get(idOfPart(part)) ?? {};
       if (fault) return waitFor(fault);
+      if (isStranded && needs.length > 0) return NEXT_VERSION;
       const blocker = this.readiness.blockerOf(needs, cluster, staging?.isBehind || staging?.isAtRest);
       return blocker && waitBehind(blocker, this.context);
     });

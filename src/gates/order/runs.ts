@@ -14,6 +14,8 @@ import { type Draft, type GateContext, type Step, type Wait, waitFor } from '../
 const TTL = ['spec', 'ttlSecondsAfterFinished'];
 const LOST = 'it was deleted before it was seen to finish';
 
+export const NEXT_VERSION: Wait = { ...waitFor('its rollout to bring the newer version'), isStaged: true };
+
 /** What one cluster is to do about a Job that runs once. */
 export interface RunState {
   /** What to record. Absent while nothing is known of any version. */
@@ -44,7 +46,9 @@ export function runStateOf(step: Step, draft: Draft, context: GateContext): RunS
   // A copy that another tool applied may be known only by its spec, which two versions can share.
   const mayBeThis = recorded?.id === id ? recorded.phase !== 'clearing' : !context.isPulled || !recorded?.id;
   const run = recorded?.id === id ? recorded : undefined;
-  const { isReturn, isBehind, attempt } = step.staging ?? {};
+  const { isReturn, isBehind, isSuperseded, attempt } = step.staging ?? {};
+  // It has never run, so it must not count as done, now or if its version comes back.
+  if (!run && recorded && isBehind && isSuperseded) return { run: recorded, isCurrent: false, wait: NEXT_VERSION };
   if (!run && (isReturn || (isBehind && recorded?.id))) return passedOver(id, step, recorded, copy);
   if (recorded?.after === id) return { run: { id, phase: 'Complete' }, isCurrent: true };
   const hasFailed = run ? outcomeOf(run) === 'Failed' : copy?.finished === 'Failed';
