@@ -28,6 +28,8 @@ export interface PublishOptions {
   message: string;
   /** The paths that are Berth's to write and delete. */
   owns: (path: string) => boolean;
+  /** Called each time that the tip has been read. It throws to stop the push. */
+  check?: () => void;
 }
 
 interface Pushed {
@@ -161,10 +163,15 @@ export class Store {
   }
 
   /** Makes the owned paths of a branch equal `files`, in one commit on top of whatever is there. */
-  publish(branch: string, files: ReadonlyMap<string, string>, { message, owns }: PublishOptions): Promise<Pushed> {
-    return this.#push(branch, message, async (tip) =>
-      this.#differ.edits(tip ? await this.tree(tip).list() : [], files, owns),
-    );
+  publish(
+    branch: string,
+    files: ReadonlyMap<string, string>,
+    { message, owns, check }: PublishOptions,
+  ): Promise<Pushed> {
+    return this.#push(branch, message, async (tip) => {
+      check?.();
+      return this.#differ.edits(tip ? await this.tree(tip).list() : [], files, owns);
+    });
   }
 
   /** Commits edits that were worked out from a known tip, or from no branch, and gives the new tip. */

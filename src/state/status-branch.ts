@@ -159,7 +159,8 @@ export class StatusBranch {
   #push(files: ReadonlyMap<string, string>, message: string, owns: (path: string) => boolean) {
     return this.runtime.writer.write(undefined, async () => {
       if (!this.#formatChecked) await this.#checkFormat();
-      return this.git.publish(this.name, files, { message, owns });
+      // A leader that was replaced meanwhile would put its report on top of its successor's.
+      return this.git.publish(this.name, files, { message, owns, check: () => this.runtime.writer.check() });
     });
   }
 

@@ -52,8 +52,9 @@ export function gitStore(remote, folder, { clock }, { chance, rules }) {
         read: async ({ path }) => Buffer.from(files.get(path)),
       };
     },
-    async publish(branch, files, { message }) {
+    async publish(branch, files, { message, check }) {
       await reach();
+      check?.();
       const tip = remote.tips.get(branch);
       const earlier = remote.commits.get(tip)?.files;
       const changed = [...new Set([...files.keys(), ...(earlier?.keys() ?? [])])].filter(

@@ -61,6 +61,23 @@ const striking = (name, method) => (world) => {
 
 /** Faults that the simulation found in Berth. A seed would not outlive the next edit, so each is a short history. */
 const FOUND = {
+  "a leader that thaws does not put its report on top of its successor's": [
+    {},
+    async (world) => {
+      const { leader } = world;
+      const { statusStore } = leader.controller.services;
+      const { publish } = statusStore;
+      statusStore.publish = (...given) => {
+        leader.freeze();
+        return publish(...given);
+      };
+      await push(world, { image: 'v1' });
+      await push(world, { image: 'v2' });
+      statusStore.publish = publish;
+      leader.thaw();
+      await stayIdle(world);
+    },
+  ],
   "a workload follows its autoscaler's ceiling, and gets its count back when that goes": [
     { maxReplicas: 16 },
     async (world) => {
