@@ -8,6 +8,8 @@ import { IMAGE, rolloutPolicies, teamFleet } from './repositories.ts';
 import { countOf, MEMBERS, recordWrites } from './three-members.ts';
 
 const PASSES = 15;
+/** Node collects the garbage of a busy spell some time after it, which costs more than an idle minute does. */
+const WINDOWS = 3;
 /** So that the resync, which is at fixed times of day, falls into neither measurement. */
 const YEARLY = '0 0 1 1 *';
 
@@ -32,7 +34,7 @@ async function timePass(daemon: MeasuredDaemon, hub: Server): Promise<number> {
 }
 
 export const waiting: Benchmark = async (run) => {
-  const [rollouts, windowMs] = [run.size(1000, 4), run.size(60_000, 2000)];
+  const [rollouts, windowMs] = [run.size(1000, 4), run.size(30_000, 2000)];
   const sandbox = await run.sandbox(['hub', ...MEMBERS]);
   const { hub } = sandbox.servers;
   const members = MEMBERS.map((name) => sandbox.servers[name]);
@@ -57,14 +59,17 @@ export const waiting: Benchmark = async (run) => {
     repository.push();
   }
   async function measure() {
-    // Node collects the garbage of a busy spell some time after it.
     await sleep(windowMs / 2);
     const commitCount = () => Number(repository.remote('rev-list', '--count', '--all'));
     const [writes, commits] = [await recordWrites([hub, ...members]), commitCount()];
     const { count } = await passTotals(daemon);
-    const started = await daemon.cpuMs();
-    await sleep(windowMs);
-    const cpuMs = (await daemon.cpuMs()) - started;
+    const windows = [];
+    while (windows.length < WINDOWS) {
+      const started = await daemon.cpuMs();
+      await sleep(windowMs);
+      windows.push((await daemon.cpuMs()) - started);
+    }
+    const cpuMs = median(windows);
     const unasked = (await passTotals(daemon)).count - count;
     const passes = [];
     for (let pass = 0; pass < run.size(PASSES, 2); pass++) passes.push(await timePass(daemon, hub));
