@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import path from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { onTestFinished } from 'vitest';
 import { until } from '../../src/sandbox/until.ts';
-import { projectPath, spawnBerth, UNBUNDLED } from '../support/cli.ts';
+import { spawnBerth, UNBUNDLED } from '../support/cli.ts';
 import { scratchFolder, writeFiles } from '../support/files.ts';
 
 const ACCOUNT_MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -21,12 +20,14 @@ async function filesOf(server, namespace, { secret, configMap }) {
   return Object.fromEntries(secret.items.map((item) => [item.path, Buffer.from(data[item.key], 'base64')]));
 }
 
-/** Makes the client library look for the ServiceAccount's files under the pod's folder. */
+/** Has the process find the ServiceAccount's files under the pod's folder. */
 function remountAccount(root) {
-  const library = pathToFileURL(projectPath('node_modules/@kubernetes/client-node/dist/config.js'));
-  const script = `import { KubeConfig } from '${library}';
-    const { loadFromCluster } = KubeConfig.prototype;
-    KubeConfig.prototype.loadFromCluster = function () { loadFromCluster.call(this, ${JSON.stringify(root)}); };`;
+  const script = `import fs from 'node:fs';
+    const mounted = (file) => (String(file).startsWith('${ACCOUNT_MOUNT}') ? ${JSON.stringify(root)} + file : file);
+    for (const name of ['readFileSync', 'existsSync', 'statSync']) {
+      const real = fs[name];
+      fs[name] = (file, ...rest) => real(mounted(file), ...rest);
+    }`;
   return `data:text/javascript,${encodeURIComponent(script)}`;
 }
 

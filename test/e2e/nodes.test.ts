@@ -31,7 +31,6 @@ test('what the real scheduler leaves Pending moves, and explain reads the nodes 
       await server.send('POST', '/api/v1/nodes', node(`n${at}`, server === ash ? 6 : 4, { labels: { zone } }));
     }
     await startControllers(world, server, ['deployment', 'replicaset']);
-    await startScheduler(world, server);
     standInForPods(world, server, ({ spec }) => spec.nodeName);
   }
   // Room does not count anti-affinity by zone, so ash is given two replicas and runs one.
@@ -42,6 +41,9 @@ test('what the real scheduler leaves Pending moves, and explain reads the nodes 
   const large = deployment('large', 1, { container: asking('7') });
   repo.push({ 'all.yaml': [...clusters, web, large, policy('all', [web, large], DYNAMIC)] });
   world.run(['--interval', '500ms', '--move-pending-after', '1s']);
+  // A move before the first report would be told as the first placement.
+  await statusWhere(repo, 'the first placement', ({ counts }) => counts.bindings >= 1);
+  for (const server of [ash, birch]) await startScheduler(world, server);
 
   await soon(() => world.replicas(web), 150_000).toEqual({ ash: 1, birch: 3 });
   await problemLike(repo, /web: had replicas Pending on ash/);
