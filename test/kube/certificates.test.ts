@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import https from 'node:https';
@@ -7,17 +6,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Client } from '../../src/kube/client.ts';
 import { KubeconfigFile } from '../../src/kube/credentials.ts';
 import { scratchFolder } from '../support/files.ts';
-
-function certificateIn(dir, name) {
-  const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=${name} -addext subjectAltName=IP:127.0.0.1 -keyout ${name}.key -out ${name}.crt`;
-  execFileSync('openssl', request.split(' '), { cwd: dir, stdio: 'ignore' });
-  const read = (ending) => fs.readFileSync(path.join(dir, `${name}.${ending}`));
-  return { cert: read('crt'), key: read('key') };
-}
+import { selfSigned } from '../support/tls.ts';
 
 test('a client certificate or an authority that is replaced takes effect on the same client', async () => {
-  const dir = scratchFolder();
-  const [own, old, renewed] = ['server', 'old', 'renewed'].map((name) => certificateIn(dir, name));
+  const [own, old, renewed] = ['server', 'old', 'renewed'].map((name) => selfSigned(name));
   const server = https.createServer(
     { ...own, ca: [old.cert, renewed.cert], requestCert: true },
     ({ socket }, response) => {
@@ -28,17 +20,18 @@ test('a client certificate or an authority that is replaced takes effect on the 
   );
   const refused = [];
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const file = path.join(dir, 'kubeconfig');
-  const use = (user, authority) => {
+  const file = path.join(scratchFolder(), 'kubeconfig');
+  const use = ({ cert, key }, { authority }) => {
+    const user = { 'client-certificate-data': cert.toString('base64'), 'client-key-data': key.toString('base64') };
     const cluster = {
       server: `https://127.0.0.1:${server.address().port}`,
-      'certificate-authority': `${authority}.crt`,
+      'certificate-authority': authority,
     };
     const config = {
       'current-context': 'ash',
-      contexts: [{ name: 'ash', context: { cluster: 'ash', user } }],
+      contexts: [{ name: 'ash', context: { cluster: 'ash', user: 'me' } }],
       clusters: [{ name: 'ash', cluster }],
-      users: [{ name: user, user: { 'client-certificate': `${user}.crt`, 'client-key': `${user}.key` } }],
+      users: [{ name: 'me', user }],
     };
     fs.writeFileSync(file, JSON.stringify(config));
   };
@@ -46,12 +39,12 @@ test('a client certificate or an authority that is replaced takes effect on the 
   onTestFinished(() => [client.close(), server.close()]);
   const whoAmI = () => client.send({ method: 'GET', path: '/' });
 
-  use('old', 'server');
+  use(old, own);
   expect(await whoAmI()).toBe('old');
-  use('renewed', 'server');
+  use(renewed, own);
   refused.push('old');
   expect(await whoAmI()).toBe('renewed');
-  use('renewed', 'old');
+  use(renewed, old);
   refused.push('renewed');
   await expect(whoAmI()).rejects.toThrow(/self.signed certificate/);
 });

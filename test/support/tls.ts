@@ -10,10 +10,10 @@ import { onTestFinished } from 'vitest';
 import { scratchFolder } from './files.ts';
 
 /** A certificate that signs itself, for 127.0.0.1 and git.test. `authority` is its file. */
-export function selfSigned() {
+export function selfSigned(commonName = 'git') {
   const dir = scratchFolder();
   const names = 'subjectAltName=IP:127.0.0.1,DNS:git.test';
-  const request = `req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=git -addext ${names}`;
+  const request = `req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=${commonName} -addext ${names}`;
   execFileSync('openssl', request.split(' '), { cwd: dir, stdio: 'ignore' });
   const [key, cert] = ['key', 'cert'].map((name) => fs.readFileSync(path.join(dir, name)));
   return { key, cert, authority: path.join(dir, 'cert') };
