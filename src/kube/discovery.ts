@@ -100,16 +100,18 @@ export async function listApis(client: Client, earlier: Enablements): Promise<En
 async function apisAt(client: Client, path: string, earlier: Enablements): Promise<Enablements> {
   const known = lastListed(client).get(path);
   const headers = { accept: `${AGGREGATED},application/json`, ...(known?.tag && { 'if-none-match': known.tag }) };
-  const listed: { tag?: string; apis: Enablements } = { apis: undefined };
+  let tag: string | undefined;
+  const onTag = (given?: string) => {
+    tag = given;
+  };
   try {
-    const onTag = (tag?: string) => Object.assign(listed, { tag });
-    listed.apis = apisIn(await client.send<Catalogue>({ method: 'GET', path, headers, onTag }), earlier);
+    const apis = apisIn(await client.send<Catalogue>({ method: 'GET', path, headers, onTag }), earlier);
+    lastListed(client).set(path, { tag, apis });
+    return apis;
   } catch (error) {
     if (known && hasStatus(error, 304)) return known.apis;
     throw error;
   }
-  lastListed(client).set(path, listed);
-  return listed.apis;
 }
 
 function apisIn({ items }: Catalogue, earlier: Enablements): Enablements {
