@@ -6,7 +6,7 @@ import { backoff, retryOf } from './retry.ts';
 export interface QueueOptions<Key> {
   /** Brings one key up to date. It may return a time in milliseconds after which to run again. */
   readonly run: (key: Key) => Promise<unknown>;
-  /** A function is asked before each start. */
+  /** A function is asked each time that the queue looks for keys to start. */
   readonly concurrency?: number | (() => number);
   readonly longestRetryMs?: number;
   /** Lower tiers go first. */
