@@ -1,8 +1,9 @@
 import { type Binding, bindingsByKey } from '../api/binding.ts';
-import { canonicalJson, describe, type KubeObject, refOf } from '../api/object.ts';
+import { describe, type KubeObject, refOf } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Stored } from '../api/state.ts';
 import { deliveredBy } from '../api/stored.ts';
+import { sameJson } from '../api/values.ts';
 import type { BindingChange, ClusterChange, Decision } from '../decide/types.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
 import { failureText, WarningQueue } from '../kube/failure.ts';
@@ -61,7 +62,7 @@ export class Recorder implements Component {
       if (!write) return;
       this.#pending.set(key, write);
       if (this.#queue.stopped) return;
-      if (this.isRefused(key) && canonicalJson(earlier.get(key)?.subject) === canonicalJson(write.subject)) return;
+      if (this.isRefused(key) && sameJson(earlier.get(key)?.subject, write.subject)) return;
       this.#firstTries.set(write, true);
       this.#queue.restart(key);
     };
@@ -161,9 +162,7 @@ export class Recorder implements Component {
     const { clusters } = this.store;
     if (remove) return earlier && { subject: earlier, perform: () => clusters.remove(earlier) };
     const newDeclaration = declaration && !clusters.isStored(declaration) ? declaration : undefined;
-    const isKept =
-      !status || status === earlier?.status || canonicalJson(status) === canonicalJson(earlier?.status ?? {});
-    const newStatus = isKept ? undefined : status;
+    const newStatus = sameJson(status, earlier?.status ?? {}) ? undefined : status;
     const subject = newDeclaration ?? (newStatus && earlier);
     const perform = async () => {
       // A condition goes before the taint that it causes. After a crash the other order would lift the taint again.
