@@ -45,11 +45,13 @@ abstract class HubBindings implements Collection<Binding> {
   }
 }
 
+/** One that was restored from a backup has lost its managers, but not Berth's annotations. */
+const isOwn = (binding: Binding) => Boolean(binding.metadata.annotations?.[POLICY_ANNOTATION]) || isOurs(binding);
+
 /** The bindings that Berth makes. */
 export class OwnBindings extends HubBindings {
-  /** One that was restored from a backup has lost its managers, but not Berth's annotations. */
   override values(): Binding[] {
-    return super.values().filter((binding) => binding.metadata.annotations?.[POLICY_ANNOTATION] || isOurs(binding));
+    return super.values().filter(isOwn);
   }
 
   isStored(wanted: Binding): boolean {
@@ -57,7 +59,9 @@ export class OwnBindings extends HubBindings {
   }
 
   async put(wanted: Binding, earlier: Binding | undefined): Promise<Binding> {
-    const basis = earlier ?? this.get(wanted.metadata);
+    const present = this.get(wanted.metadata);
+    // Another's is taken over. One of Berth's that has turned up since the decision has to be planned from.
+    const basis = earlier ?? (present && !isOwn(present) ? present : undefined);
     if (!earlier && valueAt(basis, ['metadata', 'ownerReferences', 0])) {
       throw new RetryError('never', 'Karmada keeps a binding of this name. Use --deliver karmada on this hub.');
     }
