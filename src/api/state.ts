@@ -48,6 +48,7 @@ const storedSourceSchema = z.object({
   name: z.string(),
   revision: z.string(),
   approvals: strings.optional(),
+  spent: z.boolean().optional(),
   since: z.number(),
 });
 export type StoredSource = z.infer<typeof storedSourceSchema>;
@@ -62,6 +63,8 @@ const stateSchema = z.object({
   /** The commit in force, and the approvals that came with it. */
   revision: z.string().optional(),
   approvals: strings.default([]),
+  /** They have been acted on, so no later commit inherits them. */
+  spent: z.boolean().optional(),
   /** When that commit came into force, in milliseconds since the epoch. */
   since: z.number().optional(),
   sources: z.array(storedSourceSchema).optional(),
@@ -113,3 +116,6 @@ export interface Stored extends Live {
   /** Why the record of templates is not known, if it is not. */
   readonly templatesFault?: string;
 }
+
+export const hasUnspentApprovals = (state: FleetState): boolean =>
+  [state, ...(state.sources ?? [])].some(({ approvals, spent }) => approvals?.length && !spent);

@@ -45,6 +45,8 @@ export const CEILINGS_ANNOTATION = 'berth.dev/ceilings';
 export const CLAIMS_ANNOTATION = 'berth.dev/claims';
 /** On a binding: the keys of the config that its workload's pods use, the old pods included. */
 export const USES_ANNOTATION = 'berth.dev/uses';
+/** Among those keys, it stands for all config in the namespace, since what the old pods use has been lost. */
+export const ANY_CONFIG = '*';
 /** On a binding: when its clusters last changed, so that the newer of two records can be told. */
 export const PLACED_AT_ANNOTATION = 'berth.dev/placed-at';
 /** On a binding: why its placement last changed. */
@@ -257,6 +259,9 @@ const scalingOf = remembered((annotations: Record<string, string>) => {
 export const storedScaling = (binding: Binding | undefined) =>
   scalingOf(binding?.metadata.annotations ?? NO_ANNOTATIONS);
 export const storedShares = (binding: Binding | undefined): Memory['shares'] => storedScaling(binding).shares;
+
+/** Whether a binding was made from what runs, and so says nothing but where. Those of format 1 say little more. */
+export const isRebuilt = ({ metadata }: Binding): boolean => metadata.annotations?.[FORMAT_ANNOTATION] === undefined;
 
 export function usedBy(binding: Binding | undefined): string[] {
   return binding?.metadata.annotations?.[USES_ANNOTATION]?.split(' ') ?? [];

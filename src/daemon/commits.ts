@@ -16,6 +16,8 @@ import { Directives } from './directives.ts';
 interface InForce {
   readonly revision: string;
   readonly approvals: readonly string[];
+  /** An earlier process has acted on them. */
+  readonly spent?: boolean;
 }
 
 export interface BuiltCommit extends InForce, Directed {
@@ -74,12 +76,12 @@ export class Commits {
 
   /** With `mayLag`, the state folder may know of a newer commit than the store. A hub's word needs no signature. */
   async resume(
-    { revision, approvals, since }: Pick<FleetState, 'revision' | 'approvals' | 'since'>,
+    { revision, approvals, spent, since }: Pick<FleetState, 'revision' | 'approvals' | 'spent' | 'since'>,
     mayLag = false,
     isFromHub = false,
   ): Promise<void> {
     if (revision) this.#directives.startAfter({ revision, at: since });
-    const recalled = revision ? { revision, approvals } : undefined;
+    const recalled = revision ? { revision, approvals, spent } : undefined;
     const pinned = await this.store.pinned(this.#pin);
     const timeOf = async (commit: string) => (await this.store.commitTime(commit)) ?? Infinity;
     const pinIsNewer = pinned && (!recalled || (mayLag && (await timeOf(pinned)) >= (await timeOf(recalled.revision))));
@@ -88,7 +90,7 @@ export class Commits {
   }
 
   /** Believes the state if its commit verifies, or if this daemon took it, as before a key expired. */
-  async #checkClaim({ revision, approvals }: InForce): Promise<void> {
+  async #checkClaim({ revision, approvals, spent }: InForce): Promise<void> {
     const [reason, pinned] = [await this.#distrustOf(revision), await this.store.pinned(this.#pin)];
     const { log } = this.ambient;
     if (reason && revision !== pinned) {
@@ -97,7 +99,7 @@ export class Commits {
     } else {
       if (reason) log.warn({ revision, reason }, 'the commit in force would be refused now');
       const signed = reason || approvals.length === 0 ? undefined : await this.store.approvals(revision);
-      this.#baseline = { revision, approvals: approvals.filter((id) => signed?.has(id)) };
+      this.#baseline = { revision, approvals: approvals.filter((id) => signed?.has(id)), spent };
     }
     this.#claimed = undefined;
   }
@@ -146,7 +148,7 @@ export class Commits {
   async #trailersUpTo(head: string): Promise<Pick<InForce, 'approvals'> & Directed> {
     const earlier = this.inForce ?? this.#baseline;
     // An approval that no pass has recorded yet, as during a pause, outlives its commit.
-    const unused = this.#approvalsUsed ? [] : (earlier?.approvals ?? []);
+    const unused = this.#approvalsUsed || earlier?.spent ? [] : (earlier?.approvals ?? []);
     const found = await this.store.approvals(head, earlier?.revision, (revision, { cause, detail }) =>
       this.ambient.log.warn({ revision, cause, detail }, 'trailers ignored: their commit is not trusted'),
     );
@@ -163,14 +165,14 @@ export class Commits {
   async reread(): Promise<void> {
     const { inForce } = this;
     if (!inForce) return;
-    const { revision, approvals } = inForce;
+    const { revision, approvals, spent } = inForce;
     const repository = await this.#read(revision, { isInForce: true });
     if (!hasErrors(repository.problems)) {
       return this.#accept({ ...inForce, repository, previous: this.delivered }, this.#fleet.key);
     }
     [this.inForce, this.#baseline, this.#awaitsBaseline] = [
       undefined,
-      { revision, approvals },
+      { revision, approvals, spent },
       repository.transient === true,
     ];
     if (!this.refused) this.#refuse(revision, repository);

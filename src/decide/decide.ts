@@ -22,7 +22,7 @@ import { gateDrafts } from './changes.ts';
 import { admitClusters, clusterChanges } from './clusters.ts';
 import { draftSteps } from './drafts.ts';
 import { keptEncrypted } from './encrypted.ts';
-import { withFound } from './found.ts';
+import { markedCopies, withFound } from './found.ts';
 import { identify } from './identity.ts';
 import { forControlPlane, scheduledObjects, templateProblems } from './karmada.ts';
 import { stageTemplates } from './karmada-rollouts/rollouts.ts';
@@ -105,6 +105,8 @@ export function* decideInSteps(
   const seen = {
     ...context,
     copies,
+    marked: markedCopies(found),
+    unsurveyed: observed.unsurveyed,
     delegated: karmada,
     order: plan.order,
     previous: plan.order && previousCopies(desired, plan, saltOf(desired, stored)),

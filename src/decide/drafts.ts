@@ -5,7 +5,7 @@ import { compareText, keyOf, refOf, timestamp } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
 import { restartsOnChange } from '../api/ordering.ts';
 import { isInside, isNamespace, isReleased } from '../api/roles.ts';
-import { movingOf, tenantOn } from '../api/stored.ts';
+import { ANY_CONFIG, movingOf, tenantOn } from '../api/stored.ts';
 import { ownsNamespace, sourcesByName } from '../api/tenancy.ts';
 import { keeperIn } from '../gates/kept-source.ts';
 import { copyId, type Desired, type Draft, type GateContext, type Step } from '../gates/types.ts';
@@ -26,7 +26,8 @@ const atRest = new WeakMap<PlannedBinding, Draft>();
 export function* draftSteps(
   plan: Renderable,
   bindings: readonly Binding[],
-  observed: Pick<Observed, 'gone' | 'karmada' | 'copies' | 'staysEncrypted'> & Partial<Pick<Observed, 'stored'>>,
+  observed: Pick<Observed, 'gone' | 'karmada' | 'copies' | 'staysEncrypted' | 'unsurveyed'> &
+    Partial<Pick<Observed, 'stored'>>,
   desired: Desired,
   now: number,
 ): Generator<void, Pick<GateContext, 'drafts' | 'leaving'>> {
@@ -38,10 +39,11 @@ export function* draftSteps(
   let anyLeaves = false;
   const { kinds } = desired.repository.config;
   const keeperOf = keeperIn(desired.repository);
-  const lostUsesOf = lostUses(bindings, observed.stored?.bindings ?? bindings, plan);
+  const hasLostUses = lostUses(bindings, observed.stored?.bindings ?? bindings, observed.unsurveyed ?? NONE);
   const draft = (key: string, planned: PlannedBinding | undefined, earlier: Binding | undefined): Draft => {
     const paired = pair({ key, planned, earlier }, plan, observed, now);
-    const traits = traitsOf(inGit?.get(key), paired, kinds, observed.copies, earlier && lostUsesOf?.(earlier));
+    const mayUse = hasLostUses?.(paired.resource, earlier) ? [ANY_CONFIG] : NONE;
+    const traits = traitsOf(inGit?.get(key), paired, kinds, observed.copies, mayUse);
     const isPreserved = !planned && earlier?.spec.preserveResourcesOnDeletion === true;
     const made = Object.assign(paired, traits);
     const keptFor = keeperOf?.(made);

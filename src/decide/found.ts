@@ -4,6 +4,7 @@ import { FIELD_MANAGER, ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { byName, keyOf, type ResourceRef, timestamp } from '../api/object.ts';
 import { placedAt } from '../api/stored.ts';
 import { faultOf } from '../gates/stored-format.ts';
+import type { GateContext } from '../gates/types.ts';
 import { defined, findNamed, sumOf } from '../lib/collections.ts';
 import { distinctBindingName } from '../plan/names.ts';
 import type { Placements } from '../plan/types.ts';
@@ -50,6 +51,13 @@ export function withFound(
   }
   return [...bindings.values()];
 }
+
+export const markedCopies = (found: readonly FoundObject[]): GateContext['marked'] =>
+  found.flatMap(({ resource, copies }) =>
+    copies
+      .filter(({ origin }) => origin === 'marked')
+      .map(({ cluster, replicas }) => ({ resource, cluster, replicas })),
+  );
 
 /** If all that a binding records is there, another copy is one that was left behind. If not, the binding is old. */
 function isOutdated(binding: Binding, { copies, lacking = [], writtenAt = Infinity }: FoundObject): boolean {

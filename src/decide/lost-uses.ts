@@ -1,34 +1,32 @@
 import { type Binding, bindingsByKey, recordedClusters } from '../api/binding.ts';
-import { keyOf } from '../api/object.ts';
+import { keyOf, type ResourceRef } from '../api/object.ts';
 import { placedAt } from '../api/stored.ts';
 import { typeOf } from '../api/workloads.ts';
 import { groupBy, NONE } from '../lib/collections.ts';
 import { DEPENDENCY_TYPES } from '../plan/dependencies.ts';
-import type { Placements } from '../plan/types.ts';
 
 /**
- * A binding that was recalled or rebuilt may not say what its workload's pods use by now. This gives what else they
- * may use: the config of their namespace that has left the plan.
+ * Tells whether a workload may have pods that use other config than its binding says. That is so when the binding was
+ * recalled or rebuilt, or when there is none and a cluster that has config in its namespace is still `unsurveyed`.
  */
 export function lostUses(
   bindings: readonly Binding[],
   stored: readonly Binding[],
-  plan: Pick<Placements, 'bindings'>,
-): ((earlier: Binding) => readonly string[]) | undefined {
-  if (bindings === stored) return undefined;
-  const planned = new Set(plan.bindings.map(({ key }) => key));
-  const dropped = bindings
-    .map(({ spec }) => spec.resource)
-    .filter((resource) => DEPENDENCY_TYPES.has(typeOf(resource)) && !planned.has(keyOf(resource)));
-  if (dropped.length === 0) return undefined;
-  const [inStore, byNamespace] = [bindingsByKey(stored), groupBy(dropped, ({ namespace }) => namespace)];
-  return (earlier) => {
-    const { resource } = earlier.spec;
+  unsurveyed: readonly string[],
+): ((resource: ResourceRef, earlier: Binding | undefined) => boolean) | undefined {
+  if (bindings === stored && unsurveyed.length === 0) return undefined;
+  const inStore = bindingsByKey(stored);
+  const config = groupBy(
+    bindings.filter(({ spec }) => DEPENDENCY_TYPES.has(typeOf(spec.resource))),
+    ({ spec }) => spec.resource.namespace,
+  );
+  const isUnsurveyed = (binding: Binding) => recordedClusters(binding).some((name) => unsurveyed.includes(name));
+  return (resource, earlier) => {
+    const nearby = config.get(resource.namespace) ?? NONE;
+    if (!earlier || nearby.length === 0) return nearby.some(isUnsurveyed);
     const known = inStore.get(keyOf(resource));
-    const isLost =
-      !known ||
-      placedAt(known) < placedAt(earlier) ||
-      recordedClusters(known).length < recordedClusters(earlier).length;
-    return (isLost && byNamespace.get(resource.namespace)?.map(keyOf)) || NONE;
+    return (
+      !known || placedAt(known) < placedAt(earlier) || recordedClusters(known).length < recordedClusters(earlier).length
+    );
   };
 }

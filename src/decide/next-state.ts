@@ -36,24 +36,31 @@ export function nextState(
     revision,
     // Never before the last, whatever the clocks of two leaders say.
     since: revision === state.revision ? state.since : Math.max(now, (state.since ?? 0) + 1),
-    sources: nextSources(repository, state, now),
+    sources: nextSources(desired, state, now),
     approvals: [...approvals],
+    spent: areSpent(desired, { revision, approvals }, state),
     routes: trustedRoutes(clusters, state.routes),
   };
 }
 
 /** A source that is unread keeps its last good commit on record. */
-function nextSources(
-  { standings }: Desired['repository'],
-  { sources }: FleetState,
-  now: number,
-): StoredSource[] | undefined {
-  return standings?.flatMap(({ name, revision, approvals, state }) => {
+function nextSources(desired: Desired, { sources }: FleetState, now: number): StoredSource[] | undefined {
+  return desired.repository.standings?.flatMap(({ name, revision, approvals, state }) => {
     const earlier = sources?.find((one) => one.name === name);
     if (state === 'unread' || !revision) return earlier ?? [];
     const since = earlier?.revision === revision ? earlier.since : now;
-    return defined({ name, revision, approvals: approvals?.length ? [...approvals] : undefined, since });
+    const spent = areSpent(desired, { revision, approvals }, earlier);
+    return defined({ name, revision, approvals: approvals?.length ? [...approvals] : undefined, spent, since });
   });
+}
+
+function areSpent(
+  { wasRecorded }: Desired,
+  { revision, approvals }: Pick<Desired, 'revision' | 'approvals'>,
+  earlier: Pick<FleetState, 'revision' | 'spent'> | undefined,
+): true | undefined {
+  if (!approvals?.length) return undefined;
+  return wasRecorded || (earlier?.spent && earlier.revision === revision) || undefined;
 }
 
 export const saltOf = ({ installation }: Desired, { state }: Stored): string | undefined =>

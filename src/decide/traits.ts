@@ -67,7 +67,8 @@ function traitsFrom(
   const needs = [...versions.values()].flatMap((object) => dependenciesOf({ ...item, source: { object } }));
   const current = sortedSet(needs.map((dependency) => dependency.key));
   // A copy that is leaving keeps its old pods, and may be asked to stay after all.
-  const isRolledOut = !copies || (leaving.length === 0 && applied.every((step) => isHealthyAt(copies, key, step)));
+  const isInPlace = leaving.length === 0 && applied.length > 0;
+  const isRolledOut = !copies || (isInPlace && applied.every((step) => isHealthyAt(copies, key, step)));
   const all = sortedSet([...current, ...usedBy(earlier), ...mayUse]);
   const uses = isRolledOut ? current : all;
   return { onRemoval, isWorkload, hasClaims: item.hasVolumes, uses, hasOldPods: all.length > current.length };

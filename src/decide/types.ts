@@ -58,6 +58,8 @@ export interface Observed {
   /** The `copyId` of each leaving copy that has gone, so that its record may go too. */
   readonly gone?: ReadonlySet<string>;
   readonly found?: readonly FoundObject[];
+  /** The clusters that have yet to be searched for copies, so that `found` says nothing of them. */
+  readonly unsurveyed?: readonly string[];
   /** Records from elsewhere, which may be newer than the stored ones. */
   readonly remembered?: readonly Binding[];
   /** The UID of each cluster's kube-system namespace, where a probe has read it. */

@@ -4,6 +4,7 @@ import { isPaused } from '../api/state.ts';
 import type { KubeconfigFile } from '../kube/credentials.ts';
 import { findAdoptable } from '../members/adoptable.ts';
 import { Fleet } from '../members/fleet.ts';
+import type { Member } from '../members/member.ts';
 import { findUnrecorded, mergeFound } from '../members/unrecorded.ts';
 import type { Delivery } from '../reconcile/delivery.ts';
 import { eventRecorder } from '../state/hub/events.ts';
@@ -40,6 +41,9 @@ export function directDelivery(hub: Hub, bindings: Collection<Binding>, members?
       const { reachable } = fleet;
       for (const key of lost.keys()) if (!fleet.dispatcher.get(key)) lost.delete(key);
       const away = lost.size > 0 ? fleet.members.filter((member) => !reachable.includes(member)) : [];
+      // What was last seen of a member that is out of reach is not in `found`, and may not be passed over.
+      const isUnsurveyed = (member: Member) =>
+        !member.strays.isSurveyed || (member.strays.all().length > 0 && !reachable.includes(member));
       const adoptable = await findAdoptable(
         repository,
         stored,
@@ -49,6 +53,7 @@ export function directDelivery(hub: Hub, bindings: Collection<Binding>, members?
       return {
         ...seen,
         gone,
+        unsurveyed: fleet.members.filter(isUnsurveyed).map(({ view }) => view.name),
         found: mergeFound([...findUnrecorded(reachable, stored.bindings, lost, away), ...adoptable]),
       };
     },

@@ -1,6 +1,8 @@
 import { describe } from '../api/object.ts';
-import { usedBy } from '../api/stored.ts';
-import { append } from '../lib/collections.ts';
+import { ANY_CONFIG, usedBy } from '../api/stored.ts';
+import { typeOf } from '../api/workloads.ts';
+import { append, NONE } from '../lib/collections.ts';
+import { DEPENDENCY_TYPES } from '../plan/dependencies.ts';
 import { isHealthyAt } from './healthy.ts';
 import { mayDelay } from './tenancy.ts';
 import { type Draft, type Gate, waitFor } from './types.ts';
@@ -11,7 +13,17 @@ export const inUse: Gate = {
     if (!copies || leaving.length === 0) return undefined;
     const keys = new Set(leaving.map(({ key }) => key));
     const users = new Map<string, Draft[]>();
-    for (const draft of drafts) for (const key of draft.uses) if (keys.has(key)) append(users, key, draft);
+    const usersOfAny = new Map<string | undefined, Draft[]>();
+    for (const draft of drafts) {
+      for (const key of draft.uses) {
+        if (key === ANY_CONFIG) append(usersOfAny, draft.resource.namespace, draft);
+        else if (keys.has(key)) append(users, key, draft);
+      }
+    }
+    const usersOf = ({ key, resource }: Draft) => [
+      ...(users.get(key) ?? NONE),
+      ...((DEPENDENCY_TYPES.has(typeOf(resource)) && usersOfAny.get(resource.namespace)) || NONE),
+    ];
     return ({ verb, cluster }, draft) => {
       const isRolling = (user: Draft) =>
         mayDelay(user, draft, cluster) &&
@@ -19,10 +31,13 @@ export const inUse: Gate = {
         user.steps.some(
           (step) => step.verb === 'apply' && step.cluster === cluster && !isHealthyAt(copies, user.key, step),
         );
-      const user = verb === 'remove' ? users.get(draft.key)?.find(isRolling) : undefined;
+      const user = verb === 'remove' ? usersOf(draft).find(isRolling) : undefined;
       return user && { ...waitFor(`${describe(user.resource)} to turn healthy on ${cluster}`), watches: user.resource };
     };
   },
+
+  // The mark goes when the workload turns healthy, even if nothing is waiting for that.
+  shapes: () => (draft) => (draft.uses.includes(ANY_CONFIG) ? { annotations: {}, awaits: [draft.key] } : undefined),
 };
 
 /** The keys of what the workloads that stay in the plan have used. */

@@ -4,7 +4,7 @@ import { ON_REMOVAL_ANNOTATION } from '../api/marks.ts';
 import { groupOf } from '../api/object.ts';
 import { sourceOf, storedParts } from '../api/parts.ts';
 import { isNamespace } from '../api/roles.ts';
-import { FORMAT_ANNOTATION, tenantRecordsOf } from '../api/stored.ts';
+import { isRebuilt, tenantRecordsOf } from '../api/stored.ts';
 import type { SourceStanding } from '../api/tenancy.ts';
 import { isTenant, ownsNamespace, sourcesByName, unreadIn } from '../api/tenancy.ts';
 import { NONE } from '../lib/collections.ts';
@@ -26,13 +26,10 @@ export const keptSource: Gate = {
 /** What the root takes back whatever state a tenant is in: rights, and what it has marked for deletion. */
 function isWithdrawn(binding: Binding): boolean {
   const { resource } = binding.spec;
-  if (tenantRecordsOf(binding).length > 0 || isNamespace(resource) || !isRecordedByBerth(binding)) return false;
+  if (tenantRecordsOf(binding).length > 0 || isNamespace(resource) || isRebuilt(binding)) return false;
   const isMarked = binding.metadata.annotations?.[ON_REMOVAL_ANNOTATION] === 'delete';
   return isMarked || groupOf(resource.apiVersion) === 'rbac.authorization.k8s.io';
 }
-
-/** A binding that was rebuilt from what runs does not say whose it is. */
-const isRecordedByBerth = ({ metadata }: Binding) => metadata.annotations?.[FORMAT_ANNOTATION] !== undefined;
 
 /** Says for which source, if any, a stored object has to stay as it is. Undefined where all are current. */
 export function keeperIn({ config, standings = NONE }: Desired['repository']) {

@@ -16,6 +16,7 @@ import { storedFormat } from './stored-format.ts';
 import { suspension } from './suspension.ts';
 import { tenancy } from './tenancy.ts';
 import type { Gate } from './types.ts';
+import { unrecordedUsers } from './unrecorded-users.ts';
 import { unrendered } from './unrendered.ts';
 
 /** Every gate is asked about every step, and a step goes ahead when none makes it wait. The first gives the reason. */
@@ -36,6 +37,7 @@ export const GATES: readonly Gate[] = [
   growBeforeShrink,
   removalOrder,
   inUse,
+  unrecordedUsers,
   removalHold,
   tenancy,
 ];

@@ -20,6 +20,8 @@ export interface Desired {
   readonly installation?: { readonly id: string; readonly follows: Followed; readonly salt?: string };
   /** Ids from `Berth-Approve` trailers. */
   readonly approvals?: readonly string[];
+  /** An earlier decision for this very commit is all on record, so its approvals have had their chance. */
+  readonly wasRecorded?: boolean;
   /** From trailers such as `Berth-Retry`, oldest first. They count once, when `revision` comes into force. */
   readonly directives?: readonly Directive[];
   /** Asks how things will stand once every rollout has run its course. */
@@ -176,6 +178,10 @@ export interface GateContext {
   readonly twins?: ReadonlySet<string>;
   /** Absent where health cannot be seen. */
   readonly copies?: Copies;
+  /** The copies with this installation's id, of objects whose bindings may not record them all. */
+  readonly marked?: readonly { resource: ResourceRef; cluster: string; replicas?: number }[];
+  /** The clusters that have yet to be searched for those. */
+  readonly unsurveyed?: readonly string[];
   readonly order?: Order;
   /** A copy as the commit before had it. */
   readonly previous?: (key: string, cluster: string) => { source: Sourced; manifest: KubeObject } | undefined;

@@ -55,7 +55,9 @@ export class Member {
   /** The keys whose copies have changed since the snapshot. */
   readonly #changed = new Set<string>();
   #unreachable?: string;
-  #survey?: Promise<void>;
+  readonly #surveys: WorkQueue;
+  /** Absent while a survey is due. */
+  #surveyedKinds?: readonly SurveyedKind[];
   #cancelStall?: () => void;
 
   constructor(
@@ -82,6 +84,7 @@ export class Member {
       isBusy: () => this.#untried.size > 0 || this.#unreachable !== undefined,
       onChange: (key) => this.#copyChanged(key),
     });
+    this.#surveys = new WorkQueue(runtime, { run: () => this.#lookForStrays() });
     this.#queue = new WorkQueue(runtime, {
       concurrency: () => Math.min(CONCURRENCY, Math.ceil(FLEET_CONCURRENCY / (options.busy?.size || 1))),
       tierOf: (key) => {
@@ -117,11 +120,11 @@ export class Member {
 
   /** Looks for Berth's objects of these kinds, once after each start, outage and resync. */
   survey(kinds: () => readonly SurveyedKind[]): Promise<void> {
-    if (!this.#survey) {
-      this.#survey = this.strays.lookFor(kinds()).then(() => this.#dropIdleWatches());
-      this.runtime.activity.during(this.#survey);
+    if (!this.#surveyedKinds) {
+      this.#surveyedKinds = kinds();
+      this.#surveys.restart('survey');
     }
-    return this.#survey;
+    return this.#surveys.tried;
   }
 
   isGone(key: string): boolean {
@@ -150,7 +153,7 @@ export class Member {
 
   /** With a reason, the member is left alone until this is called without one. */
   setUnreachable(reason: string | undefined): void {
-    this.#queue.setOpen(!reason);
+    for (const queue of [this.#queue, this.#surveys]) queue.setOpen(!reason);
     if (reason === this.#unreachable) return;
     this.#unreachable = reason;
     if (!reason) {
@@ -183,7 +186,7 @@ export class Member {
 
   resync(): void {
     this.view.discovery.forget();
-    this.#survey = undefined;
+    this.#surveyedKinds = undefined;
     for (const [key, { applier }] of this.#entries) {
       applier?.resync();
       this.#queue.restart(key);
@@ -191,14 +194,19 @@ export class Member {
   }
 
   stop(): void {
-    void this.#queue.stop();
+    for (const queue of [this.#queue, this.#surveys]) void queue.stop();
     this.view.stop();
     this.#causes.stop();
     this.#untried.clear();
     this.#noteProgress();
   }
 
-  #dropIdleWatches(): void {
+  /** The watches that it starts are kept only where there is something to watch. */
+  async #lookForStrays(): Promise<void> {
+    if (!this.#surveyedKinds) return;
+    const { isSurveyed } = this.strays;
+    await this.strays.lookFor(this.#surveyedKinds);
+    if (!isSurveyed) this.runtime.replan();
     const resources = [...this.#entries.values()].map(({ work }) => work.resource);
     this.view.keepWatching(new Set([...resources, ...this.strays.all().map(([, resource]) => resource)].map(kindId)));
   }

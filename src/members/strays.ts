@@ -2,10 +2,13 @@ import type { Binding } from '../api/binding.ts';
 import type { Config } from '../api/config.ts';
 import { isKind, karmadaKindOf } from '../api/kinds.ts';
 import { describe, type ResourceRef, type TypeMeta } from '../api/object.ts';
+import { TIERS, tierOf } from '../api/order.ts';
 import type { Problem } from '../api/problem.ts';
 import { isSecret } from '../api/roles.ts';
 import { typeOf } from '../api/workloads.ts';
 import type { Desired } from '../gates/types.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { allFinished } from '../lib/collections.ts';
 import { pathsOf } from '../plan/item.ts';
 import { STATE_MAP, TEMPLATES_MAP } from '../state/hub/store.ts';
 import { type ClusterView, kindId } from './cluster-view.ts';
@@ -20,6 +23,8 @@ function isBookkeeping({ kind, name }: ResourceRef): boolean {
 
 /** The objects on one cluster that Berth applied, and that no Work accounts for. */
 export class Strays {
+  /** Whether a search has ever had an answer for each kind of workload, if only a refusal. */
+  isSurveyed = false;
   readonly #resources = new Map<string, ResourceRef>();
   /** The kinds that have been listed, so that a copy which was not seen is known not to be there. */
   readonly #listed = new Set<string>();
@@ -40,14 +45,21 @@ export class Strays {
     return this.#listed.has(kindId(resource)) && !this.view.seen(resource);
   }
 
-  /** Lists each kind once. A kind that cannot be listed says nothing either way. */
+  /** Lists each kind once. One that cannot be listed says nothing either way. If it is a workload's, this fails. */
   async lookFor(kinds: readonly SurveyedKind[]): Promise<void> {
     const look = async ({ replicasPath, ...type }: SurveyedKind) => {
       const served = await this.view.discovery.find(type);
-      if (!served || (await this.view.watch(served, replicasPath)).filled) this.#listed.add(kindId(type));
+      const informer = served && (await this.view.watch(served, replicasPath));
+      if (informer && !informer.filled) throw informer.error;
+      this.#listed.add(kindId(type));
     };
     // Read-only credentials seldom reach Secrets.
-    await Promise.allSettled(kinds.filter((kind) => !(this.view.options.readOnly && isSecret(kind))).map(look));
+    const wanted = kinds.filter((kind) => !(this.view.options.readOnly && isSecret(kind)));
+    const unlessMinor = (kind: SurveyedKind) => (error: unknown) => {
+      if (tierOf(kind, kind.replicasPath !== undefined) === TIERS.workload && !hasStatus(error, 403)) throw error;
+    };
+    await allFinished(wanted.map((kind) => look(kind).catch(unlessMinor(kind))));
+    this.isSurveyed = true;
   }
 
   problems(): Problem[] {

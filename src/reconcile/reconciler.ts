@@ -1,14 +1,12 @@
 import type { Binding } from '../api/binding.ts';
 import { keyOf } from '../api/object.ts';
 import { messageOf, type Problem } from '../api/problem.ts';
-import type { FleetState, Pause } from '../api/state.ts';
-import { placedAt } from '../api/stored.ts';
+import { type FleetState, hasUnspentApprovals, type Pause } from '../api/state.ts';
 import { admitClusters } from '../decide/clusters.ts';
 import { DecisionCache, decideInSteps } from '../decide/decide.ts';
 import { refusalOf } from '../decide/refusal.ts';
 import type { Decision, Observed } from '../decide/types.ts';
 import type { Desired } from '../gates/types.ts';
-import { remembered } from '../lib/collections.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { runYielding } from '../lib/yield.ts';
@@ -19,6 +17,7 @@ import { type Ask, Checks } from './checks.ts';
 import type { Component, Delivery } from './delivery.ts';
 import { unspentDirectives } from './directives.ts';
 import { Rebalancer } from './rebalance.ts';
+import { Recall } from './recall.ts';
 import { Recorder } from './recorder.ts';
 import { Statuses } from './statuses.ts';
 
@@ -64,8 +63,7 @@ export class Reconciler<Commit extends Desired = Desired> {
   readonly #statuses: Statuses;
   readonly #checks: Checks;
   readonly #parts: readonly Component[];
-  /** Records that may be newer than the store's, until a pass has stored what came of them. */
-  readonly #remembered: Set<Binding>;
+  readonly #recall: Recall;
   #desired?: Commit;
   /** The latest decision, even if it is still being recorded. */
   #decided?: Decision;
@@ -76,7 +74,7 @@ export class Reconciler<Commit extends Desired = Desired> {
     private readonly options: ReconcilerOptions<Commit>,
   ) {
     const { store, delivery, plugins, onFailure } = options;
-    this.#remembered = new Set(options.remembered);
+    this.#recall = new Recall(options.remembered);
     this.#cache = new DecisionCache(plugins);
     this.#recorder = new Recorder(runtime, store, delivery);
     this.#statuses = new Statuses(runtime, store.bindings, delivery);
@@ -91,8 +89,7 @@ export class Reconciler<Commit extends Desired = Desired> {
     });
     store.clusters.watch((now, before) => (differs(now, before) || now?.status !== before?.status) && this.replan());
     store.bindings.watch((now, before) => {
-      if (before && delivery.health !== 'karmada' && isSetBack(now, before, this.#decided))
-        this.#remembered.add(before);
+      if (delivery.health !== 'karmada') this.#recall.saw(now, before, this.#decided);
       const isAwaited = now && delivery.isInMotion?.(keyOf(now.spec.resource));
       if (differs(now, before) || affectsPlan(now, before) || isAwaited) this.replan();
     });
@@ -102,7 +99,7 @@ export class Reconciler<Commit extends Desired = Desired> {
     const { store, delivery } = this.options;
     const stored = await store.read();
     const { repository } = admitClusters(desired, stored);
-    const recalled = [...this.#remembered];
+    const recalled = this.#recall.all();
     const delivered = await delivery.observe({ ...desired, repository }, stored);
     const observed = { stored, remembered: recalled, ...delivered, answers: this.#checks.answers() };
     this.#probes = { probed: observed.probed, clusterIds: observed.clusterIds };
@@ -117,15 +114,9 @@ export class Reconciler<Commit extends Desired = Desired> {
     const owed = [...unrecorded].filter((key) => !this.#recorder.isRefused(key));
     const isFinal = !decision.paused && !decision.provisional;
     const recorded = isFinal && owed.length === 0;
-    if (isFinal && recalled.length > 0) this.#forget(recalled, decision, owed);
+    if (isFinal) this.#recall.forget(recalled, decision, owed);
     if (recorded) this.rebalancer.recorded(delivery.health === 'berth');
     return { desired, decision, trace: this.#cache.plan?.trace, pauses: stored.pauses, recorded };
-  }
-
-  /** What is remembered of an object is needed until its binding is written, which a frozen one's is not. */
-  #forget(recalled: readonly Binding[], { changes }: Decision, owed: readonly string[]): void {
-    const needed = new Set([...owed, ...changes.bindings.filter(({ frozen }) => frozen).map(({ key }) => key)]);
-    for (const binding of recalled) if (!needed.has(keyOf(binding.spec.resource))) this.#remembered.delete(binding);
   }
 
   /** The errors that planning finds in a commit and not in the one in force. Nothing is sent to a member for this. */
@@ -185,6 +176,7 @@ export class Reconciler<Commit extends Desired = Desired> {
     this.options.onPass?.(this.last);
     const delay = decision.wakeAt && Math.max(decision.wakeAt - clock.now(), 0) + 10;
     if (decision.provisional) this.#passes.add(PASS, delay);
+    if (result.recorded && hasUnspentApprovals(decision.state)) this.#passes.add(PASS);
     return delay;
   }
 
@@ -194,26 +186,14 @@ export class Reconciler<Commit extends Desired = Desired> {
     const rebalance = await this.rebalancer.batchFor(desired, observed, now);
     const directives = unspentDirectives(desired, observed.stored.state);
     const { installation, movePendingAfterMs } = this.options;
-    const asked = { ...desired, rebalance, directives, installation, movePendingAfterMs };
+    const wasRecorded = this.last?.desired === desired && this.last.recorded;
+    const asked = { ...desired, rebalance, directives, installation, movePendingAfterMs, wasRecorded };
     const decision = await runYielding(decideInSteps(asked, observed, now, this.#cache));
     const ms = Math.round(clock.elapsed() - started);
     const fields = { revision: desired.revision, bindings: decision.plan.bindings.length, ms };
     log[desired === this.last?.desired ? 'debug' : 'info'](fields, 'planned');
     return decision;
   }
-}
-
-const keysToRecord = remembered(
-  ({ changes }: Decision) => new Set(changes.bindings.filter(({ record }) => record).map(({ key }) => key)),
-);
-
-/** Whether someone has deleted a binding that is in use, or put an older one in its place. */
-function isSetBack(now: Binding | undefined, before: Binding, decided: Decision | undefined): boolean {
-  if (now) return placedAt(now) < placedAt(before);
-  const { resource, clusters, gracefulEvictionTasks } = before.spec;
-  if (clusters?.length) return true;
-  // Berth itself deletes one whose last copies have gone.
-  return Boolean(gracefulEvictionTasks?.length && decided && keysToRecord(decided).has(keyOf(resource)));
 }
 
 /** Of all that a binding's status holds, only what application failover and rescheduling read reaches a plan. */

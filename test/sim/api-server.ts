@@ -1,4 +1,5 @@
-import { isSame, overlaid, serverSideApply, withOwners } from './managed-fields.ts';
+import { sameJson } from '../../src/api/values.ts';
+import { overlaid, serverSideApply, withOwners } from './managed-fields.ts';
 
 const BUILT_IN = [
   ...['ConfigMap', 'Secret', 'Service', 'Event', 'Pod', 'LimitRange', 'ResourceQuota'].map((kind) => ['v1', kind]),
@@ -199,16 +200,16 @@ export class ApiServer {
     const after = { ...given, metadata: { ...given.metadata }, spec: given.spec && { ...given.spec } };
     const { kind, metadata, spec } = after;
     if (kind === 'Deployment') spec.replicas ??= 1;
-    if (kind === 'Job' && before && !isSame(before.spec.template, spec.template)) {
+    if (kind === 'Job' && before && !sameJson(before.spec.template, spec.template)) {
       throw new Refusal(422, 'Invalid', `Job.batch "${metadata.name}" is invalid: spec.template: field is immutable`);
     }
     const counted = (one) => [one?.spec, kind === 'Deployment' && one?.metadata.annotations];
     if (spec)
-      metadata.generation = (before?.metadata.generation ?? 0) + Number(!isSame(counted(before), counted(after)));
+      metadata.generation = (before?.metadata.generation ?? 0) + Number(!sameJson(counted(before), counted(after)));
     metadata.uid = before?.metadata.uid ?? `${this.name}-${this.#version}`;
     metadata.creationTimestamp = before?.metadata.creationTimestamp ?? this.#timestamp();
     metadata.resourceVersion = before?.metadata.resourceVersion;
-    if (isSame(before, after)) return before;
+    if (sameJson(before, after)) return before;
     metadata.resourceVersion = String(this.#version + 1);
     if (kind === 'CustomResourceDefinition' && !before) {
       const apiVersion = `${spec.group}/${spec.versions[0].name}`;

@@ -1,10 +1,12 @@
 import { RUNS_ANNOTATION } from '../../src/api/progress.ts';
 import { FORMAT_ANNOTATION } from '../../src/api/stored.ts';
-import { withValue } from '../../src/api/values.ts';
 import { PAUSES } from '../../src/state/hub/pauses.ts';
 import { CLUSTERS, JOB_CLUSTER } from './model.ts';
 import { HUB_NAMESPACE } from './replica.ts';
-import { NEWER_FORMAT } from './rules.ts';
+import { inFormat, NEWER_FORMAT } from './rules.ts';
+
+/** Of the faults that wait for a call. With more, every call would fail. */
+const MOST_WAITING = 6;
 
 const anyServer = ({ chance, hub, members }) => (chance.maybe(0.3) ? hub : members.get(chance.pick(CLUSTERS)));
 const anyApp = ({ chance, model }) => chance.pick(model.apps);
@@ -117,6 +119,7 @@ const trouble = (kind) => (world) => {
 
 /** Strikes at one of Berth's next writes. */
 const atWrite = (strike) => (world, name) => {
+  if (world.network.traps.size >= MOST_WAITING) return false;
   let left = world.chance.between(0, 8);
   world.network.traps.add((call) => {
     if (left-- > 0 || strike(world, call) === false) return false;
@@ -129,8 +132,9 @@ const atWrite = (strike) => (world, name) => {
 const atWatches = (strike) => (world) => {
   const server = anyServer(world);
   world.say(() => `  ${server.name}`);
-  for (const watch of world.network.watches)
-    if (watch.server === server && world.chance.maybe(0.7)) strike(watch, world);
+  const live = [...world.network.watches].filter((watch) => watch.server === server && watch.isHeard());
+  if (live.length === 0) return false;
+  for (const watch of world.chance.maybe() ? [world.chance.pick(live)] : world.chance.some(live)) strike(watch);
 };
 
 /** Each has a weight. One that gives false was not dealt, or not yet. */
@@ -138,9 +142,23 @@ export const FAULTS = {
   'crash between writes': [4, atWrite((world, { replica }) => world.crash(replica, world.chance.maybe()))],
   crash: [1, (world) => world.crash(world.chance.pick(world.replicas), world.chance.maybe())],
   'lost reply': [4, atWrite((_world, call) => (call.losesReply = true))],
+  'failed call': [
+    2,
+    (world, name) => {
+      if (world.network.failures.length >= MOST_WAITING) return false;
+      world.network.failures.push(({ method, path, server }) => {
+        const how = world.chance.pick(['reset', 'error', 'throttled', 'lost reply']);
+        world.rules.excuses.add('outage');
+        world.dealt(name, `${how} at ${method} ${path} on ${server.name}`);
+        return how;
+      });
+      return false;
+    },
+  ],
   'frozen leader': [
     2,
     atWrite((world, { replica }) => {
+      if (replica.isFrozen || replica.isDead) return false;
       replica.freeze();
       world.rules.excuses.add('outage');
       world.forAWhile(() => replica.thaw());
@@ -150,7 +168,7 @@ export const FAULTS = {
     1,
     (world) => {
       const replica = world.leader;
-      if (!replica) return false;
+      if (replica?.skewMs !== 0) return false;
       world.rules.excuses.add('clock');
       replica.skewMs = world.chance.between(-600_000, 600_000);
       world.forAWhile(() => (replica.skewMs = 0));
@@ -168,6 +186,7 @@ export const FAULTS = {
     2,
     (world) => {
       const remote = world.chance.pick(Object.values(world.remotes));
+      if (remote.isDown) return false;
       remote.isDown = true;
       world.forAWhile(() => (remote.isDown = false));
     },
@@ -176,6 +195,7 @@ export const FAULTS = {
     2,
     (world, name) => {
       const app = anyApp(world);
+      if (world.model.broken.includes(app.name)) return false;
       world.commit(name, (model) => model.broken.push(app.name));
       world.forAWhile(() =>
         world.commit('mend the file', (model) => (model.broken = model.broken.filter((one) => one !== app.name))),
@@ -210,8 +230,7 @@ export const FAULTS = {
       const stored = () => server.get('ResourceBinding', namespace, name);
       const format = stored()?.metadata.annotations[FORMAT_ANNOTATION];
       if (!format || format === NEWER_FORMAT) return false;
-      const mark = (value) =>
-        stored() && server.put(withValue(stored(), ['metadata', 'annotations', FORMAT_ANNOTATION], value));
+      const mark = (value) => stored() && server.put(inFormat(stored(), value));
       mark(NEWER_FORMAT);
       world.forAWhile(() => mark(format));
     }),
@@ -230,7 +249,8 @@ export const FAULTS = {
     1,
     (world) => {
       const { server, object } = anyCopy(world, 'ConfigMap');
-      return object ? server.put({ ...object, data: { image: 'edited' } }) : false;
+      if (!object || object.data.image === 'edited') return false;
+      server.put({ ...object, data: { image: 'edited' } });
     },
   ],
   'name taken before a write': [

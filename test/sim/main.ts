@@ -19,6 +19,9 @@ function wholeNumber(name, byDefault) {
   return Number(values[name]);
 }
 
+// Faults make errors by the thousand, and a replay gives the stack of the one that matters.
+if (!values.trace) Error.stackTraceLimit = 0;
+
 const first = wholeNumber('seed', Date.now() % 1_000_000);
 const rounds = Math.max(1, wholeNumber('rounds', 8));
 const fleets = wholeNumber('fleets', Infinity);
@@ -30,10 +33,10 @@ if (unknown !== undefined)
 
 /** One fleet for each seed from the first on, until enough faults are dealt. */
 async function batch(without) {
-  const result = { without, seed: first, fleets: 0, faults: 0, steps: 0, kinds: {}, broken: [] };
+  const result = { without, seed: first, fleets: 0, faults: 0, counts: {}, kinds: {}, broken: [] };
   const restore = SWITCHES[without]?.();
   do {
-    const { seed, broken, faults, steps, digest } = await simulate(first + result.fleets++, {
+    const { seed, broken, faults, counts, digest } = await simulate(first + result.fleets++, {
       rounds,
       trace: values.trace && console.error,
     });
@@ -41,7 +44,8 @@ async function batch(without) {
       result.kinds[kind] = (result.kinds[kind] ?? 0) + count;
       result.faults += count;
     }
-    Object.assign(result, { steps: result.steps + steps, lastDigest: digest });
+    for (const [name, count] of Object.entries(counts)) result.counts[name] = (result.counts[name] ?? 0) + count;
+    result.lastDigest = digest;
     if (values['keep-going']) console.error(`Seed ${seed} is done, after ${result.faults} faults in all.`);
     if (!broken) continue;
     result.broken.push({ seed, rule: broken.rule });

@@ -1,16 +1,8 @@
+import { sameJson } from '../../src/api/values.ts';
 import { remembered } from '../../src/lib/collections.ts';
 
 const isMap = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
 const at = (value, path) => path.split('\n').reduce((inner, key) => inner?.[key], value);
-
-/** Whether two values are the same as JSON. An object shares most parts with its last version, so this is quick. */
-export function isSame(a, b) {
-  if (a === b) return true;
-  if (!a || !b || typeof a !== 'object' || typeof b !== 'object' || Array.isArray(a) !== Array.isArray(b)) return false;
-  for (const key in a) if (!isSame(a[key], b[key])) return false;
-  for (const key in b) if (a[key] === undefined && b[key] !== undefined) return false;
-  return true;
-}
 
 /**
  * The paths of the fields that differ, with a newline between keys. A list is one field, which is coarser than
@@ -19,7 +11,7 @@ export function isSame(a, b) {
 function differing(a, b, path = '', found = []) {
   if (a === b) return found;
   const [left, right] = [a, b].map((value) => (isMap(value) ? value : undefined));
-  if (!isSame(left ? undefined : (a ?? undefined), right ? undefined : (b ?? undefined))) found.push(path);
+  if (!sameJson(left ? undefined : (a ?? undefined), right ? undefined : (b ?? undefined))) found.push(path);
   for (const key in left) differing(left[key], right?.[key], path ? `${path}\n${key}` : key, found);
   for (const key in right) {
     if (left?.[key] === undefined) differing(undefined, right[key], path ? `${path}\n${key}` : key, found);

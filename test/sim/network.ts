@@ -10,8 +10,10 @@ export class Network {
   /** By server: `refused`, `silent`, `flaky`, `throttled`, `slow` or `stale`. */
   troubles = new Map();
   watches = new Set();
-  /** Each sees a write just before it lands, and is dropped once it gives true. It may set `losesReply`. */
+  /** Each sees a write just before it lands, until one gives true and is dropped. It may set `losesReply`. */
   traps = new Set();
+  /** Each takes one of the next calls, of any kind,, and says how it fails: `reset`, `error`, `throttled` or `lost reply`. */
+  failures = [];
 
   constructor(world) {
     this.world = world;
@@ -20,6 +22,15 @@ export class Network {
 
   credentials(replica, server) {
     return async () => ({ server: new URL(`http://${server.name}.invalid`), options: { replica, server } });
+  }
+
+  #failureOf(call) {
+    const { chance } = this.world;
+    const trouble = this.troubles.get(call.server.name);
+    if (trouble === 'refused') return 'reset';
+    if (trouble === 'flaky' && chance.maybe(0.4)) return chance.pick(['reset', 'error', 'lost reply']);
+    if (trouble === 'throttled' && chance.maybe(0.4)) return 'throttled';
+    return this.failures.length > 0 && chance.maybe() ? this.failures.pop()(call) : undefined;
   }
 
   #request({ replica, server, method, path, headers }) {
@@ -55,7 +66,7 @@ export class Network {
         response.push(null);
       });
     const follow = (start) => {
-      const watch = { server, isDead: false };
+      const watch = { server, isDead: false, isHeard: () => !watch.isDead && !replica.isDead && !response?.destroyed };
       const send = (line) => {
         watch.isDead ||= trouble() === 'silent';
         if (!watch.isDead) back(() => response.push(line), trouble() === 'stale' ? chance.between(1000, 20_000) : 0);
@@ -70,18 +81,17 @@ export class Network {
       );
     };
     const arrive = (call) => {
-      const isUnlucky = (kind, share) => trouble() === kind && chance.maybe(share);
       if (trouble() === 'silent') return;
-      if (trouble() === 'refused' || isUnlucky('flaky', 0.15)) return fail();
-      if (isUnlucky('flaky', 0.15)) return answer(500, new Refusal(500, 'InternalError', 'etcd timed out').body);
-      if (isUnlucky('throttled', 0.4))
-        return answer(429, new Refusal(429, 'TooManyRequests', 'Too many requests').body);
+      const failure = this.#failureOf(call);
+      if (failure === 'reset') return fail();
+      if (failure === 'error') return answer(500, new Refusal(500, 'InternalError', 'etcd timed out').body);
+      if (failure === 'throttled') return answer(429, new Refusal(429, 'TooManyRequests', 'Too many requests').body);
       if (isWrite) {
-        for (const trap of this.traps) if (trap(call)) this.traps.delete(trap);
+        this.traps.delete([...this.traps].find((trap) => trap(call)));
         rules.wrote(() => `${method} ${path} on ${server.name}`);
       }
       const { status, body, watch } = server.handle(call);
-      if (call.losesReply || isUnlucky('flaky', 0.15)) return fail();
+      if (call.losesReply || failure === 'lost reply') return fail();
       return watch ? follow(watch) : answer(status, body);
     };
     request.end = (body) => {

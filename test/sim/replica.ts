@@ -47,6 +47,10 @@ export class Replica {
     );
   }
 
+  get isFrozen() {
+    return this.#backlog !== undefined;
+  }
+
   freeze() {
     this.#backlog ??= [];
   }

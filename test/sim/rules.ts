@@ -1,9 +1,12 @@
 import { FORMAT_ANNOTATION } from '../../src/api/stored.ts';
+import { withValue } from '../../src/api/values.ts';
+import { groupBy, obtain } from '../../src/lib/collections.ts';
 import { hasEnded, imageOf } from './controllers.ts';
 import { CLUSTERS, placesOf, SOAK_MS, STAGE_OF } from './model.ts';
 import { HUB_NAMESPACE } from './replica.ts';
 
 export const NEWER_FORMAT = '99';
+export const inFormat = (binding, format) => withValue(binding, ['metadata', 'annotations', FORMAT_ANNOTATION], format);
 
 const count = (map, key) => map.set(key, (map.get(key) ?? 0) + 1).get(key);
 
@@ -23,7 +26,9 @@ export class Rules {
   foreign = new Set();
   /** The clusters that have ever failed over. Work need not return to them. */
   evicted = new Set();
+  writes = 0;
   lastWrite = { at: 0, what: () => '' };
+  #wishesKnown = new Map();
   #readyAt = new Map();
   #passed = new Set();
   #completed = new Set();
@@ -45,6 +50,7 @@ export class Rules {
       if (['image', 'isPresent'].some((field) => app[field] !== was?.[field])) this.allowRun(app.name, app.image);
     }
     this.models.push(model);
+    this.#wishesKnown.clear();
   }
 
   allowRun(namespace, image) {
@@ -52,12 +58,18 @@ export class Rules {
   }
 
   settled() {
-    for (const { name, image } of this.models.flatMap(({ apps }) => apps)) this.#notePassed(name, image);
+    for (const [name, apps] of groupBy(
+      this.models.flatMap(({ apps }) => apps),
+      ({ name }) => name,
+    ))
+      for (const image of new Set(apps.map(({ image }) => image))) this.#notePassed(name, image);
     this.models = this.models.slice(-1);
+    this.#wishesKnown.clear();
     this.excuses.clear();
   }
 
   wrote(what) {
+    this.writes++;
     this.lastWrite = { at: this.world.time.now, what };
   }
 
@@ -123,10 +135,12 @@ export class Rules {
 
   /** The app in each model. Two repositories' commits combine freely, so each has each model's drain. */
   #wishes(namespace) {
-    const apps = this.models.flatMap(({ apps }) => apps.filter(({ name }) => name === namespace));
-    const drains = [...new Set(this.models.map(({ drained }) => drained))];
-    const wishes = apps.flatMap((app) => drains.map((drained) => ({ ...app, places: placesOf({ drained }, app) })));
-    return wishes.map((wish) => ({ ...wish, places: wish.places.filter((name) => !this.evicted.has(name)) }));
+    return obtain(this.#wishesKnown, `${namespace} ${this.evicted.size}`, () => {
+      const apps = this.models.flatMap(({ apps }) => apps.filter(({ name }) => name === namespace));
+      const drains = [...new Set(this.models.map(({ drained }) => drained))];
+      const placesAt = (drained, app) => placesOf({ drained }, app).filter((name) => !this.evicted.has(name));
+      return apps.flatMap((app) => drains.map((drained) => ({ ...app, places: placesAt(drained, app) })));
+    });
   }
 
   #serving(cluster, namespace) {
@@ -182,7 +196,8 @@ export class Rules {
   #notePassed(namespace, image) {
     const latest = this.world.time.now - (this.excuses.has('clock') ? 0 : SOAK_MS - 1000);
     const hasSoaked = (cluster) => this.#readyAt.get(`${namespace} ${image} ${cluster}`) <= latest;
-    for (const { places } of this.#wishes(namespace).filter(({ isPresent }) => isPresent)) {
+    const present = this.#wishes(namespace).filter(({ isPresent }) => isPresent);
+    for (const places of new Map(present.map(({ places }) => [String(places), places])).values()) {
       for (const stage of [0, 1]) {
         if (places.filter((name) => STAGE_OF[name] === stage).every(hasSoaked))
           this.#passed.add(`${namespace} ${image} ${stage}`);

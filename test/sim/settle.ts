@@ -5,7 +5,7 @@ const MINUTE = 60_000;
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
 /** How the members differ from the model. */
-function differences({ model, members, controllers, rules }) {
+function differences({ model, hub, members, controllers, rules }) {
   const found = [];
   const expect = (what, actual, wanted) =>
     String(actual) === String(wanted) || found.push(`${what}: ${actual}, not ${wanted}`);
@@ -19,6 +19,7 @@ function differences({ model, members, controllers, rules }) {
     const isLeft = (cluster) => rules.evicted.has(cluster) && inside(cluster, 'Deployment', name).length === 0;
     const places = placesOf(model, app).filter((cluster) => !isLeft(cluster));
     expect(`${name} is somewhere`, places.length > 0, app.isPresent);
+    expect(`${name} has a binding`, hub.get('ResourceBinding', name, 'app-deployment') !== undefined, app.isPresent);
     const specs = (kind) => CLUSTERS.flatMap((cluster) => inside(cluster, kind, name)).map(({ spec }) => spec);
     // Config with a policy of its own may come back to a cluster that its workload has left.
     for (const cluster of CLUSTERS.filter((one) => !isLeft(one) || !placesOf(model, app).includes(one))) {
@@ -110,6 +111,16 @@ function retryFailed(world) {
   }
 }
 
+/** Berth removes nothing that it has no record of, and asks that someone does. Only a lost binding may cause that. */
+function deleteStrays({ leader, members, rules }) {
+  for (const { message } of rules.excuses.has('record') ? (leader?.controller.report()?.problems ?? []) : []) {
+    const [, namespace, cluster] =
+      /^Deployment (\S+)\/app on (\w+): Berth applied it and has no record/.exec(message) ?? [];
+    const stray = members.get(cluster)?.get('Deployment', namespace, 'app');
+    if (stray) members.get(cluster).delete(stray);
+  }
+}
+
 /** Ends every fault, and does what people would: mends Git, approves holds, and retries what has failed. */
 export async function settle(world) {
   const { rules } = world;
@@ -133,6 +144,7 @@ export async function settle(world) {
     await world.run(10_000);
     if (round % 3 > 0) continue;
     world.approve();
+    deleteStrays(world);
     if (round % 9 === 0) retryFailed(world);
   }
   rules.settled();

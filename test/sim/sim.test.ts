@@ -51,6 +51,7 @@ test('what was found stays mended, and each gate or precondition that is switche
     growBeforeShrink: 'grow before shrinking',
     removalOrder: 'config in use stays',
     inUse: 'config in use stays',
+    unrecordedUsers: 'config in use stays',
     removalHold: 'many removals wait for approval',
     deletePrecondition: "others' objects are left alone",
     memberApplyPrecondition: "others' objects are left alone",

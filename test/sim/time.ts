@@ -4,6 +4,8 @@ import timers from 'node:timers/promises';
 import zlib from 'node:zlib';
 import { yieldIfDue } from '../../src/lib/yield.ts';
 
+/** How many random numbers are made at once. */
+const BLOCK = 1024;
 const nextTurn = timers.setImmediate;
 
 /** Every choice of a run comes from one of these. */
@@ -11,8 +13,12 @@ export function chanceFrom(seed) {
   let count = 0;
   let block = Buffer.alloc(0);
   const random = () => {
-    if (count % 16 === 0) block = crypto.createHash('sha512').update(`${seed} ${count}`).digest();
-    return block.readUInt32BE((count++ % 16) * 4) / 2 ** 32;
+    if (count % BLOCK === 0)
+      block = crypto
+        .createHash('shake128', { outputLength: BLOCK * 4 })
+        .update(`${seed} ${count}`)
+        .digest();
+    return block.readUInt32BE((count++ % BLOCK) * 4) / 2 ** 32;
   };
   const between = (least, most) => least + Math.floor(random() * (most - least + 1));
   const pick = (items) => items[between(0, items.length - 1)];
@@ -33,10 +39,22 @@ export class Time {
 
   after(ms, call) {
     const event = { at: this.now + Math.max(0, Math.ceil(ms)), call };
-    this.#events.splice(this.#events.findLastIndex(({ at }) => at > event.at) + 1, 0, event);
+    this.#events.splice(this.#placeOf(event.at), 0, event);
     return () => {
-      event.call = undefined;
+      const place = this.#events.indexOf(event, this.#placeOf(event.at));
+      if (place >= 0) this.#events.splice(place, 1);
     };
+  }
+
+  /** Of the first event that is due by then. */
+  #placeOf(at) {
+    let [low, high] = [0, this.#events.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.#events[middle].at > at) low = middle + 1;
+      else high = middle;
+    }
+    return low;
   }
 
   async run(ms, isOver = () => false) {
@@ -44,7 +62,6 @@ export class Time {
     await nextTurn();
     while (this.#events.at(-1)?.at <= end && !isOver()) {
       const { at, call } = this.#events.pop();
-      if (!call) continue;
       this.now = at;
       this.steps++;
       call();
@@ -69,7 +86,7 @@ export async function takeOverNode(time, chance) {
   crypto.randomBytes = (size) => Buffer.from(Array.from({ length: size }, () => chance.between(0, 255)));
   for (const name of ['gzip', 'gunzip', 'brotliCompress']) {
     const atOnce = async (...given) => zlib[`${name}Sync`](...given);
-    const value = (...given) => atOnce(...given.slice(0, -1)).then((out) => given.at(-1)(null, out), given.at(-1));
+    const value = (...given) => void atOnce(...given.slice(0, -1)).then((out) => given.at(-1)(null, out), given.at(-1));
     Object.defineProperty(zlib, name, { value });
   }
   syncBuiltinESMExports();

@@ -1,20 +1,40 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { rolloutName } from '../../src/api/rollout-record.ts';
+import { FORMAT_ANNOTATION, USES_ANNOTATION } from '../../src/api/stored.ts';
+import { sameJson } from '../../src/api/values.ts';
 import { Store } from '../../src/git/store.ts';
 import { append } from '../../src/lib/collections.ts';
 import { ApiServer } from './api-server.ts';
 import { Controllers, imageOf } from './controllers.ts';
-import { CHANGES, FAULTS } from './faults.ts';
 import { GitRemote } from './git.ts';
 import { CLUSTERS, filesOf, firstModel } from './model.ts';
 import { Network } from './network.ts';
 import { HUB_NAMESPACE, Replica } from './replica.ts';
-import { Rules } from './rules.ts';
-import { settle, stayIdle } from './settle.ts';
+import { CALM, dealRounds } from './rounds.ts';
+import { NEWER_FORMAT, Rules } from './rules.ts';
+import { settle } from './settle.ts';
 import { chanceFrom, Time, takeOverNode } from './time.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
+
+const recordIn = (object) => [object?.spec, object?.metadata.annotations];
+
+/** What a trace says of an object. */
+function factsOf({ metadata, spec, status } = {}) {
+  const { replicas, maxReplicas, clusters, gracefulEvictionTasks: tasks } = spec ?? {};
+  const { [USES_ANNOTATION]: uses, [FORMAT_ANNOTATION]: format } = metadata?.annotations ?? {};
+  return {
+    image: imageOf({ spec }),
+    replicas,
+    maxReplicas,
+    clusters: clusters?.map(({ name, replicas = '' }) => `${name} ${replicas}`.trim()),
+    leaving: tasks?.map(({ fromCluster, suppressDeletion }) => `${fromCluster}${suppressDeletion ? ', held' : ''}`),
+    uses,
+    format: format === NEWER_FORMAT ? format : undefined,
+    ready: status?.readyReplicas ?? status?.succeeded,
+  };
+}
 
 /** A hub, four members, two repositories and two replicas of Berth. */
 class World {
@@ -29,7 +49,10 @@ class World {
   replicas = [];
   /** By app, each image that it has had in Git. */
   images = new Map();
+  pace = CALM;
   faults = {};
+  /** How many of the faults were dealt so. */
+  shares = { inCalmRounds: 0, withNoLeader: 0 };
   /** Of every change to a server, and its time. */
   digest = createHash('sha256');
   #endings = new Set();
@@ -46,6 +69,10 @@ class World {
   get leader() {
     const holder = this.hub.get('Lease', HUB_NAMESPACE, 'berth')?.spec.holderIdentity;
     return this.replicas.find(({ controller, identity, isDead }) => controller && identity === holder && !isDead);
+  }
+
+  get isLed() {
+    return this.leader?.controller.ready === true && !this.leader.isFrozen;
   }
 
   async start(model) {
@@ -110,13 +137,15 @@ class World {
 
   /** Ends a fault within two minutes. */
   forAWhile(end) {
+    const longest = this.chance.pick(this.pace.spellsMs);
     this.#endings.add(end);
-    this.time.after(this.chance.between(2000, 120_000), () => this.#endings.delete(end) && end());
+    this.time.after(this.chance.between(longest / 50, longest), () => this.#endings.delete(end) && end());
   }
 
   heal() {
     this.say(() => 'FAULTS STOP');
     this.network.traps.clear();
+    this.network.failures = [];
     for (const end of this.#endings) end();
     this.#endings.clear();
   }
@@ -124,6 +153,8 @@ class World {
   dealt(name, detail = '') {
     this.say(() => `FAULT ${name} ${detail}`);
     this.faults[name] = (this.faults[name] ?? 0) + 1;
+    if (this.pace === CALM) this.shares.inCalmRounds++;
+    if (!this.isLed) this.shares.withNoLeader++;
   }
 
   #trailer(line) {
@@ -151,65 +182,32 @@ class World {
     const { kind, before, after, by } = change;
     const { namespace = '', name } = (after ?? before).metadata;
     this.digest.update(`${this.time.now} ${server.name} ${kind} ${namespace} ${name} ${JSON.stringify(after?.spec)}\n`);
-    if (
-      kind !== 'Lease' &&
-      (server !== this.hub || !after || after.metadata.generation !== before?.metadata.generation)
-    ) {
-      const { replicas, maxReplicas, clusters, gracefulEvictionTasks: tasks } = after?.spec ?? {};
-      const leaving = tasks?.map(({ fromCluster, suppressDeletion }) => `${fromCluster} ${suppressDeletion}`);
-      const facts = {
-        image: imageOf(after),
-        replicas,
-        maxReplicas,
-        clusters,
-        leaving,
-        ready: after?.status?.readyReplicas ?? after?.status?.succeeded,
-      };
+    const isStatusOnly = server === this.hub && after && sameJson(recordIn(before), recordIn(after));
+    const verb = after ? (before ? 'updates' : 'creates') : 'deletes';
+    if (kind !== 'Lease' && !isStatusOnly)
       this.say(
-        () =>
-          `    ${server.name}: ${by} ${after ? (before ? 'updates' : 'creates') : 'deletes'} ${kind} ${namespace}/${name} ${JSON.stringify(facts)}`,
+        () => `    ${server.name}: ${by} ${verb} ${kind} ${namespace}/${name} ${JSON.stringify(factsOf(after))}`,
       );
-    }
     if (server === this.hub) this.rules.changedOnHub(change);
     else this.rules.changed(server.name, change);
   }
 }
 
-function weighted(chance, table) {
-  let left = chance.random() * table.reduce((sum, [, [weight]]) => sum + weight, 0);
-  return table.find(([, [weight]]) => {
-    left -= weight;
-    return left < 0;
-  });
-}
-
-/** Rounds of changes and faults, after each of which the fleet has to settle. */
-async function dealRounds(world, rounds) {
-  const { chance, rules } = world;
-  for (let round = 0; round < rounds && !rules.broken; round++) {
-    // A round has only some kinds, so that those come thick and fast, and the others excuse nothing.
-    const [changes, faults] = [CHANGES, FAULTS].map((table) => chance.some(Object.entries(table)));
-    for (let left = chance.between(4, 30); left > 0 && !rules.broken; left--) {
-      const isFault = chance.maybe(0.6);
-      const [name, [, act]] = weighted(chance, isFault ? faults : changes);
-      if (!isFault) world.say(() => `CHANGE ${name}`);
-      if (act(world, name) !== false && isFault) world.dealt(name);
-      await world.run(chance.between(0, chance.pick([200, 3000, 30_000])));
-    }
-    await settle(world);
-  }
-  await stayIdle(world);
-}
-
 /** One fleet's life. Its first model and what befalls it are left to the seed, unless they are given. */
 export async function simulate(seed, { trace, model, rounds, play = dealRounds } = {}) {
   const world = new World(seed, trace);
-  const { rules, faults, time, digest } = world;
+  const { rules, faults, shares, time, digest } = world;
   const crashed = (error) => rules.broke('no crash', error?.stack);
   process.on('unhandledRejection', crashed);
   await world.start(model ?? firstModel(world.chance));
   await settle(world);
   await play(world, rounds);
   process.off('unhandledRejection', crashed);
-  return { seed, broken: rules.broken, faults, steps: time.steps, digest: digest.digest('hex') };
+  return {
+    seed,
+    broken: rules.broken,
+    faults,
+    counts: { ...shares, steps: time.steps, writes: rules.writes, seconds: Math.round(time.now / 1000) },
+    digest: digest.digest('hex'),
+  };
 }

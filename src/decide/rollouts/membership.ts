@@ -110,7 +110,8 @@ export class Membership {
       // One that is placed nowhere is no less a part of what was there before.
       if (!part && (!before || !current || binding?.spec.clusters?.length)) return [];
       if (before) return [[key, (this.#before as Units).versioned(before)]];
-      return current ? [[key, this.units.versioned(current)]] : [];
+      // If the commit before lacked it, its binding is an old one that was recalled, and is no sign of what runs.
+      return current && !this.desired.previous ? [[key, this.units.versioned(current)]] : [];
     });
   }
 

@@ -27,6 +27,7 @@ import type { Decision, Observed } from '../types.ts';
 import type { Begun } from './begin.ts';
 import { asStored } from './begin.ts';
 import { earlyJobs } from './early.ts';
+import { passedOverInOutage } from './outage.ts';
 import { StagedPlan } from './staged-plan.ts';
 import { lostVersionProblems, rolloutStatus } from './status.ts';
 
@@ -93,8 +94,10 @@ export function* advanceAll(
       advanced.push({ rollout, step: resting(rollout.record) as RolloutStep, placed: new Set() });
       continue;
     }
+    const seen = sightOf(rollout);
     const sight = {
-      ...sightOf(rollout),
+      ...seen,
+      evacuated: new Set([...seen.evacuated, ...passedOverInOutage(rollout.unit, cycle)]),
       siteOf: (name: string) => siteOf(cycle.context.fleet, name),
       answers: observed.answers,
     };

@@ -4,7 +4,7 @@ import { ORDER_ANNOTATION, outcomeOf, RUNNING_ANNOTATION, RUNS_ANNOTATION, type 
 import type { Sourced } from '../../api/repository.ts';
 import { isSecret } from '../../api/roles.ts';
 import { stamp } from '../../api/stamp.ts';
-import { releasedOn, runningOf } from '../../api/stored.ts';
+import { isRebuilt, releasedOn, runningOf } from '../../api/stored.ts';
 import { append, defined, findNamed, NONE, remembered } from '../../lib/collections.ts';
 import type { Ordered } from '../../plan/order/types.ts';
 import { idOfPart, partOn, partsOf } from '../../plan/sources/parts.ts';
@@ -125,8 +125,9 @@ class ProgressOfOne {
     const known = this.#before?.get(cluster) ?? this.#liveHash(cluster);
     const stored = known && runningOf(earlier)[known];
     if (stored) return { hash: known, manifest: stored };
-    // Until now it waited for nothing, so it has what the last commit gave it.
-    const wasFree = !this.#before && earlier?.spec.clusters?.some(({ name }) => name === cluster);
+    // Until now it waited for nothing, so it has what the last commit gave it. A rebuilt binding cannot tell.
+    const wasFree =
+      !this.#before && earlier && !isRebuilt(earlier) && earlier.spec.clusters?.some(({ name }) => name === cluster);
     const hashOf = ({ manifest }: { manifest: KubeObject }) => stamp(manifest, planned?.replicasPath).hash;
     const previous = (known || wasFree ? [this.context.stable, this.context.previous] : NONE)
       .map((copyOf) => copyOf?.(key, cluster))

@@ -30,7 +30,7 @@ export interface ClusterVerdict {
 export interface Sight {
   /** Those that the plan gives a copy. */
   readonly placed: ReadonlySet<string>;
-  /** Those that have lost their copies by being out of reach. */
+  /** Those that have lost their copies, or have got none, by being out of reach. */
   readonly evacuated: ReadonlySet<string>;
   /** Why nothing can be sent to a cluster now, if so. */
   readonly awayOf: (cluster: string) => string | undefined;

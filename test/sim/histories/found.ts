@@ -1,0 +1,262 @@
+import { recordedClusters } from '../../../src/api/binding.ts';
+import { FORMAT } from '../../../src/api/stored.ts';
+import { inFormat, NEWER_FORMAT } from '../rules.ts';
+import { stayIdle } from '../settle.ts';
+import {
+  bindingOf,
+  crashAll,
+  dropUnrecorded,
+  failing,
+  loseForGood,
+  loseUnseen,
+  MINUTE,
+  push,
+  statusAsOfNow,
+  striking,
+  underLoad,
+} from './steps.ts';
+
+/** Faults that the simulation found in Berth. A seed would not outlive the next edit, so each is a short history. */
+export const FOUND = {
+  "a leader that thaws does not put its report on top of its successor's": [
+    {},
+    async (world) => {
+      const { leader } = world;
+      const { statusStore } = leader.controller.services;
+      const { publish } = statusStore;
+      statusStore.publish = (...given) => {
+        leader.freeze();
+        return publish(...given);
+      };
+      await push(world, { image: 'v1' });
+      await push(world, { image: 'v2' });
+      statusStore.publish = publish;
+      leader.thaw();
+      await stayIdle(world);
+    },
+  ],
+  "a workload follows its autoscaler's ceiling, and gets its count back when that goes": [
+    { maxReplicas: 16 },
+    async (world) => {
+      await underLoad(world, 'ash', 7);
+      await push(world, { maxReplicas: 12 });
+      const [{ status }] = bindingOf(world).status.aggregatedStatus;
+      if (status.maxReplicas !== 12) world.rules.broke('the status is true', JSON.stringify(status));
+      await push(world, { maxReplicas: undefined });
+    },
+  ],
+  'a record of a newer format is left alone while no cluster has its object': [
+    { clusters: ['dogwood'], rollout: { onFailure: 'Halt', approval: true } },
+    async (world) => {
+      await push(world, { image: 'v1' });
+      const mark = (format) => {
+        const binding = bindingOf(world, 'config-v1-configmap');
+        world.hub.put(inFormat(binding, format));
+        return world.run(MINUTE);
+      };
+      await mark(NEWER_FORMAT);
+      await mark(String(FORMAT));
+    },
+  ],
+  "a new leader knows of an autoscaler that has come back to Git's count": [
+    { maxReplicas: 16 },
+    async (world) => {
+      for (const load of [7, 4]) await underLoad(world, 'ash', load);
+      await stayIdle(world);
+    },
+  ],
+  'a record that has just got a newer format is not deleted': [{}, striking('record of a newer format', 'DELETE')],
+  "a new leader knows of an autoscaler that has never changed Git's count": [
+    { clusters: ['ash', 'birch'], isDivided: true },
+    async (world) => {
+      await push(world, { clusters: ['ash'], maxReplicas: 16 });
+      await stayIdle(world);
+    },
+  ],
+  'a Job runs when its watch comes back later than its cluster': [
+    { job: { ttl: 0 } },
+    async (world) => {
+      const mend = failing(world, ({ path }) => path.includes('/jobs?'));
+      await world.run(2 * MINUTE);
+      await push(world, { image: 'v1' });
+      mend();
+    },
+  ],
+  'config stays for the pods of a workload whose binding was lost': [
+    {},
+    async (world) => {
+      loseUnseen(world);
+      await push(world, { image: 'bad1' });
+    },
+  ],
+  'a move that brings an autoscaler grows before it shrinks': [
+    { clusters: ['ash', 'birch'], isDivided: true },
+    (world) => {
+      world.members.get('birch').listeners.add(({ kind, after }) => {
+        const pods = world.controllers.get('ash').pods.get('root-app');
+        if (kind === 'Deployment' && !after && pods < 4) world.rules.broke('grow before shrinking', `${pods} pods`);
+      });
+      return push(world, { clusters: ['ash'], maxReplicas: 16 });
+    },
+  ],
+  'a lost binding is still recalled once its source has been read': [
+    { name: 'remote-app', home: 'remote' },
+    async (world) => {
+      crashAll(world);
+      world.hub.delete(world.hub.get('ResourceBinding', 'remote-app', 'app-deployment'));
+      world.remotes.other.isDown = true;
+      world.network.troubles.set('ash', 'refused');
+      await push(world, { clusters: ['birch'] });
+      world.remotes.other.isDown = false;
+      await world.run(2 * MINUTE);
+      const recorded = recordedClusters(world.hub.get('ResourceBinding', 'remote-app', 'app-deployment'));
+      if (!recorded.includes('ash')) world.rules.broke('a copy is on record until it has gone', String(recorded));
+      world.network.troubles.clear();
+    },
+  ],
+  'copies that are found late stay while no cluster fits': [
+    {},
+    async (world) => {
+      loseUnseen(world);
+      world.network.troubles.set('ash', 'silent');
+      await push(world, { clusters: ['birch'] }, { drained: 'birch' });
+      world.network.troubles.clear();
+      await world.run(MINUTE);
+    },
+  ],
+  'a working copy stays while all that are to stay are out of reach': [
+    {},
+    async (world) => {
+      world.network.troubles.set('birch', 'silent');
+      await push(world, { clusters: ['ash', 'birch'] });
+      await push(world, { clusters: ['birch'] });
+      world.network.troubles.clear();
+    },
+  ],
+  'a binding that cannot be put back is rebuilt from all that runs': [
+    {},
+    async (world) => {
+      await push(world, { image: 'bad1', clusters: ['birch'] });
+      await loseForGood(world);
+    },
+  ],
+  'a binding that cannot be put back keeps a cluster that is out of reach': [
+    {},
+    async (world) => {
+      world.network.troubles.set('ash', 'refused');
+      await loseForGood(world);
+      await push(world, { image: 'v1' });
+      world.network.troubles.clear();
+    },
+  ],
+  'a deleted binding is put back while its last copies are leaving': [
+    {},
+    async (world) => {
+      world.network.troubles.set('ash', 'refused');
+      await push(world, { isPresent: false });
+      world.hub.delete(bindingOf(world));
+      await world.run(MINUTE);
+      world.network.troubles.clear();
+    },
+  ],
+  'config stays for a workload that was leaving and comes back': [
+    {},
+    async (world) => {
+      const mend = failing(world, ({ method, path }) => method === 'DELETE' && path.includes('/deployments/'));
+      await push(world, { isPresent: false });
+      await push(world, { isPresent: true, image: 'bad1' });
+      mend();
+    },
+  ],
+  'config stays for a workload whose binding was lost while its cluster was out of reach': [
+    {},
+    async (world) => {
+      loseUnseen(world);
+      world.network.troubles.set('ash', 'refused');
+      await push(world, { image: 'bad1' });
+      world.network.troubles.clear();
+      await world.run(2 * MINUTE);
+    },
+  ],
+  'config stays for a workload that has left Git and has no binding': [{}, dropUnrecorded],
+  'config stays for such a workload through an outage of its cluster': [
+    {},
+    async (world) => {
+      await dropUnrecorded(world);
+      world.network.troubles.set('ash', 'refused');
+      await world.run(MINUTE);
+      world.network.troubles.clear();
+      await world.run(MINUTE);
+    },
+  ],
+  'an autoscaler stays on a cluster that has yet to show what runs there': [
+    { clusters: ['birch'], maxReplicas: 16 },
+    async (world) => {
+      world.network.troubles.set('birch', 'refused');
+      await world.run(MINUTE);
+      loseUnseen(world);
+      await world.run(2 * MINUTE);
+      world.network.troubles.clear();
+      await world.run(MINUTE);
+    },
+  ],
+  'a restart does not hand a spent approval on to the next commit': [
+    { hasBulk: true },
+    async (world) => {
+      await push(world, {}, { hasBulk: false });
+      world.approve();
+      await push(world, {}, { hasBulk: true });
+      world.rules.settled();
+      crashAll(world);
+      await push(world, {}, { hasBulk: false });
+    },
+  ],
+  'an app that comes back goes through its stages, though an old binding is recalled': [
+    { clusters: ['ash', 'birch'], rollout: { onFailure: 'Rollback' } },
+    async (world) => {
+      const rewind = statusAsOfNow(world);
+      await push(world, { isPresent: false });
+      crashAll(world);
+      rewind();
+      await push(world, { isPresent: true, image: 'v1' });
+    },
+  ],
+  'a rebuilt binding is not given the last commit, whose Job has failed': [
+    { job: {} },
+    async (world) => {
+      await push(world, { image: 'bad-job1' });
+      loseUnseen(world);
+      await push(world, { image: 'bad-job2' });
+    },
+  ],
+  'a first version waits for a canary that is out of reach': [
+    { isPresent: false, clusters: ['ash', 'birch'], rollout: { onFailure: 'Rollback' } },
+    async (world) => {
+      world.network.troubles.set('ash', 'refused');
+      await world.run(MINUTE);
+      await push(world, { isPresent: true, image: 'v1' });
+      world.network.troubles.clear();
+    },
+  ],
+  'a binding that has turned up since the decision is not overwritten': [
+    {},
+    async (world) => {
+      // The watch has to tell of it before the state's write is answered, which it does about half the time.
+      for (const replicas of [5, 6, 7, 8, 9]) {
+        if (world.rules.broken) return;
+        const before = bindingOf(world);
+        const mend = failing(world, ({ path }) => path.includes('/app-deployment?'), world.hub);
+        world.hub.delete(before);
+        await world.run(MINUTE);
+        world.network.traps.add(({ path }) => {
+          if (!path.includes('/berth-state')) return false;
+          world.hub.put(inFormat(before, NEWER_FORMAT));
+          return mend();
+        });
+        await push(world, { replicas });
+        world.hub.put(inFormat(bindingOf(world), String(FORMAT)));
+        await world.run(MINUTE);
+      }
+    },
+  ],
+};
