@@ -25,7 +25,7 @@ export function karmadaCrds() {
 }
 
 /** Karmada's own CRDs, or else schemaless ones, whose lists are all atomic. */
-async function installKinds(hub) {
+export async function installKinds(hub) {
   const own = karmadaCrds();
   for (const [kind, { apiVersion, plural, namespaced }] of Object.entries(KINDS)) {
     const [group, version] = apiVersion.split('/');
@@ -64,15 +64,19 @@ async function freezeSchedulerName(hub) {
   );
 }
 
+export async function standInKarmada(hub, sent = []) {
+  await installKinds(hub);
+  await freezeSchedulerName(hub);
+  return standInControllers(hub, sent);
+}
+
 /**
- * A stand-in for Karmada's detector and status controller, on a real API server. It makes a binding with no clusters
+ * A stand-in for Karmada's detector and status controller. It makes a binding with no clusters
  * for each template that a policy selects, and keeps `FullyApplied` in the binding's one atomic list. It delivers
  * nothing, but for a Deployment with the label `DELIVERED` it adds to `sent` each image that a cluster would get, and
  * reports on it. An image whose name starts with `bad` never turns healthy.
  */
-export async function standInKarmada(hub, sent = []) {
-  await installKinds(hub);
-  await freezeSchedulerName(hub);
+export function standInControllers(hub, sent) {
   const list = async (kind) => (await hub.get(pathOf(kind))).items.map((item) => ({ ...item, ...kind }));
 
   async function detect(template, policies, bindings) {

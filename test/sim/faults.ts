@@ -35,21 +35,23 @@ const edit = (change) => (world, name) => {
 const handedOver = ({ name, home, rollout }) =>
   rollout || home === 'remote' ? home : home === 'root' ? name.replace('-app', '') : 'root';
 
+/** As `berth pause` does. It gives the stored object. */
+export function storePause({ hub, now }, cluster) {
+  const data = { [`cluster.${cluster}`]: JSON.stringify({ by: 'on-call', since: new Date(now()).toISOString() }) };
+  return hub.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: HUB_NAMESPACE, name: PAUSES }, data });
+}
+
 function pause(world) {
   const { hub, rules, time, chance } = world;
   if (hub.get('ConfigMap', HUB_NAMESPACE, PAUSES)) return;
   const cluster = chance.pick(CLUSTERS);
-  const metadata = { namespace: HUB_NAMESPACE, name: PAUSES };
-  const data = {
-    [`cluster.${cluster}`]: JSON.stringify({ by: 'on-call', since: new Date(world.now()).toISOString() }),
-  };
-  const stored = hub.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data });
+  const stored = storePause(world, cluster);
   world.say(() => `  ${cluster}`);
   // It binds once the leader has heard of it, and what was on its way has landed.
   let cancel = time.after(2000, () => {
     const isKnown = world.leader?.controller
       .report()
-      ?.pauses.some(({ since }) => Object.values(data)[0].includes(since));
+      ?.pauses.some(({ since }) => Object.values(stored.data)[0].includes(since));
     if (isKnown) cancel = time.after(2000, () => rules.paused.add(cluster));
   });
   world.forAWhile(() => {

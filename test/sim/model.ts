@@ -56,11 +56,24 @@ export function firstModel(chance) {
 /** Where an app belongs. With nowhere to go, it stays wherever it is. */
 export const placesOf = ({ drained }, app) => (app.isPresent ? app.clusters.filter((name) => name !== drained) : []);
 
-function objectsOf({ name, home, image, replicas, clusters, isDivided, maxReplicas, job, rollout, isSuspended }) {
+function objectsOf({
+  name,
+  home,
+  image,
+  replicas,
+  clusters,
+  isDivided,
+  maxReplicas,
+  job,
+  rollout,
+  isSuspended,
+  labels,
+  failover,
+}) {
   const make = objectsIn(name);
   const annotations = job && { 'berth.dev/depends-on': 'Job/migrate' };
   const container = { envFrom: [{ configMapRef: { name: `config-${image}` } }] };
-  const app = make.deployment('app', replicas, { image, container, metadata: { annotations } });
+  const app = make.deployment('app', replicas, { image, container, metadata: { annotations, labels } });
   const placement = { ...on(...clusters), ...(isDivided && weighted()) };
   const suspension = isSuspended ? { dispatching: true } : undefined;
   const config = make.configMap(`config-${image}`, { image });
@@ -68,7 +81,7 @@ function objectsOf({ name, home, image, replicas, clusters, isDivided, maxReplic
   const objects = [
     app,
     config,
-    make.policy('app', home === 'root' ? app : [app, config], placement, { propagateDeps: true, suspension }),
+    make.policy('app', home === 'root' ? app : [app, config], placement, { propagateDeps: true, suspension, failover }),
   ];
   if (job) {
     const spec = {
@@ -108,7 +121,7 @@ function objectsOf({ name, home, image, replicas, clusters, isDivided, maxReplic
 }
 
 /** The files of the main repository, and of the tenant that has its own. */
-export function filesOf({ apps, drained, hasBulk, broken, address, failsOver, blue }, otherUrl) {
+export function filesOf({ apps, drained, hasBulk, broken, address, failsOver, blue, extras }, otherUrl) {
   const [main, other] = [new Map(), new Map()];
   const text = (objects) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
   const write = (home, file, content) =>
@@ -149,6 +162,7 @@ export function filesOf({ apps, drained, hasBulk, broken, address, failsOver, bl
     const maps = BULK.map((name) => make.configMap(name));
     write('root', 'bulk.yaml', text([...maps, make.policy('bulk', maps[0], on(JOB_CLUSTER))]));
   }
+  if (extras) write('root', 'extras.yaml', text(extras));
   for (const { name, home } of apps) if (broken.includes(name)) write(home, `${name}.yaml`, 'kind: [Deployment\n');
   return { main, other };
 }

@@ -71,14 +71,15 @@ export class Replica {
 
   /** As Daemon does, which also serves HTTP and keeps a cron on the real clock. */
   async #run() {
-    const { network, hub, members, remotes } = this.world;
+    const { network, hub, members, remotes, model, contexts } = this.world;
     const ambient = { log: this.#log(), redactor: new Redactor(), clock: this.clock };
     const delivery = {
-      mode: 'direct',
+      mode: model.mode ?? 'direct',
+      schedulerName: 'berth',
       hub: { credentials: network.credentials(this, hub), namespace: HUB_NAMESPACE },
       members: {
         hasContext: async (name) => members.has(name),
-        credentials: (name) => network.credentials(this, members.get(name)),
+        credentials: (name) => network.credentials(this, members.get(contexts[name] ?? name)),
       },
     };
     const settings = {

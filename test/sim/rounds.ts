@@ -35,6 +35,7 @@ function weighted(chance, table, weights = {}) {
 /** Rounds of changes and faults, after each of which the fleet has to settle. */
 export async function dealRounds(world, rounds) {
   const { chance, rules } = world;
+  await settle(world);
   for (let round = 1; round <= rounds && !rules.broken; round++) {
     // A round has only some kinds, so that those come thick and fast, and the others excuse nothing.
     const [changes, faults] = [CHANGES, FAULTS].map((table) => chance.some(Object.entries(table)));

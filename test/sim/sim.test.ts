@@ -43,8 +43,15 @@ test('what was found stays mended, and each gate or precondition that is switche
   expect(Object.entries(found).filter(([, rule]) => rule)).toEqual([]);
   expect(guarded).toEqual({
     storedFormat: 'a newer record is left alone',
+    keptSource: 'what waits says why',
+    pause: 'a pause is no failure',
     suspension: 'a suspended workload gets no write',
     credentials: 'a new address waits for approval',
+    oneName: 'what Git wants stays',
+    unrendered: 'what Git wants stays',
+    purgeMode: 'what Git wants stays',
+    karmadaCatchUp: 'many removals wait for approval',
+    karmadaSuspension: 'no version before its stages',
     rollout: 'the fleet settles',
     dependencies: 'a version waits for its Job',
     lowerBeforeRaise: 'ceilings stay within the bound',
@@ -53,9 +60,11 @@ test('what was found stays mended, and each gate or precondition that is switche
     inUse: 'config in use stays',
     unrecordedUsers: 'config in use stays',
     removalHold: 'many removals wait for approval',
+    tenancy: 'a tenant cannot keep what the root takes back',
     deletePrecondition: "others' objects are left alone",
     memberApplyPrecondition: "others' objects are left alone",
     hubApplyPrecondition: 'a newer record is left alone',
+    pausePrecondition: 'a paused cluster gets no write',
     leaseExpiry: 'only the leader writes',
   });
 }, 300_000);

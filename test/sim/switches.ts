@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { Election } from '../../src/daemon/election.ts';
 import { GATES } from '../../src/gates/table.ts';
 import { Client } from '../../src/kube/client.ts';
+import { Connection } from '../../src/kube/connection.ts';
 
 /** Each gives a function that puts things back. */
 function replace(target, name, make) {
@@ -33,6 +34,18 @@ const applyingBlindly = (onHub) =>
     ...rest,
   ]);
 
+const withoutPauseCheck = (options) => ({
+  ...options,
+  checked: options.checked ?? options,
+  beforeWrite() {
+    try {
+      this.checked.beforeWrite?.();
+    } catch (error) {
+      if (!error.message.includes('paused')) throw error;
+    }
+  },
+});
+
 /** Ways to break Berth from outside, each of which the rules should notice. */
 export const SWITCHES = {
   ...Object.fromEntries(GATE_NAMES.map((name, at) => [name, () => replace(GATES, at, () => ({ value: {} }))])),
@@ -43,5 +56,12 @@ export const SWITCHES = {
   ]),
   memberApplyPrecondition: applyingBlindly(false),
   hubApplyPrecondition: applyingBlindly(true),
+  pausePrecondition: () =>
+    replace(Connection.prototype, 'stream', ({ value }) => ({
+      value(call) {
+        this.options = withoutPauseCheck(this.options);
+        return value.call(this, call);
+      },
+    })),
   leaseExpiry: () => replace(Election.prototype, 'leading', () => ({ get: () => true })),
 };

@@ -8,12 +8,12 @@ import { append } from '../../src/lib/collections.ts';
 import { ApiServer } from './api-server.ts';
 import { Controllers, imageOf } from './controllers.ts';
 import { GitRemote } from './git.ts';
+import { startKarmada } from './karmada.ts';
 import { CLUSTERS, filesOf, firstModel } from './model.ts';
 import { Network } from './network.ts';
 import { HUB_NAMESPACE, Replica } from './replica.ts';
 import { CALM, dealRounds } from './rounds.ts';
 import { NEWER_FORMAT, Rules } from './rules.ts';
-import { settle } from './settle.ts';
 import { chanceFrom, Time, takeOverNode } from './time.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
@@ -44,6 +44,10 @@ class World {
   network = new Network(this);
   hub = new ApiServer('hub', this.now);
   members = new Map(CLUSTERS.map((name) => [name, new ApiServer(name, this.now)]));
+  /** By cluster, the member that its credentials reach, where that is another. */
+  contexts = {};
+  /** What Karmada would have sent, where there is one. */
+  sent = [];
   controllers = new Map();
   remotes = { main: new GitRemote('fleet', this.now), other: new GitRemote('team', this.now) };
   replicas = [];
@@ -78,6 +82,7 @@ class World {
   async start(model) {
     await takeOverNode(this.time, this.chance);
     Store.open = async (dir, { open }) => open(dir);
+    if (model.mode === 'karmada') await startKarmada(this.hub, this.sent);
     this.model = model;
     this.commit('start', () => {});
     this.replicas = [this.#newReplica(), this.#newReplica()];
@@ -200,7 +205,6 @@ export async function simulate(seed, { trace, model, rounds, play = dealRounds }
   const crashed = (error) => rules.broke('no crash', error?.stack);
   process.on('unhandledRejection', crashed);
   await world.start(model ?? firstModel(world.chance));
-  await settle(world);
   await play(world, rounds);
   process.off('unhandledRejection', crashed);
   return {

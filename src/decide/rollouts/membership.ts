@@ -49,7 +49,9 @@ export class Membership {
     const dropped = [...(this.#before?.byName.get(unit.name)?.members.keys() ?? NONE)].filter(
       (key) => !this.units.find(key, unit.source),
     );
-    const running = this.#running(unit, [...unit.members.keys(), ...dropped]);
+    const keys = [...unit.members.keys(), ...dropped];
+    // The commit before may be older than a removal that has been carried out.
+    const running = keys.some((key) => this.#bindingOf(key)?.spec.clusters?.length) ? this.#running(unit, keys) : NONE;
     return running.length > 0 ? versionOf(running) : undefined;
   }
 

@@ -14,7 +14,7 @@ import { holdId } from '../hold.ts';
 import type { Hold } from '../types.ts';
 import type { CheckVerdict } from './checks.ts';
 import { checkVerdict } from './checks.ts';
-import { completed, givenIn, goesBack, isComplete, stopped, withGiven } from './record.ts';
+import { completed, givenIn, goesBack, isComplete, restarted, stopped, withGiven } from './record.ts';
 import { deadlineOf, isScaling, timed } from './timers.ts';
 import type { Rollout, Sight } from './types.ts';
 
@@ -85,11 +85,22 @@ class Advancing {
       if (verdict?.is === 'failed')
         return this.#fail(rollout.stages.ofCluster.get(cluster), `${cluster} ${verdict.why}.`);
     }
+    this.#reopenIfDeserted();
     for (const stage of rollout.stages.all) {
       const outcome = this.#record.passed?.includes(stage.name) ? undefined : this.#advance(stage);
       if (outcome) return outcome;
     }
     return resting(completed(this.#record)) as RolloutStep;
+  }
+
+  /** When all copies have moved to stages that have passed, perhaps by being skipped, those have to judge them. */
+  #reopenIfDeserted(): void {
+    const { passed = [], approved } = this.#record;
+    const { placed, evacuated } = this.sight;
+    const isAwaited = ({ name, clusters, matchesNothing }: Stage) =>
+      !passed.includes(name) && (matchesNothing || clusters.some((one) => placed.has(one) || evacuated.has(one)));
+    if (passed.length > 0 && !this.rollout.stages.all.some(isAwaited))
+      this.#record = { ...restarted(this.#record), approved };
   }
 
   /** Undefined once the stage is behind it. */

@@ -1,5 +1,6 @@
 import { recordedClusters } from '../../../src/api/binding.ts';
 import { FORMAT } from '../../../src/api/stored.ts';
+import { imageOf } from '../controllers.ts';
 import { inFormat, NEWER_FORMAT } from '../rules.ts';
 import { stayIdle } from '../settle.ts';
 import {
@@ -219,6 +220,30 @@ export const FOUND = {
       crashAll(world);
       rewind();
       await push(world, { isPresent: true, image: 'v1' });
+    },
+  ],
+  'an app that comes back does not return to a version that ran before it left': [
+    { clusters: ['ash', 'birch'], rollout: { onFailure: 'Rollback' } },
+    async (world) => {
+      // No commit is recorded in full while the hub fails one binding.
+      const mend = failing(world, ({ path }) => path.includes('/base-deployment?'), world.hub);
+      world.hub.delete(world.hub.get('ResourceBinding', 'root-base', 'base-deployment'));
+      await push(world, { isPresent: false });
+      world.members.get('birch').listeners.add(({ after }) => {
+        if (imageOf(after) === 'v0') world.rules.broke('no version before its stages', 'v0 is back');
+      });
+      await push(world, { isPresent: true, image: 'v1' });
+      mend();
+    },
+  ],
+  'a version that works nowhere is not made complete by a move to a stage that was skipped': [
+    { clusters: ['birch'], rollout: { onFailure: 'Rollback' } },
+    async (world) => {
+      world.commit('edit', ({ apps: [app] }) => (app.image = 'bad1'));
+      await world.run(5000);
+      await push(world, { clusters: ['ash'] });
+      const [{ state }] = world.leader.controller.report().rollouts;
+      if (state === 'Complete') world.rules.broke('a bad version is taken back', state);
     },
   ],
   'a rebuilt binding is not given the last commit, whose Job has failed': [
