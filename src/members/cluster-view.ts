@@ -77,6 +77,11 @@ export class ClusterView {
     return informer?.get(resource) ?? (earlier && unjudged(earlier));
   }
 
+  /** Takes in that a copy has gone. Until the watch told of it, it would pass for healthy if it were placed again. */
+  drop({ apiVersion, kind, namespace, name }: ResourceRef, uid: string | undefined): void {
+    this.#watched.get(kindId({ apiVersion, kind }))?.informer.drop({ namespace, name, uid });
+  }
+
   /** Whether an object that has not been seen is known to be absent. */
   isInStep(type: TypeMeta): boolean {
     return this.#watched.get(kindId(type))?.informer.inStep === true;

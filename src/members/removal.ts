@@ -13,7 +13,9 @@ export async function removeCopy(view: ClusterView, work: MemberWork, twins: rea
   const { runtime, discovery, name } = view;
   const client = view.clientFor(work);
   const served = await discovery.findInGroup(resource);
+  const cached = view.seen(resource);
   const live = served && (await client.find(served, resource));
+  if (cached && cached.uid !== live?.metadata.uid) view.drop(resource, cached.uid);
   if (!live) return true;
   const seen = view.liveObject(live);
   if (seen.ownership !== 'ours') return true;
@@ -30,5 +32,6 @@ export async function removeCopy(view: ClusterView, work: MemberWork, twins: rea
     // A finalizer may keep it for a while.
     return verb === 'release' || (await client.find(served, resource))?.metadata.uid !== seen.uid;
   });
+  if (isGone) view.drop(resource, seen.uid);
   return isGone ?? true;
 }

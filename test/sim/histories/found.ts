@@ -246,6 +246,15 @@ export const FOUND = {
       if (state === 'Complete') world.rules.broke('a bad version is taken back', state);
     },
   ],
+  'a copy that Berth has deleted does not pass for healthy while its watch is dead': [
+    { clusters: ['ash', 'birch'] },
+    async (world) => {
+      for (const watch of world.network.watches) watch.isDead ||= watch.server.name === 'birch';
+      world.commit('edit', ({ apps: [app] }) => (app.clusters = ['ash']));
+      await world.run(3000);
+      await push(world, { clusters: ['birch'] });
+    },
+  ],
   'a rebuilt binding is not given the last commit, whose Job has failed': [
     { job: {} },
     async (world) => {
