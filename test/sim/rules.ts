@@ -120,7 +120,7 @@ export class Rules {
         'what Git wants stays',
         after || this.evicted.has(cluster) || this.models.some(({ drained }) => drained === cluster),
       );
-    const wishes = this.#wishes(namespace);
+    const wishes = this.wishesOf(namespace);
     if (wishes.length === 0) return;
     const change = { must, cluster, namespace, name, before, after, wishes };
     if (kind === 'Deployment') this.#workload(change);
@@ -134,7 +134,7 @@ export class Rules {
   }
 
   /** The app in each model. Two repositories' commits combine freely, so each has each model's drain. */
-  #wishes(namespace) {
+  wishesOf(namespace) {
     return obtain(this.#wishesKnown, `${namespace} ${this.evicted.size}`, () => {
       const apps = this.models.flatMap(({ apps }) => apps.filter(({ name }) => name === namespace));
       const drains = [...new Set(this.models.map(({ drained }) => drained))];
@@ -196,7 +196,7 @@ export class Rules {
   #notePassed(namespace, image) {
     const latest = this.world.time.now - (this.excuses.has('clock') ? 0 : SOAK_MS - 1000);
     const hasSoaked = (cluster) => this.#readyAt.get(`${namespace} ${image} ${cluster}`) <= latest;
-    const present = this.#wishes(namespace).filter(({ isPresent }) => isPresent);
+    const present = this.wishesOf(namespace).filter(({ isPresent }) => isPresent);
     for (const places of new Map(present.map(({ places }) => [String(places), places])).values()) {
       for (const stage of [0, 1]) {
         if (places.filter((name) => STAGE_OF[name] === stage).every(hasSoaked))

@@ -27,9 +27,9 @@ import type { Decision, Observed } from '../types.ts';
 import type { Begun } from './begin.ts';
 import { asStored } from './begin.ts';
 import { earlyJobs } from './early.ts';
-import { passedOverInOutage } from './outage.ts';
 import { StagedPlan } from './staged-plan.ts';
 import { lostVersionProblems, rolloutStatus } from './status.ts';
+import { passedOverInOutage, unschedulableIn } from './unplaced.ts';
 
 /** A plan's drafts, ready for the gates. */
 export interface Drafted {
@@ -77,7 +77,11 @@ export function* stageRollouts(
 
   const first = yield* draftAt(before, input, draft);
   const judge = remembered((context: GateContext) => new CopyJudge(context));
-  const { after, outcome } = yield* advanceAll(before, (rollout) => judge(first.context).sightOf(rollout), input);
+  const sightOf = (rollout: Rollout) => {
+    const seen = judge(first.context).sightOf(rollout);
+    return { ...seen, evacuated: new Set([...seen.evacuated, ...passedOverInOutage(rollout.unit, cycle)]) };
+  };
+  const { after, outcome } = yield* advanceAll(before, sightOf, input);
   return { ...(after ? yield* draftAt(after, input, draft) : first), outcome };
 }
 
@@ -94,10 +98,9 @@ export function* advanceAll(
       advanced.push({ rollout, step: resting(rollout.record) as RolloutStep, placed: new Set() });
       continue;
     }
-    const seen = sightOf(rollout);
     const sight = {
-      ...seen,
-      evacuated: new Set([...seen.evacuated, ...passedOverInOutage(rollout.unit, cycle)]),
+      ...sightOf(rollout),
+      unschedulable: unschedulableIn(rollout.unit, cycle),
       siteOf: (name: string) => siteOf(cycle.context.fleet, name),
       answers: observed.answers,
     };

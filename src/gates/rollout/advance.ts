@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { durationOf } from '../../api/duration.ts';
 import { frozenUntil } from '../../api/freeze.ts';
-import { timestamp } from '../../api/object.ts';
+import { describe, timestamp } from '../../api/object.ts';
 import type { CheckRequest } from '../../api/rollout.ts';
 import { DEFAULT_TIMEOUT } from '../../api/rollout.ts';
 import type { ClusterTimer, RolloutRecord, RolloutState } from '../../api/rollout-record.ts';
@@ -90,6 +90,10 @@ class Advancing {
       const outcome = this.#record.passed?.includes(stage.name) ? undefined : this.#advance(stage);
       if (outcome) return outcome;
     }
+    const [first] = this.#skipped;
+    // Were it complete, it would reach every stage at once when it is placed.
+    if (first && sight.placed.size === 0 && sight.unschedulable)
+      return this.#at(first, 'Waiting', `No cluster fits ${describe(sight.unschedulable)}.`);
     return resting(completed(this.#record)) as RolloutStep;
   }
 

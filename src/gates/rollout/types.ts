@@ -1,3 +1,4 @@
+import type { ResourceRef } from '../../api/object.ts';
 import type { CheckAnswer } from '../../api/rollout.ts';
 import type { RolloutRecord, UnitVersion } from '../../api/rollout-record.ts';
 import type { ClusterValues } from '../../api/substitution.ts';
@@ -32,6 +33,8 @@ export interface Sight {
   readonly placed: ReadonlySet<string>;
   /** Those that have lost their copies, or have got none, by being out of reach. */
   readonly evacuated: ReadonlySet<string>;
+  /** An object that no cluster fits. */
+  readonly unschedulable?: ResourceRef;
   /** Why nothing can be sent to a cluster now, if so. */
   readonly awayOf: (cluster: string) => string | undefined;
   /** Absent where health cannot be seen. */

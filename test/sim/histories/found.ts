@@ -255,6 +255,15 @@ export const FOUND = {
       await push(world, { clusters: ['birch'] });
     },
   ],
+  'a version that no cluster fits does not reach every stage at once when it is placed': [
+    { isPresent: false, clusters: ['birch'], rollout: { onFailure: 'Rollback' } },
+    async (world) => {
+      await push(world, { isPresent: true, image: 'bad1' }, { drained: 'birch' });
+      await push(world, { clusters: ['ash', 'cedar'] });
+      if (world.members.get('cedar').get('Deployment', 'root-app', 'app'))
+        world.rules.broke('no version before its stages', 'It is on cedar.');
+    },
+  ],
   'a rebuilt binding is not given the last commit, whose Job has failed': [
     { job: {} },
     async (world) => {

@@ -1,3 +1,4 @@
+import type { ResourceRef } from '../../api/object.ts';
 import { NONE } from '../../lib/collections.ts';
 import type { PlanningCycle } from '../../plan/cycle.ts';
 import { idIn } from '../../plan/item.ts';
@@ -16,4 +17,10 @@ export function passedOverInOutage({ members, source }: RolloutUnit, { context, 
       .filter(({ ready, removed, index }) => !ready && !removed && isOpen(index))
       .map(({ name }) => name);
   });
+}
+
+/** One of the unit's objects that a policy selects, and that no cluster fits. */
+export function unschedulableIn({ members, source }: RolloutUnit, { binder }: PlanningCycle): ResourceRef | undefined {
+  const planned = Array.from(members.keys(), (key) => binder.entries.get(idIn(source, key))?.binding);
+  return planned.find((binding) => binding?.scheduled === false)?.resource;
 }
