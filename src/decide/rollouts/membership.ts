@@ -1,10 +1,11 @@
 import type { Binding } from '../../api/binding.ts';
-import { bindingsByKey } from '../../api/binding.ts';
+import { bindingsByKey, recordedClusters } from '../../api/binding.ts';
 import { sourceOf, storedParts } from '../../api/parts.ts';
 import type { RolloutRecord, UnitVersion, VersionedObject } from '../../api/rollout-record.ts';
 import { BEHIND_ANNOTATION, ROLLOUT_ANNOTATION } from '../../api/rollout-record.ts';
 import { unreadIn } from '../../api/tenancy.ts';
 import { givenIn } from '../../gates/rollout/record.ts';
+import { faultOf } from '../../gates/stored-format.ts';
 import type { Desired } from '../../gates/types.ts';
 import { groupBy, NONE, sumOf } from '../../lib/collections.ts';
 import type { RolloutUnit, Units } from '../../plan/rollouts/units.ts';
@@ -55,10 +56,12 @@ export class Membership {
     return running.length > 0 ? versionOf(running) : undefined;
   }
 
-  /** Whether its bindings say that some cluster has an older version than Git's. */
+  /** Whether its bindings say that some cluster has an older version than Git's. One that cannot be read may. */
   wasUnderWay({ name, members }: RolloutUnit): boolean {
     return [...members.keys()].some((key) => {
-      const marks = this.#bindingOf(key)?.metadata.annotations;
+      const binding = this.#bindingOf(key);
+      if (binding && faultOf(binding)) return true;
+      const marks = binding?.metadata.annotations;
       return marks?.[BEHIND_ANNOTATION] && marks[ROLLOUT_ANNOTATION]?.split(' ').includes(name);
     });
   }
@@ -110,7 +113,7 @@ export class Membership {
         this.#before?.find(key, part ? sourceOf(part) : unit.source) ?? this.#before?.find(key, unit.source);
       const current = unit.members.get(key);
       // One that is placed nowhere is no less a part of what was there before.
-      if (!part && (!before || !current || binding?.spec.clusters?.length)) return [];
+      if (!part && (!before || !current || (binding && recordedClusters(binding).length > 0))) return [];
       if (before) return [[key, (this.#before as Units).versioned(before)]];
       // If the commit before lacked it, its binding is an old one that was recalled, and is no sign of what runs.
       return current && !this.desired.previous ? [[key, this.units.versioned(current)]] : [];

@@ -264,6 +264,18 @@ export const FOUND = {
         world.rules.broke('no version before its stages', 'It is on cedar.');
     },
   ],
+  'a version that an unreadable binding kept back does not count as running': [
+    { clusters: ['ash', 'birch'], rollout: { onFailure: 'Halt' } },
+    async (world) => {
+      world.hub.put(inFormat(bindingOf(world), NEWER_FORMAT));
+      await push(world, { image: 'v1' });
+      const mend = failing(world, ({ path }) => path.includes('/config-v0-configmap?'), world.hub);
+      await push(world, { isPresent: false });
+      await push(world, { isPresent: true, image: 'v2' });
+      mend();
+      world.hub.put(inFormat(bindingOf(world), String(FORMAT)));
+    },
+  ],
   'a rebuilt binding is not given the last commit, whose Job has failed': [
     { job: {} },
     async (world) => {
