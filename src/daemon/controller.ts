@@ -62,6 +62,7 @@ export class Controller {
   /** Apart from the passes, so that a slow build delays no drain or failover. */
   readonly #builds: WorkQueue;
   readonly #progress?: Progress;
+  readonly #fetched: Promise<void>;
   readonly #rebalances = new Schedule();
   #refuse: (error: Error) => void = () => {};
   /** Rejects when the stored state turns out to be another installation's. */
@@ -123,6 +124,8 @@ export class Controller {
       this.#sources?.reconsider();
       services.page.wake();
     };
+    // A single pass has fetched for itself, since it fails where that does.
+    this.#fetched = settings.once ? fetcher.tried : fetcher.refresh();
     this.#builds.add(BUILD);
   }
 
@@ -190,7 +193,9 @@ export class Controller {
       onChange: () => this.#follow(),
     };
     this.#sources ??= new Sources(this.#commits, this.#session, host);
-    await this.#commits.advance(services.fetcher.head?.revision, this.#sources);
+    // What was fetched before this replica led may be older than the commit that the last leader left in force.
+    const { head, isFresh } = services.fetcher;
+    await this.#commits.advance(isFresh || !this.#commits.revision ? head?.revision : undefined, this.#sources);
     await this.#takeCommit(this.#sources);
     await this.#commits.followFleet();
     await this.#takeCommit(this.#sources);
@@ -223,12 +228,13 @@ export class Controller {
       const [stored, early] = await Promise.all([
         store.read(),
         within(clock, FIRST_FETCH_MS, reading),
-        within(clock, FIRST_FETCH_MS, fetcher.tried),
+        within(clock, FIRST_FETCH_MS, this.#fetched),
       ]);
       // A hub that knows nothing may have been lost, and then the branch is worth any wait.
       const branch = early ?? (stored.state.revision ? undefined : await reading);
       const published = branch?.published;
-      if (branch && !published && fetcher.head) await refuseUnknownCommit(settings, stored.state, fetcher.store);
+      if (branch && !published && fetcher.head && fetcher.isFresh)
+        await refuseUnknownCommit(settings, stored.state, fetcher.store);
       const { installation, state } = establish(settings, stored, published?.state);
       this.#installation = installation.id;
       if (state !== stored.state) await store.saveState(state);

@@ -105,8 +105,11 @@ export class Daemon {
   async #runOnce(signal: AbortSignal): Promise<Report | undefined> {
     const { settings, fetcher } = this.services;
     const election = this.#election;
-    await Promise.race([fetcher.tried, once(signal, 'abort')]);
-    if (fetcher.error) throw new Error(`Cannot fetch the repository: ${messageOf(fetcher.error)}`);
+    const fetched = async (attempt: Promise<void>) => {
+      await Promise.race([attempt, once(signal, 'abort')]);
+      if (fetcher.error) throw new Error(`Cannot fetch the repository: ${messageOf(fetcher.error)}`);
+    };
+    await fetched(fetcher.tried);
     const over = new AbortController();
     try {
       const patience = AbortSignal.any([signal, AbortSignal.timeout((settings.leaseMs ?? 0) * 1.5)]);
@@ -114,6 +117,8 @@ export class Daemon {
         throw new Error(`Another Berth leads this hub: ${election.leader}. Stop it first, or use --dry-run.`);
       }
       void election?.renew(over.signal);
+      // The last leader may have taken a newer commit while this waited for the Lease.
+      if (election && !signal.aborted) await fetched(fetcher.refresh());
       const controller = new Controller(this.services, () => election?.leading ?? true);
       this.#controller = controller;
       if (!signal.aborted) await Promise.race([controller.finished(), controller.refused, once(signal, 'abort')]);

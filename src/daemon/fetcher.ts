@@ -12,9 +12,11 @@ const SLOW_FETCH_MS = 30_000;
 /** Keeps the tip of the source branch at hand. It has a queue of its own, so that a hanging remote delays no pass. */
 export class Fetcher {
   head?: { readonly revision: string; readonly seenAt: number };
+  /** False from `refresh` until a fetch that began after it has succeeded. */
+  isFresh = true;
   /** When the remote last answered, in milliseconds since the epoch. */
   fetchedAt?: number;
-  /** Called after each attempt, with whether it found a new tip. */
+  /** Called after each attempt, with whether it found a new tip, or made sure of one after `refresh`. */
   onAttempt: (moved: boolean) => void = () => {};
   /** Resolves when the first attempt has ended, either way. */
   readonly tried: Promise<void>;
@@ -22,6 +24,8 @@ export class Fetcher {
   readonly #clock: Ambient['clock'];
   /** When the attempt that is under way began. */
   #askedAt?: number;
+  /** Those who wait for an attempt that has yet to begin. */
+  readonly #refreshing: (() => void)[] = [];
   readonly #watching: Promise<{ close(): Promise<void> } | undefined>;
 
   constructor(
@@ -32,14 +36,19 @@ export class Fetcher {
     this.#clock = clock;
     const fetch = async () => {
       this.#askedAt = clock.elapsed();
+      const waiting = this.#refreshing.splice(0);
       const revision = await store.fetch(branch).finally(() => {
         this.#askedAt = undefined;
+        // By then the queue has noted how it ended.
+        for (const resolve of waiting) clock.after(0, resolve);
       });
       if (!revision) throw new Error(`The repository has no branch ${branch}.`);
       const moved = revision !== this.head?.revision;
       if (moved) this.head = { revision, seenAt: clock.elapsed() };
       this.fetchedAt = clock.now();
-      this.onAttempt(moved);
+      const wasFresh = this.isFresh;
+      this.isFresh = this.#refreshing.length === 0;
+      this.onAttempt(moved || !wasFresh);
       return intervalMs;
     };
     const onFailure = (_key: string, error: unknown, repeated: boolean) => {
@@ -64,6 +73,13 @@ export class Fetcher {
     if (this.error) return messageOf(this.error);
     const isSlow = this.#askedAt !== undefined && this.#clock.elapsed() - this.#askedAt > SLOW_FETCH_MS;
     return isSlow ? `A fetch has not ended after ${SLOW_FETCH_MS / 1000} seconds.` : undefined;
+  }
+
+  /** Doubts `head` until the remote has been asked again. The promise is for that attempt, however it ends. */
+  refresh(): Promise<void> {
+    this.isFresh = false;
+    void this.#watching.finally(() => this.wake());
+    return new Promise((resolve) => this.#refreshing.push(resolve));
   }
 
   wake(): void {

@@ -21,7 +21,15 @@ export class GitRemote {
     const tip = this.tips.get(branch);
     const parents = isForced ? this.commits.get(tip).parents : tip ? [tip] : [];
     const oid = hash(`${this.name} ${this.commits.size}`);
-    this.commits.set(oid, { files, message, parents, author: 'sim', time: this.now(), authored: this.now() });
+    this.commits.set(oid, {
+      index: this.commits.size,
+      files,
+      message,
+      parents,
+      author: 'sim',
+      time: this.now(),
+      authored: this.now(),
+    });
     this.tips.set(branch, oid);
     return oid;
   }

@@ -1,6 +1,7 @@
 import { FORMAT_ANNOTATION } from '../../src/api/stored.ts';
 import { withValue } from '../../src/api/values.ts';
 import { groupBy, obtain } from '../../src/lib/collections.ts';
+import { STATE_MAP, stateIn } from '../../src/state/hub/store.ts';
 import { hasEnded, imageOf } from './controllers.ts';
 import { CLUSTERS, placesOf, SOAK_MS, STAGE_OF } from './model.ts';
 import { HUB_NAMESPACE } from './replica.ts';
@@ -87,6 +88,7 @@ export class Rules {
       if (reason === 'TaintUntolerated' && message.includes('unreachable')) this.evicted.add(fromCluster);
     }
     const { namespace, name, annotations, generation } = before.metadata;
+    if (name === STATE_MAP) this.#stateSaved(stateIn(before.data), stateIn(after.data));
     const isRewritten =
       !after ||
       after.metadata.generation !== generation ||
@@ -141,6 +143,18 @@ export class Rules {
       const placesAt = (drained, app) => placesOf({ drained }, app).filter((name) => !this.evicted.has(name));
       return apps.flatMap((app) => drains.map((drained) => ({ ...app, places: placesAt(drained, app) })));
     });
+  }
+
+  #stateSaved(...states) {
+    const { main, other } = this.world.remotes;
+    for (const name of [undefined, ...(states[0].sources ?? []).map((source) => source.name)]) {
+      const revisions = states.map(
+        (state) => (name ? state.sources?.find((one) => one.name === name) : state)?.revision,
+      );
+      const [was, is] = revisions.map((oid) => (name === 'remote' ? other : main).commits.get(oid)?.index);
+      if (is < was)
+        this.broke('the newest commit stays in force', `${name ?? 'The root'} went from ${revisions.join(' to ')}`);
+    }
   }
 
   #serving(cluster, namespace) {

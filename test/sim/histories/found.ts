@@ -276,6 +276,21 @@ export const FOUND = {
       world.hub.put(inFormat(bindingOf(world), String(FORMAT)));
     },
   ],
+  'a standby that has missed a commit does not take the fleet back when it comes to lead': [
+    {},
+    async (world) => {
+      const { leader } = world;
+      const standby = world.replicas.find((replica) => replica !== leader);
+      standby.freeze();
+      await push(world, { image: 'v1' });
+      world.remotes.main.isDown = true;
+      standby.thaw();
+      leader.freeze();
+      await world.run(2 * MINUTE);
+      world.remotes.main.isDown = false;
+      leader.thaw();
+    },
+  ],
   'a rebuilt binding is not given the last commit, whose Job has failed': [
     { job: {} },
     async (world) => {
