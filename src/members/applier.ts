@@ -45,10 +45,14 @@ export class Applier {
 
   /** Who keeps undoing Berth's work, if anyone does. */
   get opponent(): string | undefined {
-    const { count, at, against } = this.#repairs;
-    return count >= FREE_REPAIRS && this.view.runtime.clock.elapsed() < at + this.#repairDelay() + FORGET_REPAIRS_MS
-      ? against
-      : undefined;
+    return this.opposedForMs === undefined ? undefined : this.#repairs.against;
+  }
+
+  /** How much longer there is an opponent, unless it acts again. */
+  get opposedForMs(): number | undefined {
+    const { count, at } = this.#repairs;
+    const left = at + this.#repairDelay() + FORGET_REPAIRS_MS - this.view.runtime.clock.elapsed();
+    return count >= FREE_REPAIRS && left > 0 ? left : undefined;
   }
 
   resync(): void {

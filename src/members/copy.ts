@@ -14,6 +14,8 @@ export interface CopyProgress {
   /** Absent until it has been tried. `shared` is a namespace of someone else's, and `watched` what another tool applies. */
   state?: 'applied' | 'shared' | 'kept' | 'watched' | 'unwatched' | 'leaving' | 'gone' | 'failed';
   failure?: string;
+  /** Whether the applier had an opponent after its last try. */
+  isOpposed?: boolean;
   /** A Job that runs once as it was last seen, if it was deleted after it had ended. */
   ended?: LiveObject;
   /** The version of a watched object for which an autoscaler was last looked for. */

@@ -261,8 +261,11 @@ export class Member {
     });
     this.#settle(key, entry, typeof result === 'string' ? result : 'applied');
     if (this.view.lastAutoscaler(key) !== wasAutoscaled) this.#copyChanged(key);
-    if (entry.applier.opponent) this.runtime.refreshReport();
-    return typeof result === 'string' ? undefined : result.wait;
+    // Time alone ends the warning of an opponent, and the report has to hear of that too.
+    const { opposedForMs } = entry.applier;
+    if (opposedForMs || entry.isOpposed) this.runtime.refreshReport();
+    entry.isOpposed = opposedForMs !== undefined;
+    return typeof result === 'string' ? opposedForMs : result.wait;
   }
 
   /** Follows a copy that Berth does not write. */

@@ -154,9 +154,10 @@ export async function settle(world) {
   rules.settled();
 }
 
-/** Once lent headroom has gone back, neither time, a resync nor another leader may cause a write. */
+/** Once lent headroom has gone back and warnings have run out, neither time, a resync nor another leader may cause a write. */
 export async function stayIdle(world) {
   const { rules, time } = world;
+  if (world.leader?.controller.report()?.problems.length) await world.run(6 * MINUTE);
   await world.run(world.model.apps.some(({ maxReplicas }) => maxReplicas) ? 12 * MINUTE : 2 * MINUTE);
   const since = time.now;
   world.leader?.controller.resync();

@@ -1,6 +1,7 @@
 import { recordedClusters } from '../../../src/api/binding.ts';
 import { FORMAT } from '../../../src/api/stored.ts';
 import { imageOf } from '../controllers.ts';
+import { FAULTS } from '../faults.ts';
 import { inFormat, NEWER_FORMAT } from '../rules.ts';
 import { stayIdle } from '../settle.ts';
 import {
@@ -289,6 +290,16 @@ export const FOUND = {
       await world.run(2 * MINUTE);
       world.remotes.main.isDown = false;
       leader.thaw();
+    },
+  ],
+  'the warning of a fight over an object leaves the report when it is over': [
+    {},
+    async (world) => {
+      for (let edits = 0; edits < 3; edits++) {
+        FAULTS['edited copy'][1](world);
+        await world.run(5000);
+      }
+      await stayIdle(world);
     },
   ],
   'a rebuilt binding is not given the last commit, whose Job has failed': [
