@@ -55,8 +55,6 @@ const LONGEST_RETRY_MS = 10_000;
 export class Reconciler<Commit extends Desired = Desired> {
   readonly rebalancer: Rebalancer;
   last?: PassResult<Commit>;
-  /** As the last pass saved it, even if that pass then failed. */
-  state?: FleetState;
   readonly #passes: WorkQueue;
   readonly #cache: DecisionCache;
   readonly #recorder: Recorder;
@@ -105,7 +103,6 @@ export class Reconciler<Commit extends Desired = Desired> {
     this.#probes = { probed: observed.probed, clusterIds: observed.clusterIds };
     const decision = await this.#decide(desired, observed);
     this.#decided = decision;
-    this.state = decision.state;
     const unrecorded = await this.#recorder.record(decision, stored);
     // Only now, so that an answer is not forgotten before what came of it is stored.
     this.#checks.follow(decision.checks, observed.answers);
@@ -136,6 +133,11 @@ export class Reconciler<Commit extends Desired = Desired> {
   /** Events come in bursts. The longer a pass takes, the more of them it should fold. */
   replan(): void {
     this.#passes.restart(PASS, Math.max(DEBOUNCE_MS, Math.min(this.last?.ms ?? 0, LONGEST_DEBOUNCE_MS)));
+  }
+
+  /** As the last pass saved it, even if that pass then failed. */
+  get state(): FleetState | undefined {
+    return this.#recorder.saved;
   }
 
   /** Why the last pass failed. */

@@ -1,7 +1,7 @@
 import { type Binding, bindingsByKey } from '../api/binding.ts';
 import { describe, type KubeObject, refOf } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
-import type { Stored } from '../api/state.ts';
+import type { FleetState, Stored } from '../api/state.ts';
 import { deliveredBy } from '../api/stored.ts';
 import { sameJson } from '../api/values.ts';
 import type { BindingChange, ClusterChange, Decision } from '../decide/types.ts';
@@ -26,9 +26,11 @@ interface PendingWrite {
 }
 
 const CONCURRENCY = 16;
+const REDROP_MS = 30_000;
 
 /** Writes a decision to the store, before anything is done for it. A write that is refused blocks only its own object. */
 export class Recorder implements Component {
+  saved?: FleetState;
   readonly #queue: WarningQueue;
   /** By the key of a binding's object, or by a Cluster's name. */
   #pending = new Map<string, PendingWrite>();
@@ -36,8 +38,9 @@ export class Recorder implements Component {
   readonly #firstTries = new Activity();
   readonly #rolloutLog: RolloutLog;
   #outage?: unknown;
-  /** The versions that could not be dropped. They are tried again at a resync, so that they delay no pass. */
+  /** The versions that could not be dropped. They are left out for a while, so that they do not delay every pass. */
   readonly #undropped = new Set<string>();
+  #cancelRedrop?: () => void;
 
   constructor(
     private readonly runtime: Runtime,
@@ -56,6 +59,7 @@ export class Recorder implements Component {
   async record(decision: Decision, stored: Stored): Promise<Set<string>> {
     await this.#addVersions(decision, stored);
     await this.store.saveState(decision.state);
+    this.saved = decision.state;
     const earlier = this.#pending;
     [this.#pending, this.#outage] = [new Map(), undefined];
     const start = (key: string, write: PendingWrite | undefined) => {
@@ -99,6 +103,7 @@ export class Recorder implements Component {
 
   stop(): void {
     void this.#queue.stop();
+    this.#cancelRedrop?.();
     for (const write of this.#pending.values()) this.#firstTries.set(write, false);
   }
 
@@ -122,6 +127,13 @@ export class Recorder implements Component {
     await this.store.versions.remove(unused).catch((error) => {
       for (const digest of unused) this.#undropped.add(digest);
       this.runtime.log.warn({ error: failureText(error, this.runtime.redactor) }, 'cannot drop unused versions');
+      // A refusal waits for a resync.
+      if (retryOf(error) === 'never' || retryOf(error) === 'blocked' || this.#queue.stopped) return;
+      this.#cancelRedrop?.();
+      this.#cancelRedrop = this.runtime.clock.after(REDROP_MS, () => {
+        this.#undropped.clear();
+        this.runtime.replan();
+      });
     });
   }
 

@@ -302,6 +302,31 @@ export const FOUND = {
       await stayIdle(world);
     },
   ],
+  'a version that the hub failed to delete is tried again': [
+    { rollout: { onFailure: 'Rollback' } },
+    async (world) => {
+      const mend = failing(world, ({ method, path }) => method === 'DELETE' && path.includes('/secrets/'), world.hub);
+      await push(world, { image: 'v1' });
+      mend();
+      await stayIdle(world);
+    },
+  ],
+  'a state that was never saved is not reported, and so is not restored over a newer one': [
+    {},
+    async (world) => {
+      const mend = failing(world, ({ path }) => path.includes('/berth-state?'), world.hub);
+      world.leader.skewMs = 60 * MINUTE;
+      await push(world, { image: 'v1' });
+      const rewind = statusAsOfNow(world);
+      world.leader.skewMs = 0;
+      await push(world, { image: 'v2' });
+      mend();
+      await world.run(MINUTE);
+      crashAll(world);
+      rewind();
+      await world.run(2 * MINUTE);
+    },
+  ],
   'a rebuilt binding is not given the last commit, whose Job has failed': [
     { job: {} },
     async (world) => {
