@@ -36,8 +36,8 @@ export const inUse: Gate = {
     };
   },
 
-  // The mark goes when the workload turns healthy, even if nothing is waiting for that.
-  shapes: () => (draft) => (draft.uses.includes(ANY_CONFIG) ? { annotations: {}, awaits: [draft.key] } : undefined),
+  // What the old pods use leaves the record when the workload turns healthy, even if no removal is waiting for that.
+  shapes: () => (draft) => (draft.hasOldPods ? { annotations: {}, awaits: [draft.key] } : undefined),
 };
 
 /** The keys of what the workloads that stay in the plan have used. */

@@ -42,6 +42,10 @@ interface WatchedKind {
 
 export const kindId = ({ apiVersion, kind }: TypeMeta): string => `${apiVersion} ${kind}`;
 
+/** Whether an autoscaler has come or gone, or has another spec or ceiling. */
+export const isRescaled = (now: LiveObject | undefined, before: LiveObject | undefined): boolean =>
+  now?.hash !== before?.hash || now?.status?.maxReplicas !== before?.status?.maxReplicas;
+
 /** One API server that holds copies, and what has been seen of them. */
 export class ClusterView {
   readonly discovery: Discovery;
@@ -51,6 +55,8 @@ export class ClusterView {
   readonly #autoscalers = new Map<string, ObservedCopy['autoscaler']>();
   /** By an autoscaler's key, that of the workload which it was found to scale. */
   readonly #scaled = new Map<string, string>();
+  /** By namespace, how often an autoscaler there has been seen to come, go or change its spec. */
+  readonly #autoscalerChanges = new Map<string | undefined, number>();
   #ownRuleOf: OwnRuleOf = () => undefined;
   #stopped = false;
 
@@ -124,9 +130,12 @@ export class ClusterView {
       namespace && (await this.discovery.find(this.options.federated ? FEDERATED_AUTOSCALERS : AUTOSCALERS));
     const aimsAtIt = ({ spec: { scaleTargetRef: target } }: Autoscaler) =>
       target?.kind === kind && target.name === name && groupOf(target.apiVersion ?? apiVersion) === groupOf(apiVersion);
+    const changes = this.#autoscalerChanges.get(namespace);
     let found: Autoscaler | undefined;
     for await (const { items } of scalers ? this.client.pages<Autoscaler>(scalers, { namespace }) : [])
       found ??= items.find(aimsAtIt);
+    // The answer may be from before a change that the watch has told of meanwhile, and will not tell of again.
+    if (changes !== this.#autoscalerChanges.get(namespace)) return this.findAutoscaler(resource);
     if (found) this.#scaled.set(keyOf({ ...AUTOSCALERS, namespace, name: found.metadata.name }), keyOf(resource));
     if (found) this.#autoscalers.set(keyOf(resource), { maxReplicas: found.spec.maxReplicas });
     else this.#autoscalers.delete(keyOf(resource));
@@ -190,6 +199,8 @@ export class ClusterView {
 
   #changed({ apiVersion, kind }: TypeMeta, now: LiveObject | undefined, before: LiveObject | undefined): void {
     const { namespace, name } = (now ?? before) as LiveObject;
+    if (kind === AUTOSCALERS.kind && isRescaled(now, before))
+      this.#autoscalerChanges.set(namespace, (this.#autoscalerChanges.get(namespace) ?? 0) + 1);
     this.onChange({ apiVersion, kind, namespace, name }, now, before);
   }
 }

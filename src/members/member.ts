@@ -12,7 +12,7 @@ import { WorkQueue } from '../lib/queue.ts';
 import { RetryError } from '../lib/retry.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { Applier } from './applier.ts';
-import { ClusterView, type ClusterViewOptions, kindId } from './cluster-view.ts';
+import { ClusterView, type ClusterViewOptions, isRescaled, kindId } from './cluster-view.ts';
 import { type CopyProgress, observedCopy } from './copy.ts';
 import { Definitions } from './definitions.ts';
 import { PodCauses } from './health/causes.ts';
@@ -215,7 +215,7 @@ export class Member {
     const key = keyOf(resource);
     if (this.strays.note(key, resource, this.#entries.has(key))) this.runtime.replan();
     const scaled = this.view.scaledBy(key);
-    if (scaled && (now?.hash !== before?.hash || now?.status?.maxReplicas !== before?.status?.maxReplicas)) {
+    if (scaled && isRescaled(now, before)) {
       // An autoscaler's new ceiling, or its end, leaves its workload as it was.
       this.#entries.get(scaled)?.applier?.resync();
       this.#queue.add(scaled);

@@ -25,7 +25,7 @@ if (!values.trace) Error.stackTraceLimit = 0;
 const first = wholeNumber('seed', Date.now() % 1_000_000);
 const rounds = Math.max(1, wholeNumber('rounds', 8));
 const fleets = wholeNumber('fleets', Infinity);
-const wanted = wholeNumber('faults', fleets === Infinity ? 1000 : Infinity);
+const wanted = wholeNumber('faults', fleets === Infinity ? 10_000 : Infinity);
 const switches = values.without === 'each' ? Object.keys(SWITCHES) : (values.without?.split(',') ?? [undefined]);
 const unknown = switches.find((name) => name !== undefined && !Object.hasOwn(SWITCHES, name));
 if (unknown !== undefined)

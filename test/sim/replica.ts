@@ -15,8 +15,9 @@ export class Replica {
   isDead = false;
   /** How far its wall clock is off. */
   skewMs = 0;
-  /** While it is frozen, all that was to happen to it. */
-  #backlog;
+  isFrozen = false;
+  /** All that was to happen to it while it was frozen, and what has come since. */
+  #backlog = [];
 
   constructor(world, name, disk = new Map()) {
     Object.assign(this, { world, name, disk });
@@ -28,7 +29,9 @@ export class Replica {
       after: (ms, call) => {
         let isCancelled = false;
         const run = () => this.isDead || isCancelled || call();
-        const cancel = time.after(ms, () => (this.#backlog ? this.#backlog.push(run) : run()));
+        const cancel = time.after(ms, () =>
+          this.isFrozen || this.#backlog.length > 0 ? this.#backlog.push(run) : run(),
+        );
         return () => {
           isCancelled = true;
           cancel();
@@ -47,17 +50,18 @@ export class Replica {
     );
   }
 
-  get isFrozen() {
-    return this.#backlog !== undefined;
-  }
-
   freeze() {
-    this.#backlog ??= [];
+    this.isFrozen = true;
   }
 
   thaw() {
-    for (const run of this.#backlog ?? []) this.world.time.after(0, run);
-    this.#backlog = undefined;
+    this.isFrozen = false;
+    const next = () => {
+      if (this.isFrozen || this.#backlog.length === 0) return;
+      this.#backlog.shift()();
+      this.world.time.after(0, next);
+    };
+    this.world.time.after(0, next);
   }
 
   #log() {

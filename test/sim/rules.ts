@@ -122,7 +122,7 @@ export class Rules {
         'what Git wants stays',
         after || this.evicted.has(cluster) || this.models.some(({ drained }) => drained === cluster),
       );
-    const wishes = this.wishesOf(namespace);
+    const wishes = this.#wishes(namespace);
     if (wishes.length === 0) return;
     const change = { must, cluster, namespace, name, before, after, wishes };
     if (kind === 'Deployment') this.#workload(change);
@@ -136,7 +136,7 @@ export class Rules {
   }
 
   /** The app in each model. Two repositories' commits combine freely, so each has each model's drain. */
-  wishesOf(namespace) {
+  #wishes(namespace) {
     return obtain(this.#wishesKnown, `${namespace} ${this.evicted.size}`, () => {
       const apps = this.models.flatMap(({ apps }) => apps.filter(({ name }) => name === namespace));
       const drains = [...new Set(this.models.map(({ drained }) => drained))];
@@ -210,7 +210,7 @@ export class Rules {
   #notePassed(namespace, image) {
     const latest = this.world.time.now - (this.excuses.has('clock') ? 0 : SOAK_MS - 1000);
     const hasSoaked = (cluster) => this.#readyAt.get(`${namespace} ${image} ${cluster}`) <= latest;
-    const present = this.wishesOf(namespace).filter(({ isPresent }) => isPresent);
+    const present = this.#wishes(namespace).filter(({ isPresent }) => isPresent);
     for (const places of new Map(present.map(({ places }) => [String(places), places])).values()) {
       for (const stage of [0, 1]) {
         if (places.filter((name) => STAGE_OF[name] === stage).every(hasSoaked))
@@ -219,9 +219,15 @@ export class Rules {
     }
   }
 
+  /** With its binding and its copy both gone, a workload is new to a cluster, and does not go there in an outage. */
+  #isUnplaced(cluster, namespace) {
+    const isLost = this.excuses.has('record') && !this.world.members.get(cluster).get('Deployment', namespace, 'app');
+    return isLost && this.excuses.has('outage');
+  }
+
   #configRemoved({ must, cluster, namespace, name, wishes }) {
     const isWanted = ({ places, image, rollout }) => places.includes(cluster) && name === `config-${image}` && !rollout;
-    must('what Git wants stays', !wishes.every(isWanted));
+    must('what Git wants stays', !wishes.every(isWanted) || this.#isUnplaced(cluster, namespace));
     // A tenant's workload may not keep what was the root's.
     if (['root', 'tenant'].every((home) => wishes.some((wish) => wish.home === home))) return;
     const images = [
@@ -238,7 +244,7 @@ export class Rules {
     const staying = CLUSTERS.filter((name) =>
       wishes.every(({ places, maxReplicas }) => maxReplicas && places.includes(name)),
     );
-    if (!after) return must('what Git wants stays', !staying.includes(cluster));
+    if (!after) return must('what Git wants stays', !staying.includes(cluster) || this.#isUnplaced(cluster, namespace));
     if (this.excuses.has('outage') || after.spec.maxReplicas <= before?.spec.maxReplicas) return;
     const ceilingOn = (name) =>
       this.world.members.get(name).get('HorizontalPodAutoscaler', namespace, 'app')?.spec.maxReplicas ?? 0;

@@ -87,11 +87,7 @@ async function stopBadVersions(world) {
       const images = placesOf(world.model, app).flatMap(
         (name) => imageOf(world.members.get(name).get('Deployment', app.name, 'app')) ?? [],
       );
-      // While its workload had no cluster, a version may have been completed by its Job alone.
-      const wasUnplaced = world.rules
-        .wishesOf(app.name)
-        .some(({ isPresent, places }) => isPresent && places.length === 0);
-      const isBack = new Set(images).size <= 1 && ((app.job && wasUnplaced) || !images.some(isBad));
+      const isBack = new Set(images).size <= 1 && !images.some(isBad);
       return rollout.state === 'Progressing' || (rollout.state === 'RolledBack' && !isBack)
         ? `${images} ${JSON.stringify(rollout)}`
         : [];

@@ -100,7 +100,7 @@ export function* advanceAll(
     }
     const sight = {
       ...sightOf(rollout),
-      unschedulable: unschedulableIn(rollout.unit, cycle),
+      unschedulable: unschedulableIn(rollout, cycle),
       siteOf: (name: string) => siteOf(cycle.context.fleet, name),
       answers: observed.answers,
     };

@@ -1,4 +1,6 @@
 import type { ResourceRef } from '../../api/object.ts';
+import { isUnchanged } from '../../gates/rollout/record.ts';
+import type { Rollout } from '../../gates/rollout/types.ts';
 import { NONE } from '../../lib/collections.ts';
 import type { PlanningCycle } from '../../plan/cycle.ts';
 import { idIn } from '../../plan/item.ts';
@@ -19,8 +21,10 @@ export function passedOverInOutage({ members, source }: RolloutUnit, { context, 
   });
 }
 
-/** One of the unit's objects that a policy selects, and that no cluster fits. */
-export function unschedulableIn({ members, source }: RolloutUnit, { binder }: PlanningCycle): ResourceRef | undefined {
-  const planned = Array.from(members.keys(), (key) => binder.entries.get(idIn(source, key))?.binding);
-  return planned.find((binding) => binding?.scheduled === false)?.resource;
+/** An object that the version brings or changes, and that is on no cluster because none fits it. */
+export function unschedulableIn(rollout: Rollout, { binder }: PlanningCycle): ResourceRef | undefined {
+  const { members, source } = rollout.unit;
+  return Array.from(members.keys(), (key) => binder.entries.get(idIn(source, key))?.binding).find(
+    (binding) => binding && !binding.scheduled && binding.clusters.length === 0 && !isUnchanged(rollout, binding.key),
+  )?.resource;
 }

@@ -90,10 +90,6 @@ class Advancing {
       const outcome = this.#record.passed?.includes(stage.name) ? undefined : this.#advance(stage);
       if (outcome) return outcome;
     }
-    const [first] = this.#skipped;
-    // Were it complete, it would reach every stage at once when it is placed.
-    if (first && sight.placed.size === 0 && sight.unschedulable)
-      return this.#at(first, 'Waiting', `No cluster fits ${describe(sight.unschedulable)}.`);
     return resting(completed(this.#record)) as RolloutStep;
   }
 
@@ -111,6 +107,11 @@ class Advancing {
   #advance(stage: Stage): RolloutStep | undefined {
     const { rollout, sight } = this;
     if (stage.matchesNothing) return this.#at(stage, 'Waiting', `The stage ${stage.name} matches no cluster.`);
+    if (sight.unschedulable) {
+      // No stage could judge it, and it would reach them all at once when it is placed.
+      this.#set('timers', {});
+      return this.#at(stage, 'Waiting', `No cluster fits ${describe(sight.unschedulable)}.`);
+    }
     const members = stage.clusters.filter((name) => sight.placed.has(name));
     if (members.length === 0) {
       const lost = stage.clusters.filter((name) => sight.evacuated.has(name));

@@ -12,6 +12,12 @@ export const givenIn = remembered(
 
 export const isComplete = ({ target, stable }: RolloutRecord): boolean => target === stable;
 
+/** Whether the version in Git has an object just as the last complete one did. */
+export function isUnchanged({ record: { stable = '', target }, versions }: Rollout, key: string): boolean {
+  const idIn = (version: string) => versions.get(version)?.objects[key]?.id;
+  return idIn(stable) === idIn(target);
+}
+
 /** The version that a cluster is to have. One that has been given none has its stage's, which may be none at all. */
 export function versionOn({ record, stages }: Pick<Rollout, 'record' | 'stages'>, cluster: string): string | undefined {
   const stage = stages.ofCluster.get(cluster)?.name ?? '';

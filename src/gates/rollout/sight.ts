@@ -11,7 +11,7 @@ import { Readiness } from '../order/readiness.ts';
 import { storedFormat } from '../stored-format.ts';
 import { suspension } from '../suspension.ts';
 import type { Draft, GateContext, Step, StepCheck } from '../types.ts';
-import { versionOn } from './record.ts';
+import { isUnchanged, versionOn } from './record.ts';
 import type { ClusterVerdict, Rollout, Sight } from './types.ts';
 
 /** One copy of a rollout's. */
@@ -110,7 +110,7 @@ export class CopyJudge {
     const { goodSince, badSince = goodSince ?? this.context.now, relapsedMs } = record.timers?.[cluster] ?? {};
     const waitedMs = relapsedMs === undefined ? this.context.now - badSince : Infinity;
     const verdicts = (this.copiesOf(rollout).get(cluster) ?? NONE).filter(isOnTrial).map((copy): ClusterVerdict => {
-      const verdict = this.#verdictOf(copy, isUnchanged(rollout, copy) ? Infinity : waitedMs);
+      const verdict = this.#verdictOf(copy, isUnchanged(rollout, copy.draft.key) ? Infinity : waitedMs);
       const mayHeal = verdict.is === 'failed' && relapsedMs === undefined && record.untouched?.includes(copy.draft.key);
       return mayHeal ? { ...verdict, is: 'unhealthy' } : verdict;
     });
@@ -143,9 +143,4 @@ export function isPartOf({ unit, versions }: Rollout, part: PlannedBinding | und
 
 /** A Job that the version leaves as it was says nothing about it, however long it runs and however it ended. */
 const isOldJob = (rollout: Rollout, copy: UnitCopy): boolean =>
-  runsToCompletion(copy.draft.resource) && isUnchanged(rollout, copy);
-
-function isUnchanged({ record: { stable = '', target }, versions }: Rollout, { draft: { key } }: UnitCopy): boolean {
-  const idIn = (version: string) => versions.get(version)?.objects[key]?.id;
-  return idIn(stable) === idIn(target);
-}
+  runsToCompletion(copy.draft.resource) && isUnchanged(rollout, copy.draft.key);

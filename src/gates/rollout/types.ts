@@ -33,7 +33,7 @@ export interface Sight {
   readonly placed: ReadonlySet<string>;
   /** Those that have lost their copies, or have got none, by being out of reach. */
   readonly evacuated: ReadonlySet<string>;
-  /** An object that no cluster fits. */
+  /** An object that the version brings or changes, and that no cluster fits. */
   readonly unschedulable?: ResourceRef;
   /** Why nothing can be sent to a cluster now, if so. */
   readonly awayOf: (cluster: string) => string | undefined;

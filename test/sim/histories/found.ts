@@ -1,11 +1,12 @@
 import { recordedClusters } from '../../../src/api/binding.ts';
-import { FORMAT } from '../../../src/api/stored.ts';
+import { FORMAT, usedBy } from '../../../src/api/stored.ts';
 import { imageOf } from '../controllers.ts';
 import { FAULTS } from '../faults.ts';
 import { inFormat, NEWER_FORMAT } from '../rules.ts';
 import { stayIdle } from '../settle.ts';
 import {
   bindingOf,
+  configMaps,
   crashAll,
   dropUnrecorded,
   failing,
@@ -257,7 +258,7 @@ export const FOUND = {
     },
   ],
   'a version that no cluster fits does not reach every stage at once when it is placed': [
-    { isPresent: false, clusters: ['birch'], rollout: { onFailure: 'Rollback' } },
+    { isPresent: false, clusters: ['birch'], job: {}, rollout: { onFailure: 'Rollback' } },
     async (world) => {
       await push(world, { isPresent: true, image: 'bad1' }, { drained: 'birch' });
       await push(world, { clusters: ['ash', 'cedar'] });
@@ -325,6 +326,16 @@ export const FOUND = {
       crashAll(world);
       rewind();
       await world.run(2 * MINUTE);
+    },
+  ],
+  'what old pods used leaves the record, though nothing waits for them': [
+    {},
+    async (world) => {
+      // It stays in Git, so no removal follows the workload's health.
+      await push(world, { image: 'v1' }, { extras: configMaps('root-app', ['config-v0'], 'ash') });
+      const uses = usedBy(bindingOf(world));
+      if (uses.length !== 1) world.rules.broke('an idle fleet causes no write', String(uses));
+      await push(world, {}, { extras: undefined });
     },
   ],
   'a rebuilt binding is not given the last commit, whose Job has failed': [

@@ -3,19 +3,12 @@ import { sleep } from '../../../src/lib/clock.ts';
 import { pastDeadline } from '../../../src/sandbox/statuses.ts';
 import { Reader } from '../../../src/source/reader.ts';
 import { DELIVERED } from '../../e2e/karmada-stand-in.ts';
-import { objectsIn, on } from '../../e2e/objects.ts';
 import { storePause } from '../faults.ts';
 import { BULK } from '../model.ts';
-import { crashAll, dropUnrecorded, failing, MINUTE, push, striking } from './steps.ts';
+import { configMaps, crashAll, dropUnrecorded, failing, MINUTE, push, striking } from './steps.ts';
 
 /** In place of settling, for a history that does not end as its model says. */
 const aMinute = (world) => world.run(MINUTE);
-
-function configMaps(namespace, names, ...clusters) {
-  const make = objectsIn(namespace);
-  const maps = names.map((name) => make.configMap(name));
-  return [...maps, make.policy('extras', maps[0], on(...clusters))];
-}
 
 async function whilePaused(world, act) {
   const stored = storePause(world, 'ash');

@@ -1,3 +1,4 @@
+import { objectsIn, on } from '../../e2e/objects.ts';
 import { ApiServer } from '../api-server.ts';
 import { FAULTS } from '../faults.ts';
 import { inFormat, NEWER_FORMAT } from '../rules.ts';
@@ -68,4 +69,11 @@ export function statusAsOfNow({ remotes: { main } }) {
 export function dropUnrecorded(world) {
   loseUnseen(world);
   return push(world, { isPresent: false });
+}
+
+/** With a policy that places them. */
+export function configMaps(namespace, names, ...clusters) {
+  const make = objectsIn(namespace);
+  const maps = names.map((name) => make.configMap(name));
+  return [...maps, make.policy('extras', maps[0], on(...clusters))];
 }
