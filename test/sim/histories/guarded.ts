@@ -93,6 +93,7 @@ export const GUARDED = {
     async (world) => {
       const birch = world.members.get('birch');
       const app = birch.get('Deployment', 'root-app', 'app');
+      world.rules.excuses.add('tampered root-app');
       birch.put({ ...app, status: pastDeadline(app) });
     },
     aMinute,
