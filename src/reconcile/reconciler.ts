@@ -168,6 +168,9 @@ export class Reconciler<Commit extends Desired = Desired> {
     const started = clock.elapsed();
     const result = await this.#pass(this.#desired);
     const { decision } = result;
+    // One more pass notes them as spent. An unread source's stay as they are, and must not ask for another.
+    if (result.recorded && !this.#wasRecorded(result.desired) && hasUnspentApprovals(decision.state))
+      this.#passes.add(PASS);
     const known = new Map(this.last?.decision.holds.map((hold) => [hold.id, hold]));
     for (const { id, reason, items } of decision.holds.filter((hold) => !known.delete(hold.id))) {
       log.warn({ id, reason, items: items.slice(0, 20), approve: `berth approve ${id}` }, 'held for approval');
@@ -178,8 +181,11 @@ export class Reconciler<Commit extends Desired = Desired> {
     this.options.onPass?.(this.last);
     const delay = decision.wakeAt && Math.max(decision.wakeAt - clock.now(), 0) + 10;
     if (decision.provisional) this.#passes.add(PASS, delay);
-    if (result.recorded && hasUnspentApprovals(decision.state)) this.#passes.add(PASS);
     return delay;
+  }
+
+  #wasRecorded(desired: Commit): boolean {
+    return this.last?.desired === desired && this.last.recorded;
   }
 
   async #decide(desired: Commit, observed: Observed): Promise<Decision> {
@@ -188,7 +194,7 @@ export class Reconciler<Commit extends Desired = Desired> {
     const rebalance = await this.rebalancer.batchFor(desired, observed, now);
     const directives = unspentDirectives(desired, observed.stored.state);
     const { installation, movePendingAfterMs } = this.options;
-    const wasRecorded = this.last?.desired === desired && this.last.recorded;
+    const wasRecorded = this.#wasRecorded(desired);
     const asked = { ...desired, rebalance, directives, installation, movePendingAfterMs, wasRecorded };
     const decision = await runYielding(decideInSteps(asked, observed, now, this.#cache));
     const ms = Math.round(clock.elapsed() - started);

@@ -103,7 +103,7 @@ export class Replica {
       settings,
       fetcher: this.fetcher,
       statusStore: this.store('status', remotes.main),
-      metrics: { passSeconds: UNHEARD, deliverySeconds: UNHEARD, failedPasses: UNHEARD },
+      metrics: { passSeconds: { observe: () => this.onPass?.() }, deliverySeconds: UNHEARD, failedPasses: UNHEARD },
       hooks: { reportDelivery() {} },
       page: { wake() {} },
     };

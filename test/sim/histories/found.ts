@@ -1,7 +1,9 @@
 import { recordedClusters } from '../../../src/api/binding.ts';
 import { FORMAT, usedBy } from '../../../src/api/stored.ts';
+import { STATE_MAP } from '../../../src/state/hub/store.ts';
 import { imageOf } from '../controllers.ts';
 import { FAULTS } from '../faults.ts';
+import { HUB_NAMESPACE } from '../replica.ts';
 import { inFormat, NEWER_FORMAT } from '../rules.ts';
 import { stayIdle } from '../settle.ts';
 import {
@@ -336,6 +338,28 @@ export const FOUND = {
       const uses = usedBy(bindingOf(world));
       if (uses.length !== 1) world.rules.broke('an idle fleet causes no write', String(uses));
       await push(world, {}, { extras: undefined });
+    },
+  ],
+  "an unread source's unspent approval does not ask for pass after pass": [
+    { name: 'remote-app', home: 'remote' },
+    async (world) => {
+      crashAll(world);
+      world.remotes.other.isDown = true;
+      const stored = world.hub.get('ConfigMap', HUB_NAMESPACE, STATE_MAP);
+      const fleet = JSON.parse(stored.data.fleet);
+      fleet.sources[0].approvals = ['0123abcd'];
+      world.hub.put({ ...stored, data: { ...stored.data, fleet: JSON.stringify(fleet) } });
+      await world.run(25_000);
+      let passes = 0;
+      for (const replica of world.replicas) {
+        replica.onPass = () => {
+          if (++passes < 100) return;
+          world.rules.broke('an idle fleet makes no pass', `${passes} passes`);
+          void replica.controller.stop();
+        };
+      }
+      await world.run(2 * MINUTE);
+      world.remotes.other.isDown = false;
     },
   ],
   'a rebuilt binding is not given the last commit, whose Job has failed': [
