@@ -12,7 +12,7 @@ export class Network {
   watches = new Set();
   /** Each sees a write just before it lands, until one gives true and is dropped. It may set `losesReply`. */
   traps = new Set();
-  /** Each takes one of the next calls, of any kind,, and says how it fails: `reset`, `error`, `throttled` or `lost reply`. */
+  /** Each takes one of the next calls, and says how it fails: `reset`, `error`, `throttled` or `lost reply`. */
   failures = [];
 
   constructor(world) {
