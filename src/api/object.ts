@@ -95,6 +95,23 @@ export function canonicalJson(value: unknown): string {
   return `{${fields}}`;
 }
 
+const isNullInJson = (value: unknown): boolean =>
+  value === undefined || value === null || (typeof value === 'number' && !Number.isFinite(value));
+
+const hasField = (map: Record<string, unknown>, key: string): boolean =>
+  map[key] !== undefined && Object.hasOwn(map, key);
+
+/** Whether two values have the same `canonicalJson`. It makes no text, and is quick where they share parts. */
+export function sameJson(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
+  if (!isRecord(a) || !isRecord(b)) return isNullInJson(a) && isNullInJson(b);
+  for (const key in a) if (a[key] !== undefined && !(hasField(b, key) && sameJson(a[key], b[key]))) return false;
+  for (const key in b) if (b[key] !== undefined && !hasField(a, key)) return false;
+  return true;
+}
+
 export function digest(text: string, length = 16): string {
   return createHash('sha256').update(text).digest('hex').slice(0, length);
 }

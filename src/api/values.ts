@@ -46,14 +46,3 @@ export function fieldsNamed<T>(value: unknown, names: readonly string[], path: P
   }
   return found;
 }
-
-/** Whether two values are the same as JSON. It is quick where they share parts. */
-export function sameJson(a: unknown, b: unknown): boolean {
-  if (a === b) return true;
-  if (Array.isArray(a))
-    return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
-  if (!isRecord(a) || !isRecord(b)) return false;
-  for (const key in a) if (!sameJson(a[key], b[key])) return false;
-  for (const key in b) if (a[key] === undefined && b[key] !== undefined) return false;
-  return true;
-}

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import path from 'node:path';
 import { INSTALLATION_ANNOTATION } from '../api/marks.ts';
-import { canonicalJson, digest } from '../api/object.ts';
+import { canonicalJson, digest, sameJson } from '../api/object.ts';
 import type { FleetState, Followed, Stored } from '../api/state.ts';
 import type { Desired } from '../gates/types.ts';
 import { parseLocation, refOf } from '../git/location.ts';
@@ -119,7 +119,7 @@ export async function refuseUnknownCommit(
 
 function refuseOther(settings: Settings, recorded: Followed | undefined, holder: string, instead: string): void {
   const follows = followedBy(settings);
-  if (!recorded || settings.delivery.repoMoved || canonicalJson(recorded) === canonicalJson(follows)) return;
+  if (!recorded || settings.delivery.repoMoved || sameJson(recorded, follows)) return;
   const textOf = ({ repository, branch, folder }: Followed) =>
     `${repository} (branch ${branch}${folder === '.' ? '' : `, folder ${folder}`})`;
   throw refusal(`${holder} belongs to the Berth that follows ${textOf(recorded)}, not ${textOf(follows)}`, instead);

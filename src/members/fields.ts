@@ -1,4 +1,4 @@
-import { canonicalJson, isRecord, valueAt } from '../api/object.ts';
+import { isRecord, sameJson, valueAt } from '../api/object.ts';
 import { isBlank } from '../api/values.ts';
 
 /** A set of fields as `managedFields` spells it: `f:` before a name, `k:` before a list item's key, `v:` a value. */
@@ -28,7 +28,7 @@ export function covers(fields: Fields | undefined, value: unknown): boolean {
 
 function coversItem(list: Fields, item: unknown): boolean {
   return Object.entries(list).some(([step, fields]) => {
-    if (step.startsWith('v:')) return canonicalJson(JSON.parse(step.slice(2))) === canonicalJson(item);
+    if (step.startsWith('v:')) return sameJson(JSON.parse(step.slice(2)), item);
     return step.startsWith('k:') && hasKey(item, step) && covers(fields, item);
   });
 }

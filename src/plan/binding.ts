@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Binding, BindingSpec, Target } from '../api/binding.ts';
 import { KINDS } from '../api/kinds.ts';
 import { MANAGED_LABEL, SCHEDULER_NAME } from '../api/marks.ts';
-import { canonicalJson, describe } from '../api/object.ts';
+import { describe, sameJson } from '../api/object.ts';
 import { MEMORY_ANNOTATION, memoryText, POLICY_ANNOTATION, SOURCE_ANNOTATION, withCounts } from '../api/stored.ts';
 import { defined, NONE } from '../lib/collections.ts';
 import type { Apportionment } from './autoscaling/autoscaling.ts';
@@ -133,7 +133,7 @@ function causeOf(
   const had = earlier?.replicas ?? 0;
   if (placed.unit.memory.quota?.wanted && placed.result.reason === 'Success') return 'its quota has room for it';
   if (item.replicas !== undefined && item.replicas !== had) return `scaled from ${had} to ${item.replicas}`;
-  if (earlier?.placement && canonicalJson(earlier.placement) !== canonicalJson(placed.unit.rules.placement)) {
+  if (earlier?.placement && !sameJson(earlier.placement, placed.unit.rules.placement)) {
     return 'its policy changed';
   }
   const known = new Set(namesOf(before));

@@ -1,9 +1,8 @@
 import { type Binding, bindingsByKey } from '../api/binding.ts';
-import { describe, type KubeObject, refOf } from '../api/object.ts';
+import { describe, type KubeObject, refOf, sameJson } from '../api/object.ts';
 import type { Problem } from '../api/problem.ts';
 import type { FleetState, Stored } from '../api/state.ts';
 import { deliveredBy } from '../api/stored.ts';
-import { sameJson } from '../api/values.ts';
 import type { BindingChange, ClusterChange, Decision } from '../decide/types.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
 import { failureText, WarningQueue } from '../kube/failure.ts';

@@ -1,4 +1,4 @@
-import { canonicalJson, compareText } from '../api/object.ts';
+import { canonicalJson, compareText, sameJson } from '../api/object.ts';
 import { obtain, sortedSet } from '../lib/collections.ts';
 import type { Placements, PlannedCluster } from '../plan/types.ts';
 import { ingressSummary } from './fleet.ts';
@@ -74,7 +74,7 @@ export function fleetChanges(base: Placements, merged: Placements, clean: (text:
       if (!to) return [{ ...subject, field: 'removed', before: [], after: [] }];
       const fields = Object.keys({ ...from, ...to })
         .map((field) => ({ ...subject, field, before: from?.[field] ?? [], after: to[field] ?? [] }))
-        .filter((change) => canonicalJson(change.before) !== canonicalJson(change.after))
+        .filter((change) => !sameJson(change.before, change.after))
         .map((change) => ({ ...change, before: change.before.map(clean), after: change.after.map(clean) }));
       return from ? fields : [{ ...subject, field: 'added', before: [], after: [] }, ...fields];
     });

@@ -1,7 +1,7 @@
 import { structuredPatch } from 'diff';
 import { shareOf } from '../api/divided.ts';
 import { mapLeaves, SURROGATE, surrogatesIn } from '../api/encrypted.ts';
-import { canonicalJson, isRecord, type KubeObject, type ResourceRef, valueAt } from '../api/object.ts';
+import { canonicalJson, isRecord, type KubeObject, type ResourceRef, sameJson, valueAt } from '../api/object.ts';
 import { isSecret } from '../api/roles.ts';
 import { withValue } from '../api/values.ts';
 import { toYaml } from '../api/yaml.ts';
@@ -111,7 +111,7 @@ function masked(secret: KubeObject, earlier: KubeObject | undefined): KubeObject
     if (!isRecord(values)) return values === undefined ? undefined : '(hidden)';
     const hidden = Object.entries(values).map(([key, value]) => {
       const was = valueAt(earlier, [...path, key]);
-      return [key, was === undefined || canonicalJson(was) === canonicalJson(value) ? '(hidden)' : '(hidden, changed)'];
+      return [key, was === undefined || sameJson(was, value) ? '(hidden)' : '(hidden, changed)'];
     });
     return Object.fromEntries(hidden);
   };

@@ -1,5 +1,5 @@
 import type { Config } from '../api/config.ts';
-import { canonicalJson, keyOf, type ResourceRef, valueAt } from '../api/object.ts';
+import { keyOf, type ResourceRef, sameJson, valueAt } from '../api/object.ts';
 import { RERUN_ANNOTATION, runsOnce, runsToCompletion } from '../api/ordering.ts';
 import type { Problem } from '../api/problem.ts';
 import type { BindingChange, Decision } from '../decide/types.ts';
@@ -91,8 +91,7 @@ export function* fixedJobWarnings(base: Decision, merged: Decision, config: Conf
       const earlier = before.get(key)?.find((work) => work.cluster === cluster)?.manifest;
       if (!manifest || !earlier || !source || runsOnce(source, config)) continue;
       const isIndexed = valueAt(manifest, ['spec', 'completionMode']) === 'Indexed';
-      const differs = (field: string) =>
-        canonicalJson(valueAt(earlier.spec, [field])) !== canonicalJson(valueAt(manifest.spec, [field]));
+      const differs = (field: string) => !sameJson(valueAt(earlier.spec, [field]), valueAt(manifest.spec, [field]));
       const field = [...JOB_FIXED_FIELDS, ...(isIndexed ? [] : ['completions'])].find(differs);
       if (!field) continue;
       const advice = `To run it anew when it changes, annotate it ${RERUN_ANNOTATION}: on-change, or give it a new name.`;

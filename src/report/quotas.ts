@@ -1,4 +1,4 @@
-import { canonicalJson } from '../api/object.ts';
+import { canonicalJson, sameJson } from '../api/object.ts';
 import { defined, NONE } from '../lib/collections.ts';
 import type { ExplainedQuota } from '../plan/quotas/explain.ts';
 import type { PlannedQuota, QuotaResource } from '../plan/quotas/types.ts';
@@ -51,7 +51,7 @@ export function quotaChanges(base: Placements, merged: Placements): QuotaChange[
   const [earlier, later] = [byId(base), byId(merged)];
   return [...new Map([...earlier, ...later])].flatMap(([id, { subject }]) => {
     const [before, after] = [earlier.get(id)?.figures, later.get(id)?.figures];
-    return canonicalJson([before ?? {}]) === canonicalJson([after ?? {}]) ? [] : defined({ ...subject, before, after });
+    return sameJson(before ?? {}, after ?? {}) ? [] : defined({ ...subject, before, after });
   });
 }
 

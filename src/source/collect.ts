@@ -1,7 +1,7 @@
 import type { Config } from '../api/config.ts';
 import { formatFault } from '../api/fault.ts';
 import { type KarmadaKind, karmadaKindOf } from '../api/kinds.ts';
-import { canonicalJson, describe, type KubeObject, keyOf, refOf, valueAt } from '../api/object.ts';
+import { describe, type KubeObject, keyOf, refOf, sameJson, valueAt } from '../api/object.ts';
 import { ARGO_HOOK, followsWaves, isIdleHook, listedIn } from '../api/ordering.ts';
 import { errorIn, hasErrors, type Problem } from '../api/problem.ts';
 import { everyForm, lineOfField, type Sourced } from '../api/repository.ts';
@@ -190,7 +190,7 @@ function inScope(object: KubeObject, clusterScoped: boolean | undefined, namespa
 
 /** Apps that share a namespace each declare it. That is one object, so long as they agree. */
 function isSameNamespace({ sourced: a }: ParsedObject, { sourced: b }: ParsedObject): boolean {
-  return typeOf(a.object) === 'Namespace.' && canonicalJson(a.object) === canonicalJson(b.object);
+  return typeOf(a.object) === 'Namespace.' && sameJson(a.object, b.object);
 }
 
 function duplicate(object: KubeObject, first: ParsedObject, second: ParsedObject, source?: Source): Problem {

@@ -4,7 +4,7 @@ import type { Binding } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
 import { type Fault, formatFault, wrongType } from '../api/fault.ts';
 import { type KarmadaKind, KINDS, karmadaKindOf } from '../api/kinds.ts';
-import { canonicalJson, groupOf, isRecord, type KubeObject, keyOf, refOf } from '../api/object.ts';
+import { groupOf, isRecord, type KubeObject, keyOf, refOf, sameJson } from '../api/object.ts';
 import { errorIn, formatProblem } from '../api/problem.ts';
 import type { Live } from '../api/repository.ts';
 import { lineIn } from '../api/yaml/documents.ts';
@@ -102,7 +102,7 @@ class LiveCollector {
     if (kind === 'ResourceBinding') object.metadata.namespace ||= 'default';
     const key = keyOf(refOf(object));
     const earlier = this.#found.get(key);
-    if (earlier && canonicalJson(earlier.object) !== canonicalJson(object)) {
+    if (earlier && !sameJson(earlier.object, object)) {
       return { path: [], text: `differs from its other copy in ${earlier.file}. Keep the newer one.` };
     }
     this.#found.set(key, { object, file });

@@ -1,8 +1,7 @@
 import type { Binding } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
-import { canonicalJson } from '../api/object.ts';
+import { sameJson } from '../api/object.ts';
 import type { FleetState, Stored } from '../api/state.ts';
-import { remembered } from '../lib/collections.ts';
 import { MemoryCollection } from './memory.ts';
 import type { StatusBranch } from './status-branch.ts';
 import {
@@ -13,19 +12,6 @@ import {
   type VersionSource,
   type VersionStore,
 } from './store.ts';
-
-const recordText = remembered((record: object) => canonicalJson(record));
-
-/** Most records of rollouts are the objects that they were, and need no look. */
-function isSame({ rollouts: these = [], ...one }: FleetState, { rollouts: those = [], ...other }: FleetState): boolean {
-  const isAlike = (record: object, earlier: object = {}) =>
-    record === earlier || recordText(record) === recordText(earlier);
-  return (
-    these.length === those.length &&
-    these.every((record, at) => isAlike(record, those[at])) &&
-    canonicalJson(one) === canonicalJson(other)
-  );
-}
 
 /** Keeps bindings on the status branch. Clusters and the rest are in `inventory`: the hub, or else memory. */
 export class BranchStore implements StateStore {
@@ -61,7 +47,7 @@ export class BranchStore implements StateStore {
 
   async saveState(state: FleetState): Promise<void> {
     await this.inventory.saveState(state);
-    this.#unsaved ||= !isSame(state, this.#state);
+    this.#unsaved ||= !sameJson(state, this.#state);
     this.#state = state;
     this.saved = state;
   }

@@ -1,11 +1,12 @@
 import type { Binding } from '../api/binding.ts';
 import type { Cluster } from '../api/cluster.ts';
-import { canonicalJson, type KubeObject } from '../api/object.ts';
+import { type KubeObject, sameJson } from '../api/object.ts';
 import type { FleetState, Stored } from '../api/state.ts';
 import { idOf, type Named } from '../kube/paths.ts';
 import { type ChangeListener, type Collection, reused, type StateStore, type VersionStore } from './store.ts';
 
-const sameJson = (a: unknown, b: unknown): boolean => a === b || canonicalJson(a ?? {}) === canonicalJson(b ?? {});
+/** A server stores an empty part as none. */
+const samePart = (a: unknown, b: unknown): boolean => sameJson(a ?? {}, b ?? {});
 
 /** Keeps objects as an API server would. */
 export class MemoryCollection<T extends KubeObject> implements Collection<T> {
@@ -29,14 +30,14 @@ export class MemoryCollection<T extends KubeObject> implements Collection<T> {
     const entry = this.#entries.get(idOf(wanted.metadata));
     if (!entry || entry.source === wanted) return entry !== undefined;
     const { metadata, spec } = entry.object;
-    const sameMarks = (['labels', 'annotations'] as const).every((at) => sameJson(metadata[at], wanted.metadata[at]));
-    if (sameMarks && sameJson(spec, wanted.spec)) entry.source = wanted;
+    const sameMarks = (['labels', 'annotations'] as const).every((at) => samePart(metadata[at], wanted.metadata[at]));
+    if (sameMarks && samePart(spec, wanted.spec)) entry.source = wanted;
     return entry.source === wanted;
   }
 
   async put(wanted: T): Promise<T> {
     const stored = this.get(wanted.metadata);
-    const spec = stored && sameJson(stored.spec, wanted.spec) ? stored.spec : wanted.spec;
+    const spec = stored && samePart(stored.spec, wanted.spec) ? stored.spec : wanted.spec;
     const generation = (stored?.metadata.generation ?? 0) + (spec === stored?.spec ? 0 : 1);
     const annotations = reused(wanted.metadata.annotations, stored?.metadata.annotations);
     const metadata = { ...wanted.metadata, generation, annotations };
@@ -44,7 +45,7 @@ export class MemoryCollection<T extends KubeObject> implements Collection<T> {
   }
 
   async setStatus(stored: T, status: object): Promise<T> {
-    if (sameJson(status, stored.status)) return stored;
+    if (samePart(status, stored.status)) return stored;
     const { source } = this.#entries.get(idOf(stored.metadata)) ?? {};
     return this.#set({ ...stored, status: JSON.parse(JSON.stringify(status)) }, source);
   }

@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { durationOf } from '../api/duration.ts';
 import type { Address, MultiClusterIngress } from '../api/networking.ts';
-import { canonicalJson, type KubeObject, valueAt } from '../api/object.ts';
+import { canonicalJson, type KubeObject, sameJson, valueAt } from '../api/object.ts';
 import { idOf, type Named } from '../kube/paths.ts';
 import { groupBy, sortedSet } from '../lib/collections.ts';
 import type { Projected } from '../state/hub/projection.ts';
@@ -69,7 +69,7 @@ export class DnsEndpoints {
       const records = [...groupBy(stored, ({ dnsName }) => dnsName)].flatMap(
         ([host, own]) => this.#byHost.get(host) ?? own,
       );
-      return canonicalJson(records) === canonicalJson(stored) ? undefined : dnsEndpoint(named, records);
+      return sameJson(records, stored) ? undefined : dnsEndpoint(named, records);
     };
     return { object: dnsEndpoint(named, []), asStored: true, amended };
   }

@@ -1,4 +1,4 @@
-import { sameJson } from '../../src/api/values.ts';
+import { sameJson } from '../../src/api/object.ts';
 import { overlaid, serverSideApply, withOwners } from './managed-fields.ts';
 
 const BUILT_IN = [

@@ -1,4 +1,4 @@
-import { sameJson } from '../../src/api/values.ts';
+import { sameJson } from '../../src/api/object.ts';
 import { remembered } from '../../src/lib/collections.ts';
 
 const isMap = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { sameJson } from '../../src/api/object.ts';
 import { rolloutName } from '../../src/api/rollout-record.ts';
 import { FORMAT_ANNOTATION, USES_ANNOTATION } from '../../src/api/stored.ts';
-import { sameJson } from '../../src/api/values.ts';
 import { Store } from '../../src/git/store.ts';
 import { append } from '../../src/lib/collections.ts';
 import { ApiServer } from './api-server.ts';

@@ -1,5 +1,5 @@
 import type { CopyStatus } from '../../api/binding.ts';
-import { canonicalJson, type ResourceRef, valueAt } from '../../api/object.ts';
+import { canonicalJson, type ResourceRef, sameJson, valueAt } from '../../api/object.ts';
 import { typeOf } from '../../api/workloads.ts';
 import { versionOn } from '../../gates/rollout/record.ts';
 import type { Rollout } from '../../gates/rollout/types.ts';
@@ -71,7 +71,7 @@ export function supersededGenerations(
     const [had, own] = [objectIn(rollout, versionOn(rollout, cluster), key), ownGeneration(copy)];
     if (!had || !next || had.id === next.id || own === undefined || !stages.ofCluster.has(cluster)) continue;
     const isTold = numberIn(copy, 'resourceTemplateGeneration') !== undefined;
-    if (isTold && canonicalJson(had.overrides) === canonicalJson(next.overrides)) continue;
+    if (isTold && sameJson(had.overrides, next.overrides)) continue;
     const [before, after] = [had, next].map((versioned) => {
       const rendered = renderOlder(versioned, unit.source, setting, cluster, { replicas: 1 });
       return 'manifest' in rendered && canonicalJson(rendered.manifest.spec ?? {});

@@ -1,7 +1,7 @@
 import mergePatch from 'json-merge-patch';
 import type { ClusterAffinity } from '../../api/common.ts';
 import { textAt } from '../../api/fault.ts';
-import { canonicalJson, digest, valueAt } from '../../api/object.ts';
+import { canonicalJson, digest, sameJson, valueAt } from '../../api/object.ts';
 import type { Sourced } from '../../api/repository.ts';
 import { MAX_SOURCES } from '../../source/limits.ts';
 import { listAt, mapAt } from '../fields.ts';
@@ -120,7 +120,7 @@ export class ApplicationWalk {
         const generalSettings =
           followsCluster &&
           (await converted(inventory, twin, sourcesOfApplication(twin)[index]).then((one) => one.settings, reasonOf));
-        const affinity = canonicalJson(generalSettings) === canonicalJson(settings) ? general?.affinity : undefined;
+        const affinity = sameJson(generalSettings, settings) ? general?.affinity : undefined;
         const id = digest(`${this.sources.length} ${home} ${subject} ${file}`);
         const trial = await inventory.try(id, settings);
         const base = (affinity && textAt(twin, 'metadata', 'name').replaceAll(ANY_CLUSTER, '')) || name;

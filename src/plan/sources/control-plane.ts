@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../../api/config.ts';
 import { KINDS } from '../../api/kinds.ts';
-import { canonicalJson, compareText, describe, keyOf, refOf } from '../../api/object.ts';
+import { compareText, describe, keyOf, refOf, sameJson } from '../../api/object.ts';
 import type { OverridePolicy } from '../../api/override.ts';
 import type { PropagationPolicy } from '../../api/policy.ts';
 import type { Problem } from '../../api/problem.ts';
@@ -62,7 +62,7 @@ function refusal(sourced: Sourced, why: string): Problem {
 }
 
 function* versionFaults([first, ...others]: SourceVersions): Generator<Problem> {
-  const rival = others.find(({ object }) => canonicalJson(object) !== canonicalJson(first.object));
+  const rival = others.find(({ object }) => !sameJson(object, first.object));
   if (rival) {
     const both = `${sourceText(first.sourceName)} and ${sourceText(rival.sourceName)}`;
     const advice = 'Give each its own namespace or name, or keep one version and use an OverridePolicy.';

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import type { Config } from '../../api/config.ts';
-import { canonicalJson, describe, refOf } from '../../api/object.ts';
+import { describe, refOf, sameJson } from '../../api/object.ts';
 import { errorIn, hasErrors, type Problem } from '../../api/problem.ts';
 import type { Sourced } from '../../api/repository.ts';
 import type { Source } from '../../api/source.ts';
@@ -66,8 +66,7 @@ function orphans(change: Change, collected: Collected, isWanted: (file: string) 
   return problems;
 }
 
-const isSame = (sourced: Sourced, before: Sourced | undefined) =>
-  !!before && canonicalJson(sourced.object) === canonicalJson(before.object);
+const isSame = (sourced: Sourced, before: Sourced | undefined) => !!before && sameJson(sourced.object, before.object);
 
 const textOf = ({ position }: Sourced) => `${position?.base} ${position?.fragment.text}`;
 

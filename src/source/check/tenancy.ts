@@ -1,5 +1,5 @@
 import { cannotBe, type Fault } from '../../api/fault.ts';
-import { canonicalJson } from '../../api/object.ts';
+import { sameJson } from '../../api/object.ts';
 import { messageOf } from '../../api/problem.ts';
 import type { Source } from '../../api/source.ts';
 import { isSeparate, isTenant, ownsNamespace, sharedPatterns, sharingText } from '../../api/tenancy.ts';
@@ -55,7 +55,7 @@ function* namespaceFaults(source: Source, all: readonly Source[]): Generator<Fau
   // Where it depends on the fleet, the plan finds it.
   for (const other of all.slice(0, all.indexOf(source))) {
     const patterns = sharedPatterns(other, source);
-    if (patterns && (!clusters || !other.clusters || canonicalJson(clusters) === canonicalJson(other.clusters)))
+    if (patterns && (!clusters || !other.clusters || sameJson(clusters, other.clusters)))
       return yield { path: ['namespaces'], text: sharingText(other, patterns, 'the same clusters') };
   }
 }

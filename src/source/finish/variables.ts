@@ -1,7 +1,7 @@
 import type { VariablesReference } from '../../api/build-settings.ts';
 import { type EncryptedFile, surrogatesIn } from '../../api/encrypted.ts';
 import { type Fault, quoted, textAt } from '../../api/fault.ts';
-import { canonicalJson, isRecord, valueAt } from '../../api/object.ts';
+import { isRecord, sameJson, valueAt } from '../../api/object.ts';
 import type { Source } from '../../api/source.ts';
 import { isSeparate } from '../../api/tenancy.ts';
 import { groupBy, obtain, remembered } from '../../lib/collections.ts';
@@ -64,7 +64,7 @@ export class VariableFinder {
       const where = searched ? `the source ${searched}` : 'the repository';
       refuse(`names ${subject}, which is not in ${where}. Commit it, or put its values under substitute.`);
     }
-    if (others.some((other) => canonicalJson(other) !== canonicalJson(entries))) {
+    if (others.some((other) => !sameJson(other, entries))) {
       refuse(`names ${subject}, of which there are several. Add source or namespace to say which.`);
     }
     const misnamed = Object.keys(entries ?? {}).find((key) => !isVariableName(key));

@@ -1,5 +1,5 @@
 import type { Binding } from '../../api/binding.ts';
-import { byName, canonicalJson, valueAt } from '../../api/object.ts';
+import { byName, canonicalJson, sameJson, valueAt } from '../../api/object.ts';
 import { isOurs } from '../../api/ownership.ts';
 import { APPLIED_PLACEMENT_ANNOTATION, ownAnnotations, POLICY_ANNOTATION } from '../../api/stored.ts';
 import type { Named } from '../../kube/paths.ts';
@@ -90,7 +90,7 @@ export class KarmadaBindings extends HubBindings {
   isStored(wanted: Binding): boolean {
     const stored = this.get(wanted.metadata);
     if (!stored || specText(stored.spec) !== specText(wanted.spec)) return false;
-    return canonicalJson(schedulerAnnotations(stored)) === canonicalJson(schedulerAnnotations(wanted));
+    return sameJson(schedulerAnnotations(stored), schedulerAnnotations(wanted));
   }
 
   async put(wanted: Binding, basis: Binding | undefined): Promise<Binding> {
