@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { STATUS_BRANCH } from '../src/demo/repository.ts';
-import { CONCURRENCY } from '../src/members/member.ts';
+import { CONCURRENCY } from '../src/members/backlog.ts';
 import { number } from '../src/report/words.ts';
 import type { Write } from '../src/sandbox/server.ts';
 import { type Benchmark, median, type Run, time } from './harness.ts';

@@ -9,6 +9,13 @@ export interface Writer {
   check(): void;
 }
 
+/** It is no fault of what was to be written. */
+export class NotLeadingError extends Error {
+  constructor() {
+    super('This replica is not the leader.');
+  }
+}
+
 export function liveWriter(check: () => void): Writer {
   return {
     check,

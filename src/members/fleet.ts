@@ -8,12 +8,12 @@ import type { Stored } from '../api/state.ts';
 import type { Observed } from '../decide/types.ts';
 import type { Desired, ObservedCopy } from '../gates/types.ts';
 import { Client } from '../kube/client.ts';
-import { Activity } from '../lib/activity.ts';
 import { within } from '../lib/clock.ts';
 import { NONE } from '../lib/collections.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { Memo } from '../plan/memo.ts';
 import { type CredentialSources, memberCredentials } from './access.ts';
+import { Backlog } from './backlog.ts';
 import { Dispatcher } from './dispatch.ts';
 import { OwnRules } from './health/own-rules.ts';
 import { Member } from './member.ts';
@@ -41,19 +41,15 @@ interface MemberLink {
 
 /** How long a first plan waits for a cluster, so that it knows what runs there, and deals work to slow ones too. */
 const FIRST_PROBE_MS = 3000;
-/** How long members that stay busy are waited for. */
-const CATCH_UP_MS = 15_000;
 
 /** The members that Berth is connected to. */
 export class Fleet {
   readonly dispatcher = new Dispatcher((name) => this.get(name));
   onCopy: (key: string) => void = () => {};
   readonly #links = new Map<string, MemberLink>();
-  readonly #catchingUp = new Activity();
-  readonly #busy = new Set<Member>();
+  readonly #backlog: Backlog;
   readonly #ownRules = new OwnRules();
   readonly #interest = new Memo<() => Interest>();
-  #caughtUp?: Promise<void>;
   #isStarting = true;
   /** Former and second names, under which a server is only probed. */
   unusedNames: readonly string[] = [];
@@ -61,7 +57,9 @@ export class Fleet {
   constructor(
     private readonly runtime: Runtime,
     private readonly options: FleetOptions,
-  ) {}
+  ) {
+    this.#backlog = new Backlog(runtime.clock);
+  }
 
   get(name: string): Member | undefined {
     return this.#links.get(name)?.member;
@@ -90,14 +88,8 @@ export class Fleet {
     return this.get(cluster)?.copy(key);
   }
 
-  async caughtUp(): Promise<void> {
-    if (!this.#catchingUp.busy) return;
-    const idle = () =>
-      this.#catchingUp.idle().then(() => {
-        this.#caughtUp = undefined;
-      });
-    this.#caughtUp ??= within(this.runtime.clock, CATCH_UP_MS, idle());
-    await this.#caughtUp;
+  caughtUp(): Promise<void> {
+    return this.#backlog.caughtUp();
   }
 
   /** Connects to the inventory's clusters and to those that still hold copies, and says what it knows of them. */
@@ -140,7 +132,7 @@ export class Fleet {
       kinds ??= kindsOnMembers(repository, bindings);
       return kinds;
     };
-    const surveys = new Map(this.reachable.map((member) => [member, member.survey(kindsInUse)]));
+    const surveys = new Map(this.reachable.map((member) => [member, member.strays.survey(kindsInUse)]));
     await within(clock, FIRST_PROBE_MS, Promise.all(fresh.map(({ link }) => surveys.get(link.member))));
     const uidOf = ([name, { probe }]: [string, MemberLink]) =>
       probe.reading?.uid ? [[name, probe.reading.uid] as const] : [];
@@ -203,12 +195,7 @@ export class Fleet {
       this.onCopy(key);
       if (this.dispatcher.isInMotion(key)) runtime.replan();
     };
-    const member = new Member(name, client, runtime, {
-      readOnly,
-      onCopy,
-      catchingUp: this.#catchingUp,
-      busy: this.#busy,
-    });
+    const member = new Member(name, client, runtime, { readOnly, onCopy, backlog: this.#backlog });
     let wasReady: boolean | undefined;
     const probe = new Probe(client, runtime, ({ ready }) => {
       const isReady = ready.status === 'True';

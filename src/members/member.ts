@@ -7,11 +7,12 @@ import type { ObservedCopy } from '../gates/types.ts';
 import type { Client } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
-import type { Activity } from '../lib/activity.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import { RetryError } from '../lib/retry.ts';
 import type { Runtime } from '../lib/runtime.ts';
+import { NotLeadingError } from '../lib/writer.ts';
 import { Applier } from './applier.ts';
+import type { Backlog } from './backlog.ts';
 import { ClusterView, type ClusterViewOptions, isRescaled, kindId } from './cluster-view.ts';
 import { type CopyProgress, observedCopy } from './copy.ts';
 import { Definitions } from './definitions.ts';
@@ -20,24 +21,16 @@ import type { LiveObject } from './live-object.ts';
 import { isPulled } from './pulled.ts';
 import { removeCopy } from './removal.ts';
 import { isToStart, tendRun } from './run.ts';
-import { Strays, type SurveyedKind } from './strays.ts';
+import { Strays } from './strays.ts';
 import { type MemberWork, memberWorkOf, sameWork } from './work.ts';
 
 export interface MemberOptions extends ClusterViewOptions {
   readonly onCopy: (key: string) => void;
-  /** Told whether the member has new work and is getting through it. */
-  readonly catchingUp?: Activity;
-  /** The members that have new work, however slowly they get through it. */
-  readonly busy?: Set<Member>;
+  readonly backlog: Backlog;
 }
 
-export const CONCURRENCY = 8;
-/** What busy members share. With many more requests under way, the Lease's own would wait too long for its turn. */
-const FLEET_CONCURRENCY = 200;
 const FINALIZER_POLL_MS = 2000;
 const MISSING_KIND_POLL_MS = 10_000;
-/** A member that finishes nothing for this long is not waited for. */
-const STALL_MS = 1000;
 
 const isLeaving = ({ verb }: MemberWork): boolean => verb === 'remove' || verb === 'release';
 
@@ -55,10 +48,6 @@ export class Member {
   /** The keys whose copies have changed since the snapshot. */
   readonly #changed = new Set<string>();
   #unreachable?: string;
-  readonly #surveys: WorkQueue;
-  /** Absent while a survey is due. */
-  #surveyedKinds?: readonly SurveyedKind[];
-  #cancelStall?: () => void;
 
   constructor(
     name: string,
@@ -74,7 +63,7 @@ export class Member {
       (...change) => this.#saw(...change),
       (kind) => this.#stepChanged(kind),
     );
-    this.strays = new Strays(this.view);
+    this.strays = new Strays(this.view, () => Array.from(this.#entries.values(), ({ work }) => work.resource));
     this.#definitions = new Definitions(runtime.clock, (key) => this.#untried.has(key));
     this.#causes = new PodCauses(client, runtime, {
       liveOf: (key) => {
@@ -84,9 +73,8 @@ export class Member {
       isBusy: () => this.#untried.size > 0 || this.#unreachable !== undefined,
       onChange: (key) => this.#copyChanged(key),
     });
-    this.#surveys = new WorkQueue(runtime, { run: () => this.#lookForStrays() });
     this.#queue = new WorkQueue(runtime, {
-      concurrency: () => Math.min(CONCURRENCY, Math.ceil(FLEET_CONCURRENCY / (options.busy?.size || 1))),
+      concurrency: () => options.backlog.concurrency,
       tierOf: (key) => {
         const work = this.#entries.get(key)?.work;
         return !work || isLeaving(work) ? TIERS.removal : tierOf(work.resource, work.replicasPath !== undefined);
@@ -118,15 +106,6 @@ export class Member {
     this.#changed.add(key);
   }
 
-  /** Looks for Berth's objects of these kinds, once after each start, outage and resync. */
-  survey(kinds: () => readonly SurveyedKind[]): Promise<void> {
-    if (!this.#surveyedKinds) {
-      this.#surveyedKinds = kinds();
-      this.#surveys.restart('survey');
-    }
-    return this.#surveys.tried;
-  }
-
   isGone(key: string): boolean {
     return this.#entries.get(key)?.state === 'gone';
   }
@@ -153,7 +132,8 @@ export class Member {
 
   /** With a reason, the member is left alone until this is called without one. */
   setUnreachable(reason: string | undefined): void {
-    for (const queue of [this.#queue, this.#surveys]) queue.setOpen(!reason);
+    this.#queue.setOpen(!reason);
+    this.strays.setReachable(!reason);
     if (reason === this.#unreachable) return;
     this.#unreachable = reason;
     if (!reason) {
@@ -186,7 +166,7 @@ export class Member {
 
   resync(): void {
     this.view.discovery.forget();
-    this.#surveyedKinds = undefined;
+    this.strays.resync();
     for (const [key, { applier }] of this.#entries) {
       applier?.resync();
       this.#queue.restart(key);
@@ -194,21 +174,12 @@ export class Member {
   }
 
   stop(): void {
-    for (const queue of [this.#queue, this.#surveys]) void queue.stop();
+    void this.#queue.stop();
+    this.strays.stop();
     this.view.stop();
     this.#causes.stop();
     this.#untried.clear();
     this.#noteProgress();
-  }
-
-  /** The watches that it starts are kept only where there is something to watch. */
-  async #lookForStrays(): Promise<void> {
-    if (!this.#surveyedKinds) return;
-    const { isSurveyed } = this.strays;
-    await this.strays.lookFor(this.#surveyedKinds);
-    if (!isSurveyed) this.runtime.replan();
-    const resources = [...this.#entries.values()].map(({ work }) => work.resource);
-    this.view.keepWatching(new Set([...resources, ...this.strays.all().map(([, resource]) => resource)].map(kindId)));
   }
 
   #saw(resource: ResourceRef, now: LiveObject | undefined, before: LiveObject | undefined): void {
@@ -304,7 +275,8 @@ export class Member {
     const { resource, user } = entry.work;
     const account = user && hasStatus(error, 403) ? `Berth writes it as ${user}, and was refused. ` : '';
     const failure = account + failureText(error, redactor, resource);
-    if (failure !== entry.failure) {
+    // The election logs a lost Lease once, and not for each copy in the queue.
+    if (failure !== entry.failure && !(error instanceof NotLeadingError)) {
       log.warn({ cluster: this.view.name, object: describe(entry.work.resource), error: failure }, 'not delivered');
     }
     this.#settle(key, entry, 'failed', failure);
@@ -326,14 +298,7 @@ export class Member {
   }
 
   #noteProgress(): void {
-    const { catchingUp, busy } = this.options;
-    const isWorking = this.#untried.size > 0 && !this.#unreachable;
-    if (isWorking) busy?.add(this);
-    else busy?.delete(this);
-    this.#cancelStall?.();
-    catchingUp?.set(this, isWorking);
-    if (catchingUp && isWorking)
-      this.#cancelStall = this.runtime.clock.after(STALL_MS, () => catchingUp.set(this, false));
+    this.options.backlog.note(this, this.#untried.size > 0 && !this.#unreachable);
   }
 
   #twinsOf(resource: ResourceRef): ResourceRef[] {

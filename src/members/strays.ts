@@ -9,6 +9,7 @@ import { typeOf } from '../api/workloads.ts';
 import type { Desired } from '../gates/types.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { allFinished } from '../lib/collections.ts';
+import { WorkQueue } from '../lib/queue.ts';
 import { pathsOf } from '../plan/item.ts';
 import { STATE_MAP, TEMPLATES_MAP } from '../state/hub/store.ts';
 import { type ClusterView, kindId } from './cluster-view.ts';
@@ -28,8 +29,37 @@ export class Strays {
   readonly #resources = new Map<string, ResourceRef>();
   /** The kinds that have been listed, so that a copy which was not seen is known not to be there. */
   readonly #listed = new Set<string>();
+  readonly #surveys: WorkQueue;
+  /** Absent while a survey is due. */
+  #kinds?: readonly SurveyedKind[];
 
-  constructor(private readonly view: ClusterView) {}
+  constructor(
+    private readonly view: ClusterView,
+    private readonly accountedFor: () => readonly ResourceRef[],
+  ) {
+    this.#surveys = new WorkQueue(view.runtime, { run: () => this.#survey() });
+  }
+
+  /** Looks for Berth's objects of these kinds, once after each start, outage and resync. */
+  survey(kinds: () => readonly SurveyedKind[]): Promise<void> {
+    if (!this.#kinds) {
+      this.#kinds = kinds();
+      this.#surveys.restart('survey');
+    }
+    return this.#surveys.tried;
+  }
+
+  setReachable(isReachable: boolean): void {
+    this.#surveys.setOpen(isReachable);
+  }
+
+  resync(): void {
+    this.#kinds = undefined;
+  }
+
+  stop(): void {
+    void this.#surveys.stop();
+  }
 
   /** True if the object has become a stray, or has ceased to be one. */
   note(key: string, resource: ResourceRef, isAccountedFor: boolean): boolean {
@@ -46,7 +76,8 @@ export class Strays {
   }
 
   /** Lists each kind once. One that cannot be listed says nothing either way. If it is a workload's, this fails. */
-  async lookFor(kinds: readonly SurveyedKind[]): Promise<void> {
+  async #survey(): Promise<void> {
+    if (!this.#kinds) return;
     const look = async ({ replicasPath, ...type }: SurveyedKind) => {
       const served = await this.view.discovery.find(type);
       const informer = served && (await this.view.watch(served, replicasPath));
@@ -54,12 +85,16 @@ export class Strays {
       this.#listed.add(kindId(type));
     };
     // Read-only credentials seldom reach Secrets.
-    const wanted = kinds.filter((kind) => !(this.view.options.readOnly && isSecret(kind)));
+    const wanted = this.#kinds.filter((kind) => !(this.view.options.readOnly && isSecret(kind)));
     const unlessMinor = (kind: SurveyedKind) => (error: unknown) => {
       if (tierOf(kind, kind.replicasPath !== undefined) === TIERS.workload && !hasStatus(error, 403)) throw error;
     };
     await allFinished(wanted.map((kind) => look(kind).catch(unlessMinor(kind))));
+    if (!this.isSurveyed) this.view.runtime.replan();
     this.isSurveyed = true;
+    // The watches that this started are kept only where there is something to watch.
+    const resources = [...this.accountedFor(), ...this.all().map(([, resource]) => resource)];
+    this.view.keepWatching(new Set(resources.map(kindId)));
   }
 
   problems(): Problem[] {

@@ -7,7 +7,7 @@ import { CONTROL_PLANE } from '../../decide/karmada.ts';
 import type { KarmadaView } from '../../decide/types.ts';
 import { WarningQueue } from '../../kube/failure.ts';
 import { idOf } from '../../kube/paths.ts';
-import { Activity } from '../../lib/activity.ts';
+import { Backlog } from '../../members/backlog.ts';
 import { Dispatcher } from '../../members/dispatch.ts';
 import { OwnRules } from '../../members/health/own-rules.ts';
 import { Member } from '../../members/member.ts';
@@ -33,12 +33,8 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
   const dispatcher = new Dispatcher(() => controlPlane);
   const onCopy = (key: string) => dispatcher.isInMotion(key) && runtime.replan();
   const ownRules = new OwnRules();
-  const applying = new Activity();
-  const controlPlane: Member = new Member(CONTROL_PLANE, client, runtime, {
-    onCopy,
-    federated: true,
-    catchingUp: applying,
-  });
+  const backlog = new Backlog(runtime.clock);
+  const controlPlane: Member = new Member(CONTROL_PLANE, client, runtime, { onCopy, federated: true, backlog });
 
   const policies = [hub.watchKind('PropagationPolicy'), hub.watchKind('ClusterPropagationPolicy')] as const;
   for (const kind of policies) {
@@ -90,7 +86,7 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
     async observe({ revision, repository: { objects, config } }, { bindings, state }) {
       controlPlane.view.judgeBy(await ownRules.of(config));
       const applied = () => objects.flatMap(({ object }) => (isKind(object, 'Cluster') ? [] : object));
-      void controlPlane.survey(() => kindsAmong(applied(), config));
+      void controlPlane.strays.survey(() => kindsAmong(applied(), config));
       if (revision !== state.revision) catchUp.expectChanges(runtime.clock.elapsed());
       return {
         gone: goneCopies(state.templates ?? [], (_cluster, key) => controlPlane.isGone(key)),
@@ -99,7 +95,7 @@ export function karmadaDelivery(hub: Hub, { schedulerName, ingressStatus }: Karm
           templates: controlPlane.copies(),
           generations: generationsOf(state.templates ?? []),
           ingresses: ingresses?.values(),
-          catchingUp: catchUp.isUnderWay(bindings, applying.busy, runtime.clock.elapsed()),
+          catchingUp: catchUp.isUnderWay(bindings, backlog.isMoving, runtime.clock.elapsed()),
         },
       };
     },
