@@ -7,7 +7,7 @@ import { Activity } from '../lib/activity.ts';
 import { within } from '../lib/clock.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Ambient, Runtime } from '../lib/runtime.ts';
-import { liveWriter } from '../lib/writer.ts';
+import { liveWriter, NotLeadingError } from '../lib/writer.ts';
 import { Notifier } from '../notify/notifier.ts';
 import type { ForgeHooks } from '../preview/hooks.ts';
 import { type PassResult, Reconciler } from '../reconcile/reconciler.ts';
@@ -82,7 +82,7 @@ export class Controller {
   ) {
     const { settings, log, redactor, clock, fetcher, statusStore } = services;
     const assertLeading = () => {
-      if (this.#stopped || !isLeading()) throw new Error('This replica is not the leader.');
+      if (this.#stopped || !isLeading()) throw new NotLeadingError();
     };
     this.#runtime = {
       log,
@@ -233,8 +233,11 @@ export class Controller {
       // A hub that knows nothing may have been lost, and then the branch is worth any wait.
       const branch = early ?? (stored.state.revision ? undefined : await reading);
       const published = branch?.published;
-      if (branch && !published && fetcher.head && fetcher.isFresh)
-        await refuseUnknownCommit(settings, stored.state, fetcher.store);
+      await refuseUnknownCommit(settings, stored.state, fetcher.store, async () => {
+        await this.#fetched;
+        if (fetcher.head && fetcher.isFresh) return (await read)?.state;
+        throw new Error('Cannot tell whose this hub is until the repository has been fetched.');
+      });
       const { installation, state } = establish(settings, stored, published?.state);
       this.#installation = installation.id;
       if (state !== stored.state) await store.saveState(state);

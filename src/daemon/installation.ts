@@ -107,13 +107,18 @@ export async function refuseForeignHub(settings: Settings, { redactor, clock }: 
   refuseOther(settings, follows, 'This hub', 'another hub');
 }
 
-/** Format 1 did not say what it followed. A repository with no status branch has to have its commit, at least. */
+/**
+ * Format 1 did not say what it followed. So the repository has to have its commit, or after a force-push to name it on
+ * the status branch. `askRemote` gives that branch's state, and fails unless `source` is up to date.
+ */
 export async function refuseUnknownCommit(
   settings: Settings,
   { follows, revision }: FleetState,
   source: Store,
+  askRemote: () => Promise<FleetState | undefined>,
 ): Promise<void> {
   if (follows || !revision || settings.delivery.repoMoved || (await source.has(revision))) return;
+  if ((await askRemote())?.revision === revision || (await source.has(revision))) return;
   throw refusal(`This hub delivers commit ${shortRevision(revision)}, which is not in this repository`, 'another hub');
 }
 

@@ -92,7 +92,7 @@ class Doctor {
     const { examination } = this.#hub ?? this.#git;
     const stored = this.#stored(onHub);
     const installation = await examination.attempt(FOREIGN_REMEDY, async () => {
-      if (source && !published) await refuseUnknownCommit(this.settings, stored.state, source);
+      if (source) await refuseUnknownCommit(this.settings, stored.state, source, async () => published?.state);
       return establish(this.settings, stored, published?.state).installation;
     });
     if (installation && source) await this.#git.checkDeployOwner(installation.id);

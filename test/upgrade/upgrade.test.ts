@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
+import { renameSync } from 'node:fs';
 import { describe, expect } from 'vitest';
 import { findTool } from '../../src/sandbox/tools.ts';
 import { run, runJson } from '../cli/run.ts';
-import { EVERY_SECOND, statusAt, statusOf, statusWhere } from '../e2e/daemon.ts';
+import { EVERY_SECOND, startDaemon, statusAt, statusOf, statusWhere } from '../e2e/daemon.ts';
 import { fleetOf, soon } from '../e2e/fleet.ts';
 import { standInKarmada } from '../e2e/karmada-stand-in.ts';
 import { cluster, on, weighted } from '../e2e/objects.ts';
@@ -196,14 +197,50 @@ describe('--deliver direct', () => {
     },
   );
 
-  fromEachFormat("its hub is refused to another repository's Berth", async (world, old) => {
+  /** Has the release deliver one repository, and makes another for the same clusters. */
+  async function besideAnother(world, old) {
     const fleetWith = (app) => ({ 'all.yaml': [...world.clusters, app, world.policy('all', app)] });
     world.repo.push(fleetWith(world.deployment('web', 1)));
     await world.run(['--once'], old).exited;
     const writes = await world.watchWrites(['ash', 'birch']);
     const other = scratchRepository(fleetWith(world.deployment('api', 1)));
+    return { other, writes };
+  }
+
+  fromEachFormat("its hub is refused to another repository's Berth", async (world, old) => {
+    const { other, writes } = await besideAnother(world, old);
     const { status, stderr } = await world.run(['--once', '--repo', other.bare]).exited;
     expect([status, stderr, await writes()]).toEqual([2, expect.stringContaining('--repo-moved'), []]);
+  });
+
+  fromEachFormat('its hub is refused to a Berth whose repository answers late', async (world, old) => {
+    const { other, writes } = await besideAnother(world, old);
+    const late = `${scratchFolder()}/late.git`;
+    const daemon = world.run(['--repo', late, ...EVERY_SECOND]);
+    // Time for it to read the hub.
+    await soon(() => daemon.logged('cannot fetch').length).toBeGreaterThan(8);
+    renameSync(other.bare, late);
+    await soon(() => daemon.child.exitCode ?? daemon.logged('planned')[0]).toBe(2);
+    expect([(await daemon.exited).stderr, await writes()]).toEqual([expect.stringContaining('--repo-moved'), []]);
+  });
+
+  fromEachFormat('its hub is refused to a Berth that has a status branch of its own', async (world, old) => {
+    const { other, writes } = await besideAnother(world, old);
+    for (const writer of [old, {}]) {
+      const elsewhere = await startDaemon(['--once', '--repo', other.bare, '--deliver', 'git'], writer).exited;
+      const { status, stderr } = await world.run(['--once', '--repo', other.bare]).exited;
+      expect([elsewhere.status, status, await writes()]).toEqual([0, 2, []]);
+      expect(stderr).toContain('--repo-moved');
+    }
+  });
+
+  fromEachFormat('its own repository is let in after a force-push has dropped the commit', async (world, old) => {
+    const { writes } = await besideAnother(world, old);
+    world.repo.git('commit', '-q', '--amend', '-m', 'Reworded');
+    world.repo.git('push', '-q', '--force', world.repo.bare, 'HEAD:main');
+    const { status } = await world.run(['--once']).exited;
+    const head = world.repo.remote('rev-parse', 'main').trim();
+    expect([status, statusOf(world.repo).revision, await writes()]).toEqual([0, head, []]);
   });
 });
 
