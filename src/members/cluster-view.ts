@@ -10,6 +10,7 @@ import { hasStatus } from '../kube/errors.ts';
 import { failureText } from '../kube/failure.ts';
 import { Informer } from '../kube/informer.ts';
 import { AUTOSCALERS, type Resource } from '../kube/paths.ts';
+import { RetryError } from '../lib/retry.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import type { OwnRuleOf } from './health/own-rules.ts';
 import type { HealthRule } from './health/verdict.ts';
@@ -135,7 +136,7 @@ export class ClusterView {
     for await (const { items } of scalers ? this.client.pages<Autoscaler>(scalers, { namespace }) : [])
       found ??= items.find(aimsAtIt);
     // The answer may be from before a change that the watch has told of meanwhile, and will not tell of again.
-    if (changes !== this.#autoscalerChanges.get(namespace)) return this.findAutoscaler(resource);
+    if (changes !== this.#autoscalerChanges.get(namespace)) throw new RetryError('early');
     if (found) this.#scaled.set(keyOf({ ...AUTOSCALERS, namespace, name: found.metadata.name }), keyOf(resource));
     if (found) this.#autoscalers.set(keyOf(resource), { maxReplicas: found.spec.maxReplicas });
     else this.#autoscalers.delete(keyOf(resource));

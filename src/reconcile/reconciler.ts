@@ -7,6 +7,7 @@ import { DecisionCache, decideInSteps } from '../decide/decide.ts';
 import { refusalOf } from '../decide/refusal.ts';
 import type { Decision, Observed } from '../decide/types.ts';
 import type { Desired } from '../gates/types.ts';
+import { failureText } from '../kube/failure.ts';
 import { WorkQueue } from '../lib/queue.ts';
 import type { Runtime } from '../lib/runtime.ts';
 import { runYielding } from '../lib/yield.ts';
@@ -47,6 +48,8 @@ export interface ReconcilerOptions<Commit> {
 }
 
 const PASS = 'pass';
+/** It takes turns with the passes, since one of them may come to need a version again. */
+const DROP_VERSIONS = 'drop versions';
 const DEBOUNCE_MS = 25;
 const LONGEST_DEBOUNCE_MS = 500;
 const LONGEST_RETRY_MS = 10_000;
@@ -63,6 +66,7 @@ export class Reconciler<Commit extends Desired = Desired> {
   readonly #parts: readonly Component[];
   readonly #recall: Recall;
   #desired?: Commit;
+  #hasPassed = false;
   /** The latest decision, even if it is still being recorded. */
   #decided?: Decision;
   #probes?: Pick<Observed, 'probed' | 'clusterIds'>;
@@ -80,9 +84,13 @@ export class Reconciler<Commit extends Desired = Desired> {
     this.#parts = [this.#recorder, this.#statuses, this.#checks, ...delivery.parts];
     this.rebalancer = new Rebalancer(runtime, this.#cache.plugins);
     this.#passes = new WorkQueue(runtime, {
-      run: () => this.#run(),
+      run: (key) => (key === PASS ? this.#run() : this.#dropVersions()),
       longestRetryMs: LONGEST_RETRY_MS,
-      onFailure: (_key, error, repeated) => onFailure?.(error, repeated),
+      onFailure: (key, error, repeated) => {
+        if (key === PASS) onFailure?.(error, repeated);
+        else if (!repeated)
+          runtime.log.warn({ error: failureText(error, runtime.redactor) }, 'cannot drop unused versions');
+      },
       onRecovery: runtime.refreshReport,
     });
     store.clusters.watch((now, before) => (differs(now, before) || now?.status !== before?.status) && this.replan());
@@ -152,7 +160,7 @@ export class Reconciler<Commit extends Desired = Desired> {
 
   resync(): void {
     for (const part of this.#parts) part.resync?.();
-    this.#passes.restart(PASS);
+    for (const key of [PASS, DROP_VERSIONS]) this.#passes.restart(key);
   }
 
   /** The promise is for the pass under way. */
@@ -166,8 +174,11 @@ export class Reconciler<Commit extends Desired = Desired> {
     if (!this.#desired) return undefined;
     const { clock, log } = this.runtime;
     const started = clock.elapsed();
+    this.#hasPassed = false;
     const result = await this.#pass(this.#desired);
+    this.#hasPassed = true;
     const { decision } = result;
+    this.#passes.add(DROP_VERSIONS);
     // One more pass notes them as spent. An unread source's stay as they are, and must not ask for another.
     if (result.recorded && !this.#wasRecorded(result.desired) && hasUnspentApprovals(decision.state))
       this.#passes.add(PASS);
@@ -182,6 +193,11 @@ export class Reconciler<Commit extends Desired = Desired> {
     const delay = decision.wakeAt && Math.max(decision.wakeAt - clock.now(), 0) + 10;
     if (decision.provisional) this.#passes.add(PASS, delay);
     return delay;
+  }
+
+  /** After a failed pass, the store may name versions that the last decision does not. */
+  async #dropVersions(): Promise<void> {
+    if (this.#hasPassed && this.last) await this.#recorder.dropUnusedVersions(this.last.decision.state);
   }
 
   #wasRecorded(desired: Commit): boolean {

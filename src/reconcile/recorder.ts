@@ -25,7 +25,6 @@ interface PendingWrite {
 }
 
 const CONCURRENCY = 16;
-const REDROP_MS = 30_000;
 
 /** Writes a decision to the store, before anything is done for it. A write that is refused blocks only its own object. */
 export class Recorder implements Component {
@@ -37,9 +36,6 @@ export class Recorder implements Component {
   readonly #firstTries = new Activity();
   readonly #rolloutLog: RolloutLog;
   #outage?: unknown;
-  /** The versions that could not be dropped. They are left out for a while, so that they do not delay every pass. */
-  readonly #undropped = new Set<string>();
-  #cancelRedrop?: () => void;
 
   constructor(
     private readonly runtime: Runtime,
@@ -82,8 +78,14 @@ export class Recorder implements Component {
     if (this.#outage) throw new Error(`Cannot write to the hub: ${failureText(this.#outage, this.runtime.redactor)}`);
     await this.store.flush();
     this.#rolloutLog.note(decision.rollouts);
-    await this.#dropVersions(decision);
     return new Set(this.#pending.keys());
+  }
+
+  /** It goes by the state: a version that could not be read is in no decision, and may yet be restored. */
+  async dropUnusedVersions(state: FleetState): Promise<void> {
+    const named = namedDigests(state);
+    const unused = [...this.store.versions.digests()].filter((digest) => !named.has(digest));
+    if (unused.length > 0) await this.store.versions.remove(unused);
   }
 
   /** Whether trying again would be of no use. */
@@ -96,13 +98,11 @@ export class Recorder implements Component {
   }
 
   resync(): void {
-    this.#undropped.clear();
     for (const key of this.#pending.keys()) this.#queue.restart(key);
   }
 
   stop(): void {
     void this.#queue.stop();
-    this.#cancelRedrop?.();
     for (const write of this.#pending.values()) this.#firstTries.set(write, false);
   }
 
@@ -115,24 +115,6 @@ export class Recorder implements Component {
         retryOf(error) === 'raced' ? 'raced' : undefined,
         `Cannot store a rollout's version, so nothing is delivered: ${why}`,
       );
-    });
-  }
-
-  /** It goes by the state: a version that could not be read is in no decision, and may yet be restored. */
-  async #dropVersions({ state }: Decision): Promise<void> {
-    const named = namedDigests(state);
-    const unused = [...this.store.versions.digests()].filter((one) => !named.has(one) && !this.#undropped.has(one));
-    if (unused.length === 0) return;
-    await this.store.versions.remove(unused).catch((error) => {
-      for (const digest of unused) this.#undropped.add(digest);
-      this.runtime.log.warn({ error: failureText(error, this.runtime.redactor) }, 'cannot drop unused versions');
-      // A refusal waits for a resync.
-      if (retryOf(error) === 'never' || retryOf(error) === 'blocked' || this.#queue.stopped) return;
-      this.#cancelRedrop?.();
-      this.#cancelRedrop = this.runtime.clock.after(REDROP_MS, () => {
-        this.#undropped.clear();
-        this.runtime.replan();
-      });
     });
   }
 

@@ -1,10 +1,12 @@
 import { expect, test } from 'vitest';
 import { AUTOSCALERS } from '../../src/kube/paths.ts';
 import { systemClock } from '../../src/lib/clock.ts';
+import { WorkQueue } from '../../src/lib/queue.ts';
 import { ClusterView } from '../../src/members/cluster-view.ts';
 import { objectsIn } from '../e2e/objects.ts';
+import { manualClock } from '../support/clock.ts';
 
-test('an autoscaler that changes while it is being looked for is looked for again', async () => {
+test('an autoscaler that changes while it is being looked for is looked for again, after a pause', async () => {
   const at = (maxReplicas, resourceVersion) => {
     const scaler = objectsIn('shop').autoscaler('web', maxReplicas);
     return {
@@ -36,12 +38,14 @@ test('an autoscaler that changes while it is being looked for is looked for agai
     stored = at(2, '2');
     informer.put(stored);
   };
-  const found = await view.findAutoscaler({
-    apiVersion: 'apps/v1',
-    kind: 'Deployment',
-    namespace: 'shop',
-    name: 'web',
-  });
+  const found = [];
+  const web = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'shop', name: 'web' };
+  const clock = manualClock();
+  const queue = new WorkQueue({ clock }, { run: async () => void found.push(await view.findAutoscaler(web)) });
+  queue.add('web');
+  await clock.advance(0);
+  expect([found, queue.errors.size]).toEqual([[], 0]);
+  await clock.advance(1000);
   view.stop();
-  expect(found).toEqual({ maxReplicas: 2 });
+  expect(found).toEqual([{ maxReplicas: 2 }]);
 });
