@@ -24,7 +24,7 @@ export const recordOf = (digests, rest = {}) => ({
 /** Gives a function that records a decision which has only these versions, and one rollout that names them. */
 export function recorderOf(runtime, store) {
   const recorder = new Recorder(runtime, store, {});
-  const record = async (versions, { named = Object.keys(versions), rollouts = undefined, ...state } = {}) => {
+  return async (versions, { named = Object.keys(versions), rollouts = undefined, ...state } = {}) => {
     const decision = {
       clusters: [],
       changes: { bindings: [] },
@@ -33,9 +33,9 @@ export function recorderOf(runtime, store) {
       rollouts,
     };
     await recorder.record(decision, await store.read());
+    await recorder.dropUnusedVersions(decision.state);
     return store.read();
   };
-  return Object.assign(record, { resync: () => recorder.resync() });
 }
 
 export const digestsIn = ({ versions }) => [...(versions?.keys() ?? [])].sort();

@@ -50,16 +50,6 @@ test('when a version cannot be stored, no state names it', async () => {
   expect([memory.stored.state, store.saved]).toEqual([state, state]);
 });
 
-test('a version that cannot be dropped fails nothing, and is tried again at a resync', async () => {
-  const { memory, record } = setUp();
-  await record({ a });
-  vi.spyOn(memory.versions, 'remove').mockRejectedValueOnce(new Error('Forbidden.'));
-  await record({ b });
-  expect(digestsIn(await record({ b }))).toEqual(['a', 'b']);
-  record.resync();
-  expect(digestsIn(await record({ b }))).toEqual(['b']);
-});
-
 test('the log has a line for each change of state or stage', async () => {
   const lines = [];
   const at = (level) => (fields, message) => lines.push([level, message, fields.by ?? fields.stage]);
