@@ -1,3 +1,4 @@
+import { entryOf } from '../lib/collections.ts';
 import type { Cluster } from './cluster.ts';
 import type { ClusterAffinity, LabelSelector } from './common.ts';
 
@@ -24,7 +25,7 @@ export function factsOf({ metadata: { name, labels }, spec }: Cluster): ClusterF
 }
 
 export function labelOf(labels: Labels | undefined, key: string): string | undefined {
-  return labels && Object.hasOwn(labels, key) ? labels[key] : undefined;
+  return entryOf(labels, key);
 }
 
 export function matchesLabels({ matchLabels, matchExpressions }: LabelSelector, labels: Labels | undefined): boolean {

@@ -3,14 +3,13 @@ import { ORDER_ANNOTATION, RUNS_ANNOTATION } from '../api/progress.ts';
 import { PLANNED_ANNOTATION } from '../api/rollout-record.ts';
 import type { FleetState } from '../api/state.ts';
 import { MEMORY_ANNOTATION, MOVING_ANNOTATION, PARTS_ANNOTATION, SURGE_ANNOTATION } from '../api/stored.ts';
-import { findNamed } from '../lib/collections.ts';
+import { entryOf, findNamed } from '../lib/collections.ts';
 import { withWholePlacement } from '../plan/rollouts/retained.ts';
 import { sortedTargets } from '../plan/targets.ts';
 
 type Renames = NonNullable<FleetState['renamed']>;
 
-export const currentName = (renamed: Renames | undefined, name: string): string =>
-  renamed && Object.hasOwn(renamed, name) ? (renamed[name] as string) : name;
+export const currentName = (renamed: Renames | undefined, name: string): string => entryOf(renamed, name) ?? name;
 
 /** A binding as it would be had its clusters always had their present names, so that a rename moves nothing. */
 export function withCurrentNames(binding: Binding, renamed: Renames): Binding {

@@ -6,7 +6,7 @@ import { withValue } from '../api/values.ts';
 import { draftsBySource } from '../gates/by-source.ts';
 import { isKept } from '../gates/purge-mode.ts';
 import type { Copies, Draft, Step } from '../gates/types.ts';
-import { obtain, remembered, sameItems, sortedSet, sumOf } from '../lib/collections.ts';
+import { entryOf, obtain, remembered, sameItems, sortedSet, sumOf } from '../lib/collections.ts';
 import { namesOf } from '../plan/targets.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import { applyStep, type Renderable } from './apply-step.ts';
@@ -69,7 +69,7 @@ function floorsOf(
   const stored = noted.length > 0 ? Object.fromEntries(noted) : undefined;
   const stands =
     String(Object.keys(stored ?? {}).sort()) === String(namesOf(staying)) &&
-    staying.every(({ name }) => (stored?.[name] ?? 0) <= mostOn(name));
+    staying.every(({ name }) => (entryOf(stored, name) ?? 0) <= mostOn(name));
   if (stored && stands) return stored;
   if (!stored && (!isAutoscaled || going.some(({ cluster }) => !copyOn(cluster)))) return undefined;
 
@@ -95,7 +95,7 @@ function floorsOf(
 
 function raised(draft: Draft, floors: Floors, plan: Renderable): Draft {
   const steps = draft.steps.flatMap((step): Step[] => {
-    const floor = floors[step.cluster];
+    const floor = entryOf(floors, step.cluster);
     if (floor === undefined || step.task) return [step];
     const replicas = Math.max(floor, step.replicas ?? 0);
     return step.verb === 'shrink'
@@ -111,7 +111,7 @@ function withMinimum(draft: Draft, surges: ReadonlyMap<string, Floors>): Draft {
   if (!field) return draft;
   const steps = draft.steps.map((step) => {
     const { manifest: planned, cluster } = step;
-    const floor = surges.get(scaleTargetOf(planned) ?? '')?.[cluster] ?? 0;
+    const floor = entryOf(surges.get(scaleTargetOf(planned) ?? ''), cluster) ?? 0;
     const least = planned ? Math.min(floor, boundOf(planned, 'most')) : 0;
     if (!planned || least <= boundOf(planned, 'least')) return step;
     const manifest = obtain(minimums(planned), least, () => withValue(planned, ['spec', field], least));

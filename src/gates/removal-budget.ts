@@ -2,7 +2,7 @@ import type { Config } from '../api/config.ts';
 import { TIERS, tierOf } from '../api/order.ts';
 import type { Source } from '../api/source.ts';
 import { ownsNamespace } from '../api/tenancy.ts';
-import { append, defined, groupBy, NONE } from '../lib/collections.ts';
+import { append, defined, entryOf, groupBy, NONE } from '../lib/collections.ts';
 import { partsOf } from '../plan/sources/parts.ts';
 import type { PlannedBinding } from '../plan/types.ts';
 import type { Deletion, Objection } from './hold.ts';
@@ -32,7 +32,7 @@ export function beyondBudget(
     };
   }
   const removals = budgetOf(owner, desired.repository.config);
-  const budgets = [removals, (owner ? stored.state.budgets?.[owner.name] : stored.state.budget) ?? removals];
+  const budgets = [removals, (owner ? entryOf(stored.state.budgets, owner.name) : stored.state.budget) ?? removals];
   const recorded = recordedOn(context, owner);
   const removed = stored.state.removed?.filter((set) => set.owner === owner?.name);
   const excesses = new Map<string, string[]>();

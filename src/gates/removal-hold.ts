@@ -2,7 +2,7 @@ import type { Source } from '../api/source.ts';
 import { isPaused } from '../api/state.ts';
 import { HELD_ANNOTATION } from '../api/stored.ts';
 import { isSeparate } from '../api/tenancy.ts';
-import { groupBy, NONE, remembered } from '../lib/collections.ts';
+import { entryOf, groupBy, NONE, remembered } from '../lib/collections.ts';
 import { strandingData } from './claims.ts';
 import { type Deletion, holdOver, waitForApproval } from './hold.ts';
 import { replacedConfig } from './in-use.ts';
@@ -67,7 +67,7 @@ export const removalHold: Gate = {
       budget: standing(undefined, budget),
       budgets:
         owners.length > 0
-          ? Object.fromEntries(owners.map((one) => [one.name, standing(one, budgets?.[one.name])]))
+          ? Object.fromEntries(owners.map((one) => [one.name, standing(one, entryOf(budgets, one.name))]))
           : undefined,
       removed,
       held: delegated

@@ -79,3 +79,8 @@ export async function allFinished<T>(running: readonly Promise<T>[]): Promise<T[
 }
 
 export const NONE: readonly never[] = [];
+
+/** For a key that a user chose: a cluster may be named `constructor`, which every object inherits. */
+export function entryOf<V>(map: Readonly<Record<string, V>> | undefined, key: string): V | undefined {
+  return map && Object.hasOwn(map, key) ? map[key] : undefined;
+}

@@ -8,7 +8,7 @@ import { versionOn } from '../../gates/rollout/record.ts';
 import { worstOf } from '../../gates/rollout/sight.ts';
 import type { ClusterVerdict, Rollout, Sight } from '../../gates/rollout/types.ts';
 import type { GateContext } from '../../gates/types.ts';
-import { NONE, obtain, sumOf } from '../../lib/collections.ts';
+import { entryOf, NONE, obtain, sumOf } from '../../lib/collections.ts';
 import { boundPolicy } from '../../plan/rules.ts';
 import type { BindingChange, ChangeSet, KarmadaView } from '../types.ts';
 import { isCurrent, reflectedHealth } from './reflected.ts';
@@ -176,7 +176,7 @@ export class BindingJudge {
   /** Its time starts anew whenever it is away, as it is while it is suspended. */
   #hasWaited({ record, stages }: Rollout, cluster: string, ms: number): boolean {
     const { now } = this.input;
-    const { badSince = now, relapsedMs } = record.timers?.[cluster] ?? {};
+    const { badSince = now, relapsedMs } = entryOf(record.timers, cluster) ?? {};
     const hasPassed = record.passed?.includes(stages.ofCluster.get(cluster)?.name ?? '');
     if (hasPassed || relapsedMs !== undefined || now >= badSince + ms) return true;
     this.wakeAt = Math.min(this.wakeAt, badSince + ms);

@@ -5,7 +5,7 @@ import { describe, timestamp } from '../../api/object.ts';
 import type { CheckRequest } from '../../api/rollout.ts';
 import { DEFAULT_TIMEOUT } from '../../api/rollout.ts';
 import type { ClusterTimer, RolloutRecord, RolloutState } from '../../api/rollout-record.ts';
-import { defined, NONE, obtain, remembered, sortedSet } from '../../lib/collections.ts';
+import { defined, entryOf, NONE, obtain, remembered, sortedSet } from '../../lib/collections.ts';
 import type { Stage } from '../../plan/rollouts/stages.ts';
 import { mostAtOnce } from '../../plan/rollouts/stages.ts';
 import { namesOf } from '../../plan/targets.ts';
@@ -260,8 +260,7 @@ class Advancing {
   }
 
   #timerOf(cluster: string): ClusterTimer {
-    const { timers = {} } = this.#record;
-    return (Object.hasOwn(timers, cluster) && timers[cluster]) || {};
+    return entryOf(this.#record.timers, cluster) ?? {};
   }
 
   get #timeout(): string {

@@ -2,7 +2,7 @@ import { shareOf } from '../../api/divided.ts';
 import { describe, valueAt } from '../../api/object.ts';
 import { runsToCompletion } from '../../api/ordering.ts';
 import { isPaused } from '../../api/state.ts';
-import { groupBy, NONE, obtain, sortedSet, sumOf } from '../../lib/collections.ts';
+import { entryOf, groupBy, NONE, obtain, sortedSet, sumOf } from '../../lib/collections.ts';
 import { partOn, partsOf } from '../../plan/sources/parts.ts';
 import { namesOf } from '../../plan/targets.ts';
 import type { PlannedBinding } from '../../plan/types.ts';
@@ -107,7 +107,7 @@ export class CopyJudge {
     const hasIt = versionOn(rollout, cluster) === record.target;
     const isOnTrial = (copy: UnitCopy) =>
       (early.has(copy.draft.key) ? record.front === record.target : hasIt) && !isOldJob(rollout, copy);
-    const { goodSince, badSince = goodSince ?? this.context.now, relapsedMs } = record.timers?.[cluster] ?? {};
+    const { goodSince, badSince = goodSince ?? this.context.now, relapsedMs } = entryOf(record.timers, cluster) ?? {};
     const waitedMs = relapsedMs === undefined ? this.context.now - badSince : Infinity;
     const verdicts = (this.copiesOf(rollout).get(cluster) ?? NONE).filter(isOnTrial).map((copy): ClusterVerdict => {
       const verdict = this.#verdictOf(copy, isUnchanged(rollout, copy.draft.key) ? Infinity : waitedMs);

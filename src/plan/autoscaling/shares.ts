@@ -1,6 +1,6 @@
 import { type WholeNumbers, wholeNumbersOf } from '../../api/divided.ts';
 import type { KubeObject } from '../../api/object.ts';
-import { defined, sumOf } from '../../lib/collections.ts';
+import { defined, entryOf, sumOf } from '../../lib/collections.ts';
 import { webster } from '../assign/webster.ts';
 
 /** A cluster that holds the workload. */
@@ -54,6 +54,5 @@ export function dividedAmong(object: KubeObject, holders: readonly Holder[]): Cl
   return Object.fromEntries(holders.map(({ name }, index) => [name, shares[index] as WholeNumbers]));
 }
 
-/** A cluster may be named like anything that an object inherits. */
 export const shareOn = (shares: ClusterShares | undefined, cluster: string): WholeNumbers | undefined =>
-  shares && Object.hasOwn(shares, cluster) ? shares[cluster] : undefined;
+  entryOf(shares, cluster);

@@ -1,7 +1,7 @@
 import type { LabelSelector } from '../../api/common.ts';
 import { compareText } from '../../api/object.ts';
 import { type Labels, matchesLabels } from '../../api/selectors.ts';
-import { append, groupBy, NONE, obtain, remembered } from '../../lib/collections.ts';
+import { append, entryOf, groupBy, NONE, obtain, remembered } from '../../lib/collections.ts';
 import { type Item, NAMESPACE } from '../item.ts';
 import { type Bounds, togetherness } from '../sources/bounds.ts';
 import type { WorkMeter } from '../work-meter.ts';
@@ -30,7 +30,7 @@ class LabelIndex {
   select(selector: LabelSelector): Item[] {
     let fewest = this.items;
     for (const key in selector.matchLabels) {
-      const byValue = obtain(this.#byLabel, key, () => groupBy(this.items, (item) => labelsOf(item)[key]));
+      const byValue = obtain(this.#byLabel, key, () => groupBy(this.items, (item) => entryOf(labelsOf(item), key)));
       const having = byValue.get(selector.matchLabels[key]) ?? NONE;
       if (having.length < fewest.length) fewest = having;
     }

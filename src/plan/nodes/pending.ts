@@ -1,6 +1,6 @@
 import { canonicalJson, digest, type ResourceRef, valueAt } from '../../api/object.ts';
 import type { Memory } from '../../api/stored.ts';
-import { defined, findNamed, groupBy, NONE, sortedSet, sumOf } from '../../lib/collections.ts';
+import { defined, entryOf, findNamed, groupBy, NONE, sortedSet, sumOf } from '../../lib/collections.ts';
 import { FitError } from '../fit-error.ts';
 import type { SchedulingContext } from '../schedule/context.ts';
 import type { FilterReason, SchedulingLimits } from '../schedule/filters.ts';
@@ -124,7 +124,9 @@ function dueOn(unit: SchedulingUnit): Due[] {
     overdue + staying >= share || unit.item.type === 'StatefulSet.apps';
   return (unit.stuck ?? NONE)
     .map((stuck) => ({ ...stuck, share: shareOf(unit, stuck.cluster) }))
-    .filter((due) => movable(due) > 0 && followsShare(due) && unit.memory.delivered?.[due.cluster] === undefined);
+    .filter(
+      (due) => movable(due) > 0 && followsShare(due) && entryOf(unit.memory.delivered, due.cluster) === undefined,
+    );
 }
 
 /** Text says why none moves. */

@@ -2,6 +2,7 @@ import { each, formatFault, quoted, textAt } from '../../api/fault.ts';
 import { valueAt } from '../../api/object.ts';
 import { errorIn, type Problem } from '../../api/problem.ts';
 import { lineIn } from '../../api/yaml/documents.ts';
+import { entryOf } from '../../lib/collections.ts';
 import { identityOf } from '../charts/archive.ts';
 import { type ChartReference, canonicalRepo, NEWEST } from '../charts/reference.ts';
 import type { ChartProblemAt } from '../charts/remote.ts';
@@ -51,7 +52,7 @@ export async function missingDependencies(
       continue;
     }
     const problemAt: ChartProblemAt = (fault) => {
-      const path = [...at, ...fault.path.map((field) => FIELDS[field] ?? field)];
+      const path = [...at, ...fault.path.map((field) => entryOf(FIELDS, String(field)) ?? field)];
       return errorIn(list.file, formatFault({ path, text: fault.text }), lineIn(list.position, path));
     };
     const refuse = (why: string) =>

@@ -5,6 +5,7 @@ import { type Fault, quoted } from '../../api/fault.ts';
 import { digest, isRecord } from '../../api/object.ts';
 import type { Problem } from '../../api/problem.ts';
 import type { Path } from '../../api/yaml/syntax.ts';
+import { entryOf } from '../../lib/collections.ts';
 import { scrubUrls } from '../../lib/redact.ts';
 import { RELEASE_NAME } from '../check/chart.ts';
 import { DNS_LABEL, nameFaults } from '../check/identity.ts';
@@ -86,7 +87,7 @@ export async function takeHelmCharts(
   for (const [index, entry] of helmCharts.entries()) {
     const files = new ChartFiles(context, `${home}/chart-${index}`);
     const at = ({ path, text }: Fault) =>
-      problemAt({ path: ['helmCharts', index, ...path.map((step) => RENAMED[step] ?? step)], text });
+      problemAt({ path: ['helmCharts', index, ...path.map((step) => entryOf(RENAMED, String(step)) ?? step)], text });
     charts.push(await loadEntry(context, folder, helmGlobals?.chartHome || 'charts', entry, files, at));
     problems.push(...files.problems);
     for (const [staged, input] of files.inputs) inputs.set(staged, input);
