@@ -18,6 +18,8 @@ export class Publisher {
   readonly #queue: WorkQueue;
   #streak = { revision: '', commits: 0, at: 0 };
   #settleMs = FIRST_SETTLE_MS;
+  /** A report is about to be made, and will have whatever changes until then. */
+  #isSettling = false;
 
   constructor(
     private readonly runtime: Pick<Runtime, 'log' | 'clock' | 'activity' | 'intervalMs'>,
@@ -26,7 +28,9 @@ export class Publisher {
   ) {
     const { log, clock, activity, intervalMs } = runtime;
     const run = async () => {
+      this.#isSettling = true;
       await within(clock, this.#settleMs, activity.idle());
+      this.#isSettling = false;
       if (!this.#queue.stopped) await this.publish();
       return branch.wakeAt && Math.max(branch.wakeAt - clock.now(), DEBOUNCE_MS);
     };
@@ -47,6 +51,7 @@ export class Publisher {
 
   /** A fleet whose health keeps changing gets fewer and fewer commits, down to one an interval. */
   wake(revision: string | undefined): void {
+    if (this.#isSettling) return;
     const { clock, intervalMs } = this.runtime;
     const { commits, at } = this.#streak;
     const restless = revision === this.#streak.revision && commits >= FREE_COMMITS;
