@@ -44,7 +44,7 @@ export function reportOf(
       bindings: [...(templates?.bindings.filter(isUpdating) ?? []), ...changes.bindings],
       removals: [...(templates?.removals ?? []), ...changes.removals],
     },
-    live: { clusters: store.clusters.values(), bindings: store.bindings.values() },
+    live: { clusters: store.clusters.values(), bindings: reconciler.bindings },
     state: store.saved ?? reconciler.state ?? state,
     problems: problemsOf(redactor, read, repository ? attributedProblems(repository, found) : found, failed),
     holds: repository ? attributedHolds(repository, holds, last?.decision.rollouts) : holds,

@@ -46,7 +46,7 @@ export function startingPoint(
 }
 
 /** The store may have lost a binding, or have been restored from a backup. */
-function withNewest(stored: readonly Binding[], remembered: readonly Binding[]): readonly Binding[] {
+export function withNewest(stored: readonly Binding[], remembered: readonly Binding[]): readonly Binding[] {
   if (remembered.length === 0) return stored;
   const bindings = bindingsByKey(stored);
   for (const binding of remembered) {

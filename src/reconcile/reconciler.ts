@@ -5,6 +5,7 @@ import { type FleetState, hasUnspentApprovals, type Pause } from '../api/state.t
 import { admitClusters } from '../decide/clusters.ts';
 import { DecisionCache, decideInSteps } from '../decide/decide.ts';
 import { refusalOf } from '../decide/refusal.ts';
+import { withNewest } from '../decide/starting-point.ts';
 import type { Decision, Observed } from '../decide/types.ts';
 import type { Desired } from '../gates/types.ts';
 import { failureText } from '../kube/failure.ts';
@@ -146,6 +147,11 @@ export class Reconciler<Commit extends Desired = Desired> {
   /** As the last pass saved it, even if that pass then failed. */
   get state(): FleetState | undefined {
     return this.#recorder.saved;
+  }
+
+  /** With those that the store has lost, so that a report is still their backup. */
+  get bindings(): readonly Binding[] {
+    return withNewest(this.options.store.bindings.values(), this.#recall.all());
   }
 
   /** Why the last pass failed. */

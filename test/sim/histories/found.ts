@@ -400,4 +400,18 @@ export const FOUND = {
       }
     },
   ],
+  'a binding that the hub has lost stays on the status branch until it is back': [
+    {},
+    async (world) => {
+      const mend = failing(world, ({ path }) => path.includes('/app-deployment?'), world.hub);
+      world.hub.delete(bindingOf(world));
+      await world.run(2 * MINUTE);
+      crashAll(world);
+      mend();
+      await push(world, { isPresent: false });
+      await world.run(2 * MINUTE);
+      if (world.members.get('ash').get('Deployment', 'root-app', 'app'))
+        world.rules.broke('the fleet settles', 'The copy was left behind with no record.');
+    },
+  ],
 };
