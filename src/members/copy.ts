@@ -8,7 +8,7 @@ import type { MemberWork } from './work.ts';
 /** How far a member has got with one Work. */
 export interface CopyProgress {
   readonly work: MemberWork;
-  /** Whether this process has asked nothing else of the object, so that what was reported before may still hold. */
+  /** Whether this process has asked no other change of the object, so that what was reported before may still hold. */
   readonly first: boolean;
   applier?: Applier;
   /** Absent until it has been tried. `shared` is a namespace of someone else's, and `watched` what another tool applies. */

@@ -88,7 +88,7 @@ export class Member {
     const { key } = change;
     const [earlier, work] = [this.#entries.get(key), memberWorkOf(change, given)];
     if (earlier && sameWork(earlier.work, work)) return;
-    this.#entries.set(key, { work, first: !earlier });
+    this.#entries.set(key, { work, first: !earlier || (earlier.first && earlier.work.verb === 'keep') });
     this.#changed.add(key);
     this.strays.note(key, work.resource, true);
     this.#kinds.set(kindId(work.resource), work.resource);

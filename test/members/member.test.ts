@@ -22,6 +22,21 @@ test.each([
   member.stop();
 });
 
+test.each([
+  ['stands while it has only been kept', 'keep', undefined],
+  ['ends once a second version is asked for', 'apply', expect.objectContaining({ applied: false })],
+])('what an earlier process said of a copy %s', (_, verb, expected) => {
+  const clock = manualClock();
+  const member = new Member('ash', {}, runtimeOf({ clock }), { onCopy() {}, backlog: new Backlog(clock) });
+  const resource = refOf(configMap('settings', {}));
+  const change = { key: keyOf(resource), resource };
+  member.assign(change, { cluster: 'ash', verb });
+  member.assign(change, { cluster: 'ash', verb: 'apply', manifest: configMap('settings', {}), hash: 'a' });
+  const copy = member.copy(change.key);
+  member.stop();
+  expect(copy).toEqual(expected);
+});
+
 test('a member that stalls is not waited for, and still counts against the requests that the fleet shares', async () => {
   const clock = manualClock();
   const backlog = new Backlog(clock);
