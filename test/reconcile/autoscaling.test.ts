@@ -20,7 +20,7 @@ import {
   web,
 } from '../plan/scalers.ts';
 import { clusters, EQUAL, on, policy, weights, withRoom } from '../plan/support.ts';
-import { START } from '../support/clock.ts';
+import { manualClock, START } from '../support/clock.ts';
 import { repositoryOf, rig } from './rig.ts';
 import { careful, MINUTE, rolloutFleet } from './rollout-fleet.ts';
 
@@ -96,6 +96,18 @@ async function settle(fleet, seconds = 3) {
 
 describe('headroom', () => {
   const objects = [...FLEET, policy(EQUAL), web(3), federated(3, 30)];
+
+  test('goes on moving after a clock that was an hour ahead has been set right', async () => {
+    const clock = manualClock();
+    let aheadMs = 60 * MINUTE;
+    const fleet = scaledFleet({ clock: { ...clock, now: () => clock.now() + aheadMs } });
+    await fleet.push(objects);
+    await settle(fleet);
+    await fleet.demand({ ash: 25, birch: 2, cedar: 2 });
+    expect(await settle(fleet)).toBe('1-20 1-5 1-5');
+    aheadMs = 0;
+    expect(await settle(fleet, 60)).toBe('1-24 1-3 1-3');
+  });
 
   test('moves to a cluster at its ceiling, at most every 30 seconds, and goes back when it is idle', async () => {
     const fleet = scaledFleet();

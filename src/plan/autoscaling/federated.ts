@@ -98,7 +98,8 @@ export function federatedShares(input: FederatedInput): FederatedShares {
   });
   const isSeen = usages.every(({ isCurrent }) => isCurrent) && deadlines.size === lost.length;
 
-  const lastMove = (stands && memory.headroom?.movedAt) || undefined;
+  // A clock that was ahead must not keep a cluster at its ceiling until then.
+  const lastMove = stands && memory.headroom?.movedAt ? Math.min(memory.headroom.movedAt, now) : undefined;
   const fresh = (): HeadroomMove => ({ most: freshCeilings(ceilings), at: now });
   const move = stands ? isSeen && nextMove(ceilings, lastMove) : fresh();
   const made = move && move.at <= now ? move : undefined;
