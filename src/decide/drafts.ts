@@ -42,7 +42,7 @@ export function* draftSteps(
   const hasLostUses = lostUses(bindings, observed.stored?.bindings ?? bindings, observed.unsurveyed ?? NONE);
   const draft = (key: string, planned: PlannedBinding | undefined, earlier: Binding | undefined): Draft => {
     const paired = pair({ key, planned, earlier }, plan, observed, now);
-    const mayUse = hasLostUses?.(paired.resource, earlier) ? [ANY_CONFIG] : NONE;
+    const mayUse = hasLostUses?.(paired) ? [ANY_CONFIG] : NONE;
     const traits = traitsOf(inGit?.get(key), paired, kinds, observed.copies, mayUse);
     const isPreserved = !planned && earlier?.spec.preserveResourcesOnDeletion === true;
     const made = Object.assign(paired, traits);

@@ -1,3 +1,4 @@
+import { scaleTargetOf } from '../api/divided.ts';
 import { describe, groupOf, keyOf, type ResourceRef, type TypeMeta } from '../api/object.ts';
 import { TIERS, tierOf } from '../api/order.ts';
 import type { Problem } from '../api/problem.ts';
@@ -185,13 +186,13 @@ export class Member {
   #saw(resource: ResourceRef, now: LiveObject | undefined, before: LiveObject | undefined): void {
     const key = keyOf(resource);
     if (this.strays.note(key, resource, this.#entries.has(key))) this.runtime.replan();
-    const scaled = this.view.scaledBy(key);
-    if (scaled && isRescaled(now, before)) {
-      // An autoscaler's new ceiling, or its end, leaves its workload as it was.
+    const entry = this.#entries.get(key);
+    const scaled = isRescaled(now, before) && (this.view.scaledBy(key) ?? scaleTargetOf(entry?.work.manifest));
+    if (scaled) {
+      // An autoscaler's start, new ceiling or end may leave its workload as it was.
       this.#entries.get(scaled)?.applier?.resync();
       this.#queue.add(scaled);
     }
-    const entry = this.#entries.get(key);
     if (!entry) return;
     if (entry.work.run?.phase !== 'clearing' && entry.work.run && !now && before?.finished) entry.ended = before;
     this.#definitions.saw(key, resource, now, before);

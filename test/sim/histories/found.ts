@@ -414,4 +414,32 @@ export const FOUND = {
         world.rules.broke('the fleet settles', 'The copy was left behind with no record.');
     },
   ],
+  'config stays for an unrecorded copy that is placed again before its cluster is searched': [
+    { clusters: ['ash', 'birch'], isDivided: true },
+    async (world) => {
+      world.network.troubles.set('birch', 'refused');
+      loseUnseen(world);
+      await push(world, { image: 'v1', clusters: ['ash'] });
+      await world.run(2 * MINUTE);
+      const isList = ({ method, path }) => method === 'GET' && path.includes('/deployments');
+      const mend = failing(world, isList, world.members.get('birch'));
+      world.network.troubles.clear();
+      await push(world, { image: 'bad2', clusters: ['ash', 'birch'] });
+      mend();
+      await world.run(2 * MINUTE);
+    },
+  ],
+  'an autoscaler that comes back and scales nothing is reported before the next resync': [
+    { maxReplicas: 16, isDivided: true },
+    async (world) => {
+      await underLoad(world, 'ash', 9);
+      await push(world, { maxReplicas: undefined, replicas: 9 });
+      crashAll(world);
+      await world.run(2 * MINUTE);
+      const mend = failing(world, ({ method, path }) => method === 'PATCH' && path.includes('autoscalers/'));
+      await push(world, { maxReplicas: 16 });
+      mend();
+      await stayIdle(world);
+    },
+  ],
 };
