@@ -2,7 +2,7 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { number } from '../src/report/words.ts';
 import { writeKubeconfig } from '../src/sandbox/server.ts';
-import { type Benchmark, TIMEOUT_MS, time } from './harness.ts';
+import { type Benchmark, NO_RESYNC, TIMEOUT_MS, time } from './harness.ts';
 import { LightMembers } from './light-members.ts';
 import { GROUP_SIZE, groupedFleet } from './repositories.ts';
 
@@ -14,7 +14,7 @@ export const fleet: Benchmark = async (run) => {
   const kubeconfig = writeKubeconfig(path.join(run.folder(), 'members'), await members.listen());
   const repository = run.repository(groupedFleet(workloads, members.names));
   const started = performance.now();
-  const daemon = run.daemon(repository, ['--kubeconfig', hub.kubeconfig, '--members', kubeconfig]);
+  const daemon = run.daemon(repository, ['--kubeconfig', hub.kubeconfig, '--members', kubeconfig, ...NO_RESYNC]);
   await daemon.until('delivery', () => members.copies === workloads * GROUP_SIZE, TIMEOUT_MS);
   const deliveredMs = performance.now() - started;
   const isHealthy = () => sleep(1000).then(() => repository.status().counts.healthy === workloads);

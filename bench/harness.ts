@@ -10,6 +10,8 @@ import { type Sandbox, startSandbox } from '../src/sandbox/sandbox.ts';
 
 export const BERTH = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 export const TIMEOUT_MS = 900_000;
+/** The resync is at fixed times of day, and would fall into some measurements of an idle daemon and not others. */
+export const NO_RESYNC = ['--resync', '0 0 1 1 *'];
 
 export type Files = Map<string, string>;
 

@@ -3,15 +3,13 @@ import type { RolloutStatus } from '../src/api/rollout-record.ts';
 import { number } from '../src/report/words.ts';
 import { standInKubelet } from '../src/sandbox/kubelet.ts';
 import type { Server } from '../src/sandbox/server.ts';
-import { type Benchmark, type MeasuredDaemon, median, TIMEOUT_MS, time } from './harness.ts';
+import { type Benchmark, type MeasuredDaemon, median, NO_RESYNC, TIMEOUT_MS, time } from './harness.ts';
 import { IMAGE, rolloutPolicies, teamFleet } from './repositories.ts';
 import { countOf, MEMBERS, recordWrites } from './three-members.ts';
 
 const PASSES = 15;
 /** Node collects the garbage of a busy spell some time after it, which costs more than an idle minute does. */
 const WINDOWS = 3;
-/** So that the resync, which is at fixed times of day, falls into neither measurement. */
-const YEARLY = '0 0 1 1 *';
 
 async function passTotals(daemon: MeasuredDaemon): Promise<{ count: number; seconds: number }> {
   const text = await (await fetch(`${await daemon.url()}/metrics`)).text();
@@ -40,7 +38,7 @@ export const waiting: Benchmark = async (run) => {
   const members = MEMBERS.map((name) => sandbox.servers[name]);
   const files = teamFleet(rollouts, MEMBERS);
   const repository = run.repository(files);
-  const flags = ['--kubeconfig', hub.kubeconfig, '--members', sandbox.kubeconfig(MEMBERS), '--resync', YEARLY];
+  const flags = ['--kubeconfig', hub.kubeconfig, '--members', sandbox.kubeconfig(MEMBERS), ...NO_RESYNC];
   const daemon = run.daemon(repository, flags);
 
   /** The stand-ins run only until then, since they keep a core busy. */
